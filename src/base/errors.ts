@@ -1,0 +1,59 @@
+/** What went wrong, sorted by what the caller should do. Each protocol maps these to its own names at the edge. */
+export type ErrorCode =
+  /** The request is wrong. Nothing changed; fix it. */
+  | "invalid"
+  /** The bucket, index or other thing that the request names does not exist. */
+  | "not_found"
+  /** The request contradicts the present state: the name is taken, the bucket is not empty. */
+  | "conflict"
+  /** Try again later. Nothing changed. */
+  | "unavailable"
+  /** A write may or may not have been applied. Repeat it if it is idempotent, or read to find out. */
+  | "unknown_outcome"
+  /** A stored object is damaged or missing. The message names it. */
+  | "corrupt"
+  /** A format, feature or backend that this release cannot use. */
+  | "unsupported";
+
+export class SeracError extends Error {
+  override readonly name = "SeracError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function hasCode(error: unknown, code: ErrorCode): error is SeracError {
+  return error instanceof SeracError && error.code === code;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function corrupt(objectKey: string, problem: string, cause?: unknown): SeracError {
+  return new SeracError("corrupt", `stored object "${objectKey}" ${problem}`, { cause });
+}
+
+/** Refuses a stored object whose format this release does not know. */
+export function checkFormatVersion(objectKey: string, found: unknown, supported: number): void {
+  if (found === supported) return;
+  throw new SeracError(
+    "unsupported",
+    `stored object "${objectKey}" has format version ${String(found)}; this release reads version ${supported}`,
+  );
+}
+
+const QUOTED_LENGTH = 120;
+
+/** A user's text as it appears in a message: quoted, escaped, and cut short. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > QUOTED_LENGTH ? `${text.slice(0, QUOTED_LENGTH)}…` : text);
+}
+
+/** States an invariant. A failure is a bug in Serac, never a user's mistake. */
+export function invariant(holds: unknown, what: string): asserts holds {
+  if (!holds) throw new Error(`invariant broken: ${what}`);
+}
