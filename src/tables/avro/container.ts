@@ -1,0 +1,104 @@
+import { deflateRawSync, inflateRawSync } from "node:zlib";
+import avro from "avsc";
+import { asBuffer, GIB } from "../../base/bytes.js";
+import { corrupt, messageOf, quote, SeracError } from "../../base/errors.js";
+import { type Random, randomBelow } from "../../base/random.js";
+import { compileSchema } from "./schema.js";
+
+// An Avro object container file. avsc frames these only through streams, which need the event loop.
+//
+//   header:      "Obj" 0x01 | metadata: map<bytes> | sync marker: 16 bytes
+//   each block:  record count: long | length: long | the records, compressed | sync marker
+const MAGIC = Buffer.from("Obj\x01", "latin1");
+const SYNC_BYTES = 16;
+const SYNC: avro.Schema = { type: "fixed", name: "Sync", size: SYNC_BYTES };
+
+const HEADER = avro.Type.forSchema({
+  type: "record",
+  name: "Header",
+  fields: [
+    { name: "metadata", type: { type: "map", values: "bytes" } },
+    { name: "sync", type: SYNC },
+  ],
+});
+interface Header {
+  readonly metadata: Record<string, Buffer>;
+  readonly sync: Buffer;
+}
+
+const BLOCK = avro.Type.forSchema({
+  type: "record",
+  name: "Block",
+  fields: [
+    { name: "count", type: "long" },
+    { name: "data", type: "bytes" },
+    { name: "sync", type: SYNC },
+  ],
+});
+interface Block {
+  readonly count: number;
+  readonly data: Buffer;
+  readonly sync: Buffer;
+}
+
+export interface AvroFile {
+  readonly metadata: Readonly<Record<string, string>>;
+  readonly records: readonly unknown[];
+}
+
+/** `schemaJson` goes into the header as it is: avsc's own rendering would drop the field ids. */
+export function encodeAvroFile(schemaJson: string, { metadata, records }: AvroFile, random: Random): Uint8Array {
+  const type = compileSchema(schemaJson);
+  const sync = Buffer.from(Array.from({ length: SYNC_BYTES }, () => randomBelow(random, 256)));
+  const entries = Object.entries({ ...metadata, "avro.schema": schemaJson, "avro.codec": "deflate" });
+  const header: Header = { metadata: Object.fromEntries(entries.map(([k, v]) => [k, Buffer.from(v)])), sync };
+  const parts = [MAGIC, HEADER.toBuffer(header)];
+  if (records.length > 0) {
+    const data = deflateRawSync(Buffer.concat(records.map((record) => type.toBuffer(record))));
+    parts.push(BLOCK.toBuffer({ count: records.length, data, sync } satisfies Block));
+  }
+  return Buffer.concat(parts);
+}
+
+/** Reads the records with the schema that the file carries. */
+export function decodeAvroFile(key: string, bytes: Uint8Array): AvroFile {
+  try {
+    return decodeBlocks(key, asBuffer(bytes));
+  } catch (error) {
+    if (error instanceof SeracError) throw error;
+    throw corrupt(key, `is not a valid Avro file: ${messageOf(error)}`, error);
+  }
+}
+
+function decodeBlocks(key: string, bytes: Buffer): AvroFile {
+  if (!MAGIC.equals(bytes.subarray(0, MAGIC.length))) throw new Error("it has the wrong magic number");
+  const file = { bytes, offset: MAGIC.length };
+  const header = take<Header>(file, HEADER);
+  const metadata = Object.fromEntries(Object.entries(header.metadata).map(([k, v]) => [k, v.toString()]));
+  const { "avro.schema": schemaJson, "avro.codec": codec = "null" } = metadata;
+  if (schemaJson === undefined) throw new Error("it has no schema");
+  if (codec !== "null" && codec !== "deflate") {
+    throw new SeracError(
+      "unsupported",
+      `stored object "${key}" uses the Avro codec ${quote(codec)}; this release reads "null" and "deflate"`,
+    );
+  }
+  const type = compileSchema(schemaJson);
+  const records: unknown[] = [];
+  while (file.offset < bytes.length) {
+    const { count, data, sync } = take<Block>(file, BLOCK);
+    if (!sync.equals(header.sync)) throw new Error("a block ends in the wrong sync marker");
+    const block = { bytes: codec === "null" ? data : inflateRawSync(data, { maxOutputLength: GIB }), offset: 0 };
+    if (count > block.bytes.length) throw new Error(`a block is too short for its ${count} records`);
+    for (let i = 0; i < count; i++) records.push(take(block, type));
+    if (block.offset !== block.bytes.length) throw new Error("a block has bytes after its last record");
+  }
+  return { metadata, records };
+}
+
+function take<T>(cursor: { readonly bytes: Buffer; offset: number }, type: avro.Type): T {
+  const { value, offset } = type.decode(cursor.bytes, cursor.offset);
+  if (offset < 0) throw new Error("it ends early");
+  cursor.offset = offset;
+  return value;
+}

@@ -1,0 +1,94 @@
+import { z } from "zod";
+import { checkFormatVersion } from "../base/errors.js";
+import type { Random } from "../base/random.js";
+import { decodeAvroFile, encodeAvroFile } from "./avro/container.js";
+import { listOf, optionalField, recordOf, requiredField } from "./avro/schema.js";
+import { parseShape } from "./shape.js";
+import { FORMAT_VERSION, type Snapshot } from "./table-metadata.js";
+
+export const ManifestContent = { data: 0, deletes: 1 } as const;
+export type ManifestContent = (typeof ManifestContent)[keyof typeof ManifestContent];
+
+const optionalBytes = z.instanceof(Buffer).nullable().default(null);
+
+const fieldSummaryShape = z.object({
+  contains_null: z.boolean(),
+  contains_nan: z.boolean().nullable().default(null),
+  lower_bound: optionalBytes,
+  upper_bound: optionalBytes,
+});
+
+const manifestsShape = z.array(
+  z.object({
+    manifest_path: z.string(),
+    manifest_length: z.number(),
+    partition_spec_id: z.number(),
+    content: z.enum(ManifestContent),
+    sequence_number: z.number(),
+    min_sequence_number: z.number(),
+    added_snapshot_id: z.bigint(),
+    added_files_count: z.number(),
+    existing_files_count: z.number(),
+    deleted_files_count: z.number(),
+    added_rows_count: z.number(),
+    existing_rows_count: z.number(),
+    deleted_rows_count: z.number(),
+    partitions: z.array(fieldSummaryShape).nullable().default(null),
+    key_metadata: optionalBytes,
+  }),
+);
+
+/** What a manifest list records about one manifest. */
+export type ManifestFile = z.output<typeof manifestsShape>[number];
+
+const FIELD_SUMMARY = recordOf("r508", [
+  requiredField(509, "contains_null", "boolean"),
+  optionalField(518, "contains_nan", "boolean"),
+  optionalField(510, "lower_bound", "bytes"),
+  optionalField(511, "upper_bound", "bytes"),
+]);
+
+const MANIFEST_FILE = JSON.stringify(
+  recordOf("manifest_file", [
+    requiredField(500, "manifest_path", "string"),
+    requiredField(501, "manifest_length", "long"),
+    requiredField(502, "partition_spec_id", "int"),
+    requiredField(517, "content", "int"),
+    requiredField(515, "sequence_number", "long"),
+    requiredField(516, "min_sequence_number", "long"),
+    requiredField(503, "added_snapshot_id", "long"),
+    requiredField(504, "added_files_count", "int"),
+    requiredField(505, "existing_files_count", "int"),
+    requiredField(506, "deleted_files_count", "int"),
+    requiredField(512, "added_rows_count", "long"),
+    requiredField(513, "existing_rows_count", "long"),
+    requiredField(514, "deleted_rows_count", "long"),
+    optionalField(507, "partitions", listOf(508, FIELD_SUMMARY)),
+    optionalField(519, "key_metadata", "bytes"),
+  ]),
+);
+
+export function liveFileCount(manifest: ManifestFile): number {
+  return manifest.added_files_count + manifest.existing_files_count;
+}
+
+export function encodeManifestList(
+  snapshot: Pick<Snapshot, "snapshot-id" | "parent-snapshot-id" | "sequence-number">,
+  manifests: readonly ManifestFile[],
+  random: Random,
+): Uint8Array {
+  const metadata = {
+    "snapshot-id": String(snapshot["snapshot-id"]),
+    "parent-snapshot-id": String(snapshot["parent-snapshot-id"] ?? null),
+    "sequence-number": String(snapshot["sequence-number"]),
+    "format-version": String(FORMAT_VERSION),
+  };
+  return encodeAvroFile(MANIFEST_FILE, { metadata, records: manifests }, random);
+}
+
+export function decodeManifestList(key: string, bytes: Uint8Array): ManifestFile[] {
+  const { metadata, records } = decodeAvroFile(key, bytes);
+  // The spec does not ask a manifest list to state its version.
+  checkFormatVersion(key, Number(metadata["format-version"] ?? FORMAT_VERSION), FORMAT_VERSION);
+  return parseShape(key, manifestsShape, records);
+}

@@ -1,0 +1,135 @@
+import { z } from "zod";
+import { checkFormatVersion, corrupt } from "../base/errors.js";
+import type { Random } from "../base/random.js";
+import { decodeAvroFile, encodeAvroFile } from "./avro/container.js";
+import { intMapOf, listOf, optionalField, recordOf, requiredField } from "./avro/schema.js";
+import { ManifestContent, type ManifestFile } from "./manifest-list.js";
+import type { Schema } from "./schema.js";
+import { parseShape } from "./shape.js";
+import { FORMAT_VERSION } from "./table-metadata.js";
+
+export const EntryStatus = { existing: 0, added: 1, deleted: 2 } as const;
+export const FileContent = { data: 0, positionDeletes: 1, equalityDeletes: 2 } as const;
+
+const orNull = <Shape extends z.ZodType>(shape: Shape) => shape.nullable().default(null);
+const counts = orNull(z.array(z.object({ key: z.number(), value: z.number() })));
+const bounds = orNull(z.array(z.object({ key: z.number(), value: z.instanceof(Buffer) })));
+
+const dataFileShape = z.object({
+  content: z.enum(FileContent),
+  file_path: z.string(),
+  file_format: z.string(),
+  partition: z.looseObject({}),
+  record_count: z.number(),
+  file_size_in_bytes: z.number(),
+  column_sizes: counts,
+  value_counts: counts,
+  null_value_counts: counts,
+  nan_value_counts: counts,
+  lower_bounds: bounds,
+  upper_bounds: bounds,
+  key_metadata: orNull(z.instanceof(Buffer)),
+  split_offsets: orNull(z.array(z.number())),
+  equality_ids: orNull(z.array(z.number())),
+  sort_order_id: orNull(z.number()),
+  referenced_data_file: orNull(z.string()),
+});
+
+const entriesShape = z.array(
+  z.object({
+    status: z.enum(EntryStatus),
+    snapshot_id: orNull(z.bigint()),
+    sequence_number: orNull(z.number()),
+    file_sequence_number: orNull(z.number()),
+    data_file: dataFileShape,
+  }),
+);
+
+/** A data file or a delete file. */
+export type DataFile = z.output<typeof dataFileShape>;
+
+/** An entry with all that it inherits from the manifest list filled in. */
+export interface ManifestEntry {
+  readonly status: (typeof EntryStatus)[keyof typeof EntryStatus];
+  readonly snapshot_id: bigint;
+  readonly sequence_number: number;
+  readonly file_sequence_number: number;
+  readonly data_file: DataFile;
+}
+
+const DATA_FILE = recordOf("r2", [
+  requiredField(134, "content", "int"),
+  requiredField(100, "file_path", "string"),
+  requiredField(101, "file_format", "string"),
+  requiredField(102, "partition", recordOf("r102", [])),
+  requiredField(103, "record_count", "long"),
+  requiredField(104, "file_size_in_bytes", "long"),
+  optionalField(108, "column_sizes", intMapOf(117, 118, "long")),
+  optionalField(109, "value_counts", intMapOf(119, 120, "long")),
+  optionalField(110, "null_value_counts", intMapOf(121, 122, "long")),
+  optionalField(137, "nan_value_counts", intMapOf(138, 139, "long")),
+  optionalField(125, "lower_bounds", intMapOf(126, 127, "bytes")),
+  optionalField(128, "upper_bounds", intMapOf(129, 130, "bytes")),
+  optionalField(131, "key_metadata", "bytes"),
+  optionalField(132, "split_offsets", listOf(133, "long")),
+  optionalField(135, "equality_ids", listOf(136, "int")),
+  optionalField(140, "sort_order_id", "int"),
+  optionalField(143, "referenced_data_file", "string"),
+]);
+
+const UNPARTITIONED_ENTRY = JSON.stringify(
+  recordOf("manifest_entry", [
+    requiredField(0, "status", "int"),
+    optionalField(1, "snapshot_id", "long"),
+    optionalField(3, "sequence_number", "long"),
+    optionalField(4, "file_sequence_number", "long"),
+    requiredField(2, "data_file", DATA_FILE),
+  ]),
+);
+
+export interface ManifestHeader {
+  readonly schema: Schema;
+  /** Of a spec with no fields. */
+  readonly partitionSpecId: number;
+  readonly content: ManifestContent;
+}
+
+export function isLive(entry: ManifestEntry): boolean {
+  return entry.status !== EntryStatus.deleted;
+}
+
+/** Sequence numbers are always explicit, since a commit that loses its race writes its manifests anew. */
+export function encodeManifest(header: ManifestHeader, entries: readonly ManifestEntry[], random: Random): Uint8Array {
+  const metadata = {
+    schema: JSON.stringify(header.schema),
+    "schema-id": String(header.schema["schema-id"]),
+    "partition-spec": "[]",
+    "partition-spec-id": String(header.partitionSpecId),
+    "format-version": String(FORMAT_VERSION),
+    content: header.content === ManifestContent.data ? "data" : "deletes",
+  };
+  return encodeAvroFile(UNPARTITIONED_ENTRY, { metadata, records: entries }, random);
+}
+
+/** `listed` is the manifest's record in a manifest list: its entries inherit from it, and must agree with it. */
+export function decodeManifest(key: string, bytes: Uint8Array, listed: ManifestFile): ManifestEntry[] {
+  if (bytes.length !== listed.manifest_length) {
+    throw corrupt(key, `has ${bytes.length} bytes; its manifest list says ${listed.manifest_length}`);
+  }
+  const { metadata, records } = decodeAvroFile(key, bytes);
+  checkFormatVersion(key, Number(metadata["format-version"] ?? 1), FORMAT_VERSION);
+  const expected = listed.added_files_count + listed.existing_files_count + listed.deleted_files_count;
+  if (records.length !== expected) {
+    throw corrupt(key, `has ${records.length} entries; its manifest list says ${expected}`);
+  }
+  return parseShape(key, entriesShape, records).map((entry) => {
+    const inherited = entry.status === EntryStatus.added ? listed.sequence_number : null;
+    const sequence_number = entry.sequence_number ?? inherited;
+    const file_sequence_number = entry.file_sequence_number ?? inherited;
+    if (sequence_number === null || file_sequence_number === null) {
+      throw corrupt(key, `gives no sequence number for ${entry.data_file.file_path}`);
+    }
+    const snapshot_id = entry.snapshot_id ?? listed.added_snapshot_id;
+    return { ...entry, snapshot_id, sequence_number, file_sequence_number };
+  });
+}

@@ -1,0 +1,109 @@
+import type { Data, DataType, Field, List } from "apache-arrow";
+import { MIB } from "../../base/bytes.js";
+import type { IcebergType } from "../schema.js";
+import { type Column, isVectorValues, type VectorValues } from "./columns.js";
+import { loadArrow } from "./libraries.js";
+
+// The Parquet writer holds several bytes of levels and indexes for each float of a batch, in WASM memory that never
+// shrinks. Small batches bound that.
+const BATCH_FLOATS = MIB / 4;
+const MAX_BATCH_ROWS = 16_384;
+
+/** Checked columns as an Arrow IPC stream, the form that the Parquet writer takes. */
+export function toArrowStream(rowCount: number, columns: readonly Column[]): Uint8Array {
+  const arrow = loadArrow();
+  const fields = columns.map(({ field }) => toArrowField(field.id, field.name, field.type, field.required));
+  const schema = new arrow.Schema(fields);
+  const type = new arrow.Struct(fields);
+  const floatsPerRow = columns.reduce((sum, { values }) => sum + (isVectorValues(values) ? values.dimension : 0), 0);
+  const batchRows = Math.min(MAX_BATCH_ROWS, Math.ceil(BATCH_FLOATS / floatsPerRow));
+
+  const writer = new arrow.RecordBatchStreamWriter();
+  for (let start = 0; start < rowCount; start += batchRows) {
+    const end = Math.min(rowCount, start + batchRows);
+    const children = columns.map(({ field, values }, i) =>
+      isVectorValues(values)
+        ? vectorData(fields[i]!.type, values, start, end)
+        : cellData(field.type, fields[i]!.type, values.slice(start, end)),
+    );
+    writer.write(new arrow.RecordBatch(schema, arrow.makeData({ type, length: end - start, nullCount: 0, children })));
+  }
+  return writer.finish().toUint8Array(true);
+}
+
+function toArrowField(id: number, name: string, type: IcebergType, required: boolean): Field {
+  return new (loadArrow().Field)(name, toArrowType(type), !required, new Map([["PARQUET:field_id", String(id)]]));
+}
+
+function toArrowType(type: IcebergType): DataType {
+  const arrow = loadArrow();
+  switch (type) {
+    case "string":
+      return new arrow.Utf8();
+    case "boolean":
+      return new arrow.Bool();
+    case "float":
+      return new arrow.Float32();
+    case "double":
+      return new arrow.Float64();
+    case "long":
+      return new arrow.Int64();
+    default:
+      return new arrow.List(toArrowField(type["element-id"], "element", type.element, type["element-required"]));
+  }
+}
+
+function vectorData(type: List, { dimension, floats }: VectorValues, start: number, end: number): Data {
+  const { makeData, Float32 } = loadArrow();
+  const length = end - start;
+  const valueOffsets = new Int32Array(length + 1).map((_, row) => row * dimension);
+  const data = floats.subarray(start * dimension, end * dimension);
+  const child = makeData({ type: new Float32(), length: data.length, nullCount: 0, data });
+  return makeData({ type, length, nullCount: 0, valueOffsets, child });
+}
+
+/** Each cast here rests on `checkColumn`, which has matched the values with `type`. */
+function cellData(type: IcebergType, arrowType: DataType, values: readonly unknown[]): Data {
+  const { makeData, Utf8, Bool, Float32, Float64, Int64 } = loadArrow();
+  const { length } = values;
+  const nullCount = values.reduce<number>((count, value) => count + Number(value === null), 0);
+  const common = { length, nullCount, nullBitmap: nullCount ? bitmapOf(values, (value) => value !== null) : undefined };
+  switch (type) {
+    case "string":
+      return makeData({ ...common, type: new Utf8(), ...packStrings(values as (string | null)[]) });
+    case "boolean":
+      return makeData({ ...common, type: new Bool(), data: bitmapOf(values, (value) => value === true) });
+    // A typed array turns null into 0, which the null bitmap then hides.
+    case "float":
+      return makeData({ ...common, type: new Float32(), data: new Float32Array(values as number[]) });
+    case "double":
+      return makeData({ ...common, type: new Float64(), data: new Float64Array(values as number[]) });
+    case "long": {
+      const longs = (values as (bigint | number | null)[]).map((value) => BigInt(value ?? 0));
+      return makeData({ ...common, type: new Int64(), data: new BigInt64Array(longs) });
+    }
+    default: {
+      const listType = arrowType as List;
+      const lists = values as (readonly unknown[] | null)[];
+      const items = lists.flatMap((list) => list ?? []);
+      const child = cellData(type.element, listType.valueType, items);
+      return makeData({ ...common, type: listType, valueOffsets: offsetsOf(lists, (list) => list.length), child });
+    }
+  }
+}
+
+function packStrings(values: readonly (string | null)[]): { valueOffsets: Int32Array; data: Uint8Array } {
+  return { valueOffsets: offsetsOf(values, (text) => Buffer.byteLength(text)), data: Buffer.from(values.join("")) };
+}
+
+function offsetsOf<T>(values: readonly (T | null)[], lengthOf: (value: T) => number): Int32Array {
+  const offsets = new Int32Array(values.length + 1);
+  values.forEach((value, i) => (offsets[i + 1] = offsets[i]! + (value === null ? 0 : lengthOf(value))));
+  return offsets;
+}
+
+function bitmapOf(values: readonly unknown[], isSet: (value: unknown) => boolean): Uint8Array {
+  const bitmap = new Uint8Array(Math.ceil(values.length / 8));
+  for (let i = 0; i < values.length; i++) if (isSet(values[i])) bitmap[i >> 3]! |= 1 << (i & 7);
+  return bitmap;
+}

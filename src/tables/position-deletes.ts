@@ -1,0 +1,48 @@
+import { SeracError } from "../base/errors.js";
+import { serializeBound } from "./metrics.js";
+import { damagedParquet } from "./parquet/footer.js";
+import { describeLayout } from "./parquet/layout.js";
+import { decodeColumn } from "./parquet/read-column.js";
+import { type ParquetFile, writeParquet } from "./parquet/write-parquet.js";
+import type { NestedField } from "./schema.js";
+
+const FILE_PATH: NestedField = { id: 2147483546, name: "file_path", required: true, type: "string" };
+const POS: NestedField = { id: 2147483545, name: "pos", required: true, type: "long" };
+const MAX_POSITION = 2n ** 32n - 1n;
+
+/** A delete file aimed at one data file. `dataFilePath` comes from `pathOf`. */
+export async function writePositionDeletes(dataFilePath: string, positions: Uint32Array): Promise<ParquetFile> {
+  const unsorted = positions.findIndex((position, i) => i > 0 && position <= positions[i - 1]!);
+  if (unsorted >= 0) {
+    throw new SeracError(
+      "invalid",
+      `deleted positions must ascend, but ${positions[unsorted]} follows ${positions[unsorted - 1]}`,
+    );
+  }
+  const { bytes, metrics } = await writeParquet(positions.length, [
+    { field: FILE_PATH, values: new Array<string>(positions.length).fill(dataFilePath) },
+    { field: POS, values: Array.from(positions) },
+  ]);
+  // Engines match a delete file with its data file by equal bounds. Truncated ones would match every file.
+  const path = serializeBound("string", dataFilePath);
+  const columns = metrics.columns.map((column) =>
+    column.fieldId === FILE_PATH.id ? { ...column, lowerBound: path, upperBound: path } : column,
+  );
+  return { bytes, metrics: { ...metrics, columns } };
+}
+
+/** The positions in a delete file that is aimed at one data file. `key` names the file in errors. */
+export async function readPositionDeletes(bytes: Uint8Array, key?: string): Promise<Uint32Array> {
+  const ranges = describeLayout(bytes, key).chunks.get(POS.id);
+  if (!ranges) throw damagedParquet(key, "is no position delete file: it has no pos column");
+  const chunks = ranges.map(({ offset, length }) => bytes.subarray(offset, offset + length));
+  const values = await decodeColumn(bytes, POS.id, chunks, key);
+  const positions = new Uint32Array(values.length);
+  values.forEach((value, i) => {
+    if (typeof value !== "bigint" || value < 0n || value > MAX_POSITION) {
+      throw damagedParquet(key, `deletes the impossible position ${String(value)}`);
+    }
+    positions[i] = Number(value);
+  });
+  return positions;
+}

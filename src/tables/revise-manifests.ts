@@ -1,0 +1,134 @@
+import { SeracError } from "../base/errors.js";
+import { newId } from "../base/ids.js";
+import { keyOf, pathOf, type TableContext } from "./location.js";
+import { type DataFile, encodeManifest, EntryStatus, FileContent, isLive, type ManifestEntry } from "./manifest.js";
+import { liveFileCount, ManifestContent, type ManifestFile } from "./manifest-list.js";
+import { inParallel, type NewFile, readManifest } from "./table-files.js";
+import { currentSchema, type TableMetadata } from "./table-metadata.js";
+
+/** Bounds the work of removing one file. */
+export const MAX_MANIFEST_ENTRIES = 512;
+/** When this many manifests of one content are under half full, the next commit merges them. */
+export const SMALL_MANIFESTS_TO_MERGE = 16;
+
+/** A snapshot in the making. */
+export interface SnapshotDraft {
+  readonly context: TableContext;
+  /** Already has the snapshot's schema. */
+  readonly metadata: TableMetadata;
+  readonly snapshotId: bigint;
+  readonly sequenceNumber: number;
+}
+
+export interface RevisedManifests {
+  /** All of the new snapshot's manifests. */
+  readonly manifests: ManifestFile[];
+  /** Those that have yet to be written. */
+  readonly files: NewFile[];
+  readonly removed: DataFile[];
+}
+
+/** The manifests of a snapshot, from its parent's. Only one that loses a file, or is merged, is written again. */
+export async function reviseManifests(
+  draft: SnapshotDraft,
+  inherited: readonly ManifestFile[],
+  added: readonly DataFile[],
+  removedPaths: ReadonlySet<string>,
+): Promise<RevisedManifests> {
+  const revised: RevisedManifests = { manifests: [], files: [], removed: [] };
+  const sought = new Set(removedPaths);
+  // Deletes first: most commits remove only delete files, and then no data manifest is read.
+  for (const content of [ManifestContent.deletes, ManifestContent.data]) {
+    const candidates = inherited.filter((manifest) => manifest.content === content && liveFileCount(manifest) > 0);
+    const { kept, carried } = await takeApart(draft, candidates, sought);
+    const entries = [
+      ...added.filter((file) => manifestContentOf(file) === content).map((file) => addedEntry(draft, file)),
+      ...carried,
+    ];
+    for (let start = 0; start < entries.length; start += MAX_MANIFEST_ENTRIES) {
+      const { manifest, file } = buildManifest(draft, content, entries.slice(start, start + MAX_MANIFEST_ENTRIES));
+      revised.manifests.push(manifest);
+      revised.files.push(file);
+    }
+    revised.manifests.push(...kept);
+    for (const entry of carried) {
+      if (isLive(entry)) continue;
+      revised.removed.push(entry.data_file);
+      sought.delete(entry.data_file.file_path);
+    }
+  }
+  const [absent] = sought;
+  if (absent !== undefined) {
+    const key = keyOf(draft.metadata, draft.context, absent);
+    throw new SeracError("conflict", `cannot remove "${key}": it is not a live file of the table`);
+  }
+  return revised;
+}
+
+/** Sorts manifests into those that stay as they are, and the entries of those that do not. */
+async function takeApart(
+  { context, metadata, snapshotId }: SnapshotDraft,
+  manifests: readonly ManifestFile[],
+  removedPaths: ReadonlySet<string>,
+): Promise<{ kept: ManifestFile[]; carried: ManifestEntry[] }> {
+  const small = manifests.filter((manifest) => liveFileCount(manifest) < MAX_MANIFEST_ENTRIES / 2);
+  const merged = new Set(small.length >= SMALL_MANIFESTS_TO_MERGE ? small : []);
+  const isRemoved = (entry: ManifestEntry): boolean => removedPaths.has(entry.data_file.file_path);
+
+  const rewrites = await inParallel(manifests, async (manifest) => {
+    if (removedPaths.size === 0 && !merged.has(manifest)) return undefined;
+    const live = (await readManifest(context, metadata, manifest)).filter(isLive);
+    if (!merged.has(manifest) && !live.some(isRemoved)) return undefined;
+    return live.map((entry): ManifestEntry => {
+      if (isRemoved(entry)) return { ...entry, status: EntryStatus.deleted, snapshot_id: snapshotId };
+      return { ...entry, status: EntryStatus.existing };
+    });
+  });
+  return { kept: manifests.filter((_, i) => !rewrites[i]), carried: rewrites.flatMap((entries) => entries ?? []) };
+}
+
+function manifestContentOf(file: DataFile): ManifestContent {
+  return file.content === FileContent.data ? ManifestContent.data : ManifestContent.deletes;
+}
+
+function addedEntry({ snapshotId, sequenceNumber }: SnapshotDraft, file: DataFile): ManifestEntry {
+  return {
+    status: EntryStatus.added,
+    snapshot_id: snapshotId,
+    sequence_number: sequenceNumber,
+    file_sequence_number: sequenceNumber,
+    data_file: file,
+  };
+}
+
+function buildManifest(
+  { context, metadata, snapshotId, sequenceNumber }: SnapshotDraft,
+  content: ManifestContent,
+  entries: readonly ManifestEntry[],
+): { manifest: ManifestFile; file: NewFile } {
+  const partitionSpecId = metadata["default-spec-id"];
+  const key = `${context.prefix}/metadata/${newId(context.runtime)}-m${content}.avro`;
+  const header = { schema: currentSchema(metadata), partitionSpecId, content };
+  const bytes = encodeManifest(header, entries, context.runtime.random);
+  const having = (status: number): ManifestEntry[] => entries.filter((entry) => entry.status === status);
+  const rowsHaving = (status: number): number =>
+    having(status).reduce((sum, entry) => sum + entry.data_file.record_count, 0);
+  const manifest: ManifestFile = {
+    manifest_path: pathOf(metadata, context, key),
+    manifest_length: bytes.length,
+    partition_spec_id: partitionSpecId,
+    content,
+    sequence_number: sequenceNumber,
+    min_sequence_number: Math.min(sequenceNumber, ...entries.filter(isLive).map((entry) => entry.sequence_number)),
+    added_snapshot_id: snapshotId,
+    added_files_count: having(EntryStatus.added).length,
+    existing_files_count: having(EntryStatus.existing).length,
+    deleted_files_count: having(EntryStatus.deleted).length,
+    added_rows_count: rowsHaving(EntryStatus.added),
+    existing_rows_count: rowsHaving(EntryStatus.existing),
+    deleted_rows_count: rowsHaving(EntryStatus.deleted),
+    partitions: [],
+    key_metadata: null,
+  };
+  return { manifest, file: { key, bytes } };
+}

@@ -1,0 +1,50 @@
+import type { TableContext } from "./location.js";
+import { writeFiles } from "./table-files.js";
+import type { TableMetadata } from "./table-metadata.js";
+import { nextMetadataFile, nextTimestampMs, type TableVersion } from "./table-version.js";
+
+/**
+ * Writes the version after `base`, without the snapshots and metadata files that were replaced before `olderThanMs`.
+ * Returns its key, or undefined if there is nothing to expire. It deletes no file: see `reachableKeys`.
+ */
+export async function stageExpiry(
+  context: TableContext,
+  base: TableVersion,
+  olderThanMs: number,
+): Promise<string | undefined> {
+  const { metadata } = base;
+  const expired = expiredSnapshotIds(metadata, olderThanMs);
+  const metadataLog = metadata["metadata-log"].filter(
+    (_, i, log) => (log[i + 1]?.["timestamp-ms"] ?? metadata["last-updated-ms"]) >= olderThanMs,
+  );
+  // `base` joins the log, as readers may still hold it. Trading one entry for another would have an idle table
+  // commit forever.
+  if (expired.size === 0 && metadata["metadata-log"].length - metadataLog.length <= 1) return undefined;
+
+  // A gap in the snapshot log would send time travel to the wrong snapshot, so all that precedes one goes too.
+  const lastGap = metadata["snapshot-log"].findLastIndex((entry) => expired.has(entry["snapshot-id"]));
+  const next = nextMetadataFile(context, base, {
+    ...metadata,
+    "last-updated-ms": nextTimestampMs(context, metadata),
+    snapshots: metadata.snapshots.filter((snapshot) => !expired.has(snapshot["snapshot-id"])),
+    "snapshot-log": metadata["snapshot-log"].slice(lastGap + 1),
+    "metadata-log": metadataLog,
+  });
+  await writeFiles(context, [next]);
+  return next.key;
+}
+
+function expiredSnapshotIds(metadata: TableMetadata, olderThanMs: number): Set<bigint> {
+  const named = new Set([
+    metadata["current-snapshot-id"],
+    ...Object.values(metadata.refs).map((ref) => ref["snapshot-id"]),
+  ]);
+  const replacedAtMs = new Map(
+    metadata["snapshot-log"].map((entry, i, log) => [entry["snapshot-id"], log[i + 1]?.["timestamp-ms"] ?? Infinity]),
+  );
+  const expired = new Set<bigint>();
+  for (const { "snapshot-id": id, "timestamp-ms": createdAtMs } of metadata.snapshots) {
+    if (!named.has(id) && (replacedAtMs.get(id) ?? createdAtMs) < olderThanMs) expired.add(id);
+  }
+  return expired;
+}

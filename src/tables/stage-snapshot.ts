@@ -1,0 +1,153 @@
+import { asBuffer } from "../base/bytes.js";
+import { SeracError } from "../base/errors.js";
+import { newId } from "../base/ids.js";
+import { type Random, randomBelow } from "../base/random.js";
+import { pathOf, type TableContext } from "./location.js";
+import { type DataFile, FileContent } from "./manifest.js";
+import { encodeManifestList } from "./manifest-list.js";
+import type { ColumnMetrics, FileMetrics } from "./metrics.js";
+import { reviseManifests } from "./revise-manifests.js";
+import { checkEvolution, checkFields, fieldIdsOf, type NestedField, sameFields } from "./schema.js";
+import { summarizeChange } from "./snapshot-summary.js";
+import { readManifestList, writeFiles } from "./table-files.js";
+import { currentSchema, currentSnapshot, type Snapshot, type TableMetadata } from "./table-metadata.js";
+import { nextMetadataFile, nextTimestampMs, type TableVersion } from "./table-version.js";
+
+export interface AddedFile {
+  readonly key: string;
+  readonly content: "data" | "position-deletes";
+  readonly metrics: FileMetrics;
+  /** The one data file that a delete file is aimed at. */
+  readonly referencedDataKey?: string;
+}
+
+export interface SnapshotChange {
+  readonly operation: "append" | "overwrite" | "replace" | "delete";
+  /** The whole schema after the change. */
+  readonly fields: readonly NestedField[];
+  readonly added: readonly AddedFile[];
+  /** Data files and delete files. */
+  readonly removedKeys: readonly string[];
+  /** Recorded beside the standard counts. */
+  readonly summary?: Readonly<Record<string, string>>;
+}
+
+export interface StagedSnapshot {
+  readonly metadataKey: string;
+  readonly snapshotId: bigint;
+}
+
+/** Writes the files of the version after `base`. It takes effect when the caller points the table at `metadataKey`. */
+export async function stageSnapshot(
+  context: TableContext,
+  base: TableVersion,
+  change: SnapshotChange,
+): Promise<StagedSnapshot> {
+  checkChange(base, change);
+  const { runtime, prefix } = context;
+  const metadata = withFields(base.metadata, change.fields);
+  const added = change.added.map((file) => toDataFile(metadata, context, file));
+  const removedPaths = new Set(change.removedKeys.map((key) => pathOf(metadata, context, key)));
+  const snapshotId = newSnapshotId(metadata, runtime.random);
+  const sequenceNumber = metadata["last-sequence-number"] + 1;
+
+  const parent = currentSnapshot(metadata);
+  const inherited = parent ? await readManifestList(context, metadata, parent) : [];
+  const draft = { context, metadata, snapshotId, sequenceNumber };
+  const { manifests, files, removed } = await reviseManifests(draft, inherited, added, removedPaths);
+
+  const listKey = `${prefix}/metadata/snap-${snapshotId}-${newId(runtime)}.avro`;
+  const snapshot: Snapshot = {
+    "snapshot-id": snapshotId,
+    "parent-snapshot-id": parent?.["snapshot-id"],
+    "sequence-number": sequenceNumber,
+    "timestamp-ms": nextTimestampMs(context, metadata),
+    "manifest-list": pathOf(metadata, context, listKey),
+    summary: { ...change.summary, operation: change.operation, ...summarizeChange(parent, added, removed) },
+    "schema-id": metadata["current-schema-id"],
+  };
+  const list = { key: listKey, bytes: encodeManifestList(snapshot, manifests, runtime.random) };
+  const next = nextMetadataFile(context, base, withSnapshot(metadata, snapshot));
+  await writeFiles(context, [...files, list, next]);
+  return { metadataKey: next.key, snapshotId };
+}
+
+function checkChange(base: TableVersion, { operation, added, removedKeys }: SnapshotChange): void {
+  if (base.metadata["partition-specs"].some((spec) => spec.fields.length > 0)) {
+    throw new SeracError("unsupported", `the table of "${base.key}" is partitioned; this release cannot write to it`);
+  }
+  // Incremental readers trust the operation, and skip what it rules out.
+  if (operation === "append" && (removedKeys.length > 0 || added.some((file) => file.content !== "data"))) {
+    throw new SeracError("invalid", 'an "append" snapshot only adds data files; use "overwrite"');
+  }
+  if (operation === "delete" && added.some((file) => file.content === "data")) {
+    throw new SeracError("invalid", 'a "delete" snapshot adds no data files; use "overwrite"');
+  }
+  const seen = new Set(removedKeys);
+  for (const { key } of added) {
+    if (seen.has(key)) throw new SeracError("invalid", `file "${key}" appears twice in one snapshot`);
+    seen.add(key);
+  }
+}
+
+function withFields(metadata: TableMetadata, fields: readonly NestedField[]): TableMetadata {
+  if (sameFields(currentSchema(metadata).fields, fields)) return metadata;
+  checkFields(fields);
+  for (const earlier of metadata.schemas) checkEvolution(earlier, fields);
+  const id = Math.max(...metadata.schemas.map((schema) => schema["schema-id"])) + 1;
+  return {
+    ...metadata,
+    schemas: [...metadata.schemas, { type: "struct", "schema-id": id, fields }],
+    "current-schema-id": id,
+    "last-column-id": Math.max(metadata["last-column-id"], ...fieldIdsOf(fields)),
+  };
+}
+
+function withSnapshot(metadata: TableMetadata, snapshot: Snapshot): TableMetadata {
+  const { "snapshot-id": id, "timestamp-ms": timestampMs } = snapshot;
+  return {
+    ...metadata,
+    "last-sequence-number": snapshot["sequence-number"],
+    "last-updated-ms": timestampMs,
+    "current-snapshot-id": id,
+    refs: { ...metadata.refs, main: { ...metadata.refs.main, "snapshot-id": id, type: "branch" } },
+    snapshots: [...metadata.snapshots, snapshot],
+    "snapshot-log": [...metadata["snapshot-log"], { "snapshot-id": id, "timestamp-ms": timestampMs }],
+  };
+}
+
+/** A positive 63-bit number that the table does not use yet. */
+function newSnapshotId({ snapshots }: TableMetadata, random: Random): bigint {
+  const taken = new Set([0n, ...snapshots.map((snapshot) => snapshot["snapshot-id"])]);
+  let id = (BigInt(randomBelow(random, 2 ** 31)) << 32n) | BigInt(randomBelow(random, 2 ** 32));
+  while (taken.has(id)) id = BigInt.asUintN(63, id + 1n);
+  return id;
+}
+
+function toDataFile(metadata: TableMetadata, context: TableContext, file: AddedFile): DataFile {
+  const { metrics, referencedDataKey } = file;
+  const byField = <T>(pick: (column: ColumnMetrics) => T | undefined): { key: number; value: T }[] =>
+    metrics.columns.flatMap((column) => {
+      const value = pick(column);
+      return value === undefined ? [] : [{ key: column.fieldId, value }];
+    });
+  return {
+    content: file.content === "data" ? FileContent.data : FileContent.positionDeletes,
+    file_path: pathOf(metadata, context, file.key),
+    file_format: "PARQUET",
+    partition: {},
+    record_count: metrics.recordCount,
+    file_size_in_bytes: metrics.fileSizeBytes,
+    column_sizes: null,
+    value_counts: byField((column) => column.valueCount),
+    null_value_counts: byField((column) => column.nullCount),
+    nan_value_counts: byField((column) => column.nanCount),
+    lower_bounds: byField(({ lowerBound }) => lowerBound && asBuffer(lowerBound)),
+    upper_bounds: byField(({ upperBound }) => upperBound && asBuffer(upperBound)),
+    key_metadata: null,
+    split_offsets: null,
+    equality_ids: null,
+    sort_order_id: null,
+    referenced_data_file: referencedDataKey === undefined ? null : pathOf(metadata, context, referencedDataKey),
+  };
+}
