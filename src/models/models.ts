@@ -1,0 +1,75 @@
+import { availableParallelism } from "node:os";
+import { SeracError } from "../base/errors.js";
+import { type Runtime, systemRuntime } from "../base/runtime.js";
+import { type ModelFiles, modelNamed, type ModelSpec } from "./catalog.js";
+import type { DownloadProgress } from "./download.js";
+import type { Embedder } from "./embedder.js";
+import { LocalEmbedder, shuttingDown } from "./local-embedder.js";
+import { filesInCache, filesInFolder } from "./model-files.js";
+
+export { DEFAULT_MODEL } from "./catalog.js";
+export type { DownloadProgress } from "./download.js";
+
+export interface ModelsOptions {
+  /** Downloads are kept here, in a subfolder for each model. */
+  readonly cacheFolder: string;
+  /** Holds a model's files, directly or in a subfolder named after it. With it, the network is never used. */
+  readonly modelFolder?: string;
+  /** By default the HF_ENDPOINT variable, then huggingface.co. */
+  readonly hubEndpoint?: string;
+  /** The threads that one model computes on. By default one for each core, up to four. */
+  readonly threads?: number;
+  readonly runtime?: Runtime;
+  readonly onProgress?: (progress: DownloadProgress) => void;
+  readonly onNotice?: (message: string) => void;
+}
+
+const DEFAULT_HUB = "https://huggingface.co";
+const MAX_DEFAULT_THREADS = 4;
+
+/** The models of one Serac process, by name. */
+export class Models {
+  private readonly embedders = new Map<string, LocalEmbedder>();
+  private readonly closing = new AbortController();
+  private readonly runtime: Runtime;
+  private readonly threads: number;
+
+  constructor(private readonly options: ModelsOptions) {
+    this.runtime = options.runtime ?? systemRuntime;
+    this.threads = options.threads ?? Math.min(MAX_DEFAULT_THREADS, availableParallelism());
+    if (!Number.isInteger(this.threads) || this.threads < 1) {
+      throw new SeracError("invalid", `a model cannot run on ${this.threads} threads; give a whole number from 1 up`);
+    }
+  }
+
+  /** Cheap: nothing is downloaded or started until the first text is embedded. */
+  embedder(name: string): Embedder {
+    const known = this.embedders.get(name);
+    if (known) return known;
+    const spec = modelNamed(name);
+    this.closing.signal.throwIfAborted();
+    const embedder = new LocalEmbedder(spec, {
+      findFiles: () => this.findFiles(spec),
+      threads: this.threads,
+      clock: this.runtime.clock,
+      onNotice: this.options.onNotice,
+    });
+    this.embedders.set(name, embedder);
+    return embedder;
+  }
+
+  /** Abandons any download, lets the other accepted calls finish, then ends the embedding processes. */
+  async close(): Promise<void> {
+    this.closing.abort(shuttingDown());
+    await Promise.all([...this.embedders.values()].map((embedder) => embedder.close()));
+  }
+
+  private findFiles(spec: ModelSpec): Promise<ModelFiles<string>> {
+    const { cacheFolder, modelFolder, onProgress, onNotice } = this.options;
+    if (modelFolder !== undefined) return filesInFolder(spec, modelFolder);
+    // An empty variable counts as unset.
+    const hubEndpoint = this.options.hubEndpoint ?? (process.env.HF_ENDPOINT || DEFAULT_HUB);
+    const { runtime, closing } = this;
+    return filesInCache(spec, { cacheFolder, hubEndpoint, runtime, signal: closing.signal, onProgress, onNotice });
+  }
+}
