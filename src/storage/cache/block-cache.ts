@@ -1,0 +1,91 @@
+import { createHash } from "node:crypto";
+import { MIB } from "../../base/bytes.js";
+import type { RangeReader } from "../range-reader.js";
+import type { Store } from "../store.js";
+import { BlockFetcher } from "./block-fetcher.js";
+import { BlockReader } from "./block-reader.js";
+import { CacheCounters, type CountedCache } from "./counters.js";
+import type { Admission, Slab } from "./slab.js";
+import { OBJECT_ID_BYTES } from "./slot-records.js";
+
+/** How much of an object `warm` holds in memory at once. */
+const WARM_BATCH_BYTES = 16 * MIB;
+/** Small, because these writes queue in the thread pool ahead of the reads of queries. */
+const ADMIT_BATCH_BYTES = MIB;
+
+/** Keeps blocks of a remote store's objects on local disk. */
+export class BlockCache implements CountedCache {
+  readonly capacityBytes: number;
+  readonly counters = new CacheCounters();
+  private readonly storeUrl: string;
+  private readonly slab: Slab;
+  private readonly fetcher: BlockFetcher;
+  private closed = false;
+
+  constructor(store: Store, slab: Slab) {
+    this.capacityBytes = slab.slotCount * slab.blockBytes;
+    this.storeUrl = store.url;
+    this.slab = slab;
+    this.fetcher = new BlockFetcher(store, slab);
+  }
+
+  reader(key: string, size: number): RangeReader {
+    return new BlockReader({ key, size, id: this.idOf(key) }, this.slab, this.fetcher, this.counters);
+  }
+
+  async admit(key: string, bytes: Uint8Array): Promise<void> {
+    const id = this.idOf(key);
+    const { blockBytes } = this.slab;
+    for (const { blocks, admission } of this.absentBatches(id, bytes.length, ADMIT_BATCH_BYTES)) {
+      await Promise.all(
+        blocks.map((block) =>
+          this.slab.write(id, block, bytes.subarray(block * blockBytes, (block + 1) * blockBytes), admission),
+        ),
+      );
+    }
+  }
+
+  async warm(key: string, size: number): Promise<void> {
+    const id = this.idOf(key);
+    for (const { blocks, admission } of this.absentBatches(id, size, WARM_BATCH_BYTES)) {
+      await Promise.all(this.fetcher.fetch({ key, size, id }, blocks, admission));
+    }
+  }
+
+  drop(key: string): void {
+    for (const slot of this.slab.blocksOf(this.idOf(key)).values()) this.slab.release(slot);
+  }
+
+  close(): Promise<void> {
+    this.closed = true;
+    return this.slab.close();
+  }
+
+  /** An object that cannot fit would only push out everything else and then itself, so it gets the free slots. */
+  private *absentBatches(
+    id: string,
+    size: number,
+    batchBytes: number,
+  ): Generator<{ blocks: number[]; admission: Admission }> {
+    const { slab } = this;
+    const admission = size > this.capacityBytes ? "spare" : "favour";
+    for (const slot of slab.blocksOf(id).values()) slab.touch(slot);
+    for (let block = 0; block * slab.blockBytes < size && !this.closed;) {
+      const room = Math.min(batchBytes / slab.blockBytes, admission === "spare" ? slab.freeSlotCount : Infinity);
+      if (room === 0) return;
+      const blocks: number[] = [];
+      for (; blocks.length < room && block * slab.blockBytes < size; block++) {
+        if (!slab.blocksOf(id).has(block)) blocks.push(block);
+      }
+      yield { blocks, admission };
+    }
+  }
+
+  /** The block size is part of the name: block 3 of another size is other bytes. */
+  private idOf(key: string): string {
+    return createHash("sha256")
+      .update(`${this.slab.blockBytes}\0${this.storeUrl}\0${key}`)
+      .digest("hex")
+      .slice(0, 2 * OBJECT_ID_BYTES);
+  }
+}

@@ -1,0 +1,141 @@
+import pLimit from "p-limit";
+import type { RangeReader } from "../range-reader.js";
+import type { ByteRange } from "../store.js";
+import type { BlockFetcher, CachedObject } from "./block-fetcher.js";
+import type { CacheCounters } from "./counters.js";
+import { MAX_PARALLEL_READS, checkRanges } from "./ranges.js";
+import type { BlockMap, Slab } from "./slab.js";
+
+/** A read that misses more than this share of the cache is a scan, and evicts nothing. */
+const SCAN_SHARE = 1 / 4;
+/** In a tiny cache, an ordinary query would pass that share. */
+const MIN_SCAN_BLOCKS = 4;
+
+/** The part of one range that lies in one block. */
+interface Piece {
+  /** The range's position in the request. */
+  readonly range: number;
+  readonly start: number;
+  readonly target: Uint8Array;
+}
+
+/** Reads one object through the slab. */
+export class BlockReader implements RangeReader {
+  readonly key: string;
+  private readonly object: CachedObject;
+  private readonly slab: Slab;
+  private readonly fetcher: BlockFetcher;
+  private readonly counters: CacheCounters;
+  private blocks: BlockMap;
+
+  constructor(object: CachedObject, slab: Slab, fetcher: BlockFetcher, counters: CacheCounters) {
+    this.key = object.key;
+    this.object = object;
+    this.slab = slab;
+    this.fetcher = fetcher;
+    this.counters = counters;
+    this.blocks = slab.blocksOf(object.id);
+  }
+
+  tryRead(offset: number, length: number, target: Uint8Array, targetOffset: number): boolean {
+    if (offset + length > this.object.size) return false;
+    const { blockBytes } = this.slab;
+    let block = Math.floor(offset / blockBytes);
+    let start = offset - block * blockBytes;
+    for (let done = 0; done < length; block++, start = 0) {
+      const count = Math.min(length - done, blockBytes - start);
+      const slot = this.slotOf(block);
+      if (slot === undefined || !this.slab.tryRead(slot, start, count, target, targetOffset + done)) return false;
+      done += count;
+    }
+    this.counters.syncHits++;
+    return true;
+  }
+
+  async read(ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
+    checkRanges(this.key, this.object.size, ranges);
+    const results = ranges.map(({ length }) => new Uint8Array(length));
+    const pieces = this.cut(ranges, results);
+    const held: number[] = [];
+    const absent: number[] = [];
+    for (const block of pieces.keys()) (this.slotOf(block) === undefined ? absent : held).push(block);
+
+    const missed = new Set<number>();
+    await Promise.all([
+      this.fillFromSlab(held, pieces).then((lost) => this.fillFromStore(lost, pieces, missed)),
+      this.fillFromStore(absent, pieces, missed),
+    ]);
+    this.counters.misses += missed.size;
+    this.counters.asyncHits += ranges.length - missed.size;
+    return results;
+  }
+
+  isLocal(offset: number, length: number): boolean {
+    const { blockBytes } = this.slab;
+    if (offset + length > this.object.size) return false;
+    for (let block = Math.floor(offset / blockBytes); length > 0 && block * blockBytes < offset + length; block++) {
+      if (this.slotOf(block) === undefined) return false;
+    }
+    return true;
+  }
+
+  forget({ offset, length }: ByteRange): void {
+    const { blockBytes } = this.slab;
+    const end = Math.min(offset + length, this.object.size);
+    for (let block = Math.floor(offset / blockBytes); block * blockBytes < end; block++) {
+      const slot = this.slotOf(block);
+      if (slot !== undefined) this.slab.release(slot);
+    }
+  }
+
+  private slotOf(block: number): number | undefined {
+    if (this.blocks.size === 0) this.blocks = this.slab.blocksOf(this.object.id);
+    return this.blocks.get(block);
+  }
+
+  private cut(ranges: readonly ByteRange[], results: readonly Uint8Array[]): Map<number, Piece[]> {
+    const { blockBytes } = this.slab;
+    const pieces = new Map<number, Piece[]>();
+    for (const [range, { offset, length }] of ranges.entries()) {
+      for (let done = 0; done < length;) {
+        const block = Math.floor((offset + done) / blockBytes);
+        const start = offset + done - block * blockBytes;
+        const target = results[range]!.subarray(done, done + blockBytes - start);
+        if (!pieces.has(block)) pieces.set(block, []);
+        pieces.get(block)!.push({ range, start, target });
+        done += target.length;
+      }
+    }
+    return pieces;
+  }
+
+  /** Returns the blocks that turned out to be damaged, or were evicted before their turn. */
+  private async fillFromSlab(blocks: readonly number[], pieces: Map<number, Piece[]>): Promise<number[]> {
+    const lost: number[] = [];
+    await pLimit(MAX_PARALLEL_READS).map(blocks, async (block) => {
+      const wanted = pieces.get(block)!;
+      const start = wanted.reduce((least, piece) => Math.min(least, piece.start), Infinity);
+      const end = wanted.reduce((most, piece) => Math.max(most, piece.start + piece.target.length), 0);
+      const bytes = await this.slab.read(this.object.id, block, start, end - start);
+      if (bytes) fill(wanted, bytes, start);
+      else lost.push(block);
+    });
+    return lost;
+  }
+
+  private async fillFromStore(blocks: number[], pieces: Map<number, Piece[]>, missed: Set<number>): Promise<void> {
+    const isScan = blocks.length > Math.max(MIN_SCAN_BLOCKS, this.slab.slotCount * SCAN_SHARE);
+    await Promise.all(
+      this.fetcher.fetch(this.object, blocks, isScan ? "spare" : "evict").map(async (arrival, i) => {
+        const wanted = pieces.get(blocks[i]!)!;
+        fill(wanted, await arrival, 0);
+        for (const { range } of wanted) missed.add(range);
+      }),
+    );
+  }
+}
+
+/** `bytes` begin at `from` in their block. */
+function fill(pieces: readonly Piece[], bytes: Uint8Array, from: number): void {
+  for (const { start, target } of pieces) target.set(bytes.subarray(start - from, start - from + target.length));
+}

@@ -1,0 +1,154 @@
+import { closeSync, openSync } from "node:fs";
+import pLimit from "p-limit";
+import { KIB } from "../../base/bytes.js";
+import { SeracError, messageOf, quote } from "../../base/errors.js";
+import { readAt } from "../file-io.js";
+import type { RangeReader } from "../range-reader.js";
+import type { ByteRange } from "../store.js";
+import { isAbsent } from "../system-error.js";
+import { CacheCounters, type CountedCache } from "./counters.js";
+import { MAX_PARALLEL_READS, checkRanges, missing, readCoalesced, tooShort } from "./ranges.js";
+import { SyncGate } from "./sync-gate.js";
+
+const MAX_OPEN_FILES = 256;
+const GAP_BYTES = 4 * KIB;
+
+class OpenFile {
+  /** Whether it was read since eviction last passed it. */
+  referenced = true;
+  /** Once retired, it starts no new read, and closes after the last one under way. */
+  retired = false;
+  readsUnderWay = 0;
+  readonly fd: number;
+
+  constructor(fd: number) {
+    this.fd = fd;
+  }
+}
+
+/** Reads a local store's own files. The operating system's page cache is the only copy. */
+export class InPlaceCache implements CountedCache {
+  readonly capacityBytes = Infinity;
+  readonly counters = new CacheCounters();
+  readonly gate = new SyncGate();
+  /** Oldest first. */
+  private readonly files = new Map<string, OpenFile>();
+  private readonly limit = pLimit(MAX_PARALLEL_READS);
+  private readonly pathOf: (key: string) => string;
+  private closed = false;
+
+  constructor(pathOf: (key: string) => string) {
+    this.pathOf = pathOf;
+  }
+
+  reader(key: string, size: number): RangeReader {
+    return new InPlaceReader(this, key, size);
+  }
+
+  async admit(): Promise<void> {}
+
+  async warm(): Promise<void> {}
+
+  drop(key: string): void {
+    const file = this.files.get(key);
+    if (!file) return;
+    this.files.delete(key);
+    file.retired = true;
+    if (file.readsUnderWay === 0) closeSync(file.fd);
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    for (const key of this.files.keys()) this.drop(key);
+  }
+
+  tryOpen(key: string): OpenFile | undefined {
+    try {
+      return this.closed ? undefined : this.open(key);
+    } catch {
+      return undefined;
+    }
+  }
+
+  readSpan(key: string, span: ByteRange): Promise<Uint8Array> {
+    return this.limit(async () => {
+      const bytes = await this.readFile(key, span).catch((cause: unknown) => {
+        if (cause instanceof SeracError) throw cause;
+        if (isAbsent(cause)) throw missing(key);
+        throw new SeracError("unavailable", `cannot read stored object ${quote(key)}: ${messageOf(cause)}`, { cause });
+      });
+      if (bytes.length < span.length) throw tooShort(key, span);
+      return bytes;
+    });
+  }
+
+  private async readFile(key: string, { offset, length }: ByteRange): Promise<Uint8Array> {
+    const file = this.open(key);
+    file.referenced = true;
+    file.readsUnderWay++;
+    if (this.closed) this.drop(key);
+    try {
+      return await readAt(file.fd, offset, length);
+    } finally {
+      if (--file.readsUnderWay === 0 && file.retired) closeSync(file.fd);
+    }
+  }
+
+  private open(key: string): OpenFile {
+    let file = this.files.get(key);
+    if (file) return file;
+    if (this.files.size >= MAX_OPEN_FILES) this.evict();
+    file = new OpenFile(openSync(this.pathOf(key), "r"));
+    this.files.set(key, file);
+    return file;
+  }
+
+  /** Second chance: close to least-recently-used, at the price of one store to a field on each read. */
+  private evict(): void {
+    for (const [key, file] of this.files) {
+      if (!file.referenced) return this.drop(key);
+      file.referenced = false;
+      this.files.delete(key);
+      this.files.set(key, file);
+    }
+  }
+}
+
+class InPlaceReader implements RangeReader {
+  readonly key: string;
+  private readonly size: number;
+  private readonly cache: InPlaceCache;
+  private file: OpenFile | undefined;
+
+  constructor(cache: InPlaceCache, key: string, size: number) {
+    this.cache = cache;
+    this.key = key;
+    this.size = size;
+  }
+
+  tryRead(offset: number, length: number, target: Uint8Array, targetOffset: number): boolean {
+    if (!this.isLocal(offset, length)) return false;
+    let file = this.file;
+    if (file === undefined || file.retired) file = this.file = this.cache.tryOpen(this.key);
+    if (file === undefined || !this.cache.gate.read(file.fd, target, targetOffset, length, offset)) return false;
+    file.referenced = true;
+    this.cache.counters.syncHits++;
+    return true;
+  }
+
+  async read(ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
+    checkRanges(this.key, this.size, ranges);
+    const results = await readCoalesced(ranges, GAP_BYTES, (span) => this.cache.readSpan(this.key, span));
+    this.cache.counters.asyncHits += ranges.length;
+    return results;
+  }
+
+  isLocal(offset: number, length: number): boolean {
+    return offset >= 0 && offset + length <= this.size;
+  }
+
+  /** There is no copy to drop, but a file that was restored meanwhile is seen only through a new descriptor. */
+  forget(): void {
+    this.cache.drop(this.key);
+  }
+}

@@ -1,0 +1,184 @@
+import { readAt, writeAt } from "../file-io.js";
+import { type SlabFiles, openSlabFiles } from "./slab-files.js";
+import { SlotRecords } from "./slot-records.js";
+import { SyncGate } from "./sync-gate.js";
+
+/** From block number to slot, for one object. Once emptied it is never filled again: ask the slab for the new one. */
+export type BlockMap = ReadonlyMap<number, number>;
+
+const NO_BLOCKS: BlockMap = new Map();
+
+const FREE = 0;
+const WRITING = 1;
+/** Found at start-up, and not yet checked against its record. */
+const UNVERIFIED = 2;
+const VERIFIED = 3;
+/** Released while a read was under way. It is free when that read ends. */
+const DRAINING = 4;
+
+/** How a block may claim a slot: only a free one, by eviction, or by eviction and as if it had just been read. */
+export type Admission = "spare" | "evict" | "favour";
+
+/** Blocks of objects in the equal slots of one file, evicted by CLOCK. A disk fault is a miss, never an error. */
+export class Slab {
+  readonly slotCount: number;
+  readonly blockBytes: number;
+  private readonly files: SlabFiles;
+  private readonly fd: number;
+  private readonly records: SlotRecords;
+  private readonly gate = new SyncGate();
+  private readonly objects = new Map<string, Map<number, number>>();
+  private readonly states: Uint8Array;
+  private readonly lengths: Uint32Array;
+  private readonly referenced: Uint8Array;
+  private readonly readsUnderWay: Uint32Array;
+  private readonly freeSlots: number[] = [];
+  private readonly operations = new Set<Promise<unknown>>();
+  private hand = 0;
+  private closed = false;
+
+  private constructor(files: SlabFiles, records: SlotRecords, slotCount: number, blockBytes: number) {
+    this.files = files;
+    this.fd = files.blocks.fd;
+    this.records = records;
+    this.slotCount = slotCount;
+    this.blockBytes = blockBytes;
+    this.states = new Uint8Array(slotCount);
+    this.lengths = new Uint32Array(slotCount);
+    this.referenced = new Uint8Array(slotCount);
+    this.readsUnderWay = new Uint32Array(slotCount);
+    // Backwards, so that the lowest free slot is taken first and the file grows only as it fills.
+    for (let slot = slotCount - 1; slot >= 0; slot--) {
+      const length = records.length(slot);
+      if (length > 0 && length <= blockBytes) this.link(slot, UNVERIFIED);
+      else this.freeSlots.push(slot);
+    }
+  }
+
+  static async open(folder: string, slotCount: number, blockBytes: number): Promise<Slab> {
+    const files = await openSlabFiles(folder, slotCount, blockBytes);
+    try {
+      return new Slab(files, await SlotRecords.load(files.records.fd, slotCount), slotCount, blockBytes);
+    } catch (error) {
+      await Promise.allSettled([files.blocks.close(), files.records.close()]);
+      throw error;
+    }
+  }
+
+  get freeSlotCount(): number {
+    return this.freeSlots.length;
+  }
+
+  blocksOf(objectId: string): BlockMap {
+    return this.objects.get(objectId) ?? NO_BLOCKS;
+  }
+
+  touch(slot: number): void {
+    this.referenced[slot] = 1;
+  }
+
+  tryRead(slot: number, start: number, length: number, target: Uint8Array, targetOffset: number): boolean {
+    if (this.states[slot] !== VERIFIED || start + length > this.lengths[slot]!) return false;
+    this.referenced[slot] = 1;
+    return this.gate.read(this.fd, target, targetOffset, length, slot * this.blockBytes + start);
+  }
+
+  /** Part of a block, or undefined if the slab does not hold it intact. */
+  async read(objectId: string, block: number, start: number, length: number): Promise<Uint8Array | undefined> {
+    const slot = this.blocksOf(objectId).get(block);
+    if (slot === undefined) return undefined;
+    this.referenced[slot] = 1;
+    this.readsUnderWay[slot]!++;
+    const bytes = await this.track(this.readSlot(slot, start, length)).catch(() => undefined);
+    const intact = bytes?.length === length && this.states[slot] !== DRAINING;
+    if (this.states[slot] !== DRAINING && !intact) this.release(slot);
+    if (--this.readsUnderWay[slot]! === 0 && this.states[slot] === DRAINING) this.free(slot);
+    return intact ? bytes : undefined;
+  }
+
+  async write(objectId: string, block: number, bytes: Uint8Array, admission: Admission): Promise<void> {
+    if (this.closed || this.blocksOf(objectId).has(block)) return;
+    if (this.freeSlots.length === 0 && admission !== "spare") this.evict();
+    const slot = this.freeSlots.pop();
+    if (slot === undefined) return;
+    this.states[slot] = WRITING;
+    try {
+      await this.track(writeAt(this.fd, slot * this.blockBytes, bytes));
+    } catch {
+      return this.free(slot);
+    }
+    if (this.closed) return;
+    this.records.set(slot, objectId, block, bytes);
+    this.link(slot, VERIFIED);
+    this.referenced[slot] = admission === "favour" ? 1 : 0;
+  }
+
+  release(slot: number): void {
+    if (this.closed) return;
+    const objectId = this.records.objectId(slot);
+    const blocks = this.objects.get(objectId);
+    blocks?.delete(this.records.block(slot));
+    if (blocks?.size === 0) this.objects.delete(objectId);
+    this.records.clear(slot);
+    if (this.readsUnderWay[slot] === 0) this.free(slot);
+    else this.states[slot] = DRAINING;
+  }
+
+  async close(): Promise<void> {
+    if (this.closed) return;
+    this.closed = true;
+    // Readers hold these maps, and must not reach a descriptor whose number may be given out again.
+    for (const blocks of this.objects.values()) blocks.clear();
+    this.objects.clear();
+    await Promise.allSettled([...this.operations, this.records.settled()]);
+    await Promise.allSettled([this.files.records.close(), this.files.blocks.close()]);
+  }
+
+  private async readSlot(slot: number, start: number, length: number): Promise<Uint8Array | undefined> {
+    const position = slot * this.blockBytes;
+    const stored = this.lengths[slot]!;
+    if (start + length > stored) return undefined;
+    if (this.states[slot] === VERIFIED && length < stored) return readAt(this.fd, position + start, length);
+    const whole = await readAt(this.fd, position, stored);
+    if (!this.records.matches(slot, whole)) return undefined;
+    if (this.states[slot] === UNVERIFIED) this.states[slot] = VERIFIED;
+    return whole.subarray(start, start + length);
+  }
+
+  /** Makes a slot findable under the name in its record, in place of any other copy of that block. */
+  private link(slot: number, state: number): void {
+    const objectId = this.records.objectId(slot);
+    const block = this.records.block(slot);
+    const other = this.blocksOf(objectId).get(block);
+    if (other !== undefined) this.release(other);
+    const blocks = this.objects.get(objectId) ?? new Map<number, number>();
+    this.objects.set(objectId, blocks.set(block, slot));
+    this.states[slot] = state;
+    this.lengths[slot] = this.records.length(slot);
+  }
+
+  private free(slot: number): void {
+    this.states[slot] = FREE;
+    this.freeSlots.push(slot);
+  }
+
+  /** Frees one slot, unless all are busy. */
+  private evict(): void {
+    for (let steps = 2 * this.slotCount; steps > 0; steps--) {
+      const slot = this.hand;
+      this.hand = (slot + 1) % this.slotCount;
+      if (this.states[slot] === WRITING || this.readsUnderWay[slot]! > 0) continue;
+      if (this.referenced[slot] === 0) return this.release(slot);
+      this.referenced[slot] = 0;
+    }
+  }
+
+  private async track<T>(operation: Promise<T>): Promise<T> {
+    this.operations.add(operation);
+    try {
+      return await operation;
+    } finally {
+      this.operations.delete(operation);
+    }
+  }
+}

@@ -1,0 +1,68 @@
+import type { ByteRange, ListOptions, ListPage, PutCondition, PutOutcome, Store, StoredObject } from "./store.js";
+
+export interface StoreCounters {
+  /** Calls, failed ones included. A call counts once, however many parts or attempts it takes. */
+  readonly requests: { get: number; put: number; putIf: number; list: number; delete: number };
+  bytesRead: number;
+  /** Bytes handed to the store, whether or not the write was applied. */
+  bytesWritten: number;
+}
+
+/** Counts what passes to another store. Reads of files through `localPath` go around it. */
+export class CountingStore implements Store {
+  readonly counters: StoreCounters = {
+    requests: { get: 0, put: 0, putIf: 0, list: 0, delete: 0 },
+    bytesRead: 0,
+    bytesWritten: 0,
+  };
+  readonly url: string;
+  readonly localPath?: (key: string) => string;
+  private readonly store: Store;
+
+  constructor(store: Store) {
+    this.store = store;
+    this.url = store.url;
+    this.localPath = store.localPath?.bind(store);
+  }
+
+  async get(key: string, range?: ByteRange): Promise<StoredObject | undefined> {
+    this.counters.requests.get++;
+    const object = await this.store.get(key, range);
+    this.counters.bytesRead += object?.bytes.length ?? 0;
+    return object;
+  }
+
+  put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
+    this.counters.requests.put++;
+    if (!(body instanceof Uint8Array)) return this.store.put(key, this.counted(body));
+    this.counters.bytesWritten += body.length;
+    return this.store.put(key, body);
+  }
+
+  putIf(key: string, bytes: Uint8Array, condition: PutCondition): Promise<PutOutcome> {
+    this.counters.requests.putIf++;
+    this.counters.bytesWritten += bytes.length;
+    return this.store.putIf(key, bytes, condition);
+  }
+
+  list(prefix: string, options?: ListOptions): Promise<ListPage> {
+    this.counters.requests.list++;
+    return this.store.list(prefix, options);
+  }
+
+  delete(key: string): Promise<void> {
+    this.counters.requests.delete++;
+    return this.store.delete(key);
+  }
+
+  close(): Promise<void> {
+    return this.store.close();
+  }
+
+  private async *counted(stream: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for await (const chunk of stream) {
+      this.counters.bytesWritten += chunk.length;
+      yield chunk;
+    }
+  }
+}
