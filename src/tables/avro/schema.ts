@@ -25,8 +25,15 @@ export function intMapOf(keyId: number, valueId: number, valueType: AvroSchema):
   return { type: "array", logicalType: "map", items: recordOf(`k${keyId}_v${valueId}`, pair) };
 }
 
+/** Fields are identified by id. Older Java writers called these three `added_data_files_count` and so on. */
+const PRESENT_NAMES = new Map<unknown, string>([
+  [504, "added_files_count"],
+  [505, "existing_files_count"],
+  [506, "deleted_files_count"],
+]);
+
 // Snapshot ids use all 64 bits, so they are bigints. The other longs are counts, which avsc reads far faster as numbers.
-const SNAPSHOT_ID_FIELDS = new Set<unknown>(["snapshot_id", "added_snapshot_id"]);
+const SNAPSHOT_ID_FIELDS = new Set<unknown>([1, 503]);
 const BIG_LONG = "serac_big_long";
 
 const bigLong = avro.types.LongType.__with({
@@ -49,16 +56,22 @@ const compiled = new Map<string, avro.Type>();
 export function compileSchema(json: string): avro.Type {
   let type = compiled.get(json);
   if (!type) {
-    type = avro.Type.forSchema(JSON.parse(json, widenSnapshotId), { registry: { [BIG_LONG]: bigLong } });
+    type = avro.Type.forSchema(JSON.parse(json, adaptField), {
+      registry: { [BIG_LONG]: bigLong },
+      omitRecordMethods: true,
+    });
     if (compiled.size === MAX_COMPILED_SCHEMAS) compiled.clear();
     compiled.set(json, type);
   }
   return type;
 }
 
-function widenSnapshotId(_: string, node: unknown): unknown {
-  const isField = typeof node === "object" && node !== null && "name" in node && "type" in node;
-  if (!isField || !SNAPSHOT_ID_FIELDS.has(node.name)) return node;
+function adaptField(_: string, node: unknown): unknown {
+  const isField = typeof node === "object" && node !== null && "field-id" in node && "type" in node;
+  if (!isField) return node;
+  const name = PRESENT_NAMES.get(node["field-id"]);
+  if (name) return { ...node, name };
+  if (!SNAPSHOT_ID_FIELDS.has(node["field-id"])) return node;
   const widen = (type: unknown): unknown => (type === "long" ? BIG_LONG : type);
   return { ...node, type: Array.isArray(node.type) ? node.type.map(widen) : widen(node.type) };
 }
