@@ -1,0 +1,32 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+import { parseJson, stringifyJson } from "../../../src/base/json.js";
+
+const PYTHON = fileURLToPath(new URL("../../../.cache/venv/bin/python", import.meta.url));
+const SCRIPTS = new URL("../python/", import.meta.url);
+const TIMEOUT_MS = 300_000;
+
+/**
+ * Runs a script of test/interop/python with `input` as JSON on its stdin, and returns the JSON on its stdout.
+ * It does not block, so the script can talk to a server in this process.
+ */
+export async function runPython<Output>(script: string, input: unknown): Promise<Output> {
+  if (!existsSync(PYTHON)) throw new Error(`${PYTHON} is missing; run .ci/install-python`);
+  const child = spawn(PYTHON, [fileURLToPath(new URL(script, SCRIPTS))], {
+    env: { ...process.env, PYTHONUTF8: "1", AWS_EC2_METADATA_DISABLED: "true" },
+    timeout: TIMEOUT_MS,
+  });
+  // A script that dies before reading its input is reported below, by its exit status.
+  child.stdin.on("error", () => {}).end(stringifyJson(input));
+  const [stdout, stderr, [code, signal]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "close"),
+  ]);
+  if (code !== 0) throw new Error(`${script} ended with ${signal ?? `status ${code}`}:\n${stderr}`);
+  // The caller knows what its script prints.
+  return parseJson(stdout) as Output;
+}
