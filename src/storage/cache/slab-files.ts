@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
 import { type FileHandle, mkdir, open, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { tryLock } from "fs-native-extensions";
+import { tryLock } from "../file-lock.js";
 import { RECORD_BYTES } from "./slot-records.js";
 
 export interface SlabFiles {

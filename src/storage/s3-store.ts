@@ -1,0 +1,138 @@
+import type { Readable } from "node:stream";
+import { SeracError, quote } from "../base/errors.js";
+import { checkKey, checkRange, isKeyPrefix, keyProblem, pageLimit } from "./keys.js";
+import { type Attempt, type ConnectionOptions, S3Connection, uploadMs } from "./s3/connection.js";
+import { explain } from "./s3/failures.js";
+import { type ObjectAddress, upload } from "./s3/upload.js";
+import type { ByteRange, ListOptions, ListPage, PutCondition, PutOutcome, Store, StoredObject } from "./store.js";
+
+const BUCKET_NAME = /^[A-Za-z0-9][\w.-]*$/;
+/** SeaweedFS answers a GET of "a" with an empty body and this ETag when only "a/b" exists. */
+const FOLDER_ETAG = '""';
+
+export interface S3StoreOptions extends ConnectionOptions {
+  readonly bucket: string;
+  /** The folder of the bucket that holds the store. */
+  readonly prefix?: string;
+}
+
+/** A store in a bucket of S3, or of any server that speaks its protocol and enforces conditional writes. */
+export class S3Store implements Store {
+  readonly url: string;
+  private readonly bucket: string;
+  /** Empty, or ends in a slash. */
+  private readonly prefix: string;
+  private readonly connection: S3Connection;
+
+  constructor(options: S3StoreOptions) {
+    const { bucket, endpoint } = options;
+    const prefix = (options.prefix ?? "").replace(/^\/+|\/+$/g, "");
+    if (!BUCKET_NAME.test(bucket)) {
+      throw new SeracError("invalid", `${quote(bucket)} is no bucket name; give the store as s3://bucket/prefix`);
+    }
+    const problem = prefix && keyProblem(prefix);
+    if (problem) throw new SeracError("invalid", `the store's prefix ${quote(prefix)} ${problem}`);
+    if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
+      throw new SeracError("invalid", `the S3 endpoint ${quote(endpoint)} is no URL; give it as https://host:port`);
+    }
+    this.bucket = bucket;
+    this.prefix = prefix && `${prefix}/`;
+    this.url = `s3://${bucket}${prefix && `/${prefix}`}`;
+    this.connection = new S3Connection(options);
+  }
+
+  async get(key: string, range?: ByteRange): Promise<StoredObject | undefined> {
+    const address = this.addressOf(key);
+    if (range) checkRange(key, range);
+    const reply = await this.connection.send((attempt) => download(attempt, address, range));
+    if (reply.ok) return reply.value.etag === FOLDER_ETAG && reply.value.bytes.length === 0 ? undefined : reply.value;
+    if (reply.failure.name === "NoSuchKey") return undefined;
+    // The object exists, and the range starts past its end.
+    if (range && reply.failure.status === 416) return { bytes: new Uint8Array(0), etag: "" };
+    throw explain(`read ${this.url}/${key}`, reply.failure);
+  }
+
+  async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
+    await upload(this.connection, this.addressOf(key), body);
+  }
+
+  async putIf(key: string, bytes: Uint8Array, condition: PutCondition): Promise<PutOutcome> {
+    const address = this.addressOf(key);
+    // Servers take an empty If-Match for none, and would write.
+    if ("ifMatch" in condition && condition.ifMatch === "") return { outcome: "refused" };
+    const header = "ifMatch" in condition ? { IfMatch: condition.ifMatch } : { IfNoneMatch: "*" };
+    const reply = await this.connection.send(
+      ({ s3, options }) => s3.putObject({ ...address, ...header, Body: bytes }, options),
+      { repeatable: false, extraMs: uploadMs(bytes) },
+    );
+    if (reply.ok) {
+      const etag = reply.value.ETag;
+      if (etag) return { outcome: "written", etag };
+      return { outcome: "unknown", cause: new Error(`the reply to a write of ${this.url}/${key} has no ETag`) };
+    }
+    const { failure } = reply;
+    // S3 answers If-Match on a missing object with 404.
+    if (failure.status === 412 || failure.name === "NoSuchKey") return { outcome: "refused" };
+    const error = explain(`write ${this.url}/${key}`, failure);
+    if (failure.verdict === "uncertain") return { outcome: "unknown", cause: error };
+    throw error;
+  }
+
+  async list(prefix: string, options: ListOptions = {}): Promise<ListPage> {
+    const MaxKeys = pageLimit(options);
+    if (!isKeyPrefix(prefix)) return { objects: [], truncated: false };
+    const StartAfter = options.after ? this.prefix + options.after : undefined;
+    const query = { Bucket: this.bucket, Prefix: this.prefix + prefix, StartAfter, MaxKeys };
+    for (let ContinuationToken: string | undefined; ;) {
+      const reply = await this.connection.send((attempt) =>
+        attempt.s3.listObjectsV2({ ...query, ContinuationToken }, attempt.options),
+      );
+      if (!reply.ok) throw explain(`list ${this.url}/${prefix}`, reply.failure);
+      const { Contents = [], IsTruncated = false, NextContinuationToken } = reply.value;
+      const objects = Contents.map(({ Key = "", Size = 0 }) => ({ key: Key.slice(this.prefix.length), size: Size }))
+        // Consoles mark a folder with an object whose name ends in a slash.
+        .filter(({ key }) => !keyProblem(key));
+      // A page can be empty with more to come, and the caller would have no key to go on from.
+      if (objects.length > 0 || !IsTruncated) return { objects, truncated: IsTruncated };
+      if (!NextContinuationToken || NextContinuationToken === ContinuationToken) {
+        throw new SeracError("unsupported", `the listing of ${this.url}/${prefix} does not advance; check the server`);
+      }
+      ContinuationToken = NextContinuationToken;
+    }
+  }
+
+  async delete(key: string): Promise<void> {
+    const address = this.addressOf(key);
+    const reply = await this.connection.send(({ s3, options }) => s3.deleteObject(address, options));
+    if (!reply.ok && reply.failure.name !== "NoSuchKey") throw explain(`delete ${this.url}/${key}`, reply.failure);
+  }
+
+  close(): Promise<void> {
+    return this.connection.close();
+  }
+
+  private addressOf(key: string): ObjectAddress {
+    checkKey(key);
+    return { Bucket: this.bucket, Key: this.prefix + key };
+  }
+}
+
+/** The body is read within the attempt, so that a stall or a reset in it is timed and retried like any other. */
+async function download(attempt: Attempt, address: ObjectAddress, range?: ByteRange): Promise<StoredObject> {
+  // HTTP has no empty range.
+  const Range = range && `bytes=${range.offset}-${range.offset + Math.max(range.length, 1) - 1}`;
+  const response = await attempt.s3.getObject({ ...address, Range }, attempt.options);
+  const chunks: Buffer[] = [];
+  // On Node, the SDK's body is the HTTP response stream. It throws if the connection ends early.
+  for await (const chunk of response.Body as Readable) {
+    chunks.push(chunk);
+    attempt.progress();
+  }
+  const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0));
+  chunks.reduce((filled, chunk) => filled + chunk.copy(bytes, filled), 0);
+  const etag = response.ETag ?? "";
+  if (!range) return { bytes, etag };
+  // A server may answer a range with the whole object.
+  const start = response.ContentRange ? 0 : range.offset;
+  return { bytes: bytes.subarray(start, start + range.length), etag };
+}
