@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { SeracError, messageOf } from "../base/errors.js";
 
 interface Addon {
   tryLock(fd: number): boolean;
@@ -15,7 +16,15 @@ function load(): Addon {
 
 /** Takes an exclusive lock without waiting. It belongs to this opening of the file, and ends with the process. */
 export function tryLock(fd: number): boolean {
-  return load().tryLock(fd);
+  try {
+    return load().tryLock(fd);
+  } catch (cause) {
+    throw new SeracError(
+      "unsupported",
+      `cannot lock a file: ${messageOf(cause)}; use a local file system, on a platform that fs-native-extensions supports`,
+      { cause },
+    );
+  }
 }
 
 export function unlock(fd: number): void {

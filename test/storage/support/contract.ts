@@ -3,7 +3,8 @@ import { MIB } from "../../../src/base/bytes.js";
 import { systemRuntime } from "../../../src/base/runtime.js";
 import { probeStore } from "../../../src/storage/probe.js";
 import type { Store } from "../../../src/storage/store.js";
-import { expectBytes, keysUnder, noise, text, textAt } from "./samples.js";
+import { noise } from "./noise.js";
+import { expectBytes, keysUnder, text, textAt } from "./samples.js";
 
 /** Where a backend is known to differ from S3 in a way that Serac does not depend on. */
 export interface Quirks {

@@ -1,4 +1,3 @@
-import { createCipheriv } from "node:crypto";
 import { mkdtempSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -8,12 +7,6 @@ import { type Store, listAll } from "../../../src/storage/store.js";
 
 export function text(value: string): Uint8Array {
   return new TextEncoder().encode(value);
-}
-
-/** Bytes that never repeat, so a read from the wrong place cannot pass. */
-export function noise(length: number, seed = 0): Uint8Array {
-  const cipher = createCipheriv("aes-128-ctr", Buffer.alloc(16, seed), Buffer.alloc(16));
-  return new Uint8Array(cipher.update(Buffer.alloc(length)));
 }
 
 /** Faster than `toEqual`, and with no megabyte of diff. */
