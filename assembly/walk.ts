@@ -1,0 +1,98 @@
+// Beam search over a graph that stays on disk. The walk names the nodes that it wants; the caller reads them into the
+// walk's buffer, at once or after waiting, and calls `stepWalk` again. src/diskann/graph-format.ts draws a node.
+import { estimateBatch } from "./estimate";
+import { entryOf, pop, push, scoreOf } from "./heap";
+import { admit, BATCH_ROWS, nextCluster, passes, Search } from "./search";
+
+export const NODE_BYTES: usize = 128;
+export const MAX_DEGREE = 31;
+export const NO_NODE: u32 = 0xffffffff;
+
+const BEAM_WIDTH = 4;
+const ENTRY_CLUSTERS = 16;
+const NODES_OFFSET: usize = 16;
+const STATE_OFFSET: usize = NODES_OFFSET + <usize>BEAM_WIDTH * NODE_BYTES;
+const HEADER_BYTES = STATE_OFFSET + 32;
+
+// A walk's memory: the ids of the wanted nodes, the buffer for those nodes, this state, visited bits, the frontier.
+@unmanaged
+class Walk {
+  visited: usize;
+  /** A heap of the rows still to expand, inverted so that the nearest is on top. */
+  frontier: usize;
+  frontierSize: i32;
+  wanted: i32;
+}
+
+function visitedBytes(rowCount: i32): usize {
+  return ((<usize>rowCount + 63) >> 6) * 8;
+}
+
+export function walkBytes(rowCount: i32, maxHops: i32): usize {
+  const frontier = min(rowCount, ENTRY_CLUSTERS + (maxHops + BEAM_WIDTH) * MAX_DEGREE);
+  return HEADER_BYTES + visitedBytes(rowCount) + <usize>frontier * 8;
+}
+
+function drainBatch(search: Search, walk: Walk): void {
+  estimateBatch(search);
+  for (let i: usize = 0; i < <usize>search.batchSize; i++) {
+    const estimate = load<f32>(search.estimates + i * 4);
+    if (estimate >= search.threshold) continue;
+    const row = load<u32>(search.batch + i * 4);
+    // A row that fails the filter is no result, but the way to one may lead through it.
+    push(walk.frontier, walk.frontierSize++, ~entryOf(estimate, row));
+    if (passes(search, row)) admit(search, estimate, row);
+  }
+  search.batchSize = 0;
+}
+
+function visit(search: Search, walk: Walk, row: u32): void {
+  const at = walk.visited + (row >> 3);
+  const seen = <u32>load<u8>(at);
+  store<u8>(at, seen | (1 << (row & 7)));
+  // Written either way and kept only if new: a branch here would be mispredicted half the time.
+  store<u32>(search.batch + <usize>search.batchSize * 4, row);
+  search.batchSize += (~seen >> (row & 7)) & 1;
+  if (search.batchSize == BATCH_ROWS) drainBatch(search, walk);
+}
+
+function chooseNodes(search: Search, at: usize, walk: Walk): i32 {
+  if (search.batchSize > 0) drainBatch(search, walk);
+  walk.wanted = 0;
+  while (walk.wanted < BEAM_WIDTH && walk.frontierSize > 0) {
+    if (scoreOf(~load<u64>(walk.frontier)) > search.threshold) break;
+    store<u32>(at + <usize>walk.wanted * 4, <u32>~pop(walk.frontier, walk.frontierSize--));
+    walk.wanted++;
+  }
+  return walk.wanted;
+}
+
+/** Starts from the most central row of each of the nearest clusters. Returns how many nodes it wants. */
+export function beginWalk(search: Search, at: usize, rowCount: i32, clusterStarts: usize): i32 {
+  const walk = changetype<Walk>(at + STATE_OFFSET);
+  walk.visited = at + HEADER_BYTES;
+  walk.frontier = walk.visited + visitedBytes(rowCount);
+  walk.frontierSize = 0;
+  memory.fill(walk.visited, 0, visitedBytes(rowCount));
+  for (let entries = 0; entries < ENTRY_CLUSTERS && search.clustersLeft > 0;) {
+    const start = clusterStarts + <usize>nextCluster(search) * 4;
+    if (load<u32>(start) == load<u32>(start, 4)) continue;
+    visit(search, walk, load<u32>(start));
+    entries++;
+  }
+  return chooseNodes(search, at, walk);
+}
+
+/** Expands the nodes in the buffer. Returns how many it wants next; 0 ends the walk. */
+export function stepWalk(search: Search, at: usize): i32 {
+  const walk = changetype<Walk>(at + STATE_OFFSET);
+  for (let node: usize = 0; node < <usize>walk.wanted; node++) {
+    const neighbours = at + NODES_OFFSET + node * NODE_BYTES;
+    for (let i: usize = 0; i < <usize>MAX_DEGREE; i++) {
+      const row = load<u32>(neighbours + i * 4);
+      if (row == NO_NODE) break;
+      inline.always(visit(search, walk, row));
+    }
+  }
+  return chooseNodes(search, at, walk);
+}

@@ -1,0 +1,181 @@
+import { quote, SeracError } from "../base/errors.js";
+import { IndexOptimizer, type OptimizerContext } from "../jobs/index-optimizer.js";
+import { Routine } from "../jobs/routine.js";
+import type { Embedder } from "../models/embedder.js";
+import { DEFAULT_MODEL, type Models } from "../models/models.js";
+import { search, type SearchRequest, type SearchResult } from "../query/search.js";
+import { Buckets } from "../vectors/catalog/buckets.js";
+import { removeDroppedData } from "../vectors/catalog/dropped-data.js";
+import { Indexes } from "../vectors/catalog/indexes.js";
+import { OpenIndexes } from "../vectors/catalog/open-indexes.js";
+import { checkCount, checkKey } from "../vectors/check-input.js";
+import type { VectorContext } from "../vectors/context.js";
+import { describeIndex, type IndexStatus } from "../vectors/index-status.js";
+import { LIMITS } from "../vectors/limits.js";
+import { getRows, listPage, type Page, type PageRequest } from "../vectors/read-rows.js";
+import type { IndexDefinition, IndexName } from "../vectors/root.js";
+import type { Projection, Row, RowInput } from "../vectors/row.js";
+import type { VectorIndex } from "../vectors/vector-index.js";
+
+export interface EngineParts {
+  readonly vectors: VectorContext;
+  readonly optimizer: OptimizerContext;
+  readonly models: Pick<Models, "embedder" | "close">;
+}
+
+export type TextSearchRequest = Omit<SearchRequest, "vector"> & { readonly text: string };
+
+/** One node: everything that a protocol or a command can ask of a store. */
+export class Engine {
+  readonly buckets: Buckets;
+  readonly indexes: Indexes;
+  readonly models: EngineParts["models"];
+  readonly parts: EngineParts;
+  private readonly open: OpenIndexes;
+  private readonly optimizers = new WeakMap<VectorIndex, IndexOptimizer>();
+  private readonly sweeper: Routine | undefined;
+  private sweepAtMs: number | undefined;
+  private closing: Promise<void> | undefined;
+
+  constructor(parts: EngineParts) {
+    const { vectors, optimizer } = parts;
+    this.parts = parts;
+    this.models = parts.models;
+    this.buckets = new Buckets(vectors);
+    this.indexes = new Indexes(vectors, this.buckets);
+    this.open = new OpenIndexes(vectors, this.indexes, (index) => {
+      this.optimizers.set(
+        index,
+        new IndexOptimizer(index, { ...optimizer, background: optimizer.background && !this.closing }),
+      );
+    });
+    const duty = { name: "removal of dropped indexes", dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
+    this.sweeper = optimizer.background ? new Routine(duty, vectors.runtime.clock, optimizer.onError) : undefined;
+  }
+
+  /** Upserts. All rows are stored, durably, or none is. */
+  put(name: IndexName, rows: readonly RowInput[]): Promise<void> {
+    return this.use(name, async (index) => {
+      await this.optimizerOf(index).makeRoom();
+      await index.put(rows);
+    });
+  }
+
+  delete(name: IndexName, keys: readonly string[]): Promise<void> {
+    return this.use(name, async (index) => {
+      await this.optimizerOf(index).makeRoom();
+      await index.delete(keys);
+    });
+  }
+
+  async get(name: IndexName, keys: readonly string[], projection: Projection): Promise<Row[]> {
+    checkCount("the number of keys", keys.length, LIMITS.keysPerGet);
+    keys.forEach(checkKey);
+    return this.use(name, (index) => index.read({}, (view) => getRows(view, keys, projection)));
+  }
+
+  async list(name: IndexName, request: PageRequest): Promise<Page> {
+    checkCount("the size of a page", request.limit, LIMITS.rowsPerPage);
+    return this.use(name, (index) => index.read({}, (view) => listPage(view, request)));
+  }
+
+  search(name: IndexName, request: SearchRequest): Promise<SearchResult> {
+    return this.use(name, (index) => search(index, request));
+  }
+
+  /** Embeds the text with the index's model. `definition` is that of the index that answered. */
+  searchText(
+    name: IndexName,
+    { text, ...request }: TextSearchRequest,
+  ): Promise<SearchResult & { definition: IndexDefinition; truncated: boolean }> {
+    return this.use(name, async (index) => {
+      const { definition } = index.root;
+      const embedder = await index.check(() => this.embedderFor(name, definition));
+      const { vectors, truncated } = await embedder.embed([text], "query");
+      return { ...(await search(index, { ...request, vector: vectors[0]! })), definition, truncated: truncated > 0 };
+    });
+  }
+
+  /** An index that names no model gets the default one, if the dimensions agree. */
+  embedderFor(name: IndexName, { model = DEFAULT_MODEL, dimension }: IndexDefinition): Embedder {
+    const embedder = this.models.embedder(model);
+    if (embedder.dimension === dimension) return embedder;
+    throw new SeracError(
+      "invalid",
+      `index ${quote(name.index)} has ${dimension} dimensions and model ${quote(model)} makes ${embedder.dimension}; give vectors, not text`,
+    );
+  }
+
+  status(name: IndexName): Promise<IndexStatus> {
+    return this.use(name, describeIndex);
+  }
+
+  /** Returns when other engines can see every write acknowledged before the call. */
+  flush(name: IndexName): Promise<void> {
+    return this.use(name, (index) => this.optimizerOf(index).flush());
+  }
+
+  /** Flushes, merges and builds graphs. "full" leaves the fewest segments; "tiers" does only what the background would. */
+  optimize(name: IndexName, merging: "full" | "tiers" = "full"): Promise<void> {
+    return this.use(name, (index) => this.optimizerOf(index).optimize(merging));
+  }
+
+  async dropIndex(name: IndexName): Promise<void> {
+    await this.open.drop(name);
+    this.sweepLater();
+  }
+
+  /** Takes up what an earlier process left undone: unflushed logs, merges, cleanup. A server calls it once. */
+  async resume(): Promise<void> {
+    await this.sweep();
+    for await (const name of this.indexes.all()) {
+      if (this.closing) return;
+      await this.use(name, (index) => index.follower.sync()).catch((error: unknown) => {
+        if (!this.closing) this.parts.optimizer.onError(`recovery of ${name.bucket}/${name.index}`, error);
+      });
+    }
+  }
+
+  /** Lets queued writes finish and abandons builds. What is not flushed stays in the log. */
+  close(): Promise<void> {
+    return (this.closing ??= this.shutDown());
+  }
+
+  private async shutDown(): Promise<void> {
+    const { vectors, optimizer } = this.parts;
+    const indexes = this.open.all();
+    const stopping = [this.sweeper?.stop(), ...indexes.map((index) => this.optimizerOf(index).stop())];
+    await Promise.all([
+      ...indexes.map((index) => index.writer.settled()),
+      optimizer.runner.close(),
+      this.models.close(),
+      ...stopping,
+    ]);
+    await vectors.segments.objects.close();
+    await vectors.store.close();
+  }
+
+  private use<T>(name: IndexName, work: (index: VectorIndex) => Promise<T>): Promise<T> {
+    return this.closing
+      ? Promise.reject(new SeracError("unavailable", "the engine is shutting down"))
+      : this.open.use(name, work);
+  }
+
+  private optimizerOf(index: VectorIndex): IndexOptimizer {
+    return this.optimizers.get(index)!;
+  }
+
+  private async sweep(): Promise<void> {
+    const planned = this.sweepAtMs;
+    const waiting = await removeDroppedData(this.parts.vectors);
+    if (this.sweepAtMs === planned) this.sweepAtMs = undefined;
+    if (waiting) this.sweepLater();
+  }
+
+  private sweepLater(): void {
+    const { runtime, settings } = this.parts.vectors;
+    const nowMs = runtime.clock.now();
+    if (this.sweepAtMs === undefined || this.sweepAtMs <= nowMs) this.sweepAtMs = nowMs + settings.logGraceMs;
+    this.sweeper?.poke();
+  }
+}

@@ -1,0 +1,86 @@
+import { availableParallelism, homedir, totalmem } from "node:os";
+import { join } from "node:path";
+import pLimit from "p-limit";
+import { GIB } from "../base/bytes.js";
+import { messageOf } from "../base/errors.js";
+import { type Runtime, systemRuntime } from "../base/runtime.js";
+import { jobObjects } from "../jobs/job-objects.js";
+import { WorkerRunner } from "../jobs/worker-runner.js";
+import { ArenaPool } from "../kernels/arena-pool.js";
+import { Models } from "../models/models.js";
+import { openObjectCache } from "../storage/object-cache.js";
+import { openStore } from "../storage/open-store.js";
+import { probeStore } from "../storage/probe.js";
+import type { Store } from "../storage/store.js";
+import { SegmentCache } from "../vectors/segment/segment-cache.js";
+import { DEFAULT_SETTINGS, type VectorSettings } from "../vectors/settings.js";
+import { Engine } from "./engine.js";
+
+type ModelOptions = ConstructorParameters<typeof Models>[0];
+
+export interface EngineOptions {
+  /** A folder, `s3://bucket/prefix`, or a store, which the engine then owns. */
+  readonly store: string | Store;
+  readonly s3?: { readonly endpoint?: string; readonly region?: string };
+  /** Holds the disk cache and downloaded models. It can be deleted at any time. */
+  readonly cacheFolder?: string;
+  readonly diskCacheBytes?: number;
+  /** The budget of the RAM tier: codes, keys and filter postings. */
+  readonly memoryBytes?: number;
+  readonly buildThreads?: number;
+  /** False leaves flushing, merging and cleanup to explicit calls, as suits a short command. */
+  readonly background?: boolean;
+  readonly modelFolder?: string;
+  readonly onModelProgress?: ModelOptions["onProgress"];
+  /** Receives what an operator should know: failed background work, a slower runtime. */
+  readonly onNotice?: (message: string) => void;
+  readonly settings?: Partial<VectorSettings>;
+  readonly runtime?: Runtime;
+}
+
+export const DEFAULT_DISK_CACHE_BYTES = 10 * GIB;
+const MEMORY_SHARE = 0.25;
+/** A build of the largest segment takes about this much. */
+const BYTES_PER_BUILD = 4 * GIB;
+
+export function defaultCacheFolder(): string {
+  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "serac");
+}
+
+/** Wires a node together, after proving that the store can be trusted. */
+export async function openEngine(options: EngineOptions): Promise<Engine> {
+  const { runtime = systemRuntime, cacheFolder = defaultCacheFolder(), onNotice = () => {} } = options;
+  const store = typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store;
+  let cache;
+  try {
+    await probeStore(store, runtime);
+    cache = await openObjectCache(store, {
+      folder: join(cacheFolder, "blocks"),
+      capacityBytes: options.diskCacheBytes ?? DEFAULT_DISK_CACHE_BYTES,
+    });
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+
+  const machineBytes = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  const threads =
+    options.buildThreads ?? Math.max(2, Math.min(availableParallelism(), Math.floor(machineBytes / BYTES_PER_BUILD)));
+  const arenas = new ArenaPool();
+  const segments = new SegmentCache(cache, arenas, options.memoryBytes ?? machineBytes * MEMORY_SHARE);
+  return new Engine({
+    vectors: { store, runtime, arenas, segments, settings: { ...DEFAULT_SETTINGS, ...options.settings } },
+    optimizer: {
+      runner: new WorkerRunner(jobObjects(store, cache), threads),
+      longBuilds: pLimit(Math.max(1, threads - 1)),
+      background: options.background ?? true,
+      onError: (task, error) => onNotice(`the ${task} failed: ${messageOf(error)}`),
+    },
+    models: new Models({
+      cacheFolder: join(cacheFolder, "models"),
+      modelFolder: options.modelFolder,
+      onProgress: options.onModelProgress,
+      onNotice,
+    }),
+  });
+}

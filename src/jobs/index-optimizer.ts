@@ -1,0 +1,189 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import { SeracError } from "../base/errors.js";
+import { creationTimeOf } from "../base/ids.js";
+import type { JobRunner } from "../vectors/build/jobs.js";
+import { addGraph } from "../vectors/maintenance/add-graph.js";
+import { cleanUp } from "../vectors/maintenance/clean-up.js";
+import { flush } from "../vectors/maintenance/flush.js";
+import { chooseFullMerges, chooseMerge } from "../vectors/maintenance/merge-policy.js";
+import { merge } from "../vectors/maintenance/merge.js";
+import type { SegmentRef } from "../vectors/root.js";
+import type { VectorIndex } from "../vectors/vector-index.js";
+import { type Duty, Routine } from "./routine.js";
+
+export interface OptimizerContext {
+  readonly runner: JobRunner;
+  /** Admits long builds, across all indexes, so that one worker is always left for flushes. */
+  readonly longBuilds: LimitFunction;
+  /** False leaves all work to explicit calls. */
+  readonly background: boolean;
+  onError(task: string, error: unknown): void;
+}
+
+/** A memtable this large slows queries enough to be flushed as soon as writes pause. */
+const NOTICEABLE_ROWS = 1000;
+const NOTICEABLE_ENTRIES = 32;
+/** A node that only reads waits this much longer, so that the writer's flush usually comes first. */
+const READER_PATIENCE = 1.5;
+const MAX_ROUNDS = 8;
+
+/** Keeps one open index flushed, merged and clean. Flushes have a lane of their own, so a long merge never holds up writes. */
+export class IndexOptimizer {
+  private readonly index: VectorIndex;
+  private readonly context: OptimizerContext;
+  private readonly flushLane = pLimit(1);
+  private readonly buildLane = pLimit(1);
+  private readonly routines: Routine[];
+  private cleanupDueAtMs: number | undefined;
+  /** The state of the table and the log after the last cleanup that left nothing to do. */
+  private cleanState = "";
+
+  constructor(index: VectorIndex, context: OptimizerContext) {
+    this.index = index;
+    this.context = context;
+    const duties: Duty[] = [
+      { name: "flush", dueAtMs: () => this.flushDueAtMs(), run: () => this.flushLane(() => this.flushIfDue()) },
+      { name: "build", dueAtMs: () => this.nextBuild()?.dueAtMs, run: () => this.buildLane(() => this.runNextBuild()) },
+      { name: "cleanup", dueAtMs: () => this.nextCleanupAtMs(), run: () => this.cleanUp() },
+    ];
+    const label = `${index.name.bucket}/${index.name.index}`;
+    const report = (task: string, error: unknown): void => {
+      index.noteDamage(error);
+      if (!index.follower.ended) context.onError(`${task} of ${label}`, error);
+    };
+    this.routines = context.background
+      ? duties.map((duty) => new Routine(duty, index.context.runtime.clock, report))
+      : [];
+    index.follower.onChange = () =>
+      this.routines.forEach((routine) => (index.follower.ended ? void routine.stop() : routine.poke()));
+    index.follower.onChange();
+  }
+
+  /** Holds a writer back while the memtable is over its limit. */
+  async makeRoom(): Promise<void> {
+    const { follower, context } = this.index;
+    const isFull = (): boolean => follower.memtable.bytes > context.settings.maxMemtableBytes;
+    if (isFull()) await this.flushLane(() => isFull() && flush(this.index, this.context.runner));
+  }
+
+  /** Returns when every write acknowledged before the call is in the table. */
+  async flush(): Promise<void> {
+    const { follower } = this.index;
+    await follower.sync();
+    const target = follower.appliedThrough;
+    for (let stalled = 0; follower.root.log.flushedThrough < target;) {
+      const before = follower.root.log.flushedThrough;
+      await this.flushLane(() => follower.root.log.flushedThrough < target && flush(this.index, this.context.runner));
+      follower.checkLive();
+      if (follower.root.log.flushedThrough === before && ++stalled === MAX_ROUNDS) throw keepsLosing("flush");
+    }
+  }
+
+  /** Flushes, merges, and builds graphs. "full" leaves the fewest segments; "tiers" does only what the background would. */
+  async optimize(merging: "full" | "tiers"): Promise<void> {
+    await this.flush();
+    await this.buildLane(async () => {
+      for (let round = 0; !(await this.buildAll(merging)); round++)
+        if (round === MAX_ROUNDS) throw keepsLosing("merge");
+    });
+    await this.cleanUp();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.routines.map((routine) => routine.stop()));
+  }
+
+  /** False if another node changed the segments first. */
+  private async buildAll(merging: "full" | "tiers"): Promise<boolean> {
+    const { index } = this;
+    const { settings } = index.context;
+    await index.follower.refreshRoot();
+    for (const segment of index.root.segments) {
+      if (index.damaged.has(segment.key) && !(await this.merge([segment]))) return false;
+    }
+    if (merging === "full") {
+      for (const group of chooseFullMerges(index.root.segments, settings)) if (!(await this.merge(group))) return false;
+    }
+    // Bounded, because flushes may go on adding segments.
+    for (
+      let left = index.root.segments.length, group;
+      left > 0 && (group = chooseMerge(index.root.segments, settings));
+      left--
+    ) {
+      if (!(await this.merge(group))) return false;
+    }
+    for (const segment of index.root.segments)
+      if (this.needsGraph(segment) && !(await this.addGraph(segment))) return false;
+    return true;
+  }
+
+  private flushDueAtMs(): number | undefined {
+    const { follower, context, lastWriteAtMs } = this.index;
+    const { entries, bytes, rowCount } = follower.memtable;
+    const { flushBytes, flushEntries, flushAgeMs, flushIdleMs } = context.settings;
+    const oldestAtMs = entries[0]?.appliedAtMs;
+    if (oldestAtMs === undefined) return undefined;
+    if (lastWriteAtMs < oldestAtMs - flushAgeMs) return oldestAtMs + flushAgeMs * READER_PATIENCE;
+    if (bytes >= flushBytes || entries.length >= flushEntries) return -Infinity;
+    const isNoticeable = rowCount >= NOTICEABLE_ROWS || entries.length >= NOTICEABLE_ENTRIES;
+    return Math.min(oldestAtMs + flushAgeMs, isNoticeable ? entries.at(-1)!.appliedAtMs + flushIdleMs : Infinity);
+  }
+
+  private async flushIfDue(): Promise<void> {
+    await this.index.follower.renewRoot();
+    if ((this.flushDueAtMs() ?? Infinity) <= this.index.context.runtime.clock.now())
+      await flush(this.index, this.context.runner);
+  }
+
+  private nextBuild(): { dueAtMs: number; run(): Promise<boolean> } | undefined {
+    const { root, damaged, context } = this.index;
+    const broken = root.segments.find((segment) => damaged.has(segment.key));
+    const group = broken ? [broken] : chooseMerge(root.segments, context.settings);
+    if (group) return { dueAtMs: -Infinity, run: () => this.merge(group) };
+    const bare = root.segments.find((segment) => this.needsGraph(segment));
+    return bare && { dueAtMs: creationTimeOf(bare.id) + context.settings.graphDelayMs, run: () => this.addGraph(bare) };
+  }
+
+  private async runNextBuild(): Promise<void> {
+    await this.index.follower.refreshRoot();
+    const build = this.nextBuild();
+    if (build && build.dueAtMs <= this.index.context.runtime.clock.now()) await build.run();
+  }
+
+  private needsGraph({ graph, rowCount }: SegmentRef): boolean {
+    return graph ? this.index.damaged.has(graph.key) : rowCount >= this.index.context.settings.graphMinRows;
+  }
+
+  private merge(group: readonly SegmentRef[]): Promise<boolean> {
+    return this.context.longBuilds(() => merge(this.index, this.context.runner, group));
+  }
+
+  private addGraph(segment: SegmentRef): Promise<boolean> {
+    return this.context.longBuilds(() => addGraph(this.index, this.context.runner, segment));
+  }
+
+  private nextCleanupAtMs(): number | undefined {
+    const { root, context } = this.index;
+    if (root.log.flushedThrough === 0 || this.state() === this.cleanState) return undefined;
+    return (this.cleanupDueAtMs ??= context.runtime.clock.now() + context.settings.logGraceMs);
+  }
+
+  private async cleanUp(): Promise<void> {
+    const before = this.index.root.log.flushedThrough;
+    const more = await cleanUp(this.index);
+    this.cleanupDueAtMs = undefined;
+    if (!more && this.index.root.log.flushedThrough === before) this.cleanState = this.state();
+  }
+
+  private state(): string {
+    const { metadataKey, log } = this.index.root;
+    return `${metadataKey} ${log.flushedThrough}`;
+  }
+}
+
+function keepsLosing(work: string): SeracError {
+  return new SeracError(
+    "unavailable",
+    `the ${work} could not be committed: other nodes keep changing the index, or this node's clock is far behind theirs`,
+  );
+}

@@ -1,0 +1,40 @@
+// What passes between the main thread, which owns the store, and a build worker.
+import type { MessagePort } from "node:worker_threads";
+import { type ErrorCode, SeracError } from "../base/errors.js";
+import type { JobKind, JobParams } from "../vectors/build/jobs.js";
+
+export interface WorkerTask {
+  readonly kind: JobKind;
+  readonly params: JobParams<JobKind>;
+  /** Carries the job's ObjectRequests, and their Outcomes back. */
+  readonly port: MessagePort;
+}
+
+/** A write if it has bytes, else a read. */
+export interface ObjectRequest {
+  readonly id: number;
+  readonly key: string;
+  readonly bytes?: Uint8Array;
+}
+
+/** An error loses its class and its own properties between threads, so a SeracError travels as data. */
+export type Outcome<T> =
+  { readonly value: T } | { readonly code: ErrorCode; readonly message: string } | { readonly error: unknown };
+
+export interface ObjectReply {
+  readonly id: number;
+  readonly outcome: Outcome<Uint8Array | void>;
+}
+
+export async function toOutcome<T>(work: Promise<T>): Promise<Outcome<T>> {
+  try {
+    return { value: await work };
+  } catch (error) {
+    return error instanceof SeracError ? { code: error.code, message: error.message } : { error };
+  }
+}
+
+export function fromOutcome<T>(outcome: Outcome<T>): T {
+  if ("value" in outcome) return outcome.value;
+  throw "code" in outcome ? new SeracError(outcome.code, outcome.message) : outcome.error;
+}

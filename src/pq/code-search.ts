@@ -1,0 +1,88 @@
+import type { Address } from "../kernels/exports.js";
+import { METRIC_CODES } from "../kernels/metric.js";
+import type { Scratch } from "../kernels/scratch.js";
+import { type Codes, projectRow } from "./codes.js";
+
+/**
+ * One query on one segment's codes. A scan or a graph walk fills its pool; `finish` turns the pool into candidates,
+ * best estimate first. All its memory belongs to the scratch that it was given.
+ */
+export class CodeSearch {
+  readonly codes: Codes;
+  readonly address: Address;
+  candidateCount = 0;
+  /** The candidates' place, in words. */
+  private first = 0;
+  /** An estimate e in the space of the codes is the distance `e * factor + shift`. */
+  private readonly factor: number;
+  private readonly shift: number = 0;
+
+  /** `query` is the user's vector. `passing` is a bitmap of the rows that may be results, or 0 for all. */
+  constructor(scratch: Scratch, codes: Codes, query: Address, passing: Address, poolSize: number) {
+    const { kernels } = codes.arena;
+    const { metric, dimension, width, subDimension, clusterCount, scale } = codes;
+    const projected = scratch.take(width * 4 + kernels.searchBytes(width, subDimension, clusterCount, poolSize));
+    this.codes = codes;
+    this.address = projected + width * 4;
+    if (metric === "dot") {
+      // Moving the query would change the order of its products, so it is only brought to length 1.
+      kernels.project(query, dimension, 0, scratch.copyOf(new Float32Array(width)), width, projected);
+      this.factor = Math.sqrt(kernels.squaredNorm(query, dimension)) / (2 * scale);
+      this.shift = kernels.distance(METRIC_CODES.dot, query, codes.origin, dimension) / scale;
+    } else {
+      projectRow(codes, query, projected);
+      this.factor = metric === "cosine" ? 0.5 : 1 / (scale * scale);
+    }
+    kernels.beginSearch(
+      this.address,
+      projected,
+      width,
+      subDimension,
+      metric === "dot",
+      codes.codebook,
+      codes.centroids,
+      codes.centroidNorms,
+      clusterCount,
+      codes.records,
+      passing,
+      poolSize,
+    );
+  }
+
+  /** Returns how many rows it estimated. assembly/scan.ts explains when it stops. */
+  scan(minRows: number, reach: number): number {
+    return this.codes.arena.kernels.scanClusters(this.address, this.codes.clusterStarts, minRows, reach);
+  }
+
+  /** How far the query is from each cluster, in the space of the codes. */
+  clusterTerms(): Float32Array {
+    const { arena, clusterCount } = this.codes;
+    return arena.floats(arena.kernels.clusterTermsOf(this.address), clusterCount);
+  }
+
+  /** The two scales set the width of each candidate's margin: for its code's error, and for the table's rounding. */
+  finish(errorScale: number, roundingScale: number): void {
+    const { arena } = this.codes;
+    this.first = arena.kernels.finishSearch(this.address, errorScale, roundingScale) / 4;
+    this.candidateCount = arena.u32[this.first - 1]!;
+  }
+
+  row(candidate: number): number {
+    return this.codes.arena.u32[this.first + candidate * 3]!;
+  }
+
+  /** The estimate in the space of the codes. */
+  rawEstimate(candidate: number): number {
+    return this.codes.arena.f32[this.first + candidate * 3 + 1]!;
+  }
+
+  /** The estimated distance, in the index's metric. */
+  estimate(candidate: number): number {
+    return this.rawEstimate(candidate) * this.factor + this.shift;
+  }
+
+  /** How far the true distance is likely to be from the estimate, at most. */
+  margin(candidate: number): number {
+    return this.codes.arena.f32[this.first + candidate * 3 + 2]! * this.factor;
+  }
+}

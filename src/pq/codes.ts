@@ -1,0 +1,67 @@
+import { roundUp } from "../base/bytes.js";
+import type { Arena } from "../kernels/arena.js";
+import type { Address } from "../kernels/exports.js";
+import type { Metric } from "../kernels/metric.js";
+
+/** The numbers that fix the layout and the meaning of a segment's codes. */
+export interface CodeShape {
+  readonly metric: Metric;
+  readonly dimension: number;
+  readonly rowCount: number;
+  readonly clusterCount: number;
+  /** How many dimensions one 4-bit code stands for. */
+  readonly subDimension: number;
+  /** The factor that brings a typical row to length 1; 0 if every row is brought there. */
+  readonly scale: number;
+}
+
+/**
+ * The part of a segment that every query reads, as it lies both in the store and in an arena:
+ *
+ *     origin          width f32        the mean of the scaled rows, which projection subtracts
+ *     centroids       clusterCount x width f32
+ *     codebook        width x 16 f32
+ *     centroidNorms   clusterCount f32, squared
+ *     clusterStarts   clusterCount + 1 u32; a cluster's rows are consecutive, the most central first
+ *     records         one a row; assembly/pq.ts draws it
+ */
+export interface Codes extends CodeShape {
+  readonly arena: Arena;
+  /** The dimension, padded for the kernels. */
+  readonly width: number;
+  readonly recordBytes: number;
+  readonly origin: Address;
+  readonly centroids: Address;
+  readonly codebook: Address;
+  readonly centroidNorms: Address;
+  readonly clusterStarts: Address;
+  readonly records: Address;
+}
+
+const RECORD_TAIL_BYTES = 8;
+
+function layOut(shape: CodeShape, origin: Address): Omit<Codes, keyof CodeShape | "arena"> {
+  const width = roundUp(shape.dimension, 16);
+  const centroids = origin + width * 4;
+  const codebook = centroids + shape.clusterCount * width * 4;
+  const centroidNorms = codebook + width * 64;
+  const clusterStarts = centroidNorms + shape.clusterCount * 4;
+  const records = origin + roundUp(clusterStarts + (shape.clusterCount + 1) * 4 - origin, 64);
+  const recordBytes = roundUp(width / shape.subDimension / 2, 8) + RECORD_TAIL_BYTES;
+  return { width, recordBytes, origin, centroids, codebook, centroidNorms, clusterStarts, records };
+}
+
+export function codesBytes(shape: CodeShape): number {
+  const { records, recordBytes } = layOut(shape, 0);
+  return records + shape.rowCount * recordBytes;
+}
+
+export function codesAt(arena: Arena, address: Address, shape: CodeShape): Codes {
+  const { metric, dimension, rowCount, clusterCount, subDimension, scale } = shape;
+  return { metric, dimension, rowCount, clusterCount, subDimension, scale, arena, ...layOut(shape, address) };
+}
+
+/** Writes a row of the table in the space of the codes: `width` floats. */
+export function projectRow(codes: Codes, vector: Address, out: Address): void {
+  codes.arena.kernels.project(vector, codes.dimension, codes.scale, codes.origin, codes.width, out);
+}

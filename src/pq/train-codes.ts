@@ -1,0 +1,164 @@
+import { type Random, randomBelow, sampleBelow } from "../base/random.js";
+import type { Address } from "../kernels/exports.js";
+import { type Matrix, permuteRows, rowAddress, rowOf } from "../kernels/matrix.js";
+import type { Metric } from "../kernels/metric.js";
+import { type Scratch, withScratch } from "../kernels/scratch.js";
+import { type Codes, codesAt, codesBytes, type CodeShape, projectRow } from "./codes.js";
+import { ASSIGN_BATCH_ROWS, assignNearest, trainCentroids } from "./kmeans.js";
+
+const TRAINING_ROWS_PER_CLUSTER = 48;
+const CODEBOOK_TRAINING_ROWS = 4096;
+const CODEBOOK_ROUNDS = 12;
+/** Below this, scanning every code costs less than ranking centroids would save. */
+const MIN_ROWS_TO_CLUSTER = 512;
+/** How much of a row's squared quantization error its estimate includes. */
+const ERROR_SHARE = Number(process.env.SHARE ?? 0.25);
+
+export interface TrainedCodes {
+  readonly shape: CodeShape;
+  readonly codes: Codes;
+  /** Row `i` was row `order[i]` of the input. */
+  readonly order: Uint32Array;
+}
+
+/** Clusters the vectors, reorders them in place by cluster, and encodes them. The codes live in `home`. */
+export function trainCodes(vectors: Matrix, metric: Metric, random: Random, home: Scratch): TrainedCodes {
+  const { arena, rowCount, dimension } = vectors;
+  const clusterCount =
+    rowCount < MIN_ROWS_TO_CLUSTER ? 1 : Math.round(Math.sqrt(rowCount) * Number(process.env.NL ?? 1));
+  const sample = sampleBelow(
+    random,
+    rowCount,
+    Math.max(clusterCount * TRAINING_ROWS_PER_CLUSTER, CODEBOOK_TRAINING_ROWS),
+  );
+  const scale = metric === "cosine" ? 0 : scaleFor(vectors, sample);
+  const shape = { metric, dimension, rowCount, clusterCount, subDimension: subDimensionFor(dimension), scale };
+  const address = home.take(codesBytes(shape));
+  arena.bytes(address, codesBytes(shape)).fill(0);
+  const codes = codesAt(arena, address, shape);
+
+  withScratch(arena, (scratch) => {
+    const points = {
+      arena,
+      address: scratch.take(sample.length * codes.width * 4),
+      rowCount: sample.length,
+      dimension: codes.width,
+    };
+    centerSample(codes, vectors, sample, points);
+    trainCentroids(points, centroidsOf(codes), random);
+    trainCodebook(codes, { ...points, rowCount: Math.min(points.rowCount, CODEBOOK_TRAINING_ROWS) }, random);
+  });
+  for (let cluster = 0; cluster < clusterCount; cluster++) {
+    const norm = arena.kernels.squaredNorm(rowAddress(centroidsOf(codes), cluster), codes.width);
+    arena.f32[codes.centroidNorms / 4 + cluster] = norm;
+  }
+  const order = encodeInClusterOrder(codes, vectors);
+  permuteRows(vectors, order);
+  return { shape, codes, order };
+}
+
+/** One bit a dimension from 256 dimensions up. Shorter vectors have less redundancy, and their codes are small anyway. */
+function subDimensionFor(dimension: number): number {
+  if (process.env.SUB) return Number(process.env.SUB);
+  return dimension <= 32 ? 1 : dimension < 256 ? 2 : 4;
+}
+
+/** From the median, which a few wild rows cannot move. */
+function scaleFor(vectors: Matrix, sample: Uint32Array): number {
+  const { kernels } = vectors.arena;
+  const norms = Float64Array.from(sample, (row) => kernels.squaredNorm(rowAddress(vectors, row), vectors.dimension))
+    .filter((norm) => norm > 0)
+    .sort();
+  return 1 / Math.sqrt(norms[norms.length >> 1] ?? 1);
+}
+
+function centroidsOf(codes: Codes): Matrix {
+  return { arena: codes.arena, address: codes.centroids, rowCount: codes.clusterCount, dimension: codes.width };
+}
+
+/** Sets the origin to the sample's mean, and leaves the projected sample in `points`. */
+function centerSample(codes: Codes, vectors: Matrix, sample: Uint32Array, points: Matrix): void {
+  const projectAll = (): void =>
+    sample.forEach((row, i) => projectRow(codes, rowAddress(vectors, row), rowAddress(points, i)));
+  projectAll();
+  withScratch(codes.arena, (scratch) => {
+    const oneCluster = scratch.copyOf(new Uint32Array(sample.length));
+    codes.arena.kernels.accumulateMeans(
+      points.address,
+      sample.length,
+      codes.origin,
+      1,
+      codes.width,
+      oneCluster,
+      scratch.take(4),
+    );
+  });
+  projectAll();
+}
+
+/** Overwrites `points` with their residuals. */
+function trainCodebook(codes: Codes, points: Matrix, random: Random): void {
+  const { arena, width, subDimension } = codes;
+  withScratch(arena, (scratch) => {
+    const nearest = scratch.take(points.rowCount * 4);
+    const work = scratch.take(width * 128);
+    assignNearest(points, centroidsOf(codes), nearest, scratch.take(points.rowCount * 4));
+    arena.kernels.subtractCentroids(points.address, points.rowCount, width, codes.centroids, nearest);
+    const codebook = arena.floats(codes.codebook, width * 16);
+    const first = randomBelow(random, points.rowCount);
+    for (let codeword = 0; codeword < 16; codeword++) {
+      rowOf(points, (first + codeword) % points.rowCount).forEach((value, d) => (codebook[d * 16 + codeword] = value));
+    }
+    for (let round = 0; round < CODEBOOK_ROUNDS; round++) {
+      arena.kernels.refineCodebook(points.address, points.rowCount, width, subDimension, codes.codebook, work);
+    }
+  });
+}
+
+function encodeInClusterOrder(codes: Codes, vectors: Matrix): Uint32Array {
+  const { arena, rowCount, recordBytes } = codes;
+  const order = withScratch(arena, (scratch) => {
+    const nearest = scratch.take(rowCount * 4);
+    const gaps = scratch.take(rowCount * 4);
+    encodeRows(codes, vectors, nearest, gaps, scratch.take(ASSIGN_BATCH_ROWS * codes.width * 4));
+    const [clusterOf, gapOf] = [arena.words(nearest, rowCount), arena.floats(gaps, rowCount)];
+    const starts = arena.words(codes.clusterStarts, codes.clusterCount + 1);
+    for (const cluster of clusterOf) starts[cluster + 1]!++;
+    for (let cluster = 0; cluster < codes.clusterCount; cluster++) starts[cluster + 1]! += starts[cluster]!;
+    return Uint32Array.from(clusterOf.keys()).sort((a, b) => clusterOf[a]! - clusterOf[b]! || gapOf[a]! - gapOf[b]!);
+  });
+  const records = arena.bytes(codes.records, rowCount * recordBytes);
+  const unordered = records.slice();
+  order.forEach((source, row) =>
+    records.set(unordered.subarray(source * recordBytes, (source + 1) * recordBytes), row * recordBytes),
+  );
+  return order;
+}
+
+function encodeRows(codes: Codes, vectors: Matrix, nearest: Address, gaps: Address, batch: Address): void {
+  const { arena, width } = codes;
+  for (let first = 0; first < codes.rowCount; first += ASSIGN_BATCH_ROWS) {
+    const count = Math.min(ASSIGN_BATCH_ROWS, codes.rowCount - first);
+    for (let i = 0; i < count; i++) projectRow(codes, rowAddress(vectors, first + i), batch + i * width * 4);
+    const clusters = nearest + first * 4;
+    assignNearest(
+      { arena, address: batch, rowCount: count, dimension: width },
+      centroidsOf(codes),
+      clusters,
+      gaps + first * 4,
+    );
+    arena.kernels.subtractCentroids(batch, count, width, codes.centroids, clusters);
+    arena.kernels.encodeRecords(
+      batch,
+      count,
+      width,
+      codes.subDimension,
+      codes.codebook,
+      codes.centroids,
+      clusters,
+      codes.metric !== "dot",
+      ERROR_SHARE,
+      codes.records + first * codes.recordBytes,
+    );
+  }
+}

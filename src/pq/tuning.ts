@@ -1,0 +1,137 @@
+import { type Matrix, rowAddress } from "../kernels/matrix.js";
+import { withScratch } from "../kernels/scratch.js";
+import { CodeSearch } from "./code-search.js";
+import type { Codes } from "./codes.js";
+import { type SampleQuery, TUNING_TOP_K } from "./sample-queries.js";
+
+/** How hard a search must work on one segment's data. Measured when the segment is built. */
+export interface ScanTuning {
+  /** How many of the best estimates become candidates. */
+  readonly poolSize: number;
+  /** When the scan stops: see assembly/scan.ts. */
+  readonly minRows: number;
+  readonly reach: number;
+  /** The width of the margin by which a candidate is spared its rerank. */
+  readonly errorScale: number;
+  /** The rows that a typical scan estimates, for the planner. */
+  readonly typicalRows: number;
+}
+
+// The share of true neighbours that each stage keeps. Their product, about 0.98, is the default recall.
+const KEPT_BY_CLUSTERS = 0.99;
+const KEPT_BY_POOL = 0.997;
+const KEPT_BY_MARGIN = 0.992;
+
+// Floors, for queries that are unlike the rows, and rows that mostly have copies.
+const MIN_POOL_SIZE = 40;
+const MIN_ROWS = 512;
+const MIN_REACH = 0.1;
+const MIN_DEVIATIONS = 1.5;
+
+const RANKED_ROWS = 4096;
+
+/** What it took to find one true neighbour of one sample query. */
+interface Finding {
+  /** How many rows had a better estimate. */
+  readonly rank: number;
+  /** How much farther its cluster is than the nearest one. */
+  readonly clusterGap: number;
+  readonly rowsInNearerClusters: number;
+  /** The least error scale that would have had it reranked. */
+  readonly errorScale: number;
+}
+
+interface Trial {
+  readonly findings: Finding[];
+  readonly estimates: Float32Array;
+}
+
+export function tuneScan(codes: Codes, vectors: Matrix, queries: readonly SampleQuery[]): ScanTuning {
+  const trials = queries.map((query) => runTrial(codes, vectors, query));
+  const findings = trials.flatMap((trial) => trial.findings);
+  const poolSize = Math.max(
+    MIN_POOL_SIZE,
+    1 +
+      quantile(
+        findings.map((finding) => finding.rank),
+        KEPT_BY_POOL,
+      ),
+  );
+  // An error of norm e, in no special direction, moves an estimate with a deviation of 2e / sqrt(dimension).
+  const leastScale = (MIN_DEVIATIONS * 2) / Math.sqrt(codes.dimension);
+  const errorScale = Math.max(
+    leastScale,
+    quantile(
+      findings.map((finding) => finding.errorScale),
+      KEPT_BY_MARGIN,
+    ),
+  );
+  if (codes.metric === "dot") {
+    // A dot product has no zero to measure a reach from, so the scan goes by a number of rows.
+    const rows = quantile(
+      findings.map((finding) => finding.rowsInNearerClusters),
+      KEPT_BY_CLUSTERS,
+    );
+    const minRows = Math.max(MIN_ROWS, rows + 1);
+    return { poolSize, minRows, reach: 0, errorScale, typicalRows: minRows };
+  }
+  const reaches = trials.flatMap(({ findings, estimates }) => {
+    const threshold = Math.max(1e-12, estimates[Math.min(poolSize, estimates.length) - 1]!);
+    return findings.map((finding) => finding.clusterGap / threshold);
+  });
+  const reach = Math.max(MIN_REACH, quantile(reaches, KEPT_BY_CLUSTERS));
+  const scanned = queries.map(({ row }) =>
+    withScratch(codes.arena, (scratch) =>
+      new CodeSearch(scratch, codes, rowAddress(vectors, row), 0, poolSize).scan(MIN_ROWS, reach),
+    ),
+  );
+  return { poolSize, minRows: MIN_ROWS, reach, errorScale, typicalRows: quantile(scanned, 0.5) };
+}
+
+/** Scales a pool that suits TUNING_TOP_K results. A larger result needs fewer spare candidates for each hit. */
+export function poolSizeFor(tunedSize: number, topK: number, effort: number): number {
+  const spare = (tunedSize - TUNING_TOP_K) * Math.max(1, topK / TUNING_TOP_K) ** 0.8;
+  return Math.ceil(Math.max(topK, TUNING_TOP_K) + spare * effort);
+}
+
+function runTrial(codes: Codes, vectors: Matrix, query: SampleQuery): Trial {
+  return withScratch(codes.arena, (scratch) => {
+    const search = new CodeSearch(
+      scratch,
+      codes,
+      rowAddress(vectors, query.row),
+      0,
+      Math.min(codes.rowCount, RANKED_ROWS),
+    );
+    search.scan(codes.rowCount, 0);
+    search.finish(1, 0);
+    const estimates = new Float32Array(search.candidateCount);
+    const rows = new Uint32Array(search.candidateCount);
+    for (let i = 0; i < rows.length; i++) [rows[i], estimates[i]] = [search.row(i), search.rawEstimate(i)];
+    const terms = search.clusterTerms();
+    const nearestTerm = Math.min(...terms);
+    const starts = codes.arena.words(codes.clusterStarts, codes.clusterCount + 1);
+    const bound = query.neighbours.at(-1)?.distance ?? 0;
+
+    const findings = query.neighbours.map(({ row }): Finding => {
+      const candidate = rows.indexOf(row);
+      const term = terms[starts.findLastIndex((start) => start <= row)]!;
+      const margin = candidate < 0 ? 0 : search.margin(candidate);
+      return {
+        // Copies of a vector share an estimate, and any of them will do.
+        rank: candidate < 0 ? codes.rowCount : estimates.indexOf(estimates[candidate]!),
+        clusterGap: term - nearestTerm,
+        rowsInNearerClusters: terms.reduce(
+          (sum, each, c) => (each < term ? sum + starts[c + 1]! - starts[c]! : sum),
+          0,
+        ),
+        errorScale: margin > 0 && bound !== 0 ? (search.estimate(candidate) - bound) / margin : 0,
+      };
+    });
+    return { findings, estimates };
+  });
+}
+
+function quantile(values: readonly number[], share: number): number {
+  return Float64Array.from(values).sort()[Math.min(values.length - 1, Math.floor(values.length * share))] ?? 0;
+}

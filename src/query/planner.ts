@@ -1,0 +1,52 @@
+import { poolSizeFor } from "../pq/tuning.js";
+import type { Segment } from "../vectors/segment/segment.js";
+
+/** How one segment is searched: every passing row in full, the codes of the nearest clusters, or the graph. */
+export type PlanKind = "exact" | "scan" | "graph";
+
+export interface PlanRequest {
+  readonly topK: number;
+  /** Scales the work that each segment found it needs. 1 aims at a recall of about 0.98. */
+  readonly effort: number;
+  /** Overrides the choice. A segment that has no graph is scanned instead. */
+  readonly plan?: PlanKind;
+}
+
+// Costs in nanoseconds, from the benchmark's machine. Only their ratios matter.
+const NS_PER_CODE_BYTE = 0.09;
+const NS_PER_ROW = 3;
+const NS_PER_NODE_READ = 2000;
+/** The new neighbours of a typical node. Their codes are scattered, so each costs about twice a scanned one. */
+const ROWS_PER_HOP = 2 * 12;
+/** Up to this many rows past topK, reading all their vectors costs no more than preparing a scan and reranking. */
+const EXACT_SPARE_ROWS = 32;
+
+export interface PlanChoice {
+  readonly plan: PlanKind;
+  /** The graph would be cheaper, were it on this machine. */
+  readonly wantsGraph: boolean;
+}
+
+export function choosePlan(segment: Segment, passingRows: number, { topK, effort, plan }: PlanRequest): PlanChoice {
+  const { graph, tuning } = segment;
+  if (plan) return { plan: plan === "graph" && !graph ? "scan" : plan, wantsGraph: false };
+  if (passingRows <= topK + EXACT_SPARE_ROWS) return { plan: "exact", wantsGraph: false };
+  if (!graph?.tuning.reachesRecall) return { plan: "scan", wantsGraph: false };
+
+  const share = passingRows / segment.rowCount;
+  const rowNs = NS_PER_ROW + segment.codes.recordBytes * NS_PER_CODE_BYTE;
+  // The rows within reach of the pool grow with about the square root of its size, or of the filter's strictness.
+  const growth = poolSizeFor(tuning.poolSize, topK, effort) / tuning.poolSize;
+  const scanNs = Math.min(passingRows, tuning.typicalRows * Math.sqrt(growth * share * effort)) * rowNs;
+  const graphNs = expectedHops(segment, passingRows, topK, effort) * (NS_PER_NODE_READ + ROWS_PER_HOP * rowNs);
+  if (scanNs <= graphNs) return { plan: "scan", wantsGraph: false };
+  // Over the store each hop is a round trip.
+  const isCached = graph.reader.isLocal(0, graph.size);
+  return { plan: isCached ? "graph" : "scan", wantsGraph: !isCached };
+}
+
+/** A walk passes through the rows that fail the filter, so it is longer by the inverse of the share that pass. */
+export function expectedHops(segment: Segment, passingRows: number, topK: number, effort: number): number {
+  const { poolSize, typicalHops } = segment.graph!.tuning;
+  return ((typicalHops * poolSizeFor(poolSize, topK, effort)) / poolSize) * (segment.rowCount / passingRows);
+}

@@ -1,0 +1,115 @@
+import { hasCode } from "../base/errors.js";
+import { BeamSearch } from "../diskann/beam-search.js";
+import type { Address } from "../kernels/exports.js";
+import { CodeSearch } from "../pq/code-search.js";
+import { poolSizeFor } from "../pq/tuning.js";
+import { countRows, intersect, listRows } from "../vectors/bitmap.js";
+import type { Segment } from "../vectors/segment/segment.js";
+import { matchRows } from "./match-segment.js";
+import { choosePlan, expectedHops, type PlanKind, type PlanRequest } from "./planner.js";
+import type { Predicate } from "./predicate.js";
+import { scoreAll, type Shortlist } from "./rerank.js";
+import type { Scorer } from "./scorer.js";
+
+/** What a query did in one segment. */
+export interface SegmentReport {
+  readonly segment: string;
+  readonly passingRows: number;
+  /** The plan that gave the result: a walk that fails gives way to a scan. */
+  plan: PlanKind;
+  readonly wantsGraph: boolean;
+  scannedRows: number;
+  hops: number;
+}
+
+/** A walk is given up once it is this many times longer than expected, as when the filter points away from the query. */
+const HOP_ALLOWANCE = 4;
+
+/** One query's work on one segment. The constructor fixes which rows are live and pass, so it must run with the view. */
+export class SegmentSearch {
+  readonly report: SegmentReport;
+  /** Set by the scan and the walk. The exact plan scores its rows directly. */
+  shortlist: Shortlist | undefined;
+  /** Why the graph could not be used, if it is damaged. */
+  damage: unknown;
+  readonly segment: Segment;
+  private readonly request: PlanRequest;
+  private readonly scorer: Scorer;
+  private readonly exactRows: number[] = [];
+  private readonly passing: Address = 0;
+
+  constructor(segment: Segment, predicate: Predicate | undefined, request: PlanRequest, scorer: Scorer) {
+    const { live, rowCount } = segment;
+    const bitmap = predicate ? intersect(matchRows(predicate, segment.postings, rowCount), live.bitmap) : live.bitmap;
+    const passingRows = predicate ? countRows(bitmap) : live.count;
+    const { plan, wantsGraph } = choosePlan(
+      segment,
+      passingRows,
+      passingRows === 0 ? { ...request, plan: "exact" } : request,
+    );
+    this.segment = segment;
+    this.request = request;
+    this.scorer = scorer;
+    this.report = { segment: segment.id, passingRows, plan, wantsGraph, scannedRows: 0, hops: 0 };
+    if (plan === "exact") this.exactRows = listRows(bitmap);
+    else if (passingRows < rowCount) this.passing = scorer.workspaceIn(segment.codes.arena).scratch.copyOf(bitmap);
+  }
+
+  /** Undefined if it is done already. */
+  run(): Promise<void> | undefined {
+    if (this.report.plan === "exact") return scoreAll(this.segment, this.exactRows, this.scorer);
+    if (this.report.plan === "graph") return this.walk();
+    this.scan();
+    return undefined;
+  }
+
+  private scan(): void {
+    const { tuning } = this.segment;
+    const { effort } = this.request;
+    const { search, poolSize } = this.begin(tuning.poolSize);
+    // Without a reach, only the number of rows can make a scan for more results look further.
+    const growth = tuning.reach > 0 ? effort : effort * Math.sqrt(Math.max(1, poolSize / tuning.poolSize));
+    this.report.plan = "scan";
+    this.report.scannedRows = search.scan(
+      Math.min(tuning.minRows * growth, this.segment.rowCount),
+      tuning.reach * Math.sqrt(effort),
+    );
+    this.finish(search);
+  }
+
+  private async walk(): Promise<void> {
+    const { segment, request, report } = this;
+    const graph = segment.graph!;
+    const { search, poolSize } = this.begin(graph.tuning.poolSize);
+    const maxHops = request.plan
+      ? Infinity
+      : HOP_ALLOWANCE * expectedHops(segment, report.passingRows, request.topK, request.effort);
+    const walk = new BeamSearch(this.scorer.workspaceIn(segment.codes.arena).scratch, search, maxHops);
+    try {
+      await graph.drive(walk);
+    } catch (error) {
+      if (!hasCode(error, "corrupt")) throw error;
+      this.damage = error;
+    }
+    report.hops = walk.hops;
+    this.finish(search);
+    // A scan is sure to find every passing row if it must; a walk is not.
+    if (this.damage || walk.exhausted || search.candidateCount < poolSize) this.scan();
+  }
+
+  private begin(tunedPoolSize: number): { search: CodeSearch; poolSize: number } {
+    const { codes } = this.segment;
+    const { scratch, query } = this.scorer.workspaceIn(codes.arena);
+    const poolSize = Math.min(
+      this.report.passingRows,
+      poolSizeFor(tunedPoolSize, this.request.topK, this.request.effort),
+    );
+    return { search: new CodeSearch(scratch, codes, query, this.passing, poolSize), poolSize };
+  }
+
+  private finish(search: CodeSearch): void {
+    const widening = Math.sqrt(this.request.effort);
+    search.finish(this.segment.tuning.errorScale * widening, widening);
+    this.shortlist = { segment: this.segment, search, next: 0 };
+  }
+}

@@ -1,0 +1,55 @@
+import pLimit from "p-limit";
+import { rowOf } from "../../kernels/matrix.js";
+import { type Column, evolveColumns, parseMetadata } from "../columns.js";
+import { logKey } from "../layout.js";
+import { decodeEntry } from "../log/entry.js";
+import type { Change } from "../row.js";
+import type { JobContext } from "./job.js";
+import { type SegmentPlan, writeSegment, type WrittenSegment } from "./write-segment.js";
+
+export interface FlushParams extends SegmentPlan {
+  readonly firstSlot: number;
+  readonly lastSlot: number;
+}
+
+export interface FlushResult {
+  /** Undefined if the entries leave no row. */
+  readonly segment: WrittenSegment | undefined;
+  readonly columns: readonly Column[];
+  /** Every key that the entries put or delete. */
+  readonly changedKeys: readonly string[];
+  readonly entryIds: readonly string[];
+}
+
+const PARALLEL_READS = 32;
+
+/** Turns a stretch of the log into a segment. */
+export async function flushJob(context: JobContext, params: FlushParams): Promise<FlushResult> {
+  const { indexUuid, firstSlot, lastSlot, dimension } = params;
+  const keys = Array.from({ length: lastSlot - firstSlot + 1 }, (_, i) => logKey(indexUuid, firstSlot + i));
+  const entries = await pLimit(PARALLEL_READS).map(keys, async (key) =>
+    decodeEntry(key, await context.objects.read(key)),
+  );
+  const latest = new Map<string, Change>();
+  for (const entry of entries) for (const change of entry.changes) latest.set(change.key, change);
+  const puts = [...latest.values()].filter((change) => change.vector !== undefined);
+  const metadataJson = puts.map((put) => put.metadataJson);
+  const columns = evolveColumns(params.columns, metadataJson.map(parseMetadata));
+  const result = { columns, changedKeys: [...latest.keys()], entryIds: entries.map((entry) => entry.id) };
+  if (puts.length === 0) return { ...result, segment: undefined };
+
+  const { scratch } = context;
+  const vectors = {
+    arena: scratch.arena,
+    address: scratch.take(puts.length * dimension * 4),
+    rowCount: puts.length,
+    dimension,
+  };
+  puts.forEach((put, row) => rowOf(vectors, row).set(put.vector));
+  const { segment } = await writeSegment(
+    context,
+    { ...params, columns },
+    { keys: puts.map((put) => put.key), metadataJson, vectors },
+  );
+  return { ...result, segment };
+}

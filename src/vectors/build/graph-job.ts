@@ -1,0 +1,45 @@
+import { corrupt } from "../../base/errors.js";
+import { seededRandom } from "../../base/random.js";
+import { buildGraph } from "../../diskann/build-graph.js";
+import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
+import { tuneWalk } from "../../diskann/tuning.js";
+import { type Codes, codesAt } from "../../pq/codes.js";
+import { sampleQueries } from "../../pq/sample-queries.js";
+import type { GraphRef, SegmentRef } from "../root.js";
+import { decodeResidentPart, isSoundResidentPart } from "../segment/segment-format.js";
+import { type JobContext, readWholeFile } from "./job.js";
+import { copyVectors } from "./read-data-file.js";
+
+export interface GraphParams {
+  readonly segment: SegmentRef;
+  readonly key: string;
+  readonly seed: number;
+}
+
+/** Builds a segment's graph. Deleted rows are nodes like the others: a walk passes through them. */
+export async function graphJob(context: JobContext, { segment, key, seed }: GraphParams): Promise<GraphRef> {
+  const { objects, scratch } = context;
+  const codes = await readCodes(context, segment);
+  const { arena, rowCount, dimension } = codes;
+  const vectors = { arena, address: scratch.take(rowCount * dimension * 4), rowCount, dimension };
+  let firstRow = 0;
+  for (const file of segment.files) {
+    copyVectors(await readWholeFile(objects, file), new Array(file.rowCount).keys(), vectors, firstRow);
+    firstRow += file.rowCount;
+  }
+
+  const random = seededRandom(seed);
+  const nodes = buildGraph(codes, vectors, random, scratch);
+  const tuning = tuneWalk(codes, vectors, nodes, sampleQueries(vectors, codes.metric, random));
+  await objects.write(key, arena.bytes(nodes, rowCount * NODE_BYTES).slice());
+  return { key, formatVersion: GRAPH_FORMAT_VERSION, tuning };
+}
+
+async function readCodes({ objects, scratch }: JobContext, segment: SegmentRef): Promise<Codes> {
+  const stored = (await objects.read(segment.key)).subarray(0, segment.residentBytes);
+  if (!isSoundResidentPart(stored)) throw corrupt(segment.key, "fails its checksum");
+  const { header, codes } = decodeResidentPart(segment.key, stored);
+  const address = scratch.take(codes.length);
+  scratch.arena.u8.set(codes, address);
+  return codesAt(scratch.arena, address, header.shape);
+}

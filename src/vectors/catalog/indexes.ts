@@ -1,0 +1,127 @@
+import { quote, SeracError } from "../../base/errors.js";
+import { newId } from "../../base/ids.js";
+import { RootPointer } from "../../storage/root-pointer.js";
+import { createTable } from "../../tables/table.js";
+import { checkDefinition, checkName } from "../check-input.js";
+import { schemaOf } from "../columns.js";
+import type { VectorContext } from "../context.js";
+import { indexesPrefix, indexKey, tablePrefix } from "../layout.js";
+import type { IndexAttributes, IndexDefinition, IndexName, IndexRoot, LiveRoot } from "../root.js";
+import { VectorIndex } from "../vector-index.js";
+import type { Buckets } from "./buckets.js";
+import { everyItem, listRoots, type NamePage, type NamePageRequest } from "./list-roots.js";
+
+export interface IndexInfo extends IndexName {
+  readonly createdAtMs: number;
+  readonly definition: IndexDefinition;
+  readonly attributes: IndexAttributes;
+}
+
+const MAX_CREATE_ATTEMPTS = 16;
+
+/** The indexes of all buckets, by their roots. */
+export class Indexes {
+  private readonly context: VectorContext;
+  private readonly buckets: Buckets;
+
+  constructor(context: VectorContext, buckets: Buckets) {
+    this.context = context;
+    this.buckets = buckets;
+  }
+
+  async create(
+    name: IndexName,
+    definition: IndexDefinition,
+    attributes: Partial<IndexAttributes> = {},
+  ): Promise<IndexInfo> {
+    const pointer = this.pointer(name);
+    checkDefinition(definition);
+    await this.buckets.get(name.bucket);
+    for (let attempt = 0; attempt < MAX_CREATE_ATTEMPTS; attempt++) {
+      // Rival creators share one claim, and the first to finish wins.
+      const { latest: claim } = await pointer.update((base) => {
+        if (base?.value.state === "live") throw new SeracError("conflict", `${describe(name)} already exists`);
+        return base?.value.state === "claimed" ? undefined : { state: "claimed" };
+      });
+      const bucket = await this.buckets.retain(name.bucket);
+      const { tags = {}, mode = bucket.attributes.defaultIndexMode } = attributes;
+      const root = await this.emptyRoot(definition, { tags, mode });
+      if (await pointer.swap(claim, root)) return infoOf(name, root);
+      await this.context.store.delete(root.metadataKey);
+    }
+    throw new SeracError("unavailable", `too many writers are changing ${describe(name)}; try again`);
+  }
+
+  async get(name: IndexName): Promise<IndexInfo> {
+    return infoOf(name, await this.existing(name, (await this.pointer(name).read())?.value));
+  }
+
+  async list(bucket: string, request: NamePageRequest): Promise<NamePage<IndexInfo>> {
+    await this.buckets.get(bucket);
+    return listRoots(this.context.store, indexesPrefix(bucket), request, async (index) => {
+      const root = (await this.pointer({ bucket, index }).read())?.value;
+      return root?.state === "live" ? infoOf({ bucket, index }, root) : undefined;
+    });
+  }
+
+  async *all(): AsyncGenerator<IndexName> {
+    for await (const bucket of everyItem((request) => this.buckets.list(request))) {
+      yield* everyItem((request) => this.list(bucket.name, request));
+    }
+  }
+
+  /** `change` may be called more than once. */
+  async update(name: IndexName, change: (attributes: IndexAttributes) => IndexAttributes): Promise<void> {
+    await this.pointer(name).update(async (base) => {
+      const root = await this.existing(name, base?.value);
+      return { ...root, attributes: change(root.attributes) };
+    });
+  }
+
+  /** Reads the root, and nothing else yet. */
+  async open(name: IndexName): Promise<VectorIndex> {
+    const pointer = this.pointer(name);
+    const readAtMs = this.context.runtime.clock.now();
+    const stored = await pointer.read();
+    const root = await this.existing(name, stored?.value);
+    return new VectorIndex(this.context, name, pointer, { root, revision: stored!.revision, readAtMs });
+  }
+
+  private async emptyRoot(definition: IndexDefinition, attributes: IndexAttributes): Promise<LiveRoot> {
+    const { store, runtime } = this.context;
+    const uuid = newId(runtime);
+    const properties = { "serac.dimension": String(definition.dimension), "serac.metric": definition.metric };
+    return {
+      state: "live",
+      uuid,
+      createdAtMs: runtime.clock.now(),
+      definition,
+      attributes,
+      log: { flushedThrough: 0, trimmedThrough: 0, recentEntries: [] },
+      metadataKey: await createTable({ store, runtime, prefix: tablePrefix(uuid) }, schemaOf([]), properties),
+      columns: [],
+      segments: [],
+      cleanupCutoffMs: 0,
+    };
+  }
+
+  private async existing(name: IndexName, root: IndexRoot | undefined): Promise<LiveRoot> {
+    if (root?.state === "live") return root;
+    await this.buckets.get(name.bucket);
+    throw new SeracError("not_found", `${describe(name)} does not exist`);
+  }
+
+  private pointer({ bucket, index }: IndexName): RootPointer<IndexRoot> {
+    checkName("bucket", bucket);
+    checkName("index", index);
+    return new RootPointer(this.context.store, this.context.runtime, indexKey(bucket, index));
+  }
+}
+
+function describe({ bucket, index }: IndexName): string {
+  return `index ${quote(index)} in vector bucket ${quote(bucket)}`;
+}
+
+function infoOf({ bucket, index }: IndexName, { createdAtMs, definition, attributes }: LiveRoot): IndexInfo {
+  return { bucket, index, createdAtMs, definition, attributes };
+}

@@ -1,0 +1,14 @@
+import type { Runtime } from "../base/runtime.js";
+import type { ArenaPool } from "../kernels/arena-pool.js";
+import type { Store } from "../storage/store.js";
+import type { SegmentCache } from "./segment/segment-cache.js";
+import type { VectorSettings } from "./settings.js";
+
+/** What all the indexes of one node share. */
+export interface VectorContext {
+  readonly store: Store;
+  readonly runtime: Runtime;
+  readonly settings: VectorSettings;
+  readonly arenas: ArenaPool;
+  readonly segments: SegmentCache;
+}

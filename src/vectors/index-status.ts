@@ -1,0 +1,36 @@
+import type { IndexDefinition } from "./root.js";
+import type { VectorIndex } from "./vector-index.js";
+
+export interface IndexStatus {
+  readonly definition: IndexDefinition;
+  readonly rows: number;
+  /** Puts and deletes that are acknowledged and searchable, but that other engines cannot see yet. */
+  readonly unflushedChanges: number;
+  readonly segments: readonly { rows: number; deletedRows: number; hasGraph: boolean }[];
+  /** What the segments take in RAM. */
+  readonly memoryBytes: number;
+  readonly table: {
+    /** The Iceberg metadata file, for DuckDB, Spark or PyIceberg. */
+    readonly metadataLocation: string;
+    readonly columns: readonly { field: string; name: string; type: string }[];
+  };
+}
+
+export async function describeIndex(index: VectorIndex): Promise<IndexStatus> {
+  await index.follower.refreshRoot();
+  return index.read({}, ({ root, memtable, segments }) => ({
+    definition: root.definition,
+    rows: segments.reduce((sum, segment) => sum + segment.live.count, memtable.rowCount),
+    unflushedChanges: memtable.entries.reduce((sum, entry) => sum + entry.keys.length, 0),
+    segments: segments.map(({ rowCount, live, graph }) => ({
+      rows: rowCount,
+      deletedRows: rowCount - live.count,
+      hasGraph: !!graph,
+    })),
+    memoryBytes: segments.reduce((sum, segment) => sum + segment.memoryBytes, 0),
+    table: {
+      metadataLocation: `${index.context.store.url}/${root.metadataKey}`,
+      columns: root.columns.map(({ field, name, type }) => ({ field, name, type })),
+    },
+  }));
+}

@@ -1,0 +1,32 @@
+// Where everything lies in the store. No key is also the folder of another, which some stores cannot list.
+//
+//     vectors/buckets/<bucket>.json              a bucket's root
+//     vectors/indexes/<bucket>/<index>.json      an index's root
+//     vectors/data/<uuid>/log/<slot>.log
+//     vectors/data/<uuid>/segments/              outside the table, where other engines' orphan removal cannot reach
+//     vectors/data/<uuid>/table/                 the Iceberg table
+//     vectors/dropped/<uuid>.json                a dropped index whose data is yet to be removed
+
+export const BUCKETS_PREFIX = "vectors/buckets/";
+export const DROPPED_PREFIX = "vectors/dropped/";
+export const ROOT_SUFFIX = ".json";
+
+export const bucketKey = (bucket: string): string => `${BUCKETS_PREFIX}${bucket}${ROOT_SUFFIX}`;
+export const indexesPrefix = (bucket: string): string => `vectors/indexes/${bucket}/`;
+export const indexKey = (bucket: string, index: string): string => `${indexesPrefix(bucket)}${index}${ROOT_SUFFIX}`;
+export const droppedKey = (uuid: string): string => `${DROPPED_PREFIX}${uuid}${ROOT_SUFFIX}`;
+
+export const dataPrefix = (uuid: string): string => `vectors/data/${uuid}/`;
+export const tablePrefix = (uuid: string): string => `${dataPrefix(uuid)}table`;
+export const logPrefix = (uuid: string): string => `${dataPrefix(uuid)}log/`;
+export const segmentsPrefix = (uuid: string): string => `${dataPrefix(uuid)}segments/`;
+
+export const logKey = (uuid: string, slot: number): string => `${logPrefix(uuid)}${String(slot).padStart(16, "0")}.log`;
+export const slotOf = (key: string): number => Number.parseInt(key.slice(key.lastIndexOf("/") + 1), 10);
+
+export const segmentKey = (uuid: string, segmentId: string): string => `${segmentsPrefix(uuid)}${segmentId}.segment`;
+export const graphKey = (uuid: string, segmentId: string, graphId: string): string =>
+  `${segmentsPrefix(uuid)}${segmentId}-${graphId}.graph`;
+export const dataFileKey = (uuid: string, segmentId: string, ordinal: number): string =>
+  `${tablePrefix(uuid)}/data/${segmentId}-${ordinal}.parquet`;
+export const deleteFileKey = (uuid: string, id: string): string => `${tablePrefix(uuid)}/data/${id}-deletes.parquet`;

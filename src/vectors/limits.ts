@@ -1,0 +1,21 @@
+import { KIB, MIB } from "../base/bytes.js";
+
+/** What one request or one row may hold. docs/limits.md sets them beside those of S3 Vectors. */
+export const LIMITS = {
+  dimension: 4096,
+  keyBytes: 4 * KIB,
+  metadataBytes: MIB,
+  metadataFields: 1000,
+  metadataDepth: 16,
+  nonFilterableFields: 100,
+  rowsPerWrite: 10_000,
+  bytesPerWrite: 64 * MIB,
+  keysPerGet: 10_000,
+  rowsPerPage: 10_000,
+  /** The vectors and metadata of one answer. A listing is cut here; a get or a query past it is refused. */
+  bytesPerRead: 64 * MIB,
+  topK: 10_000,
+  filterDepth: 32,
+  filterValues: 10_000,
+  filterConditions: 1000,
+} as const;

@@ -1,0 +1,141 @@
+import { MIB } from "../../base/bytes.js";
+import { SeracError } from "../../base/errors.js";
+import { newId } from "../../base/ids.js";
+import { backOff } from "../../base/runtime.js";
+import type { VectorContext } from "../context.js";
+import { logKey } from "../layout.js";
+import { bytesOfChange, type Change } from "../row.js";
+import { decodeEntry, encodeEntry, type LogEntry } from "./entry.js";
+import type { LogFollower } from "./log-follower.js";
+
+interface Batch {
+  readonly kind: LogEntry["kind"];
+  readonly changes: readonly Change[];
+  readonly bytes: number;
+  resolve(): void;
+  reject(error: unknown): void;
+}
+
+const MAX_GROUP_BYTES = 32 * MIB;
+const MAX_GROUP_CHANGES = 50_000;
+const MAX_QUEUED_BYTES = 256 * MIB;
+const MAX_SLOT_ATTEMPTS = 64;
+const MAX_RESOLVE_ATTEMPTS = 8;
+
+/** Group commit: batches that arrive while an entry is being written share the next one. */
+export class LogWriter {
+  private readonly queue: Batch[] = [];
+  private queuedBytes = 0;
+  private draining: Promise<void> | undefined;
+  private readonly context: VectorContext;
+  private readonly follower: LogFollower;
+
+  constructor(context: VectorContext, follower: LogFollower) {
+    this.context = context;
+    this.follower = follower;
+  }
+
+  /** Resolves once the changes are durable, and visible to the next read on any node. They apply whole or not at all. */
+  append(changes: readonly Change[], kind: LogEntry["kind"] = "changes"): Promise<void> {
+    const bytes = changes.reduce((sum, change) => sum + bytesOfChange(change), 0);
+    if (this.queuedBytes + bytes > MAX_QUEUED_BYTES) {
+      return Promise.reject(
+        new SeracError("unavailable", "writes are arriving faster than the store takes them; try again"),
+      );
+    }
+    this.queuedBytes += bytes;
+    return new Promise((resolve, reject) => {
+      this.queue.push({ kind, changes, bytes, resolve, reject });
+      this.draining ??= this.drain();
+    });
+  }
+
+  /** Resolves when nothing is queued. */
+  async settled(): Promise<void> {
+    await this.draining;
+  }
+
+  private async drain(): Promise<void> {
+    // Lets the writes of this same turn join the first group.
+    await Promise.resolve();
+    while (this.queue.length > 0) {
+      const group = this.takeGroup();
+      try {
+        const changes = group.flatMap((batch) => batch.changes);
+        await this.write({ id: newId(this.context.runtime), kind: group[0]!.kind, changes });
+        for (const batch of group) batch.resolve();
+      } catch (error) {
+        for (const batch of group) batch.reject(error);
+      }
+    }
+    this.draining = undefined;
+  }
+
+  private takeGroup(): Batch[] {
+    let {
+      bytes,
+      changes: { length: changes },
+    } = this.queue[0]!;
+    let count = 1;
+    for (const batch of this.queue.slice(1)) {
+      const fits = bytes + batch.bytes <= MAX_GROUP_BYTES && changes + batch.changes.length <= MAX_GROUP_CHANGES;
+      if (!fits || batch.kind !== this.queue[0]!.kind) break;
+      bytes += batch.bytes;
+      changes += batch.changes.length;
+      count++;
+    }
+    this.queuedBytes -= bytes;
+    return this.queue.splice(0, count);
+  }
+
+  private async write(entry: LogEntry): Promise<void> {
+    const bytes = encodeEntry(entry);
+    for (let attempt = 0; attempt < MAX_SLOT_ATTEMPTS; attempt++) {
+      // After a long pause the next slot is likely to be trimmed, and a write there ends as "unknown".
+      await this.follower.renewRoot();
+      this.follower.checkLive();
+      const slot = this.follower.appliedThrough + 1;
+      if (await this.claim(slot, entry, bytes)) return this.follower.apply(slot, entry);
+      if (attempt > 1) await backOff(this.context.runtime, 0);
+      await this.follower.sync();
+    }
+    throw new SeracError("unavailable", "too many nodes are writing to this index at once; try again");
+  }
+
+  /** True if the slot holds the entry; false if it surely holds another. */
+  private async claim(slot: number, entry: LogEntry, bytes: Uint8Array): Promise<boolean> {
+    const key = logKey(this.follower.root.uuid, slot);
+    const first = await this.context.store.putIf(key, bytes, { ifAbsent: true });
+    if (first.outcome === "refused") return false;
+
+    // From here on the entry may be in the log. It goes to no other slot unless this one is seen to hold another.
+    let holder = first.outcome === "written" ? entry.id : undefined;
+    let cause = first.outcome === "unknown" ? first.cause : undefined;
+    for (let attempt = 0; attempt < MAX_RESOLVE_ATTEMPTS && !this.follower.ended; attempt++) {
+      try {
+        holder ??= await this.findHolder(key, entry, bytes);
+        if (holder !== undefined) {
+          if (await this.follower.vouchesFor(slot)) return holder === entry.id;
+          if (this.follower.root.log.recentEntries.includes(entry.id)) return true;
+          break;
+        }
+      } catch (error) {
+        cause = error;
+      }
+      await backOff(this.context.runtime, attempt);
+    }
+    throw new SeracError(
+      "unknown_outcome",
+      "the store did not confirm the write, so it may or may not have been applied; it is safe to send it again",
+      { cause },
+    );
+  }
+
+  /** The id of the entry in a slot. If the slot is empty, tries the same entry again. */
+  private async findHolder(key: string, entry: LogEntry, bytes: Uint8Array): Promise<string | undefined> {
+    const stored = await this.context.store.get(key);
+    if (stored) return decodeEntry(key, stored.bytes).id;
+    const again = await this.context.store.putIf(key, bytes, { ifAbsent: true });
+    return again.outcome === "written" ? entry.id : undefined;
+  }
+}

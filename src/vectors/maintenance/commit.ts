@@ -1,0 +1,125 @@
+import pLimit from "p-limit";
+import { creationTimeOf, newId } from "../../base/ids.js";
+import { randomBelow } from "../../base/random.js";
+import {
+  type AddedFile,
+  loadTable,
+  pathOf,
+  type SnapshotChange,
+  stageSnapshot,
+  type TableContext,
+  type TableVersion,
+} from "../../tables/table.js";
+import type { JobRunner } from "../build/jobs.js";
+import type { SegmentPlan } from "../build/write-segment.js";
+import { schemaOf } from "../columns.js";
+import { deleteFileKey, tablePrefix } from "../layout.js";
+import { isIncarnation, type LiveRoot, type SegmentRef } from "../root.js";
+import type { VectorIndex } from "../vector-index.js";
+
+const PARALLEL_DELETE_FILES = 4;
+
+/**
+ * Swaps the root for `change(root)`. On every attempt `change` sees the latest root, and returns undefined if the
+ * work no longer applies to it. Returns whether it was committed.
+ */
+export async function changeRoot(
+  index: VectorIndex,
+  change: (root: LiveRoot) => Promise<LiveRoot | undefined> | LiveRoot | undefined,
+): Promise<boolean> {
+  const { follower } = index;
+  const { changed, latest } = await index.pointer.update((base) => {
+    follower.adopt(base);
+    follower.checkLive();
+    return isIncarnation(base?.value, follower.root.uuid) ? change(base.value) : undefined;
+  });
+  follower.adopt(latest);
+  return changed;
+}
+
+/** Whether cleanup may have deleted files that were written under this id, or later, and are not yet in the root. */
+export function mayBeCleanedUp(root: LiveRoot, id: string): boolean {
+  return creationTimeOf(id) < root.cleanupCutoffMs;
+}
+
+export function planSegment({ root, context }: VectorIndex): SegmentPlan {
+  return {
+    indexUuid: root.uuid,
+    segmentId: newId(context.runtime),
+    dimension: root.definition.dimension,
+    metric: root.definition.metric,
+    columns: root.columns,
+    maxFileBytes: context.settings.maxFileBytes,
+    seed: randomBelow(context.runtime.random, 2 ** 32),
+  };
+}
+
+export function tableContextOf({ root, context }: VectorIndex): TableContext {
+  return { store: context.store, runtime: context.runtime, prefix: tablePrefix(root.uuid) };
+}
+
+export async function loadTableOf(index: VectorIndex, root: LiveRoot): Promise<TableVersion> {
+  return { key: root.metadataKey, metadata: await loadTable(tableContextOf(index), root.metadataKey) };
+}
+
+/** One attempt's changes to an index's table. */
+export class TableChange {
+  private readonly added: AddedFile[] = [];
+  private readonly removedKeys: string[] = [];
+  private readonly index: VectorIndex;
+  private readonly runner: JobRunner;
+  private readonly base: TableVersion;
+
+  constructor(index: VectorIndex, runner: JobRunner, base: TableVersion) {
+    this.index = index;
+    this.runner = runner;
+    this.base = base;
+  }
+
+  add(files: readonly AddedFile[]): void {
+    this.added.push(...files);
+  }
+
+  remove(segment: SegmentRef): void {
+    for (const file of segment.files) this.removedKeys.push(file.key, ...(file.deletes ? [file.deletes.key] : []));
+  }
+
+  /** Writes position deletes for some of a segment's rows, and returns the segment with them. */
+  async deleteRows(segment: SegmentRef, rows: readonly number[]): Promise<SegmentRef> {
+    let rowsSoFar = 0;
+    const targets = segment.files.map((file) => {
+      const [first, end] = [rowsSoFar, (rowsSoFar += file.rowCount)];
+      return { file, positions: rows.filter((row) => row >= first && row < end).map((row) => row - first) };
+    });
+    const files = await pLimit(PARALLEL_DELETE_FILES).map(targets, async ({ file, positions }) => {
+      if (positions.length === 0) return file;
+      const key = deleteFileKey(this.index.root.uuid, newId(this.index.context.runtime));
+      const filePath = pathOf(this.base.metadata, tableContextOf(this.index), file.key);
+      const written = await this.runner.run("deletes", { file, filePath, positions, key });
+      if (!written) return file;
+      this.added.push(written.added);
+      if (file.deletes) this.removedKeys.push(file.deletes.key);
+      return { ...file, deletes: written.ref };
+    });
+    return { ...segment, files };
+  }
+
+  /** Writes the snapshot for `next`, the root that is about to be committed, and returns that root with it. */
+  async stage(next: LiveRoot, isRewrite: boolean): Promise<LiveRoot> {
+    const { added, removedKeys } = this;
+    if (added.length + removedKeys.length === 0) return next;
+    const { metadataKey } = await stageSnapshot(tableContextOf(this.index), this.base, {
+      operation: isRewrite ? "replace" : this.operation(),
+      fields: schemaOf(next.columns),
+      added,
+      removedKeys,
+      summary: { "serac.flushed-through": String(next.log.flushedThrough) },
+    });
+    return { ...next, metadataKey };
+  }
+
+  private operation(): SnapshotChange["operation"] {
+    if (this.added.every((file) => file.content === "data")) return "append";
+    return this.added.some((file) => file.content === "data") ? "overwrite" : "delete";
+  }
+}

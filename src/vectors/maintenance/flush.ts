@@ -1,0 +1,64 @@
+import type { JobRunner } from "../build/jobs.js";
+import type { LiveRoot, SegmentRef } from "../root.js";
+import type { VectorIndex } from "../vector-index.js";
+import { changeRoot, loadTableOf, mayBeCleanedUp, planSegment, TableChange } from "./commit.js";
+
+const RECENT_ENTRIES = 64;
+
+/**
+ * Moves the memtable's oldest entries, as many as fit one segment, into the table. Returns false if there were none,
+ * or if another flush got there first.
+ */
+export async function flush(index: VectorIndex, runner: JobRunner): Promise<boolean> {
+  const firstSlot = index.root.log.flushedThrough + 1;
+  const lastSlot = lastSlotToFlush(index);
+  if (lastSlot < firstSlot) return false;
+  const plan = planSegment(index);
+  const { segment, columns, changedKeys, entryIds } = await runner.run("flush", { ...plan, firstSlot, lastSlot });
+
+  return changeRoot(index, async (root) => {
+    if (root.log.flushedThrough !== firstSlot - 1 || mayBeCleanedUp(root, plan.segmentId)) return undefined;
+    const change = new TableChange(index, runner, await loadTableOf(index, root));
+    // A merge may have moved the old rows since the last attempt, so they are looked up in this root's segments.
+    const segments: SegmentRef[] = [];
+    for (const old of root.segments)
+      segments.push(await change.deleteRows(old, await findRows(index, root, old, changedKeys)));
+    if (segment) {
+      segments.push(segment.ref);
+      change.add(segment.dataFiles);
+    }
+    const recentEntries = [...root.log.recentEntries, ...entryIds].slice(-RECENT_ENTRIES);
+    return change.stage(
+      { ...root, segments, columns, log: { ...root.log, flushedThrough: lastSlot, recentEntries } },
+      false,
+    );
+  });
+}
+
+function lastSlotToFlush({ follower, context: { settings } }: VectorIndex): number {
+  let [last, bytes, rows] = [0, 0, 0];
+  for (const entry of follower.memtable.entries) {
+    bytes += entry.bytes;
+    rows += entry.rows.length;
+    if (last > 0 && (bytes > settings.maxSegmentBytes || rows > settings.maxSegmentRows)) break;
+    last = entry.slot;
+  }
+  return last;
+}
+
+async function findRows(
+  index: VectorIndex,
+  root: LiveRoot,
+  ref: SegmentRef,
+  keys: readonly string[],
+): Promise<number[]> {
+  const { segments } = index.context;
+  index.follower.checkLive();
+  const lease = segments.lease(ref, root.log.flushedThrough);
+  try {
+    const segment = await lease.loaded;
+    return keys.map((key) => segment.keys.find(key)).filter((row) => row >= 0);
+  } finally {
+    segments.release(lease);
+  }
+}

@@ -1,0 +1,47 @@
+import type { JsonObject } from "../base/json.js";
+
+export type Metadata = JsonObject;
+
+/** A row as a caller gives it. */
+export interface RowInput {
+  readonly key: string;
+  readonly vector: Float32Array | readonly number[];
+  readonly metadata?: Metadata;
+}
+
+/** A row as a caller gets it, with the parts that were asked for. */
+export interface Row {
+  key: string;
+  vector?: Float32Array;
+  metadata?: Metadata;
+}
+
+export interface Projection {
+  readonly vector?: boolean;
+  readonly metadata?: boolean;
+}
+
+/** A checked row. Its metadata is JSON text, or empty if it has none. */
+export interface Put {
+  readonly key: string;
+  readonly vector: Float32Array;
+  readonly metadataJson: string;
+}
+
+/** One change to one key; a delete has no vector. */
+export type Change = Put | { readonly key: string; readonly vector?: undefined };
+
+export function bytesOfChange(change: Change): number {
+  const keyBytes = Buffer.byteLength(change.key);
+  return change.vector ? keyBytes + change.vector.byteLength + Buffer.byteLength(change.metadataJson) : keyBytes;
+}
+
+/** The order of keys everywhere: that of their UTF-8 bytes, which JavaScript's `<` departs from for surrogates. */
+export function compareKeys(a: string, b: string): number {
+  const shared = Math.min(a.length, b.length);
+  for (let i = 0; i < shared; i++) {
+    const [x, y] = [a.charCodeAt(i), b.charCodeAt(i)];
+    if (x !== y) return x >= 0xd800 && y >= 0xd800 ? a.codePointAt(i)! - b.codePointAt(i)! || x - y : x - y;
+  }
+  return a.length - b.length;
+}

@@ -1,0 +1,61 @@
+import { bisect } from "../../base/bisect.js";
+import { asBuffer } from "../../base/bytes.js";
+import { compareKeys } from "../row.js";
+
+/** A segment's keys as stored: no object a row. */
+export interface KeyColumn {
+  readonly bytes: Uint8Array;
+  readonly ends: Uint32Array;
+  /** The rows in the order of their keys. */
+  readonly order: Uint32Array;
+}
+
+export function encodeKeys(keys: readonly string[]): KeyColumn {
+  let length = 0;
+  return {
+    bytes: Buffer.from(keys.join("")),
+    ends: Uint32Array.from(keys, (key) => (length += Buffer.byteLength(key))),
+    order: Uint32Array.from(keys.keys()).sort((a, b) => compareKeys(keys[a]!, keys[b]!)),
+  };
+}
+
+/** Finds a row by its key, and a key by its row. Keys are unique within a segment. */
+export class KeyTable {
+  readonly order: Uint32Array;
+  private readonly bytes: Buffer;
+  private readonly ends: Uint32Array;
+
+  constructor({ bytes, ends, order }: KeyColumn) {
+    this.bytes = asBuffer(bytes);
+    this.ends = ends;
+    this.order = order;
+  }
+
+  keyOf(row: number): string {
+    return this.bytes.toString("utf8", row === 0 ? 0 : this.ends[row - 1], this.ends[row]);
+  }
+
+  /** -1 if no row has the key. */
+  find(key: string): number {
+    const wanted = Buffer.from(key);
+    const row = this.order[bisect(this.order.length, (rank) => this.compare(this.order[rank]!, wanted) < 0)];
+    return row !== undefined && this.compare(row, wanted) === 0 ? row : -1;
+  }
+
+  /** The place in `order` of the first key after this one. */
+  rankAfter(key: string): number {
+    const wanted = Buffer.from(key);
+    return bisect(this.order.length, (rank) => this.compare(this.order[rank]!, wanted) <= 0);
+  }
+
+  // Buffer.compare costs more in its call than this loop does on keys of the usual length.
+  private compare(row: number, wanted: Uint8Array): number {
+    const start = row === 0 ? 0 : this.ends[row - 1]!;
+    const length = this.ends[row]! - start;
+    for (let i = 0; i < length && i < wanted.length; i++) {
+      const gap = this.bytes[start + i]! - wanted[i]!;
+      if (gap !== 0) return gap;
+    }
+    return length - wanted.length;
+  }
+}

@@ -1,0 +1,99 @@
+import type { ArenaPool } from "../../kernels/arena-pool.js";
+import type { ObjectCache } from "../../storage/range-reader.js";
+import type { SegmentRef } from "../root.js";
+import { Segment } from "./segment.js";
+
+/** A hold on a segment, which keeps it in RAM until it is released. */
+export interface SegmentLease {
+  /** Undefined until `loaded` resolves. */
+  readonly segment: Segment | undefined;
+  readonly loaded: Promise<Segment>;
+}
+
+interface Slot extends SegmentLease {
+  readonly id: string;
+  segment: Segment | undefined;
+  holders: number;
+  lastUse: number;
+  countedBytes: number;
+}
+
+/** Evicting goes this far below the budget, so that it is not needed again at once. */
+const EVICT_TO_SHARE = 0.9;
+
+/** The RAM tier of all indexes, under one budget. Segments in use stay, even past it. */
+export class SegmentCache {
+  readonly objects: ObjectCache;
+  usedBytes = 0;
+  private readonly slots = new Map<string, Slot>();
+  private readonly arenas: ArenaPool;
+  private readonly budgetBytes: number;
+  private uses = 0;
+
+  constructor(objects: ObjectCache, arenas: ArenaPool, budgetBytes: number) {
+    this.objects = objects;
+    this.arenas = arenas;
+    this.budgetBytes = budgetBytes;
+  }
+
+  /** `watermark` is that of the root from which `ref` comes. Release the lease even if loading fails. */
+  lease(ref: SegmentRef, watermark: number): SegmentLease {
+    const slot = this.slots.get(ref.id) ?? this.load(ref, watermark);
+    slot.holders++;
+    slot.lastUse = ++this.uses;
+    return slot;
+  }
+
+  release(lease: SegmentLease): void {
+    // Every lease is a slot that `lease` handed out.
+    const slot = lease as Slot;
+    slot.holders--;
+    // Filters may have loaded more fields.
+    const bytes = slot.segment?.memoryBytes ?? 0;
+    this.usedBytes += bytes - slot.countedBytes;
+    slot.countedBytes = bytes;
+    if (this.slots.get(slot.id) !== slot) this.disposeIfIdle(slot);
+    if (this.usedBytes > this.budgetBytes) this.evict();
+  }
+
+  /** Lets go of a segment that is no longer part of its index. */
+  retire(ref: SegmentRef): void {
+    const slot = this.slots.get(ref.id);
+    if (slot) this.remove(slot);
+    for (const object of [ref, ref.graph, ...ref.files]) if (object) this.objects.drop(object.key);
+  }
+
+  private load(ref: SegmentRef, watermark: number): Slot {
+    const loaded = Segment.load(this.objects, this.arenas, ref, watermark);
+    // The load itself is a holder, so that the segment is not lost if every caller gives up first.
+    const slot: Slot = { id: ref.id, segment: undefined, loaded, holders: 1, lastUse: 0, countedBytes: 0 };
+    this.slots.set(ref.id, slot);
+    loaded.then(
+      (segment) => {
+        slot.segment = segment;
+        this.release(slot);
+      },
+      () => this.slots.get(ref.id) === slot && this.slots.delete(ref.id),
+    );
+    return slot;
+  }
+
+  private evict(): void {
+    const idle = [...this.slots.values()].filter((slot) => slot.holders === 0).sort((a, b) => a.lastUse - b.lastUse);
+    for (const slot of idle) {
+      if (this.usedBytes <= this.budgetBytes * EVICT_TO_SHARE) return;
+      this.remove(slot);
+    }
+  }
+
+  private remove(slot: Slot): void {
+    this.slots.delete(slot.id);
+    this.disposeIfIdle(slot);
+  }
+
+  private disposeIfIdle(slot: Slot): void {
+    if (slot.holders > 0) return;
+    slot.segment?.dispose();
+    this.usedBytes -= slot.countedBytes;
+  }
+}

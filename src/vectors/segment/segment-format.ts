@@ -1,0 +1,119 @@
+// A segment object, little-endian. Each part starts at a multiple of 8 bytes.
+//
+//     "SRSG"  u32 version  u32 CRC-32 of the rest of the resident part  u32 header bytes
+//     header            JSON: SegmentHeader
+//     vectorChecksums   i32 a row: hashWords of its vector as the data file holds it
+//     metadataEnds      u32 a row: where its metadata record ends
+//     keyEnds           u32 a row: where its key ends
+//     keyOrder          u32 a row: the rows in the order of their keys
+//     keys              UTF-8
+//     codes             src/pq/codes.ts draws them
+//     -- the resident part ends here --
+//     metadata records  for each row that has metadata: u32 CRC-32, then JSON
+import { asBuffer, checksum, roundUp } from "../../base/bytes.js";
+import { checkFormatVersion, corrupt } from "../../base/errors.js";
+import { codesBytes, type CodeShape } from "../../pq/codes.js";
+import type { ScanTuning } from "../../pq/tuning.js";
+import type { ByteRange } from "../../storage/store.js";
+import type { KeyColumn } from "./key-table.js";
+
+export interface CheckedRange extends ByteRange {
+  readonly checksum: number;
+}
+
+/** Where things lie in one data file, so that they can be read by range. */
+export interface FileLayout {
+  /** Each page's first row, and the offset of its first float. */
+  readonly vectorPages: readonly (readonly [firstRow: number, offset: number])[];
+  readonly footer: CheckedRange;
+  /** By field id, for the metadata columns that hold any value. */
+  readonly chunks: Readonly<Record<number, readonly CheckedRange[]>>;
+  /** The fields in the overflow column; left out if there are too many to list. */
+  readonly overflowFields?: readonly string[];
+}
+
+export interface SegmentHeader {
+  readonly shape: CodeShape;
+  readonly tuning: ScanTuning;
+  readonly keyBytes: number;
+  readonly files: readonly FileLayout[];
+}
+
+export interface ResidentParts {
+  readonly header: SegmentHeader;
+  readonly vectorChecksums: Int32Array;
+  readonly metadataEnds: Uint32Array;
+  readonly keys: KeyColumn;
+  readonly codes: Uint8Array;
+}
+
+const MAGIC = "SRSG";
+const FORMAT_VERSION = 1;
+const CHECKED_FROM = 12;
+const PREAMBLE_BYTES = 16;
+
+export function encodeSegment(
+  parts: Omit<ResidentParts, "metadataEnds">,
+  metadataJson: readonly string[],
+): { bytes: Uint8Array; residentBytes: number } {
+  const header = Buffer.from(JSON.stringify(parts.header));
+  let metadataBytes = 0;
+  const metadataEnds = Uint32Array.from(
+    metadataJson,
+    (json) => (metadataBytes += json === "" ? 0 : 4 + Buffer.byteLength(json)),
+  );
+  const { keys } = parts;
+  const sections = [header, parts.vectorChecksums, metadataEnds, keys.ends, keys.order, keys.bytes, parts.codes];
+  const residentBytes = sections.reduce((sum, section) => sum + roundUp(section.byteLength, 8), PREAMBLE_BYTES);
+
+  const bytes = Buffer.alloc(residentBytes + metadataBytes);
+  bytes.write(MAGIC, 0);
+  bytes.writeUInt32LE(FORMAT_VERSION, 4);
+  bytes.writeUInt32LE(header.length, 12);
+  let at = PREAMBLE_BYTES;
+  for (const section of sections) at += roundUp(asBuffer(section).copy(bytes, at), 8);
+  bytes.writeUInt32LE(checksum(bytes.subarray(CHECKED_FROM, residentBytes)), 8);
+  for (const json of metadataJson) {
+    if (json === "") continue;
+    const end = at + 4 + bytes.write(json, at + 4);
+    bytes.writeUInt32LE(checksum(bytes.subarray(at + 4, end)), at);
+    at = end;
+  }
+  return { bytes, residentBytes };
+}
+
+export function isSoundResidentPart(stored: Uint8Array): boolean {
+  return (
+    stored.length >= PREAMBLE_BYTES && asBuffer(stored).readUInt32LE(8) === checksum(stored.subarray(CHECKED_FROM))
+  );
+}
+
+/** `stored` is sound. All parts are copies but the codes, which the caller moves into an arena. */
+export function decodeResidentPart(key: string, stored: Uint8Array): ResidentParts {
+  const bytes = asBuffer(stored);
+  if (bytes.toString("latin1", 0, 4) !== MAGIC) throw corrupt(key, "is not a segment");
+  checkFormatVersion(key, bytes.readUInt32LE(4), FORMAT_VERSION);
+  let at = PREAMBLE_BYTES;
+  const next = (length: number): Buffer => bytes.subarray(at, (at += roundUp(length, 8))).subarray(0, length);
+  const header: SegmentHeader = JSON.parse(next(bytes.readUInt32LE(12)).toString());
+  const words = (): ArrayBuffer => new Uint8Array(next(header.shape.rowCount * 4)).buffer;
+  return {
+    header,
+    vectorChecksums: new Int32Array(words()),
+    metadataEnds: new Uint32Array(words()),
+    keys: {
+      ends: new Uint32Array(words()),
+      order: new Uint32Array(words()),
+      bytes: new Uint8Array(next(header.keyBytes)),
+    },
+    codes: next(codesBytes(header.shape)),
+  };
+}
+
+export function isSoundMetadataRecord(record: Uint8Array): boolean {
+  return asBuffer(record).readUInt32LE(0) === checksum(record.subarray(4));
+}
+
+export function metadataJsonOf(record: Uint8Array): string {
+  return asBuffer(record).toString("utf8", 4);
+}

@@ -1,0 +1,47 @@
+import { KIB } from "../../base/bytes.js";
+import type { RangeReader } from "../../storage/range-reader.js";
+import type { ByteRange } from "../../storage/store.js";
+import { readChecked } from "./checked-reads.js";
+import { isSoundMetadataRecord, metadataJsonOf } from "./segment-format.js";
+
+const readBuffer = new Uint8Array(64 * KIB);
+
+/**
+ * Each row's metadata as one record. The table has it too, spread over columns, where a single row would cost a page
+ * of every column.
+ */
+export class StoredMetadata {
+  private readonly reader: RangeReader;
+  private readonly start: number;
+  private readonly ends: Uint32Array;
+
+  constructor(reader: RangeReader, start: number, ends: Uint32Array) {
+    this.reader = reader;
+    this.start = start;
+    this.ends = ends;
+  }
+
+  rangeOf(row: number): ByteRange {
+    const from = row === 0 ? 0 : this.ends[row - 1]!;
+    return { offset: this.start + from, length: this.ends[row]! - from };
+  }
+
+  /** The row's JSON text, if reading it needs no waiting. */
+  tryRead(row: number): string | undefined {
+    const { offset, length } = this.rangeOf(row);
+    if (length === 0) return "";
+    if (length > readBuffer.length || !this.reader.tryRead(offset, length, readBuffer, 0)) return undefined;
+    const record = readBuffer.subarray(0, length);
+    return isSoundMetadataRecord(record) ? metadataJsonOf(record) : undefined;
+  }
+
+  /** For rows that `tryRead` could not give. */
+  async read(rows: readonly number[]): Promise<string[]> {
+    const records = await readChecked(
+      this.reader,
+      rows.map((row) => this.rangeOf(row)),
+      isSoundMetadataRecord,
+    );
+    return records.map(metadataJsonOf);
+  }
+}

@@ -1,0 +1,90 @@
+import { bisect } from "../../base/bisect.js";
+import type { Arena } from "../../kernels/arena.js";
+import type { Address } from "../../kernels/exports.js";
+import { withScratch } from "../../kernels/scratch.js";
+import type { RangeReader } from "../../storage/range-reader.js";
+import { readChecked } from "./checked-reads.js";
+import type { DataFile } from "./data-file.js";
+
+interface Page {
+  /** Counted over the whole segment. */
+  readonly firstRow: number;
+  readonly offset: number;
+  readonly reader: RangeReader;
+}
+
+/** Consecutive rows of one page, and the place of the first among the rows that were asked for. */
+interface Run {
+  readonly firstRow: number;
+  readonly at: number;
+  readonly offset: number;
+  length: number;
+}
+
+/** A segment's full vectors, read from the table's own Parquet files and checked on every read. */
+export class StoredVectors {
+  private readonly pages: Page[];
+  private readonly checksums: Int32Array;
+  private readonly dimension: number;
+  private readonly arena: Arena;
+
+  constructor(files: readonly DataFile[], checksums: Int32Array, dimension: number, arena: Arena) {
+    this.pages = files.flatMap(({ firstRow, layout, reader }) =>
+      layout.vectorPages.map(([row, offset]) => ({ firstRow: firstRow + row, offset, reader })),
+    );
+    this.checksums = checksums;
+    this.dimension = dimension;
+    this.arena = arena;
+  }
+
+  /** Copies a row's vector into the arena, if that needs no waiting. */
+  tryRead(row: number, target: Address): boolean {
+    const page = this.pageOf(row);
+    const length = this.dimension * 4;
+    const offset = page.offset + (row - page.firstRow) * length;
+    return page.reader.tryRead(offset, length, this.arena.u8, target) && this.isSound(row, target);
+  }
+
+  /** The bytes of each row's vector, in one round trip. Rows in ascending order make the fewest reads. */
+  async read(rows: readonly number[]): Promise<Uint8Array[]> {
+    const size = this.dimension * 4;
+    const runsByFile = new Map<RangeReader, Run[]>();
+    for (const [at, row] of rows.entries()) {
+      const page = this.pageOf(row);
+      const runs = runsByFile.get(page.reader) ?? [];
+      runsByFile.set(page.reader, runs);
+      if (row > page.firstRow && rows[at - 1] === row - 1) runs.at(-1)!.length += size;
+      else runs.push({ firstRow: row, at, offset: page.offset + (row - page.firstRow) * size, length: size });
+    }
+    const vectors = new Array<Uint8Array>(rows.length);
+    await Promise.all(
+      Array.from(runsByFile, async ([reader, runs]) => {
+        const pieces = await readChecked(reader, runs, (bytes, i) => this.isSoundRun(runs[i]!, bytes));
+        for (const [i, run] of runs.entries()) {
+          for (let n = 0; n * size < run.length; n++)
+            vectors[run.at + n] = pieces[i]!.subarray(n * size, (n + 1) * size);
+        }
+      }),
+    );
+    return vectors;
+  }
+
+  private pageOf(row: number): Page {
+    return this.pages[bisect(this.pages.length, (page) => this.pages[page]!.firstRow <= row) - 1]!;
+  }
+
+  private isSound(row: number, vector: Address): boolean {
+    return this.arena.kernels.hashWords(vector, this.dimension, 0) === this.checksums[row];
+  }
+
+  private isSoundRun(run: Run, bytes: Uint8Array): boolean {
+    return withScratch(this.arena, (scratch) => {
+      const start = scratch.take(run.length);
+      this.arena.u8.set(bytes, start);
+      for (let n = 0; n * this.dimension * 4 < run.length; n++) {
+        if (!this.isSound(run.firstRow + n, start + n * this.dimension * 4)) return false;
+      }
+      return true;
+    });
+  }
+}
