@@ -1,0 +1,109 @@
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { MemoryStore } from "../../src/storage/memory-store.js";
+import { LogFollower } from "../../src/vectors/log/log-follower.js";
+import { LogWriter } from "../../src/vectors/log/log-writer.js";
+import * as commit from "../../src/vectors/maintenance/commit.js";
+import { LiveRows } from "../../src/vectors/segment/live-rows.js";
+import { FaultyStore } from "./faulty-store.js";
+import { simulate } from "./simulation.js";
+
+afterEach(() => vi.restoreAllMocks());
+
+test("two nodes under faults lose no write and give no wrong answer", async () => {
+  const totals: Record<string, number> = {};
+  for (let seed = 1; seed <= 25; seed++) {
+    for (const [what, times] of Object.entries((await simulate(seed)).counts))
+      totals[what] = (totals[what] ?? 0) + times;
+  }
+  for (const what of [
+    "put",
+    "delete",
+    "query",
+    "flush",
+    "optimize",
+    "drop",
+    "crash",
+    "lostReply",
+    "lateArrival",
+    "stall",
+  ]) {
+    expect(totals[what], what).toBeGreaterThan(5);
+  }
+});
+
+test("a seed replays exactly", async () => {
+  const first = await simulate(101);
+  expect(await simulate(101)).toEqual(first);
+  expect((await simulate(102)).fingerprint).not.toBe(first.fingerprint);
+});
+
+const WRONG_ANSWER = /never right|row count differs/;
+
+/** How to break a guard, and what the simulator must then say. */
+const GUARDS: Record<string, [() => void, RegExp]> = {
+  "the store ignores If-Match": [
+    () => {
+      const { putIf } = MemoryStore.prototype;
+      vi.spyOn(MemoryStore.prototype, "putIf").mockImplementation(async function (key, bytes, condition) {
+        return putIf.call(
+          this,
+          key,
+          bytes,
+          "ifMatch" in condition ? { ifMatch: (await this.get(key))!.etag } : condition,
+        );
+      });
+    },
+    /never right|not in the store|is missing|invariant|not live/,
+  ],
+  "a write whose reply was lost is taken as refused": [
+    () => {
+      const { putIf } = FaultyStore.prototype;
+      vi.spyOn(FaultyStore.prototype, "putIf").mockImplementation(async function (key, ...rest) {
+        const result = await putIf.call(this, key, ...rest);
+        return result.outcome === "unknown" && key.endsWith(".log") ? { outcome: "refused" } : result;
+      });
+    },
+    /applied twice|was applied, and its caller heard/,
+  ],
+  "a slot is trusted although it may be trimmed": [
+    () => vi.spyOn(LogFollower.prototype, "vouchesFor").mockResolvedValue(true),
+    /acknowledged and is not in the log|never right/,
+  ],
+  "the memtable does not hide older rows": [
+    () => vi.spyOn(LiveRows.prototype, "applyMemtable").mockReturnValue(),
+    WRONG_ANSWER,
+  ],
+  "a merge ignores deletes that were flushed while it ran": [
+    () => {
+      const { deleteRows } = commit.TableChange.prototype;
+      vi.spyOn(commit.TableChange.prototype, "deleteRows").mockImplementation(async function (segment, rows) {
+        const isNew = !this.index.root.segments.some(({ id }) => id === segment.id);
+        return isNew ? segment : deleteRows.call(this, segment, rows);
+      });
+    },
+    WRONG_ANSWER,
+  ],
+  "a commit ignores cleanup's cutoff": [
+    () => vi.spyOn(commit, "mayBeCleanedUp").mockReturnValue(false),
+    /which is not in the store/,
+  ],
+  "a drop does not seal the log": [
+    () => {
+      const { append } = LogWriter.prototype;
+      vi.spyOn(LogWriter.prototype, "append").mockImplementation(async function (changes, kind) {
+        if (kind !== "seal") await append.call(this, changes, kind);
+      });
+    },
+    /acknowledged and is not in the log|never right/,
+  ],
+};
+
+describe("the simulator notices when", () => {
+  test.each(Object.entries(GUARDS))("%s", async (_, [breakGuard, complaint]) => {
+    breakGuard();
+    const search = async () => {
+      for (let seed = 1; seed <= 150; seed++) await simulate(seed);
+    };
+    await expect(search()).rejects.toThrow(complaint);
+  });
+});
