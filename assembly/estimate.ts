@@ -105,7 +105,8 @@ export function estimateBatch(search: Search): void {
 
   for (let i: usize = 0; i < size; i++) {
     const tail = load<usize>(slots + i * 4) + codeBytes;
-    const fixed = load<f32>(tail) + load<f32>(search.clusterTerms + <usize>load<u16>(tail, 4) * 4) + search.tableOffset;
-    store<f32>(slots + i * 4, fixed + search.tableStep * <f32>(<i32>load<u16>(search.sums + i * 2)));
+    const fixed = load<f32>(tail) + load<f32>(search.clusterTerms + <usize>load<u16>(tail, 4) * 4);
+    const product = search.tableOffset + search.tableStep * <f32>(<i32>load<u16>(search.sums + i * 2));
+    store<f32>(slots + i * 4, fixed + load<f32>(tail, 8) * product);
   }
 }

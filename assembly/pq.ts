@@ -7,8 +7,9 @@
 //   f32      bias: the part of the estimated distance that does not depend on the query
 //   u16      cluster
 //   u16      the norm of the quantization error, as the high half of an f32
+//   f32      stretch: the factor by which the decoded residual is multiplied
 
-export const RECORD_TAIL_BYTES: usize = 8;
+export const RECORD_TAIL_BYTES: usize = 12;
 
 export function codeBytesOf(width: i32, subDimension: i32): usize {
   return (<usize>(width / subDimension / 2) + 7) & ~7;
@@ -105,10 +106,15 @@ function moveCodewords(codewords: usize, sums: usize, sizes: usize, subDimension
   }
 }
 
+// A code whose cosine with its residual is under 0.2 says too little, and stretching it would only add noise.
+const LEAST_SQUARED_COSINE: f64 = 0.04;
+
 /**
- * Writes the record of each residual. With a centroid c and a decoded residual r, the squared distance from a query q
- * is |q - c|² + (|r|² + 2 c·r) - 2 q·r. The middle term is the bias, so one table of q·r serves every cluster.
- * `errorShare` of the squared error is added, to make up for what decoding loses. Dot products need no bias.
+ * Writes the record of each residual. A row is c + r, with c its centroid, and its squared distance from a query q is
+ * |q - c|² + |r|² - 2 (q - c)·r. The decoded residual d stands in for r in the last term only, stretched by s so that
+ * r·sd = |r|², as in Gao and Long's RaBitQ. The error r - sd is then at right angles to r, so the estimate is best for
+ * the nearest queries. With bias = |r|² + 2s c·d, it is |q - c|² + bias - 2s q·d: one table of q·d serves all clusters.
+ * Dot products need no bias.
  */
 export function encodeRecords(
   residuals: usize,
@@ -119,7 +125,6 @@ export function encodeRecords(
   centroids: usize,
   nearest: usize,
   withBias: bool,
-  errorShare: f32,
   records: usize,
 ): void {
   const codeBytes = codeBytesOf(width, subDimension);
@@ -130,21 +135,28 @@ export function encodeRecords(
     const centroid = centroids + <usize>cluster * width * 4;
     const record = records + i * (codeBytes + RECORD_TAIL_BYTES);
     memory.fill(record, 0, codeBytes);
-    let bias: f32 = 0;
-    let error: f32 = 0;
+    let rr: f64 = 0,
+      rd: f64 = 0,
+      dd: f64 = 0,
+      cd: f64 = 0;
     for (let subspace: usize = 0, first: usize = 0; first < <usize>width; subspace++, first += step) {
       const code = nearestCodeword(residual + first * 4, codebook + first * 64, subDimension);
       const byte = record + (subspace >> 1);
       store<u8>(byte, (<usize>load<u8>(byte)) | (code << ((subspace & 1) * 4)));
-      for (let d = first; d < first + step; d++) {
-        const decoded = load<f32>(codebook + d * 64 + code * 4);
-        const gap = load<f32>(residual + d * 4) - decoded;
-        bias += decoded * (decoded + 2 * load<f32>(centroid + d * 4));
-        error += gap * gap;
+      for (let at = first; at < first + step; at++) {
+        const r = <f64>load<f32>(residual + at * 4);
+        const d = <f64>load<f32>(codebook + at * 64 + code * 4);
+        rr += r * r;
+        rd += r * d;
+        dd += d * d;
+        cd += <f64>load<f32>(centroid + at * 4) * d;
       }
     }
-    store<f32>(record + codeBytes, withBias ? bias + errorShare * error : 0);
+    const stretch: f64 = rd > 0 && rd * rd > LEAST_SQUARED_COSINE * rr * dd ? rr / rd : 0;
+    const error = <f32>sqrt(max(0, rr - 2 * stretch * rd + stretch * stretch * dd));
+    store<f32>(record + codeBytes, withBias ? <f32>(rr + 2 * stretch * cd) : 0);
     store<u16>(record + codeBytes, cluster, 4);
-    store<u16>(record + codeBytes, (reinterpret<u32>(sqrt(error)) + 0xffff) >> 16, 6);
+    store<u16>(record + codeBytes, (reinterpret<u32>(error) + 0xffff) >> 16, 6);
+    store<f32>(record + codeBytes, <f32>stretch, 8);
   }
 }

@@ -185,11 +185,11 @@ export function finishSearch(search: Search, errorScale: f32, roundingScale: f32
     const estimate = scoreOf(entry);
     const tail = search.records + <usize>entry * (search.codeBytes + RECORD_TAIL_BYTES) + search.codeBytes;
     const error = reinterpret<f32>((<u32>load<u16>(tail, 6)) << 16);
-    // The estimate is off by twice the product of the error and the way from the decoded row to the query.
-    const lever: f32 = search.isDot ? 1 : sqrt(max(estimate, error * error));
+    // The estimate is off by twice the product of the error and the way from the row to the query.
+    const lever: f32 = search.isDot ? 1 : sqrt(abs(estimate));
     store<u32>(candidates + i * 12, <u32>entry);
     store<f32>(candidates + i * 12, estimate, 4);
-    store<f32>(candidates + i * 12, errorScale * error * lever + rounding, 8);
+    store<f32>(candidates + i * 12, errorScale * error * lever + rounding * max<f32>(1, load<f32>(tail, 8)), 8);
   }
   return candidates;
 }

@@ -12,7 +12,7 @@ const ALPHA = 1.2;
  * This share of the rows goes in first, in random order, and gives the graph its long edges. The rest follow cluster
  * by cluster, so that each insertion finds the last one's rows in the processor's cache.
  */
-const SKELETON_SHARE = Number(process.env.SKEL ?? 0.15);
+const SKELETON_SHARE = 0.15;
 const SCALE_SAMPLE_ROWS = 1024;
 
 /** Builds the graph of a segment's rows, in the stored format, and returns its address in `home`. */

@@ -50,7 +50,6 @@ export interface Kernels {
     centroids: Address,
     nearest: Address,
     withBias: boolean,
-    errorShare: number,
     records: Address,
   ): void;
 

@@ -38,7 +38,7 @@ export interface Codes extends CodeShape {
   readonly records: Address;
 }
 
-const RECORD_TAIL_BYTES = 8;
+const RECORD_TAIL_BYTES = 12;
 
 function layOut(shape: CodeShape, origin: Address): Omit<Codes, keyof CodeShape | "arena"> {
   const width = roundUp(shape.dimension, 16);

@@ -11,8 +11,6 @@ const CODEBOOK_TRAINING_ROWS = 4096;
 const CODEBOOK_ROUNDS = 12;
 /** Below this, scanning every code costs less than ranking centroids would save. */
 const MIN_ROWS_TO_CLUSTER = 512;
-/** How much of a row's squared quantization error its estimate includes. */
-const ERROR_SHARE = Number(process.env.SHARE ?? 0.25);
 
 export interface TrainedCodes {
   readonly shape: CodeShape;
@@ -24,8 +22,7 @@ export interface TrainedCodes {
 /** Clusters the vectors, reorders them in place by cluster, and encodes them. The codes live in `home`. */
 export function trainCodes(vectors: Matrix, metric: Metric, random: Random, home: Scratch): TrainedCodes {
   const { arena, rowCount, dimension } = vectors;
-  const clusterCount =
-    rowCount < MIN_ROWS_TO_CLUSTER ? 1 : Math.round(Math.sqrt(rowCount) * Number(process.env.NL ?? 1));
+  const clusterCount = rowCount < MIN_ROWS_TO_CLUSTER ? 1 : Math.round(Math.sqrt(rowCount));
   const sample = sampleBelow(
     random,
     rowCount,
@@ -59,7 +56,6 @@ export function trainCodes(vectors: Matrix, metric: Metric, random: Random, home
 
 /** One bit a dimension from 256 dimensions up. Shorter vectors have less redundancy, and their codes are small anyway. */
 function subDimensionFor(dimension: number): number {
-  if (process.env.SUB) return Number(process.env.SUB);
   return dimension <= 32 ? 1 : dimension < 256 ? 2 : 4;
 }
 
@@ -157,7 +153,6 @@ function encodeRows(codes: Codes, vectors: Matrix, nearest: Address, gaps: Addre
       codes.centroids,
       clusters,
       codes.metric !== "dot",
-      ERROR_SHARE,
       codes.records + first * codes.recordBytes,
     );
   }

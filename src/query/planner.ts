@@ -13,11 +13,11 @@ export interface PlanRequest {
 }
 
 // Costs in nanoseconds, from the benchmark's machine. Only their ratios matter.
-const NS_PER_CODE_BYTE = 0.09;
+const NS_PER_CODE_BYTE = 0.18;
 const NS_PER_ROW = 3;
 const NS_PER_NODE_READ = 2000;
-/** The new neighbours of a typical node. Their codes are scattered, so each costs about twice a scanned one. */
-const ROWS_PER_HOP = 2 * 12;
+/** The new neighbours of a typical node. Their codes are scattered, so each costs half as much again as a scanned one. */
+const ROWS_PER_HOP = 1.5 * 12;
 /** Up to this many rows past topK, reading all their vectors costs no more than preparing a scan and reranking. */
 const EXACT_SPARE_ROWS = 32;
 
