@@ -1,0 +1,32 @@
+import { type ErrorCode, SeracError } from "../../base/errors.js";
+
+export interface ErrorReply {
+  readonly status: number;
+  readonly error: { readonly code: ErrorCode | "forbidden" | "internal"; readonly message: string };
+}
+
+const STATUSES: Readonly<Record<ErrorCode, number>> = {
+  invalid: 400,
+  not_found: 404,
+  conflict: 409,
+  unavailable: 503,
+  unknown_outcome: 500,
+  corrupt: 500,
+  unsupported: 501,
+};
+
+export function isErrorCode(code: unknown): code is ErrorCode {
+  return typeof code === "string" && Object.hasOwn(STATUSES, code);
+}
+
+export function errorReplyOf(error: unknown): ErrorReply {
+  // The HTTP layer marks its own refusals, such as an oversized body, with a status.
+  const status = error instanceof Error && "statusCode" in error ? Number(error.statusCode) : NaN;
+  if (error instanceof Error && status >= 400 && status < 500) {
+    return { status, error: { code: status === 403 ? "forbidden" : "invalid", message: error.message } };
+  }
+  if (error instanceof SeracError) {
+    return { status: STATUSES[error.code], error: { code: error.code, message: error.message } };
+  }
+  return { status: 500, error: { code: "internal", message: "Serac failed unexpectedly; its log has the cause" } };
+}
