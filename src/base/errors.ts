@@ -18,10 +18,13 @@ export type ErrorCode =
 export class SeracError extends Error {
   override readonly name = "SeracError";
   readonly code: ErrorCode;
+  /** The stored object that is damaged or missing. */
+  readonly objectKey: string | undefined;
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions & { objectKey?: string }) {
     super(message, options);
     this.code = code;
+    this.objectKey = options?.objectKey;
   }
 }
 
@@ -34,7 +37,7 @@ export function messageOf(error: unknown): string {
 }
 
 export function corrupt(objectKey: string, problem: string, cause?: unknown): SeracError {
-  return new SeracError("corrupt", `stored object "${objectKey}" ${problem}`, { cause });
+  return new SeracError("corrupt", `stored object "${objectKey}" ${problem}`, { cause, objectKey });
 }
 
 /** Refuses a stored object whose format this release does not know. */

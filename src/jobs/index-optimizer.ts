@@ -3,7 +3,7 @@ import { SeracError } from "../base/errors.js";
 import { creationTimeOf } from "../base/ids.js";
 import type { JobRunner } from "../vectors/build/jobs.js";
 import { addGraph } from "../vectors/maintenance/add-graph.js";
-import { cleanUp } from "../vectors/maintenance/clean-up.js";
+import { cleanUp, cleanupDueAtMs } from "../vectors/maintenance/clean-up.js";
 import { flush } from "../vectors/maintenance/flush.js";
 import { chooseFullMerges, chooseMerge } from "../vectors/maintenance/merge-policy.js";
 import { merge } from "../vectors/maintenance/merge.js";
@@ -13,7 +13,7 @@ import { type Duty, Routine } from "./routine.js";
 
 export interface OptimizerContext {
   readonly runner: JobRunner;
-  /** Admits long builds, across all indexes, so that one worker is always left for flushes. */
+  /** Admits long builds and cleanups, across all indexes, so that one worker is always left for flushes. */
   readonly longBuilds: LimitFunction;
   /** False leaves all work to explicit calls. */
   readonly background: boolean;
@@ -34,17 +34,16 @@ export class IndexOptimizer {
   private readonly flushLane = pLimit(1);
   private readonly buildLane = pLimit(1);
   private readonly routines: Routine[];
-  private cleanupDueAtMs: number | undefined;
-  /** The state of the table and the log after the last cleanup that left nothing to do. */
-  private cleanState = "";
+  private lastCleanupAtMs: number;
 
   constructor(index: VectorIndex, context: OptimizerContext) {
     this.index = index;
     this.context = context;
+    this.lastCleanupAtMs = index.context.runtime.clock.now();
     const duties: Duty[] = [
       { name: "flush", dueAtMs: () => this.flushDueAtMs(), run: () => this.flushLane(() => this.flushIfDue()) },
       { name: "build", dueAtMs: () => this.nextBuild()?.dueAtMs, run: () => this.buildLane(() => this.runNextBuild()) },
-      { name: "cleanup", dueAtMs: () => this.nextCleanupAtMs(), run: () => this.cleanUp() },
+      { name: "cleanup", dueAtMs: () => this.nextCleanupAtMs(), run: () => context.longBuilds(() => this.cleanUp()) },
     ];
     const label = `${index.name.bucket}/${index.name.index}`;
     const report = (task: string, error: unknown): void => {
@@ -163,21 +162,14 @@ export class IndexOptimizer {
   }
 
   private nextCleanupAtMs(): number | undefined {
-    const { root, context } = this.index;
-    if (root.log.flushedThrough === 0 || this.state() === this.cleanState) return undefined;
-    return (this.cleanupDueAtMs ??= context.runtime.clock.now() + context.settings.logGraceMs);
+    const { retentionMs, logGraceMs } = this.index.context.settings;
+    const dueAtMs = cleanupDueAtMs(this.index.root, retentionMs);
+    return dueAtMs === undefined ? undefined : Math.max(dueAtMs, this.lastCleanupAtMs + logGraceMs);
   }
 
   private async cleanUp(): Promise<void> {
-    const before = this.index.root.log.flushedThrough;
-    const more = await cleanUp(this.index);
-    this.cleanupDueAtMs = undefined;
-    if (!more && this.index.root.log.flushedThrough === before) this.cleanState = this.state();
-  }
-
-  private state(): string {
-    const { metadataKey, log } = this.index.root;
-    return `${metadataKey} ${log.flushedThrough}`;
+    await cleanUp(this.index);
+    this.lastCleanupAtMs = this.index.context.runtime.clock.now();
   }
 }
 

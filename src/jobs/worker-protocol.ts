@@ -19,7 +19,9 @@ export interface ObjectRequest {
 
 /** An error loses its class and its own properties between threads, so a SeracError travels as data. */
 export type Outcome<T> =
-  { readonly value: T } | { readonly code: ErrorCode; readonly message: string } | { readonly error: unknown };
+  | { readonly value: T }
+  | { readonly code: ErrorCode; readonly message: string; readonly objectKey?: string }
+  | { readonly error: unknown };
 
 export interface ObjectReply {
   readonly id: number;
@@ -30,11 +32,13 @@ export async function toOutcome<T>(work: Promise<T>): Promise<Outcome<T>> {
   try {
     return { value: await work };
   } catch (error) {
-    return error instanceof SeracError ? { code: error.code, message: error.message } : { error };
+    return error instanceof SeracError
+      ? { code: error.code, message: error.message, objectKey: error.objectKey }
+      : { error };
   }
 }
 
 export function fromOutcome<T>(outcome: Outcome<T>): T {
   if ("value" in outcome) return outcome.value;
-  throw "code" in outcome ? new SeracError(outcome.code, outcome.message) : outcome.error;
+  throw "code" in outcome ? new SeracError(outcome.code, outcome.message, outcome) : outcome.error;
 }

@@ -112,11 +112,10 @@ export class VectorIndex {
 
   /** If the error names one of this index's segments or graphs, has it built again from the table. */
   noteDamage(error: unknown): void {
-    if (!hasCode(error, "corrupt")) return;
-    for (const { key, graph } of this.root.segments) {
-      for (const derived of [key, graph?.key])
-        if (derived && error.message.includes(derived)) this.damaged.add(derived);
-    }
+    const objectKey = hasCode(error, "corrupt") ? error.objectKey : undefined;
+    if (!objectKey || !this.root.segments.some(({ key, graph }) => objectKey === key || objectKey === graph?.key))
+      return;
+    this.damaged.add(objectKey);
     this.follower.onChange();
   }
 

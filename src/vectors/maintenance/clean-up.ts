@@ -11,9 +11,9 @@ const PARALLEL_DELETES = 16;
 
 /**
  * Trims the log, expires old snapshots, and deletes what nothing needs any more. What may be deleted is published in
- * the root first, so that no commit can name it afterwards. Returns whether a later round will find more to do.
+ * the root first, so that no commit can name it afterwards.
  */
-export async function cleanUp(index: VectorIndex): Promise<boolean> {
+export async function cleanUp(index: VectorIndex): Promise<void> {
   const { store, runtime, settings } = index.context;
   const table = tableContextOf(index);
   await changeRoot(index, async (root) => {
@@ -26,16 +26,21 @@ export async function cleanUp(index: VectorIndex): Promise<boolean> {
   const { root } = index;
   const version = await loadTableOf(index, root);
   const isNeeded = neededBy(root, await reachableKeys(table, version));
-  let spared = false;
   await deleteUnder(store, dataPrefix(root.uuid), (key) => {
     if (key.startsWith(logPrefix(root.uuid))) return slotOf(key) <= root.log.trimmedThrough;
     const id = idsIn(key.slice(dataPrefix(root.uuid).length)).at(-1);
-    if (id === undefined || isNeeded(key)) return false;
-    const isOld = creationTimeOf(id) < root.cleanupCutoffMs;
-    spared ||= !isOld;
-    return isOld;
+    return id !== undefined && creationTimeOf(id) < root.cleanupCutoffMs && !isNeeded(key);
   });
-  return spared || root.log.trimmedThrough < root.log.flushedThrough || version.metadata.snapshots.length > 1;
+}
+
+/** The earliest time at which cleanup can find something to do; undefined if only a new write can change that. */
+export function cleanupDueAtMs(
+  { log, metadataKey, cleanupCutoffMs }: LiveRoot,
+  retentionMs: number,
+): number | undefined {
+  if (log.trimmedThrough < log.flushedThrough) return -Infinity;
+  const lastCommitAtMs = creationTimeOf(idsIn(metadataKey).at(-1)!);
+  return log.flushedThrough > 0 && cleanupCutoffMs <= lastCommitAtMs ? lastCommitAtMs + retentionMs + 1 : undefined;
 }
 
 /**
