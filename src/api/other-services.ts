@@ -1,0 +1,46 @@
+// AWS services share the port, and their paths collide: `tags` and `healthz` are legal names for an S3 bucket. So the
+// signature's scope picks the routes. A service is added by registering its routes with `{ awsService: <its name> }`
+// as their constraint, and taking it off the list of those not served.
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { quote } from "../base/errors.js";
+import { sendAwsError } from "./aws-errors.js";
+import { signingScopeOf } from "./signing-scope.js";
+
+type Constraint = Parameters<FastifyInstance["addConstraintStrategy"]>[0];
+type Routes = Parameters<ReturnType<Constraint["storage"]>["set"]>[1];
+
+const NAMED_SERVICES = ["s3", "s3tables"];
+const ANY_OTHER = "other";
+const NOT_SERVED = [...NAMED_SERVICES, ANY_OTHER];
+
+/** Routes without this constraint take the requests that are unsigned or signed for S3 Vectors, and only those. */
+export const awsService: Constraint = {
+  name: "awsService",
+  mustMatchWhenDerived: true,
+  deriveConstraint(request) {
+    const service = signingScopeOf(request)?.service ?? "s3vectors";
+    // The router takes undefined for "no constraint", which its types leave out.
+    if (service === "s3vectors") return undefined as never;
+    return NAMED_SERVICES.includes(service) ? service : ANY_OTHER;
+  },
+  storage() {
+    const routes = new Map<unknown, Routes>();
+    return { get: (service) => routes.get(service) ?? null, set: (service, found) => void routes.set(service, found) };
+  },
+};
+
+export async function unservedRoutes(app: FastifyInstance): Promise<void> {
+  for (const service of NOT_SERVED) {
+    // As a hook it answers before the body is read, which need not be JSON.
+    app.all("/*", { constraints: { awsService: service }, onRequest: answerNotServed }, answerNotServed);
+  }
+}
+
+function answerNotServed(request: FastifyRequest, reply: FastifyReply): void {
+  const service = signingScopeOf(request.raw)?.service ?? "";
+  sendAwsError(reply, {
+    status: 501,
+    name: "NotImplemented",
+    message: `the request is signed for AWS service ${quote(service)}, which is not served here; Serac serves "s3vectors"`,
+  });
+}

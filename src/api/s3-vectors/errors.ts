@@ -1,0 +1,49 @@
+import { type ErrorCode, messageOf, SeracError } from "../../base/errors.js";
+import type { AwsError, FieldProblem } from "../aws-errors.js";
+import { refusalStatusOf } from "../refusal.js";
+
+/** A refusal that can point at the members of the request that caused it. */
+export class InvalidFields extends SeracError {
+  readonly fieldList: readonly FieldProblem[];
+
+  constructor(fieldList: readonly FieldProblem[]) {
+    super("invalid", fieldList.map(({ path, message }) => `${path || "the request body"} ${message}`).join("; "));
+    this.fieldList = fieldList;
+  }
+}
+
+/** `path` is a JSON pointer, as AWS writes it, and `message` continues the sentence that it begins. */
+export function refuseField(path: string, message: string): never {
+  throw new InvalidFields([{ path, message }]);
+}
+
+const VALIDATION = { status: 400, name: "ValidationException" };
+const INTERNAL = { status: 500, name: "InternalServerException" };
+const UNAVAILABLE = { status: 503, name: "ServiceUnavailableException" };
+
+const KINDS: Readonly<Record<ErrorCode, Pick<AwsError, "status" | "name">>> = {
+  invalid: VALIDATION,
+  not_found: { status: 404, name: "NotFoundException" },
+  conflict: { status: 409, name: "ConflictException" },
+  unavailable: UNAVAILABLE,
+  unknown_outcome: UNAVAILABLE,
+  corrupt: INTERNAL,
+  // The engine says this of stored formats and of backends, which no change to the request can mend.
+  unsupported: INTERNAL,
+};
+
+export function awsErrorOf(error: unknown): AwsError {
+  const message = messageOf(error);
+  if (error instanceof InvalidFields) return { ...VALIDATION, message, fieldList: error.fieldList };
+  if (error instanceof SeracError) return { ...KINDS[error.code], message };
+  switch (refusalStatusOf(error)) {
+    case undefined:
+      return { ...INTERNAL, message: "Serac failed unexpectedly; its log has the cause" };
+    case 403:
+      return { status: 403, name: "AccessDeniedException", message };
+    case 404:
+      return { status: 404, name: "UnknownOperationException", message };
+    default:
+      return { ...VALIDATION, message };
+  }
+}

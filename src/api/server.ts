@@ -1,0 +1,82 @@
+import type { IncomingMessage } from "node:http";
+import { fastify, type FastifyInstance, type FastifyRequest } from "fastify";
+import { KIB } from "../base/bytes.js";
+import { messageOf, SeracError } from "../base/errors.js";
+import { stringifyJson } from "../base/json.js";
+import type { Engine } from "../engine/engine.js";
+import { drainingClose } from "./drain.js";
+import { answerBrokenRequest, describeFailure, type OnNotice, sendError, unknownRoute } from "./error-replies.js";
+import { readJsonBody } from "./json-body.js";
+import { foreignRefusalOf, loopbackAddressOf } from "./loopback.js";
+import { awsService, unservedRoutes } from "./other-services.js";
+import { v1Routes } from "./v1/routes.js";
+
+export interface ServerOptions {
+  /** A loopback address; 127.0.0.1 by default. */
+  readonly host?: string;
+  /** 0 takes any free port. */
+  readonly port?: number;
+  /** Receives what an operator should know: a failed request, a setting that is accepted but not enforced. */
+  readonly onNotice?: OnNotice;
+}
+
+export interface Server {
+  readonly url: string;
+  /** Lets the requests under way finish. The engine stays open, for its owner to close. */
+  close(): Promise<void>;
+}
+
+export const DEFAULT_PORT = 7420;
+/** For a request to arrive. Answering it may take longer. */
+const REQUEST_TIMEOUT_MS = 300_000;
+/** UntagResource puts up to 50 keys of 128 characters in its URL, at up to 12 bytes a character. */
+const MAX_HEADER_BYTES = 96 * KIB;
+
+/** Serves every protocol on one port. */
+export async function startServer(engine: Engine, options: ServerOptions = {}): Promise<Server> {
+  const { host = "127.0.0.1", port = DEFAULT_PORT, onNotice = () => {} } = options;
+  const address = loopbackAddressOf(host);
+  if (!Number.isInteger(port) || port < 0 || port > 65535) {
+    throw new SeracError("invalid", `the port must be a whole number from 0 to 65535, not ${port}`);
+  }
+
+  const app = createApp(onNotice);
+  const close = drainingClose(app);
+  app.get("/healthz", () => ({ status: "ok" }));
+  await app.register(v1Routes, { prefix: "/v1", engine });
+  await app.register(unservedRoutes);
+  await app.ready();
+  try {
+    return { url: await app.listen({ host: address, port }), close };
+  } catch (cause) {
+    await close();
+    const message = `cannot listen on port ${port} of ${address} (${messageOf(cause)}); choose another port`;
+    throw new SeracError("unavailable", message, { cause });
+  }
+}
+
+/** What all protocols share: who may call, how JSON is read and written, and the errors of last resort. */
+function createApp(onNotice: OnNotice): FastifyInstance {
+  const app = fastify({
+    http: { maxHeaderSize: MAX_HEADER_BYTES },
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    // A request that arrives on an open connection during the drain is served; fastify's refusal suits no protocol.
+    return503OnClosing: false,
+    routerOptions: { maxParamLength: MAX_HEADER_BYTES },
+    frameworkErrors: (error, _, reply) => void sendError(reply, error),
+    clientErrorHandler: answerBrokenRequest,
+  });
+  app.addConstraintStrategy(awsService);
+  app.addHook("onRequest", (request, _, done) => {
+    done(foreignRefusalOf(request.headers) ?? (request.is404 ? unknownRoute(request) : undefined));
+  });
+  // The content type is ignored: `curl -d` calls its JSON a form.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", (_: FastifyRequest, body: IncomingMessage) => readJsonBody(body));
+  app.setReplySerializer(stringifyJson);
+  app.setErrorHandler((error, request, reply) => {
+    if (sendError(reply, error) >= 500) onNotice(describeFailure(request, error));
+  });
+  app.setNotFoundHandler((request, reply) => void sendError(reply, unknownRoute(request)));
+  return app;
+}
