@@ -9,6 +9,7 @@ import { answerBrokenRequest, describeFailure, type OnNotice, sendError, unknown
 import { readJsonBody } from "./json-body.js";
 import { foreignRefusalOf, loopbackAddressOf } from "./loopback.js";
 import { awsService, unservedRoutes } from "./other-services.js";
+import { s3VectorsRoutes } from "./s3-vectors/routes.js";
 import { v1Routes } from "./v1/routes.js";
 
 export interface ServerOptions {
@@ -44,6 +45,7 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   const close = drainingClose(app);
   app.get("/healthz", () => ({ status: "ok" }));
   await app.register(v1Routes, { prefix: "/v1", engine });
+  await app.register(s3VectorsRoutes, { engine, onNotice });
   await app.register(unservedRoutes);
   await app.ready();
   try {

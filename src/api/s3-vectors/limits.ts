@@ -1,0 +1,14 @@
+import { KIB } from "../../base/bytes.js";
+
+/** The limits that only this protocol has. docs/limits.md sets them beside AWS's. */
+export const API_LIMITS = {
+  namesPerPage: 1000,
+  listSegments: 64,
+  nonFilterableKeyCharacters: 256,
+  policyBytes: 64 * KIB,
+  tags: 50,
+  tagKeyCharacters: 128,
+  tagValueCharacters: 256,
+} as const;
+
+export const DEFAULT_PAGE_SIZE = 500;
