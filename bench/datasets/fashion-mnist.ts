@@ -6,38 +6,48 @@ import type { Dataset, Vectors } from "./dataset.js";
 
 const ROWS_FILE = "train-images-idx3-ubyte.gz";
 const QUERIES_FILE = "t10k-images-idx3-ubyte.gz";
+const LABELS_FILE = "train-labels-idx1-ubyte.gz";
+const FILES = [ROWS_FILE, QUERIES_FILE, LABELS_FILE];
 
-// An IDX file of images, big-endian: magic u32 | count u32 | height u32 | width u32 | one byte a pixel
-const IMAGES_MAGIC = 0x803;
-const HEADER_BYTES = 16;
+// An IDX file of bytes, big-endian:  00 00 08 | number of axes u8 | size of each axis u32 | the values
+const MAGIC = 0x800;
 
-/** The training images are the rows, and the test images the queries. `folder` holds them, or a `fashion-mnist` that does. */
-export function loadFashionMnist(folder = process.env.SERAC_DATASETS): Dataset {
+/** The training images are the rows, and the test images the queries. */
+export interface FashionMnist extends Dataset {
+  /** Each row's kind of garment, from 0 to 9. */
+  readonly labels: Uint8Array;
+}
+
+/** `folder` holds the files, or a `fashion-mnist` that does. */
+export function loadFashionMnist(folder = process.env.SERAC_DATASETS): FashionMnist {
   const roots = [...(folder ? [folder] : []), join(CACHE_FOLDER, "datasets"), "/usr/share/datasets"];
   const found = roots
     .flatMap((root) => [join(root, "fashion-mnist"), root])
-    .find((each) => [ROWS_FILE, QUERIES_FILE].every((file) => existsSync(join(each, file))));
+    .find((each) => FILES.every((file) => existsSync(join(each, file))));
   if (!found) {
     throw new Error(
       `Fashion-MNIST is in none of ${roots.join(", ")}. On Debian or Ubuntu, run .ci/install-datasets; ` +
-        `elsewhere, set SERAC_DATASETS to a folder that holds ${ROWS_FILE} and ${QUERIES_FILE}`,
+        `elsewhere, set SERAC_DATASETS to a folder that holds ${FILES.join(", ")}`,
     );
   }
   return {
     name: "Fashion-MNIST",
-    rows: readImages(join(found, ROWS_FILE)),
-    queries: readImages(join(found, QUERIES_FILE)),
+    rows: readIdx(join(found, ROWS_FILE), 3),
+    queries: readIdx(join(found, QUERIES_FILE), 3),
+    labels: readIdx(join(found, LABELS_FILE), 1).values,
   };
 }
 
-function readImages(path: string): Vectors {
+function readIdx(path: string, axes: number): Vectors & { values: Uint8Array } {
   try {
     const file = gunzipSync(readFileSync(path));
-    const [count, dimension] = [file.readUInt32BE(4), file.readUInt32BE(8) * file.readUInt32BE(12)];
-    if (file.readUInt32BE(0) !== IMAGES_MAGIC || file.length !== HEADER_BYTES + count * dimension)
+    const [count = 0, ...shape] = Array.from({ length: axes }, (_, axis) => file.readUInt32BE(4 + 4 * axis));
+    const dimension = shape.reduce((product, size) => product * size, 1);
+    const headerBytes = 4 + 4 * axes;
+    if (file.readUInt32BE(0) !== MAGIC + axes || file.length !== headerBytes + count * dimension)
       throw new Error("its header does not match its content");
-    return { count, dimension, values: new Uint8Array(file.buffer, file.byteOffset + HEADER_BYTES, count * dimension) };
+    return { count, dimension, values: new Uint8Array(file.buffer, file.byteOffset + headerBytes, count * dimension) };
   } catch (cause) {
-    throw new Error(`${path} is no gzipped IDX file of images (${String(cause)}); get it again`, { cause });
+    throw new Error(`${path} is no gzipped IDX file (${String(cause)}); get it again`, { cause });
   }
 }

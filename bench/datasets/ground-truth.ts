@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { OUTPUT_FOLDER } from "../paths.js";
 import { type Dataset, vectorAt, type Vectors } from "./dataset.js";
 
-/** How many dimensions are summed between looks at whether a row is already too far. */
-const STRIDE = 16;
+/** How many dimensions in a row are added up to make one of a sketch. */
+const RUN = 7;
 
 export interface GroundTruth {
   readonly dataset: Dataset;
@@ -24,7 +24,7 @@ export function groundTruth(dataset: Dataset, topK: number, among?: readonly num
   const path = join(OUTPUT_FOLDER, `truth-${hash.update(rows.values).update(queries.values).digest("hex")}.json`);
   if (existsSync(path)) return { dataset, topK, radii: JSON.parse(readFileSync(path, "utf8")) };
 
-  const radii = Array.from({ length: queries.count }, (_, i) => radiusOf(rows, candidates, vectorAt(queries, i), topK));
+  const radii = findRadii(dataset, candidates, topK);
   mkdirSync(OUTPUT_FOLDER, { recursive: true });
   writeFileSync(`${path}.${process.pid}`, JSON.stringify(radii));
   renameSync(`${path}.${process.pid}`, path);
@@ -42,28 +42,52 @@ export function recallOf({ dataset, topK, radii }: GroundTruth, answers: readonl
   return right / (radii.length * topK);
 }
 
-/** Exact if it is at most `bound`; otherwise some number above `bound`. */
-export function squaredDistance(rows: Vectors, row: number, query: Vectors["values"], bound = Infinity): number {
-  const { dimension, values } = rows;
-  const start = row * dimension;
+export function squaredDistance({ dimension, values }: Vectors, row: number, query: Vectors["values"]): number {
   let sum = 0;
-  for (let d = 0; d < dimension && sum <= bound;) {
-    for (const end = Math.min(d + STRIDE, dimension); d < end; d++) {
-      const gap = values[start + d]! - query[d]!;
-      sum += gap * gap;
-    }
+  for (let d = 0, at = row * dimension; d < dimension; d++, at++) {
+    const gap = values[at]! - query[d]!;
+    sum += gap * gap;
   }
   return sum;
 }
 
-function radiusOf(rows: Vectors, candidates: readonly number[], query: Vectors["values"], topK: number): number {
-  const nearest = new Float64Array(topK).fill(Infinity);
+/** Rows are the outer loop, so that each is fetched from memory once. */
+function findRadii({ rows, queries }: Dataset, candidates: readonly number[], topK: number): number[] {
+  const searches = Array.from({ length: queries.count }, (_, i) => {
+    const query = vectorAt(queries, i);
+    return { query, sketch: sketchOf(query), nearest: new Float64Array(topK).fill(Infinity) };
+  });
   for (const row of candidates) {
-    const radius = nearest[topK - 1]!;
-    const distance = squaredDistance(rows, row, query, radius);
-    if (distance >= radius) continue;
-    nearest[topK - 1] = distance;
-    nearest.sort();
+    const rowSketch = sketchOf(vectorAt(rows, row));
+    for (const { query, sketch, nearest } of searches) {
+      const radius = nearest[topK - 1]!;
+      if (isSurelyBeyond(rowSketch, sketch, radius)) continue;
+      const distance = squaredDistance(rows, row, query);
+      if (distance >= radius) continue;
+      nearest[topK - 1] = distance;
+      nearest.sort();
+    }
   }
-  return nearest[topK - 1]!;
+  return searches.map(({ nearest }) => nearest[topK - 1]!);
+}
+
+function sketchOf(vector: Vectors["values"]): Float64Array {
+  const sums = new Float64Array(Math.ceil(vector.length / RUN));
+  for (let d = 0; d < vector.length; d++) sums[Math.floor(d / RUN)]! += vector[d]!;
+  return sums;
+}
+
+/**
+ * By Cauchy-Schwarz, the squared distance of two sketches is at most RUN times that of their vectors. So this spares
+ * most rows their full distance, and never a true neighbour.
+ */
+function isSurelyBeyond(a: Float64Array, b: Float64Array, radius: number): boolean {
+  const bound = RUN * radius;
+  let sum = 0;
+  for (let d = 0; d < a.length; d++) {
+    const gap = a[d]! - b[d]!;
+    sum += gap * gap;
+    if (sum > bound) return true;
+  }
+  return false;
 }
