@@ -1,0 +1,41 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+
+const MAIN = fileURLToPath(new URL("../../../dist/cli/main.js", import.meta.url));
+
+export interface ServeProcess {
+  readonly url: string;
+  /** All that it has printed so far. */
+  output(): string;
+  /** Sends SIGKILL at once, and resolves when the process is gone. */
+  kill(): Promise<void>;
+}
+
+/** Runs `serac serve` on a free port, until it is killed or the test ends. */
+export async function startServeProcess(args: string[]): Promise<ServeProcess> {
+  const child = spawn(process.execPath, [MAIN, "serve", "--port", "0", ...args], {
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  const closed = once(child, "close");
+  const kill = async () => {
+    child.kill("SIGKILL");
+    await closed;
+  };
+  onTestFinished(kill);
+
+  let output = "";
+  const url = await new Promise<string>((resolve, reject) => {
+    for (const input of [child.stdout, child.stderr]) {
+      createInterface({ input }).on("line", (line) => {
+        output += `${line}\n`;
+        const listening = /^Serac is listening on (\S+)/.exec(line);
+        if (listening) resolve(listening[1]);
+      });
+    }
+    closed.then(() => reject(new Error(`serac serve ended before it listened:\n${output}`)), reject);
+  });
+  return { url, output: () => output, kill };
+}
