@@ -7,6 +7,7 @@ import { InvalidFields } from "./errors.js";
 const MAX_PROBLEMS = 5;
 /** How the SDKs write the floats that JSON has no number for. */
 const NON_FINITE = new Set<unknown>(["NaN", "Infinity", "-Infinity"]);
+const NULL_FLOAT = "is null, which is how a Float32Array's NaN or Infinity is sent; values must be finite numbers";
 
 export function mustBe(wanted: string, found: unknown): string {
   if (found === undefined || found === null) return `is missing, and must be ${wanted}`;
@@ -57,7 +58,8 @@ const floats = z.unknown().transform((input, context): number[] => {
     const value = values[i];
     if (typeof value === "number") continue;
     if (typeof value !== "bigint" && !NON_FINITE.has(value)) {
-      context.issues.push({ code: "custom", input, path: [i], message: mustBe("a finite number", value) });
+      const message = value === null ? NULL_FLOAT : mustBe("a finite number", value);
+      context.issues.push({ code: "custom", input, path: [i], message });
       return z.NEVER;
     }
     values[i] = Number(value);
