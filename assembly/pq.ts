@@ -8,6 +8,7 @@
 //   u16      cluster
 //   u16      the norm of the quantization error, as the high half of an f32
 //   f32      stretch: the factor by which the decoded residual is multiplied
+import { squaredNorm } from "./distance";
 
 export const RECORD_TAIL_BYTES: usize = 12;
 
@@ -108,6 +109,8 @@ function moveCodewords(codewords: usize, sums: usize, sizes: usize, subDimension
 
 // A code whose cosine with its residual is under 0.2 says too little, and stretching it would only add noise.
 const LEAST_SQUARED_COSINE: f64 = 0.04;
+// So would stretching one that is this short beside a typical code: it is lost in the rounding of a query's table.
+const LEAST_SQUARED_LENGTH: f64 = 0.001;
 
 /**
  * Writes the record of each residual. A row is c + r, with c its centroid, and its squared distance from a query q is
@@ -129,6 +132,7 @@ export function encodeRecords(
 ): void {
   const codeBytes = codeBytesOf(width, subDimension);
   const step = <usize>subDimension;
+  const shortest = (LEAST_SQUARED_LENGTH * squaredNorm(codebook, width * 16)) / 16;
   for (let i: usize = 0; i < <usize>count; i++) {
     const residual = residuals + i * width * 4;
     const cluster = load<u32>(nearest + i * 4);
@@ -152,7 +156,7 @@ export function encodeRecords(
         cd += <f64>load<f32>(centroid + at * 4) * d;
       }
     }
-    const stretch: f64 = rd > 0 && rd * rd > LEAST_SQUARED_COSINE * rr * dd ? rr / rd : 0;
+    const stretch: f64 = rd > 0 && dd > shortest && rd * rd > LEAST_SQUARED_COSINE * rr * dd ? rr / rd : 0;
     const error = <f32>sqrt(max(0, rr - 2 * stretch * rd + stretch * stretch * dd));
     store<f32>(record + codeBytes, withBias ? <f32>(rr + 2 * stretch * cd) : 0);
     store<u16>(record + codeBytes, cluster, 4);

@@ -35,19 +35,26 @@ function scanRows(search: Search, start: u32, end: u32): i32 {
 
 /**
  * Scans clusters, nearest first, and returns how many rows it estimated. Once the pool is full and `minRows` are
- * scanned, it stops at the first cluster that is farther than the nearest one by `reach` times the pool's worst
- * estimate. So a query far from the rows that pass looks further by itself.
+ * scanned, it stops at the first cluster whose term is past a limit. With w the pool's worst estimate, the limit is
+ *
+ *     max(the term of the cluster that filled the pool, anchor * w) + reach * w       for distances
+ *     w + reach                                                                       for dot products
+ *
+ * So a query far from the rows that pass looks further by itself.
  *
  * Cluster c holds the rows from `clusterStarts[c]` up to `clusterStarts[c + 1]`.
  */
-export function scanClusters(search: Search, clusterStarts: usize, minRows: i32, reach: f32): i32 {
+export function scanClusters(search: Search, clusterStarts: usize, minRows: i32, anchor: f32, reach: f32): i32 {
   let scanned = 0;
-  let nearest: f32 = Infinity;
+  let filledAt: f32 = 0;
   while (search.clustersLeft > 0) {
     const entry = nextCluster(search);
-    nearest = min(nearest, scoreOf(entry));
-    const enough = scanned >= minRows && search.poolSize == search.poolCapacity;
-    if (enough && scoreOf(entry) - nearest > reach * max<f32>(0, search.threshold)) break;
+    if (search.poolSize < search.poolCapacity) filledAt = scoreOf(entry);
+    else if (scanned >= minRows) {
+      const worst = search.threshold;
+      const limit = search.isDot ? worst + reach : max(filledAt, anchor * worst) + reach * max<f32>(0, worst);
+      if (scoreOf(entry) > limit) break;
+    }
     const at = clusterStarts + <usize>entry * 4;
     scanned += scanRows(search, load<u32>(at), load<u32>(at, 4));
   }

@@ -12,9 +12,14 @@ const BEAM_WIDTH = 4;
 const ENTRY_CLUSTERS = 16;
 const NODES_OFFSET: usize = 16;
 const STATE_OFFSET: usize = NODES_OFFSET + <usize>BEAM_WIDTH * NODE_BYTES;
-const HEADER_BYTES = STATE_OFFSET + 32;
+const ENTRIES_OFFSET = STATE_OFFSET + 32;
+const HEADER_BYTES = ENTRIES_OFFSET + <usize>ENTRY_CLUSTERS * 8;
+// A cluster is neglected if its term is within this share of the pool's worst estimate, and few of its rows were seen.
+const NEGLECT_REACH: f32 = 0.3;
+const NEGLECT_ROWS = 16;
 
-// A walk's memory: the ids of the wanted nodes, the buffer for those nodes, this state, visited bits, the frontier.
+// A walk's memory: the ids of the wanted nodes, the buffer for those nodes, this state, the entry clusters,
+// visited bits, the frontier.
 @unmanaged
 class Walk {
   visited: usize;
@@ -22,15 +27,18 @@ class Walk {
   frontier: usize;
   frontierSize: i32;
   wanted: i32;
+  clusterStarts: usize;
+  entryCount: i32;
+  entriesChecked: i32;
 }
 
 function visitedBytes(rowCount: i32): usize {
   return ((<usize>rowCount + 63) >> 6) * 8;
 }
 
-export function walkBytes(rowCount: i32, maxHops: i32): usize {
-  const frontier = min(rowCount, ENTRY_CLUSTERS + (maxHops + BEAM_WIDTH) * MAX_DEGREE);
-  return HEADER_BYTES + visitedBytes(rowCount) + <usize>frontier * 8;
+/** The frontier has room for every row. Only the pages that it touches take memory. */
+export function walkBytes(rowCount: i32): usize {
+  return HEADER_BYTES + visitedBytes(rowCount) + <usize>rowCount * 8;
 }
 
 function drainBatch(search: Search, walk: Walk): void {
@@ -56,13 +64,39 @@ function visit(search: Search, walk: Walk, row: u32): void {
   if (search.batchSize == BATCH_ROWS) drainBatch(search, walk);
 }
 
+function hasPromisingRow(search: Search, walk: Walk): bool {
+  return walk.frontierSize > 0 && scoreOf(~load<u64>(walk.frontier)) <= search.threshold;
+}
+
+function isNeglected(walk: Walk, start: u32, end: u32): bool {
+  let seen = 0;
+  for (let at = start >> 3; at < (end + 7) >> 3 && seen < NEGLECT_ROWS; at++)
+    seen += popcnt<u32>(load<u8>(walk.visited + at));
+  return seen < NEGLECT_ROWS;
+}
+
+/**
+ * A query between groups of rows has neighbours in several, and a greedy walk settles in one. So before it ends, it
+ * estimates the rows of each near cluster that it has hardly seen, which needs no read.
+ */
+function visitNeglected(search: Search, at: usize, walk: Walk): void {
+  while (walk.entriesChecked < walk.entryCount && !hasPromisingRow(search, walk)) {
+    const entry = load<u64>(at + ENTRIES_OFFSET + <usize>walk.entriesChecked * 8);
+    walk.entriesChecked++;
+    if (scoreOf(entry) > search.threshold + NEGLECT_REACH * abs(search.threshold)) return;
+    const start = load<u32>(walk.clusterStarts + <usize>entry * 4);
+    const end = load<u32>(walk.clusterStarts + <usize>entry * 4, 4);
+    if (!isNeglected(walk, start, end)) continue;
+    for (let row = start; row < end; row++) visit(search, walk, row);
+    if (search.batchSize > 0) drainBatch(search, walk);
+  }
+}
+
 function chooseNodes(search: Search, at: usize, walk: Walk): i32 {
   if (search.batchSize > 0) drainBatch(search, walk);
-  walk.wanted = 0;
-  while (walk.wanted < BEAM_WIDTH && walk.frontierSize > 0) {
-    if (scoreOf(~load<u64>(walk.frontier)) > search.threshold) break;
+  visitNeglected(search, at, walk);
+  for (walk.wanted = 0; walk.wanted < BEAM_WIDTH && hasPromisingRow(search, walk); walk.wanted++) {
     store<u32>(at + <usize>walk.wanted * 4, <u32>~pop(walk.frontier, walk.frontierSize--));
-    walk.wanted++;
   }
   return walk.wanted;
 }
@@ -72,13 +106,16 @@ export function beginWalk(search: Search, at: usize, rowCount: i32, clusterStart
   const walk = changetype<Walk>(at + STATE_OFFSET);
   walk.visited = at + HEADER_BYTES;
   walk.frontier = walk.visited + visitedBytes(rowCount);
-  walk.frontierSize = 0;
+  walk.frontierSize = walk.entryCount = walk.entriesChecked = 0;
+  walk.clusterStarts = clusterStarts;
   memory.fill(walk.visited, 0, visitedBytes(rowCount));
-  for (let entries = 0; entries < ENTRY_CLUSTERS && search.clustersLeft > 0;) {
-    const start = clusterStarts + <usize>nextCluster(search) * 4;
+  while (walk.entryCount < ENTRY_CLUSTERS && search.clustersLeft > 0) {
+    const entry = nextCluster(search);
+    const start = clusterStarts + <usize>entry * 4;
     if (load<u32>(start) == load<u32>(start, 4)) continue;
+    store<u64>(at + ENTRIES_OFFSET + <usize>walk.entryCount * 8, entry);
+    walk.entryCount++;
     visit(search, walk, load<u32>(start));
-    entries++;
   }
   return chooseNodes(search, at, walk);
 }

@@ -23,8 +23,8 @@ export class BeamSearch {
   constructor(scratch: Scratch, search: CodeSearch, maxHops: number) {
     const { arena, rowCount, clusterStarts } = search.codes;
     this.search = search;
-    this.maxHops = Math.min(Math.ceil(maxHops), rowCount);
-    this.address = scratch.take(arena.kernels.walkBytes(rowCount, this.maxHops));
+    this.maxHops = maxHops;
+    this.address = scratch.take(arena.kernels.walkBytes(rowCount));
     this.wanted = arena.kernels.beginWalk(search.address, this.address, rowCount, clusterStarts);
   }
 

@@ -69,10 +69,10 @@ export interface Kernels {
     poolCapacity: number,
   ): void;
   clusterTermsOf(search: Address): Address;
-  scanClusters(search: Address, clusterStarts: Address, minRows: number, reach: number): number;
+  scanClusters(search: Address, clusterStarts: Address, minRows: number, anchor: number, reach: number): number;
   finishSearch(search: Address, errorScale: number, roundingScale: number): Address;
 
-  walkBytes(rowCount: number, maxHops: number): number;
+  walkBytes(rowCount: number): number;
   beginWalk(search: Address, walk: Address, rowCount: number, clusterStarts: Address): number;
   stepWalk(search: Address, walk: Address): number;
 

@@ -3,6 +3,8 @@ import { METRIC_CODES } from "../kernels/metric.js";
 import type { Scratch } from "../kernels/scratch.js";
 import { type Codes, projectRow } from "./codes.js";
 
+const CROWDED_MARGINS = 0.6;
+
 /**
  * One query on one segment's codes. A scan or a graph walk fills its pool; `finish` turns the pool into candidates,
  * best estimate first. All its memory belongs to the scratch that it was given.
@@ -50,8 +52,8 @@ export class CodeSearch {
   }
 
   /** Returns how many rows it estimated. assembly/scan.ts explains when it stops. */
-  scan(minRows: number, reach: number): number {
-    return this.codes.arena.kernels.scanClusters(this.address, this.codes.clusterStarts, minRows, reach);
+  scan(minRows: number, reach: number, anchor = 0): number {
+    return this.codes.arena.kernels.scanClusters(this.address, this.codes.clusterStarts, minRows, anchor, reach);
   }
 
   /** How far the query is from each cluster, in the space of the codes. */
@@ -65,6 +67,20 @@ export class CodeSearch {
     const { arena } = this.codes;
     this.first = arena.kernels.finishSearch(this.address, errorScale, roundingScale) / 4;
     this.candidateCount = arena.u32[this.first - 1]!;
+  }
+
+  /**
+   * Whether the pool ends so close to its `topK`-th candidate, for the margins there, that rows left out of it are likely
+   * to be nearer. It happens far from the query, where many rows are almost equally distant.
+   */
+  isCrowded(topK: number): boolean {
+    const last = this.candidateCount - 1;
+    if (last < topK) return false;
+    let margins = 0;
+    for (let candidate = topK - 1; candidate <= last; candidate++) margins += this.margin(candidate);
+    const gap = this.estimate(last) - this.estimate(topK - 1);
+    // No gap at all means copies of one vector, and any of them will do.
+    return gap > 0 && gap < (CROWDED_MARGINS * margins) / (last - topK + 2);
   }
 
   row(candidate: number): number {

@@ -11,6 +11,8 @@ const CODEBOOK_TRAINING_ROWS = 4096;
 const CODEBOOK_ROUNDS = 12;
 /** Below this, scanning every code costs less than ranking centroids would save. */
 const MIN_ROWS_TO_CLUSTER = 512;
+const WILD_LENGTH = 100;
+const MAX_WILD_SHARE = 0.01;
 
 export interface TrainedCodes {
   readonly shape: CodeShape;
@@ -23,12 +25,12 @@ export interface TrainedCodes {
 export function trainCodes(vectors: Matrix, metric: Metric, random: Random, home: Scratch): TrainedCodes {
   const { arena, rowCount, dimension } = vectors;
   const clusterCount = rowCount < MIN_ROWS_TO_CLUSTER ? 1 : Math.round(Math.sqrt(rowCount));
-  const sample = sampleBelow(
+  const drawn = sampleBelow(
     random,
     rowCount,
     Math.max(clusterCount * TRAINING_ROWS_PER_CLUSTER, CODEBOOK_TRAINING_ROWS),
   );
-  const scale = metric === "cosine" ? 0 : scaleFor(vectors, sample);
+  const { sample, scale } = metric === "cosine" ? { sample: drawn, scale: 0 } : ordinaryRows(vectors, drawn);
   const shape = { metric, dimension, rowCount, clusterCount, subDimension: subDimensionFor(dimension), scale };
   const address = home.take(codesBytes(shape));
   arena.bytes(address, codesBytes(shape)).fill(0);
@@ -59,13 +61,17 @@ function subDimensionFor(dimension: number): number {
   return dimension <= 32 ? 1 : dimension < 256 ? 2 : 4;
 }
 
-/** From the median, which a few wild rows cannot move. */
-function scaleFor(vectors: Matrix, sample: Uint32Array): number {
+/** Leaves out the rows that are wildly longer than the median, which would drag the origin away from all the others. */
+function ordinaryRows(vectors: Matrix, drawn: Uint32Array): { sample: Uint32Array; scale: number } {
   const { kernels } = vectors.arena;
-  const norms = Float64Array.from(sample, (row) => kernels.squaredNorm(rowAddress(vectors, row), vectors.dimension))
-    .filter((norm) => norm > 0)
-    .sort();
-  return 1 / Math.sqrt(norms[norms.length >> 1] ?? 1);
+  const lengths = Float64Array.from(drawn, (row) =>
+    Math.sqrt(kernels.squaredNorm(rowAddress(vectors, row), vectors.dimension)),
+  );
+  const positive = lengths.filter((length) => length > 0).sort();
+  const median = positive[positive.length >> 1] ?? 1;
+  const ordinary = drawn.filter((_, i) => lengths[i]! <= median * WILD_LENGTH);
+  // If there are many, they are no accident, and need clusters of their own.
+  return { sample: ordinary.length >= drawn.length * (1 - MAX_WILD_SHARE) ? ordinary : drawn, scale: 1 / median };
 }
 
 function centroidsOf(codes: Codes): Matrix {

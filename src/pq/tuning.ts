@@ -10,6 +10,7 @@ export interface ScanTuning {
   readonly poolSize: number;
   /** When the scan stops: see assembly/scan.ts. */
   readonly minRows: number;
+  readonly anchor: number;
   readonly reach: number;
   /** The width of the margin by which a candidate is spared its rerank. */
   readonly errorScale: number;
@@ -34,9 +35,7 @@ const RANKED_ROWS = 4096;
 interface Finding {
   /** How many rows had a better estimate. */
   readonly rank: number;
-  /** How much farther its cluster is than the nearest one. */
-  readonly clusterGap: number;
-  readonly rowsInNearerClusters: number;
+  readonly clusterTerm: number;
   /** The least error scale that would have had it reranked. */
   readonly errorScale: number;
 }
@@ -44,6 +43,7 @@ interface Finding {
 interface Trial {
   readonly findings: Finding[];
   readonly estimates: Float32Array;
+  readonly nearestTerm: number;
 }
 
 export function tuneScan(codes: Codes, vectors: Matrix, queries: readonly SampleQuery[]): ScanTuning {
@@ -66,26 +66,37 @@ export function tuneScan(codes: Codes, vectors: Matrix, queries: readonly Sample
       KEPT_BY_MARGIN,
     ),
   );
-  if (codes.metric === "dot") {
-    // A dot product has no zero to measure a reach from, so the scan goes by a number of rows.
-    const rows = quantile(
-      findings.map((finding) => finding.rowsInNearerClusters),
-      KEPT_BY_CLUSTERS,
-    );
-    const minRows = Math.max(MIN_ROWS, rows + 1);
-    return { poolSize, minRows, reach: 0, errorScale, typicalRows: minRows };
-  }
-  const reaches = trials.flatMap(({ findings, estimates }) => {
-    const threshold = Math.max(1e-12, estimates[Math.min(poolSize, estimates.length) - 1]!);
-    return findings.map((finding) => finding.clusterGap / threshold);
-  });
-  const reach = Math.max(MIN_REACH, quantile(reaches, KEPT_BY_CLUSTERS));
+  const { anchor, reach } = tuneReach(codes, trials, poolSize);
   const scanned = queries.map(({ row }) =>
     withScratch(codes.arena, (scratch) =>
-      new CodeSearch(scratch, codes, rowAddress(vectors, row), 0, poolSize).scan(MIN_ROWS, reach),
+      new CodeSearch(scratch, codes, rowAddress(vectors, row), 0, poolSize).scan(MIN_ROWS, reach, anchor),
     ),
   );
-  return { poolSize, minRows: MIN_ROWS, reach, errorScale, typicalRows: quantile(scanned, 0.5) };
+  return { poolSize, minRows: MIN_ROWS, anchor, reach, errorScale, typicalRows: quantile(scanned, 0.5) };
+}
+
+/** Solves the scan's stopping rule for the reach that each true neighbour needed. */
+function tuneReach(codes: Codes, trials: readonly Trial[], poolSize: number): { anchor: number; reach: number } {
+  const isDot = codes.metric === "dot";
+  const worstOf = ({ estimates }: Trial): number => {
+    const worst = estimates[Math.min(poolSize, estimates.length) - 1]!;
+    return isDot ? worst : Math.max(1e-12, worst);
+  };
+  const anchor = isDot
+    ? 0
+    : Math.min(
+        1,
+        quantile(
+          trials.map((trial) => trial.nearestTerm / worstOf(trial)),
+          0.5,
+        ),
+      );
+  const reaches = trials.flatMap((trial) => {
+    const worst = worstOf(trial);
+    const base = Math.max(trial.nearestTerm, anchor * worst);
+    return trial.findings.map(({ clusterTerm }) => (isDot ? clusterTerm - worst : (clusterTerm - base) / worst));
+  });
+  return { anchor, reach: Math.max(MIN_REACH, quantile(reaches, KEPT_BY_CLUSTERS)) };
 }
 
 /** Scales a pool that suits TUNING_TOP_K results. A larger result needs fewer spare candidates for each hit. */
@@ -109,26 +120,20 @@ function runTrial(codes: Codes, vectors: Matrix, query: SampleQuery): Trial {
     const rows = new Uint32Array(search.candidateCount);
     for (let i = 0; i < rows.length; i++) [rows[i], estimates[i]] = [search.row(i), search.rawEstimate(i)];
     const terms = search.clusterTerms();
-    const nearestTerm = Math.min(...terms);
     const starts = codes.arena.words(codes.clusterStarts, codes.clusterCount + 1);
     const bound = query.neighbours.at(-1)?.distance ?? 0;
 
     const findings = query.neighbours.map(({ row }): Finding => {
       const candidate = rows.indexOf(row);
-      const term = terms[starts.findLastIndex((start) => start <= row)]!;
       const margin = candidate < 0 ? 0 : search.margin(candidate);
       return {
         // Copies of a vector share an estimate, and any of them will do.
         rank: candidate < 0 ? codes.rowCount : estimates.indexOf(estimates[candidate]!),
-        clusterGap: term - nearestTerm,
-        rowsInNearerClusters: terms.reduce(
-          (sum, each, c) => (each < term ? sum + starts[c + 1]! - starts[c]! : sum),
-          0,
-        ),
+        clusterTerm: terms[starts.findLastIndex((start) => start <= row)]!,
         errorScale: margin > 0 && bound !== 0 ? (search.estimate(candidate) - bound) / margin : 0,
       };
     });
-    return { findings, estimates };
+    return { findings, estimates, nearestTerm: Math.min(...terms) };
   });
 }
 

@@ -8,7 +8,7 @@ export interface PlanRequest {
   readonly topK: number;
   /** Scales the work that each segment found it needs. 1 aims at a recall of about 0.98. */
   readonly effort: number;
-  /** Overrides the choice. A segment that has no graph is scanned instead. */
+  /** Overrides the choice. A segment with no graph, or one that missed the default recall, is scanned instead. */
   readonly plan?: PlanKind;
 }
 
@@ -29,7 +29,7 @@ export interface PlanChoice {
 
 export function choosePlan(segment: Segment, passingRows: number, { topK, effort, plan }: PlanRequest): PlanChoice {
   const { graph, tuning } = segment;
-  if (plan) return { plan: plan === "graph" && !graph ? "scan" : plan, wantsGraph: false };
+  if (plan) return { plan: plan === "graph" && !graph?.tuning.reachesRecall ? "scan" : plan, wantsGraph: false };
   if (passingRows <= topK + EXACT_SPARE_ROWS) return { plan: "exact", wantsGraph: false };
   if (!graph?.tuning.reachesRecall) return { plan: "scan", wantsGraph: false };
 

@@ -1,5 +1,6 @@
 import { hasCode } from "../base/errors.js";
 import { BeamSearch } from "../diskann/beam-search.js";
+import { neighbourEstimate } from "../diskann/tuning.js";
 import type { Address } from "../kernels/exports.js";
 import { CodeSearch } from "../pq/code-search.js";
 import { poolSizeFor } from "../pq/tuning.js";
@@ -24,6 +25,10 @@ export interface SegmentReport {
 
 /** A walk is given up once it is this many times longer than expected, as when the filter points away from the query. */
 const HOP_ALLOWANCE = 4;
+/** A crowded pool is filled again, this many times larger and with wider margins, before any vector is read. */
+const POOL_GROWTH = 4;
+const CROWDED_WIDENING = 1.5;
+const MAX_ROUNDS = 3;
 
 /** One query's work on one segment. The constructor fixes which rows are live and pass, so it must run with the view. */
 export class SegmentSearch {
@@ -64,52 +69,61 @@ export class SegmentSearch {
   }
 
   private scan(): void {
-    const { tuning } = this.segment;
+    const { minRows, anchor, reach } = this.segment.tuning;
     const { effort } = this.request;
-    const { search, poolSize } = this.begin(tuning.poolSize);
-    // Without a reach, only the number of rows can make a scan for more results look further.
-    const growth = tuning.reach > 0 ? effort : effort * Math.sqrt(Math.max(1, poolSize / tuning.poolSize));
     this.report.plan = "scan";
-    this.report.scannedRows = search.scan(
-      Math.min(tuning.minRows * growth, this.segment.rowCount),
-      tuning.reach * Math.sqrt(effort),
-    );
-    this.finish(search);
+    for (let round = 0; ; round++) {
+      const { search, poolSize } = this.begin(this.segment.tuning.poolSize, round);
+      this.report.scannedRows += search.scan(
+        Math.min(minRows * effort, this.segment.rowCount),
+        reach * Math.sqrt(effort),
+        anchor,
+      );
+      if (this.finish(search, poolSize, round)) return;
+    }
   }
 
   private async walk(): Promise<void> {
     const { segment, request, report } = this;
     const graph = segment.graph!;
-    const { search, poolSize } = this.begin(graph.tuning.poolSize);
-    const maxHops = request.plan
-      ? Infinity
-      : HOP_ALLOWANCE * expectedHops(segment, report.passingRows, request.topK, request.effort);
-    const walk = new BeamSearch(this.scorer.workspaceIn(segment.codes.arena).scratch, search, maxHops);
-    try {
-      await graph.drive(walk);
-    } catch (error) {
-      if (!hasCode(error, "corrupt")) throw error;
-      this.damage = error;
+    const allowance = HOP_ALLOWANCE * expectedHops(segment, report.passingRows, request.topK, request.effort);
+    for (let round = 0; ; round++) {
+      const { search, poolSize } = this.begin(graph.tuning.poolSize, round);
+      const walk = new BeamSearch(
+        this.scorer.workspaceIn(segment.codes.arena).scratch,
+        search,
+        allowance * POOL_GROWTH ** round,
+      );
+      try {
+        await graph.drive(walk);
+      } catch (error) {
+        if (!hasCode(error, "corrupt")) throw error;
+        this.damage = error;
+      }
+      report.hops += walk.hops;
+      const isEnough = this.finish(search, poolSize, round);
+      // A scan is sure to find every passing row if it must; a walk is not.
+      if (this.damage || walk.exhausted || search.candidateCount < poolSize) return this.scan();
+      // In a void between the rows, the neighbours lie in all directions, and a walk finds only those on one side.
+      if (neighbourEstimate(search) > graph.tuning.farthestEstimate) return this.scan();
+      if (isEnough) return;
     }
-    report.hops = walk.hops;
-    this.finish(search);
-    // A scan is sure to find every passing row if it must; a walk is not.
-    if (this.damage || walk.exhausted || search.candidateCount < poolSize) this.scan();
   }
 
-  private begin(tunedPoolSize: number): { search: CodeSearch; poolSize: number } {
+  private begin(tunedPoolSize: number, round: number): { search: CodeSearch; poolSize: number } {
     const { codes } = this.segment;
     const { scratch, query } = this.scorer.workspaceIn(codes.arena);
-    const poolSize = Math.min(
-      this.report.passingRows,
-      poolSizeFor(tunedPoolSize, this.request.topK, this.request.effort),
-    );
+    const wanted = poolSizeFor(tunedPoolSize, this.request.topK, this.request.effort * POOL_GROWTH ** round);
+    const poolSize = Math.min(this.report.passingRows, wanted);
     return { search: new CodeSearch(scratch, codes, query, this.passing, poolSize), poolSize };
   }
 
-  private finish(search: CodeSearch): void {
-    const widening = Math.sqrt(this.request.effort);
+  /** False if the search should be made again with a larger pool. */
+  private finish(search: CodeSearch, poolSize: number, round: number): boolean {
+    const { effort, topK } = this.request;
+    const widening = Math.sqrt(effort) * (round > 0 ? CROWDED_WIDENING : 1);
     search.finish(this.segment.tuning.errorScale * widening, widening);
     this.shortlist = { segment: this.segment, search, next: 0 };
+    return round === MAX_ROUNDS - 1 || poolSize === this.report.passingRows || !search.isCrowded(topK);
   }
 }
