@@ -1,4 +1,4 @@
-import { quote, SeracError } from "../base/errors.js";
+import { hasCode, quote, SeracError } from "../base/errors.js";
 import { IndexOptimizer, type OptimizerContext } from "../jobs/index-optimizer.js";
 import { Routine } from "../jobs/routine.js";
 import type { Embedder } from "../models/embedder.js";
@@ -25,6 +25,8 @@ export interface EngineParts {
 
 export type TextSearchRequest = Omit<SearchRequest, "vector"> & { readonly text: string };
 
+const SWEEP = "removal of dropped indexes";
+
 /** One node: everything that a protocol or a command can ask of a store. */
 export class Engine {
   readonly buckets: Buckets;
@@ -49,7 +51,7 @@ export class Engine {
         new IndexOptimizer(index, { ...optimizer, background: optimizer.background && !this.closing }),
       );
     });
-    const duty = { name: "removal of dropped indexes", dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
+    const duty = { name: SWEEP, dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
     this.sweeper = optimizer.background ? new Routine(duty, vectors.runtime.clock, optimizer.onError) : undefined;
   }
 
@@ -127,12 +129,13 @@ export class Engine {
 
   /** Takes up what an earlier process left undone: unflushed logs, merges, cleanup. A server calls it once. */
   async resume(): Promise<void> {
-    await this.sweep();
-    for await (const name of this.indexes.all()) {
+    const report = (task: string) => (error: unknown) => {
+      if (!this.closing && !hasCode(error, "not_found")) this.parts.optimizer.onError(task, error);
+    };
+    await this.sweep().catch(report(SWEEP));
+    for await (const name of this.indexes.namesEverUsed()) {
       if (this.closing) return;
-      await this.use(name, (index) => index.follower.sync()).catch((error: unknown) => {
-        if (!this.closing) this.parts.optimizer.onError(`recovery of ${name.bucket}/${name.index}`, error);
-      });
+      await this.use(name, (index) => index.follower.sync()).catch(report(`recovery of ${name.bucket}/${name.index}`));
     }
   }
 

@@ -7,7 +7,7 @@ import { cleanUp, cleanupDueAtMs } from "../vectors/maintenance/clean-up.js";
 import { flush } from "../vectors/maintenance/flush.js";
 import { chooseFullMerges, chooseMerge } from "../vectors/maintenance/merge-policy.js";
 import { merge } from "../vectors/maintenance/merge.js";
-import type { SegmentRef } from "../vectors/root.js";
+import type { DataFileRef, SegmentRef } from "../vectors/root.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import { type Duty, Routine } from "./routine.js";
 
@@ -80,16 +80,31 @@ export class IndexOptimizer {
 
   /** Flushes, merges, and builds graphs. "full" leaves the fewest segments; "tiers" does only what the background would. */
   async optimize(merging: "full" | "tiers"): Promise<void> {
-    await this.flush();
-    await this.buildLane(async () => {
-      for (let round = 0; !(await this.buildAll(merging)); round++)
-        if (round === MAX_ROUNDS) throw keepsLosing("merge");
-    });
-    await this.cleanUp();
+    let isFlushed = false;
+    for (let round = 0; round < MAX_ROUNDS; round++) {
+      try {
+        // A flush looks keys up in every segment, so damaged ones come first.
+        if (!(await this.rebuildDamaged())) continue;
+        if (!isFlushed) await this.flush();
+        isFlushed = true;
+        if (await this.buildLane(() => this.buildAll(merging))) return await this.cleanUp();
+      } catch (error) {
+        if (!this.index.noteDamage(error) || round === MAX_ROUNDS - 1) throw error;
+      }
+    }
+    throw keepsLosing("merge");
   }
 
   async stop(): Promise<void> {
     await Promise.all(this.routines.map((routine) => routine.stop()));
+  }
+
+  private async rebuildDamaged(): Promise<boolean> {
+    const { index } = this;
+    for (const segment of index.root.segments) {
+      if (index.damaged.has(segment.key) && !(await this.buildLane(() => this.merge([segment])))) return false;
+    }
+    return true;
   }
 
   /** False if another node changed the segments first. */
@@ -97,9 +112,6 @@ export class IndexOptimizer {
     const { index } = this;
     const { settings } = index.context;
     await index.follower.refreshRoot();
-    for (const segment of index.root.segments) {
-      if (index.damaged.has(segment.key) && !(await this.merge([segment]))) return false;
-    }
     if (merging === "full") {
       for (const group of chooseFullMerges(index.root.segments, settings)) if (!(await this.merge(group))) return false;
     }
@@ -136,10 +148,14 @@ export class IndexOptimizer {
 
   private nextBuild(): { dueAtMs: number; run(): Promise<boolean> } | undefined {
     const { root, damaged, context } = this.index;
-    const broken = root.segments.find((segment) => damaged.has(segment.key));
-    const group = broken ? [broken] : chooseMerge(root.segments, context.settings);
+    // A segment whose data cannot be read is left alone, or it would hold up all the others for ever.
+    const isReadable = ({ key, deletes }: DataFileRef): boolean =>
+      !damaged.has(key) && !(deletes && damaged.has(deletes.key));
+    const segments = root.segments.filter((segment) => segment.files.every(isReadable));
+    const broken = segments.find((segment) => damaged.has(segment.key));
+    const group = broken ? [broken] : chooseMerge(segments, context.settings);
     if (group) return { dueAtMs: -Infinity, run: () => this.merge(group) };
-    const bare = root.segments.find((segment) => this.needsGraph(segment));
+    const bare = segments.find((segment) => this.needsGraph(segment));
     return bare && { dueAtMs: creationTimeOf(bare.id) + context.settings.graphDelayMs, run: () => this.addGraph(bare) };
   }
 

@@ -1,7 +1,7 @@
-import { asBuffer, checksum } from "../base/bytes.js";
-import { checkFormatVersion, corrupt, SeracError } from "../base/errors.js";
+import { SeracError } from "../base/errors.js";
 import { newId } from "../base/ids.js";
 import { backOff, type Runtime } from "../base/runtime.js";
+import { decodeCheckedJson, encodeCheckedJson } from "./checked-json.js";
 import type { PutCondition, Store } from "./store.js";
 
 /** One state of a root. */
@@ -33,7 +33,12 @@ export class RootPointer<T> {
 
   async read(): Promise<Revision<T> | undefined> {
     const object = await this.store.get(this.key);
-    return object && { ...decodeRoot<T>(this.key, object.bytes), etag: object.etag };
+    return (
+      object && {
+        ...decodeCheckedJson<Omit<Revision<T>, "etag">>(this.key, FORMAT_VERSION, object.bytes),
+        etag: object.etag,
+      }
+    );
   }
 
   /** Replaces `base`, or creates the root. Undefined means that another writer won and this swap will never apply. */
@@ -45,7 +50,7 @@ export class RootPointer<T> {
       recentCommits: [...(base?.recentCommits ?? []), id].slice(-RECENT_COMMITS),
       value,
     };
-    const bytes = encodeRoot(body);
+    const bytes = encodeCheckedJson(FORMAT_VERSION, body);
     const condition: PutCondition = base ? { ifMatch: base.etag } : { ifAbsent: true };
 
     const first = await this.store.putIf(this.key, bytes, condition);
@@ -90,26 +95,4 @@ export class RootPointer<T> {
     }
     throw new SeracError("unavailable", `too many writers are changing "${this.key}"; try again`);
   }
-}
-
-type Body<T> = Omit<Revision<T>, "etag">;
-
-function encodeRoot<T>(body: Body<T>): Uint8Array {
-  const text = JSON.stringify(body);
-  return Buffer.from(`{"formatVersion":${FORMAT_VERSION},"checksum":${checksum(Buffer.from(text))},"body":${text}}`);
-}
-
-function decodeRoot<T>(key: string, bytes: Uint8Array): Body<T> {
-  let envelope: { formatVersion?: number; checksum?: number; body?: Body<T> } | null;
-  try {
-    envelope = JSON.parse(asBuffer(bytes).toString());
-  } catch (error) {
-    throw corrupt(key, "is not valid JSON", error);
-  }
-  if (envelope?.formatVersion === undefined) throw corrupt(key, "has no format version");
-  checkFormatVersion(key, envelope.formatVersion, FORMAT_VERSION);
-  if (!envelope.body || checksum(Buffer.from(JSON.stringify(envelope.body))) !== envelope.checksum) {
-    throw corrupt(key, "fails its checksum");
-  }
-  return envelope.body;
 }

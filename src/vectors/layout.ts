@@ -8,11 +8,12 @@
 //     vectors/dropped/<uuid>.json                a dropped index whose data is yet to be removed
 
 export const BUCKETS_PREFIX = "vectors/buckets/";
+export const INDEXES_PREFIX = "vectors/indexes/";
 export const DROPPED_PREFIX = "vectors/dropped/";
 export const ROOT_SUFFIX = ".json";
 
 export const bucketKey = (bucket: string): string => `${BUCKETS_PREFIX}${bucket}${ROOT_SUFFIX}`;
-export const indexesPrefix = (bucket: string): string => `vectors/indexes/${bucket}/`;
+export const indexesPrefix = (bucket: string): string => `${INDEXES_PREFIX}${bucket}/`;
 export const indexKey = (bucket: string, index: string): string => `${indexesPrefix(bucket)}${index}${ROOT_SUFFIX}`;
 export const droppedKey = (uuid: string): string => `${DROPPED_PREFIX}${uuid}${ROOT_SUFFIX}`;
 

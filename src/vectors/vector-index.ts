@@ -38,7 +38,7 @@ export class VectorIndex {
   readonly follower: LogFollower;
   readonly writer: LogWriter;
   readonly warmer: CacheWarmer;
-  /** The keys of derived objects that failed a check, for the optimizer to build again. */
+  /** The keys of objects that failed a check. The optimizer builds those again that are derived from the table. */
   readonly damaged = new Set<string>();
   lastWriteAtMs = -Infinity;
 
@@ -72,7 +72,7 @@ export class VectorIndex {
   }
 
   async delete(keys: readonly string[]): Promise<void> {
-    const deletes = checkDeletes(keys);
+    const deletes = await this.check(() => checkDeletes(keys));
     this.lastWriteAtMs = this.context.runtime.clock.now();
     await this.writer.append(deletes);
   }
@@ -110,13 +110,13 @@ export class VectorIndex {
     }
   }
 
-  /** If the error names one of this index's segments or graphs, has it built again from the table. */
-  noteDamage(error: unknown): void {
+  /** Remembers the object that an error names as damaged. Returns whether that is news. */
+  noteDamage(error: unknown): boolean {
     const objectKey = hasCode(error, "corrupt") ? error.objectKey : undefined;
-    if (!objectKey || !this.root.segments.some(({ key, graph }) => objectKey === key || objectKey === graph?.key))
-      return;
+    if (!objectKey || this.damaged.has(objectKey)) return false;
     this.damaged.add(objectKey);
     this.follower.onChange();
+    return true;
   }
 
   private async prepare(

@@ -6,7 +6,7 @@ import { tuneWalk } from "../../diskann/tuning.js";
 import { type Codes, codesAt } from "../../pq/codes.js";
 import { sampleQueries } from "../../pq/sample-queries.js";
 import type { GraphRef, SegmentRef } from "../root.js";
-import { decodeResidentPart, isSoundResidentPart } from "../segment/segment-format.js";
+import { checkSegmentVersion, decodeResidentPart, isSoundResidentPart } from "../segment/segment-format.js";
 import { type JobContext, readWholeFile } from "./job.js";
 import { copyVectors } from "./read-data-file.js";
 
@@ -37,8 +37,9 @@ export async function graphJob(context: JobContext, { segment, key, seed }: Grap
 
 async function readCodes({ objects, scratch }: JobContext, segment: SegmentRef): Promise<Codes> {
   const stored = (await objects.read(segment.key)).subarray(0, segment.residentBytes);
+  checkSegmentVersion(segment.key, stored);
   if (!isSoundResidentPart(stored)) throw corrupt(segment.key, "fails its checksum");
-  const { header, codes } = decodeResidentPart(segment.key, stored);
+  const { header, codes } = decodeResidentPart(stored);
   const address = scratch.take(codes.length);
   scratch.arena.u8.set(codes, address);
   return codesAt(scratch.arena, address, header.shape);

@@ -1,7 +1,6 @@
+import { decodeCheckedJson, encodeCheckedJson } from "../../storage/checked-json.js";
 import { RootPointer } from "../../storage/root-pointer.js";
 import { listAll } from "../../storage/store.js";
-import { asBuffer } from "../../base/bytes.js";
-import { checkFormatVersion } from "../../base/errors.js";
 import type { VectorContext } from "../context.js";
 import { dataPrefix, DROPPED_PREFIX, droppedKey, indexKey } from "../layout.js";
 import { deleteUnder } from "../maintenance/clean-up.js";
@@ -9,7 +8,6 @@ import { type IndexName, type IndexRoot, isIncarnation } from "../root.js";
 
 /** A reminder to delete a dropped index's data. */
 interface Marker {
-  readonly formatVersion: number;
   readonly name: IndexName;
   readonly uuid: string;
   /** A time at which the root no longer named this index. */
@@ -20,10 +18,8 @@ const FORMAT_VERSION = 1;
 
 /** The second half of a drop, after the log is sealed. Any node that meets the seal does it, any number of times. */
 export async function finishDrop({ store, runtime }: VectorContext, name: IndexName, uuid: string): Promise<void> {
-  const mark = (goneAtMs?: number): Promise<void> => {
-    const marker: Marker = { formatVersion: FORMAT_VERSION, name, uuid, goneAtMs };
-    return store.put(droppedKey(uuid), Buffer.from(JSON.stringify(marker)));
-  };
+  const mark = (goneAtMs?: number): Promise<void> =>
+    store.put(droppedKey(uuid), encodeCheckedJson(FORMAT_VERSION, { name, uuid, goneAtMs } satisfies Marker));
   await new RootPointer<IndexRoot>(store, runtime, indexKey(name.bucket, name.index)).update(async (base) => {
     if (!isIncarnation(base?.value, uuid)) return undefined;
     await mark();
@@ -37,20 +33,28 @@ export async function finishDrop({ store, runtime }: VectorContext, name: IndexN
  * one, and must find the seal in its log. Returns whether any is still waiting.
  */
 export async function removeDroppedData(context: VectorContext): Promise<boolean> {
-  const { store, runtime, settings } = context;
   let waiting = false;
-  for await (const { key } of listAll(store, DROPPED_PREFIX)) {
-    const stored = await store.get(key);
-    if (!stored) continue;
-    const marker: Marker = JSON.parse(asBuffer(stored.bytes).toString());
-    checkFormatVersion(key, marker.formatVersion, FORMAT_VERSION);
-    if (marker.goneAtMs === undefined) await finishDrop(context, marker.name, marker.uuid);
-    if (marker.goneAtMs === undefined || runtime.clock.now() - marker.goneAtMs < settings.logGraceMs) {
-      waiting = true;
-      continue;
+  let failure: unknown;
+  for await (const { key } of listAll(context.store, DROPPED_PREFIX)) {
+    try {
+      if (!(await removeIfDue(context, key))) waiting = true;
+    } catch (error) {
+      // One that cannot be removed must not keep the others.
+      failure ??= error;
     }
-    await deleteUnder(store, dataPrefix(marker.uuid), () => true);
-    await store.delete(key);
   }
+  if (failure) throw failure;
   return waiting;
+}
+
+async function removeIfDue(context: VectorContext, key: string): Promise<boolean> {
+  const { store, runtime, settings } = context;
+  const stored = await store.get(key);
+  if (!stored) return true;
+  const { name, uuid, goneAtMs } = decodeCheckedJson<Marker>(key, FORMAT_VERSION, stored.bytes);
+  if (goneAtMs === undefined) await finishDrop(context, name, uuid);
+  if (goneAtMs === undefined || runtime.clock.now() - goneAtMs < settings.logGraceMs) return false;
+  await deleteUnder(store, dataPrefix(uuid), () => true);
+  await store.delete(key);
+  return true;
 }

@@ -1,15 +1,16 @@
 import { quote, SeracError } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
 import { RootPointer } from "../../storage/root-pointer.js";
+import { listAll } from "../../storage/store.js";
 import { createTable } from "../../tables/table.js";
 import { checkDefinition, checkName } from "../check-input.js";
 import { schemaOf } from "../columns.js";
 import type { VectorContext } from "../context.js";
-import { indexesPrefix, indexKey, tablePrefix } from "../layout.js";
+import { INDEXES_PREFIX, indexesPrefix, indexKey, ROOT_SUFFIX, tablePrefix } from "../layout.js";
 import type { IndexAttributes, IndexDefinition, IndexName, IndexRoot, LiveRoot } from "../root.js";
 import { VectorIndex } from "../vector-index.js";
 import type { Buckets } from "./buckets.js";
-import { everyItem, listRoots, type NamePage, type NamePageRequest } from "./list-roots.js";
+import { listRoots, type NamePage, type NamePageRequest } from "./list-roots.js";
 
 export interface IndexInfo extends IndexName {
   readonly createdAtMs: number;
@@ -64,9 +65,11 @@ export class Indexes {
     });
   }
 
-  async *all(): AsyncGenerator<IndexName> {
-    for await (const bucket of everyItem((request) => this.buckets.list(request))) {
-      yield* everyItem((request) => this.list(bucket.name, request));
+  /** Every name that has a root, those of dropped indexes too. It reads no root. */
+  async *namesEverUsed(): AsyncGenerator<IndexName> {
+    for await (const { key } of listAll(this.context.store, INDEXES_PREFIX)) {
+      const [bucket = "", index = ""] = key.slice(INDEXES_PREFIX.length, -ROOT_SUFFIX.length).split("/");
+      yield { bucket, index };
     }
   }
 

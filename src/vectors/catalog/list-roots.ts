@@ -46,12 +46,3 @@ export async function listRoots<T>(
     next: found.length > limit ? found[limit - 1]!.name : undefined,
   };
 }
-
-export async function* everyItem<T>(list: (request: NamePageRequest) => Promise<NamePage<T>>): AsyncGenerator<T> {
-  let after: string | undefined;
-  do {
-    const page = await list({ after, limit: 500 });
-    yield* page.items;
-    after = page.next;
-  } while (after !== undefined);
-}

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { hasCode } from "../../base/errors.js";
 import { creationTimeOf, newId } from "../../base/ids.js";
 import { randomBelow } from "../../base/random.js";
 import {
@@ -35,6 +36,25 @@ export async function changeRoot(
   });
   follower.adopt(latest);
   return changed;
+}
+
+/**
+ * Awaits a job whose inputs another node's work may have made obsolete, and cleanup then deleted. That is no damage:
+ * the result is undefined if the job finds a file missing and no longer `applies` to the latest root.
+ */
+export async function unlessOvertaken<T>(
+  index: VectorIndex,
+  applies: (root: LiveRoot) => boolean,
+  job: Promise<T>,
+): Promise<T | undefined> {
+  try {
+    return await job;
+  } catch (error) {
+    if (!hasCode(error, "corrupt")) throw error;
+    await index.follower.refreshRoot();
+    if (applies(index.root)) throw error;
+    return undefined;
+  }
 }
 
 /** Whether cleanup may have deleted files that were written under this id, or later, and are not yet in the root. */

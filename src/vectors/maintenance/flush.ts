@@ -1,7 +1,7 @@
 import type { JobRunner } from "../build/jobs.js";
 import type { LiveRoot, SegmentRef } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
-import { changeRoot, loadTableOf, mayBeCleanedUp, planSegment, TableChange } from "./commit.js";
+import { changeRoot, loadTableOf, mayBeCleanedUp, planSegment, TableChange, unlessOvertaken } from "./commit.js";
 
 const RECENT_ENTRIES = 64;
 
@@ -14,10 +14,13 @@ export async function flush(index: VectorIndex, runner: JobRunner): Promise<bool
   const lastSlot = lastSlotToFlush(index);
   if (lastSlot < firstSlot) return false;
   const plan = planSegment(index);
-  const { segment, columns, changedKeys, entryIds } = await runner.run("flush", { ...plan, firstSlot, lastSlot });
+  const applies = (root: LiveRoot): boolean => root.log.flushedThrough === firstSlot - 1;
+  const built = await unlessOvertaken(index, applies, runner.run("flush", { ...plan, firstSlot, lastSlot }));
+  if (!built) return false;
+  const { segment, columns, changedKeys, entryIds } = built;
 
   return changeRoot(index, async (root) => {
-    if (root.log.flushedThrough !== firstSlot - 1 || mayBeCleanedUp(root, plan.segmentId)) return undefined;
+    if (!applies(root) || mayBeCleanedUp(root, plan.segmentId)) return undefined;
     const change = new TableChange(index, runner, await loadTableOf(index, root));
     // A merge may have moved the old rows since the last attempt, so they are looked up in this root's segments.
     const segments: SegmentRef[] = [];

@@ -1,13 +1,19 @@
 import type { JobRunner } from "../build/jobs.js";
-import type { SegmentRef } from "../root.js";
+import { deletedRows, type LiveRoot, type SegmentRef } from "../root.js";
 import { readDeletedRows } from "../segment/deleted-rows.js";
 import type { VectorIndex } from "../vector-index.js";
-import { changeRoot, loadTableOf, mayBeCleanedUp, planSegment, TableChange } from "./commit.js";
+import { changeRoot, loadTableOf, mayBeCleanedUp, planSegment, TableChange, unlessOvertaken } from "./commit.js";
 
 /** Replaces some of the index's segments with one. Returns false if another merge took one of them first. */
 export async function merge(index: VectorIndex, runner: JobRunner, sources: readonly SegmentRef[]): Promise<boolean> {
   const plan = planSegment(index);
-  const { segment, newRows } = await runner.run("merge", { ...plan, sources });
+  const inputsStand = (root: LiveRoot): boolean =>
+    sources.every((source) =>
+      root.segments.some((each) => each.id === source.id && deletedRows(each) === deletedRows(source)),
+    );
+  const built = await unlessOvertaken(index, inputsStand, runner.run("merge", { ...plan, sources }));
+  if (!built) return false;
+  const { segment, newRows } = built;
 
   return changeRoot(index, async (root) => {
     const present = sources.flatMap((source) => root.segments.find(({ id }) => id === source.id) ?? []);

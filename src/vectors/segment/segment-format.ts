@@ -11,7 +11,7 @@
 //     -- the resident part ends here --
 //     metadata records  for each row that has metadata: u32 CRC-32, then JSON
 import { asBuffer, checksum, roundUp } from "../../base/bytes.js";
-import { checkFormatVersion, corrupt } from "../../base/errors.js";
+import { checkFormatVersion } from "../../base/errors.js";
 import { codesBytes, type CodeShape } from "../../pq/codes.js";
 import type { ScanTuning } from "../../pq/tuning.js";
 import type { ByteRange } from "../../storage/store.js";
@@ -50,7 +50,7 @@ export interface ResidentParts {
 const MAGIC = "SRSG";
 const FORMAT_VERSION = 1;
 const CHECKED_FROM = 12;
-const PREAMBLE_BYTES = 16;
+export const PREAMBLE_BYTES = 16;
 
 export function encodeSegment(
   parts: Omit<ResidentParts, "metadataEnds">,
@@ -83,16 +83,22 @@ export function encodeSegment(
 }
 
 export function isSoundResidentPart(stored: Uint8Array): boolean {
-  return (
-    stored.length >= PREAMBLE_BYTES && asBuffer(stored).readUInt32LE(8) === checksum(stored.subarray(CHECKED_FROM))
-  );
+  const bytes = asBuffer(stored);
+  return versionOf(bytes) === FORMAT_VERSION && bytes.readUInt32LE(8) === checksum(bytes.subarray(CHECKED_FROM));
+}
+
+/** For a segment that is not sound: refuses it by name if that is because another release wrote it. */
+export function checkSegmentVersion(key: string, preamble: Uint8Array): void {
+  checkFormatVersion(key, versionOf(asBuffer(preamble)) ?? FORMAT_VERSION, FORMAT_VERSION);
+}
+
+function versionOf(bytes: Buffer): number | undefined {
+  return bytes.length >= PREAMBLE_BYTES && bytes.toString("latin1", 0, 4) === MAGIC ? bytes.readUInt32LE(4) : undefined;
 }
 
 /** `stored` is sound. All parts are copies but the codes, which the caller moves into an arena. */
-export function decodeResidentPart(key: string, stored: Uint8Array): ResidentParts {
+export function decodeResidentPart(stored: Uint8Array): ResidentParts {
   const bytes = asBuffer(stored);
-  if (bytes.toString("latin1", 0, 4) !== MAGIC) throw corrupt(key, "is not a segment");
-  checkFormatVersion(key, bytes.readUInt32LE(4), FORMAT_VERSION);
   let at = PREAMBLE_BYTES;
   const next = (length: number): Buffer => bytes.subarray(at, (at += roundUp(length, 8))).subarray(0, length);
   const header: SegmentHeader = JSON.parse(next(bytes.readUInt32LE(12)).toString());

@@ -1,4 +1,4 @@
-import { checkFormatVersion } from "../../base/errors.js";
+import { checkFormatVersion, hasCode } from "../../base/errors.js";
 import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
 import type { ArenaPool } from "../../kernels/arena-pool.js";
 import type { Block } from "../../kernels/arena.js";
@@ -13,7 +13,13 @@ import { readDeletedRows } from "./deleted-rows.js";
 import { KeyTable } from "./key-table.js";
 import { LiveRows } from "./live-rows.js";
 import { type Postings, PostingsBuilder } from "./postings.js";
-import { decodeResidentPart, isSoundResidentPart, type ResidentParts } from "./segment-format.js";
+import {
+  checkSegmentVersion,
+  decodeResidentPart,
+  isSoundResidentPart,
+  PREAMBLE_BYTES,
+  type ResidentParts,
+} from "./segment-format.js";
 import { StoredGraph } from "./stored-graph.js";
 import { StoredMetadata } from "./stored-metadata.js";
 import { StoredVectors } from "./stored-vectors.js";
@@ -41,17 +47,8 @@ export class Segment {
 
   /** `watermark` is that of the root from which `ref` comes. One round trip. */
   static async load(cache: ObjectCache, arenas: ArenaPool, ref: SegmentRef, watermark: number): Promise<Segment> {
-    const [[stored], deleted] = await Promise.all([
-      readChecked(cache.reader(ref.key, ref.size), [{ offset: 0, length: ref.residentBytes }], isSoundResidentPart),
-      readDeletedRows(cache, ref),
-    ]);
-    return new Segment(
-      cache,
-      arenas,
-      ref,
-      decodeResidentPart(ref.key, stored!),
-      new LiveRows(ref.rowCount, deleted, watermark),
-    );
+    const [parts, deleted] = await Promise.all([readResidentPart(cache, ref), readDeletedRows(cache, ref)]);
+    return new Segment(cache, arenas, ref, parts, new LiveRows(ref.rowCount, deleted, watermark));
   }
 
   private constructor(cache: ObjectCache, arenas: ArenaPool, ref: SegmentRef, parts: ResidentParts, live: LiveRows) {
@@ -117,5 +114,17 @@ export class Segment {
     const postings = builder.build();
     this.postings.set(field, postings);
     this.memoryBytes += postings.memoryBytes;
+  }
+}
+
+async function readResidentPart(cache: ObjectCache, ref: SegmentRef): Promise<ResidentParts> {
+  const reader = cache.reader(ref.key, ref.size);
+  try {
+    const [stored] = await readChecked(reader, [{ offset: 0, length: ref.residentBytes }], isSoundResidentPart);
+    return decodeResidentPart(stored!);
+  } catch (error) {
+    if (hasCode(error, "corrupt"))
+      checkSegmentVersion(ref.key, (await reader.read([{ offset: 0, length: PREAMBLE_BYTES }]))[0]!);
+    throw error;
   }
 }
