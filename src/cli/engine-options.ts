@@ -1,0 +1,16 @@
+import type { EngineOptions } from "../engine/open-engine.js";
+import type { StoreFlags } from "./flags.js";
+import type { Reporter } from "./reporter.js";
+
+export function engineOptionsOf(flags: StoreFlags, reporter: Reporter): EngineOptions {
+  return {
+    store: flags.store,
+    s3: { endpoint: flags.s3Endpoint },
+    cacheFolder: flags.cacheFolder,
+    diskCacheBytes: flags.diskCacheSize,
+    memoryBytes: flags.memoryBudget,
+    modelFolder: flags.modelFolder,
+    onModelProgress: (progress) => reporter.download(progress),
+    onNotice: (message) => reporter.notice(message),
+  };
+}

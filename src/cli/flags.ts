@@ -1,0 +1,111 @@
+// The flags that commands share, and the parsers that turn their text into values.
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { messageOf } from "../base/errors.js";
+import { type Json, parseJson } from "../base/json.js";
+import { parseJsonFilter } from "../query/json-filter.js";
+import { checkName } from "../vectors/check-input.js";
+import type { IndexName } from "../vectors/root.js";
+
+export interface StoreFlags {
+  readonly store: string;
+  readonly s3Endpoint?: string;
+  readonly cacheFolder?: string;
+  readonly diskCacheSize?: number;
+  readonly memoryBudget?: number;
+  readonly modelFolder?: string;
+}
+
+/** With an endpoint, the store's flags are unused. */
+export interface IndexFlags extends StoreFlags {
+  readonly index: IndexName;
+  readonly endpoint?: string;
+}
+
+/** An option that the variable named after it can also set: SERAC_CACHE_FOLDER for --cache-folder. */
+export function setting(flags: string, description: string): Option {
+  const option = new Option(flags, description);
+  return option.env(`SERAC_${option.name().toUpperCase().replaceAll("-", "_")}`);
+}
+
+function storeOptions(): Option[] {
+  return [
+    setting("--store <location>", "a folder, or s3://bucket/prefix").default("./serac-data"),
+    setting("--s3-endpoint <url>", "an S3 server other than AWS").argParser(parseUrl),
+    setting("--cache-folder <folder>", "for the disk cache and models; by default ~/.cache/serac"),
+    setting("--disk-cache-size <size>", "the most to cache of an S3 store; by default 10GiB").argParser(parseSize),
+    setting("--memory-budget <size>", "RAM for segments; by default a quarter of it").argParser(parseSize),
+    setting("--model-folder <folder>", "read the model from here, and download nothing"),
+  ];
+}
+
+export function addStoreFlags(command: Command): Command {
+  for (const option of storeOptions()) command.addOption(option.helpGroup("Store options:"));
+  return command;
+}
+
+/** For a command that works on one index, through a server or on the store itself. */
+export function addIndexFlags(command: Command): Command {
+  command
+    .requiredOption("--index <bucket/index>", "the index, such as demo/incidents", parseIndexName)
+    .addOption(setting("--endpoint <url>", "use this server, not a store").argParser(parseUrl));
+  return addStoreFlags(command).hook("preAction", chooseEndpointOrStore);
+}
+
+/** A flag overrules a variable. Two flags that contradict each other are refused. */
+function chooseEndpointOrStore(command: Command): void {
+  const isFlag = (name: string): boolean => command.getOptionValueSource(name) === "cli";
+  if (command.getOptionValue("endpoint") === undefined || !isFlag("store")) return;
+  if (isFlag("endpoint")) command.error("error: give --endpoint or --store, not both");
+  command.setOptionValue("endpoint", undefined);
+}
+
+const SIZE = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?)b?|b)?$/i;
+
+/** As in Kubernetes and SI: G and GB are powers of 1000, Gi and GiB of 1024. */
+export function parseSize(text: string): number {
+  const [, amount, prefix, binary] = SIZE.exec(text.trim()) ?? [];
+  const power = prefix ? "kmgt".indexOf(prefix.toLowerCase()) + 1 : 0;
+  const bytes = Math.floor(Number(amount) * (binary ? 1024 : 1000) ** power);
+  if (!Number.isSafeInteger(bytes)) throw new InvalidArgumentError("Give a size such as 512MiB or 10GiB.");
+  return bytes;
+}
+
+export function wholeNumber(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
+  };
+}
+
+export function parseFilter(text: string): Json {
+  try {
+    const filter = parseJson(text);
+    parseJsonFilter(filter);
+    return filter;
+  } catch (error) {
+    throw new InvalidArgumentError(
+      error instanceof SyntaxError
+        ? `Give JSON, quoted so that your shell keeps its double quotes: '{"customer":"acme"}'.`
+        : `${messageOf(error)}.`,
+    );
+  }
+}
+
+function parseIndexName(text: string): IndexName {
+  const [bucket, index, ...rest] = text.split("/");
+  if (!bucket || !index || rest.length > 0) {
+    throw new InvalidArgumentError("Give a bucket and an index, such as demo/incidents.");
+  }
+  try {
+    checkName("bucket", bucket);
+    checkName("index", index);
+  } catch (error) {
+    throw new InvalidArgumentError(`The ${messageOf(error)}.`);
+  }
+  return { bucket, index };
+}
+
+function parseUrl(text: string): string {
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
+  throw new InvalidArgumentError("Give a URL that begins with http:// or https://.");
+}

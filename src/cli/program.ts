@@ -1,0 +1,89 @@
+// Each command's code is imported when it runs, so that help and mistakes in flags answer at once.
+import { readFileSync } from "node:fs";
+import { Command } from "commander";
+import { DEFAULT_TOP_K } from "../engine/operations.js";
+import { LIMITS } from "../vectors/limits.js";
+import { addIndexFlags, addStoreFlags, type IndexFlags, parseFilter, setting, wholeNumber } from "./flags.js";
+import type { IngestFlags } from "./ingest.js";
+import type { QueryFlags } from "./query.js";
+import type { ServeFlags } from "./serve.js";
+import { printable } from "./terminal-text.js";
+
+const DEFAULT_PORT = 7420;
+const MAX_PORT = 65_535;
+const INGEST_EXAMPLE = "serac ingest samples/incidents.jsonl --index demo/incidents";
+const QUERY_EXAMPLE = `serac query "database ran out of connections" --index demo/incidents --filter '{"customer":"acme"}'`;
+
+export function buildProgram(): Command {
+  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+  const program = new Command("serac")
+    .description("A search engine over object storage, whose indexes are Iceberg tables.")
+    .version(version)
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(text.split("\n").map(printable).join("\n")) })
+    .addHelpText("after", examples(INGEST_EXAMPLE, QUERY_EXAMPLE, "serac serve"));
+  addServe(program);
+  addIngest(program);
+  addQuery(program);
+  addOptimize(program);
+  return program;
+}
+
+function addServe(program: Command): void {
+  addStoreFlags(program.command("serve"))
+    .description("serve the S3 Vectors API and Serac's own on one port")
+    .addOption(
+      setting("--port <number>", "0 takes any free port").default(DEFAULT_PORT).argParser(wholeNumber(0, MAX_PORT)),
+    )
+    .addOption(setting("--host <address>", "the address to listen on").default("127.0.0.1"))
+    .addHelpText(
+      "after",
+      examples(
+        "serac serve",
+        "serac serve --store s3://my-bucket/serac --disk-cache-size 100GiB",
+        "serac serve --store s3://my-bucket/serac --s3-endpoint http://127.0.0.1:9000",
+      ),
+    )
+    .action(async (flags: ServeFlags) => (await import("./serve.js")).serve(flags));
+}
+
+function addIngest(program: Command): void {
+  addIndexFlags(program.command("ingest"))
+    .description("embed the rows of JSONL files into an index, which is made if it is missing")
+    .argument("<path>", "a JSONL file, plain or gzipped, or a folder of them")
+    .option("--text <column>", "the column to embed; by default text, content, body, or the one with the most text")
+    .option("--key <column>", "the column that names a row; by default id, _id, key, or a hash of the row")
+    .addHelpText(
+      "after",
+      examples(
+        INGEST_EXAMPLE,
+        "serac ingest exports/ --index support/tickets --text summary --key ticket --endpoint http://127.0.0.1:7420",
+      ),
+    )
+    .action(async (path: string, flags: IngestFlags) => (await import("./ingest.js")).ingest(path, flags));
+}
+
+function addQuery(program: Command): void {
+  addIndexFlags(program.command("query"))
+    .description("find the rows nearest in meaning to a text")
+    .argument("<text>", "what to search for, in quotes")
+    .option("--filter <json>", "keep only rows whose metadata passes this S3 Vectors filter", parseFilter)
+    .option("--top-k <number>", "how many hits", wholeNumber(1, LIMITS.topK), DEFAULT_TOP_K)
+    .option("--json", "print the reply of POST /v1/query")
+    .addHelpText(
+      "after",
+      examples(QUERY_EXAMPLE, 'serac query "expired certificate" --index demo/incidents --top-k 3 --json'),
+    )
+    .action(async (text: string, flags: QueryFlags) => (await import("./query.js")).query(text, flags));
+}
+
+function addOptimize(program: Command): void {
+  addIndexFlags(program.command("optimize"))
+    .description("flush an index, merge its segments and build their graphs")
+    .addHelpText("after", examples("serac optimize --index demo/incidents"))
+    .action(async (flags: IndexFlags) => (await import("./optimize.js")).optimize(flags));
+}
+
+function examples(...commands: string[]): string {
+  return `\nExamples:\n${commands.map((command) => `  ${command}`).join("\n")}`;
+}
