@@ -45,3 +45,10 @@ export function judge(metric: string, eligible: readonly KeyedVector[], queries:
     return count === 0 ? 1 : found / (count * queries.length);
   };
 }
+
+/** The share of the segments' searches that a walk finished. A walk may give way to a scan, and hide behind its recall. */
+export async function walkedShare(engine: Engine, queries: readonly Float32Array[]) {
+  const results = await Promise.all(queries.map((vector) => engine.search(DOCS, { vector, topK: 10, plan: "graph" })));
+  const reports = results.flatMap((result) => result.segments).filter((report) => report.hops > 0);
+  return reports.filter((report) => report.plan === "graph").length / reports.length;
+}

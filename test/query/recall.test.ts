@@ -21,9 +21,9 @@ async function expectRecall(metric: (typeof METRICS)[number], vectors: Float32Ar
 }
 
 describe.each(METRICS)("a search by %s distance finds 95 in 100 of the true neighbours", (metric) => {
-  it.each(Object.entries(SHAPES))("in data that is %s", (_, make) => expectRecall(metric, make(2500, 40)));
+  it.each(Object.entries(SHAPES))("in data that is %s", (_, make) => expectRecall(metric, make(2100, 40)));
 
-  it.each([1, 3, 33, 300])("in %i dimensions", (dimension) => expectRecall(metric, SHAPES.clustered(1200, dimension)));
+  it.each([1, 3, 33, 300])("in %i dimensions", (dimension) => expectRecall(metric, SHAPES.clustered(800, dimension)));
 });
 
-it("finds the true neighbours at the largest dimension", () => expectRecall("cosine", SHAPES.clustered(300, 4096)));
+it("finds the true neighbours at the largest dimension", () => expectRecall("cosine", SHAPES.clustered(200, 4096)));

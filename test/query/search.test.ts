@@ -21,7 +21,7 @@ import {
 import { gate, WatchedStore } from "../engine/watched-store.js";
 import { nearestRows } from "../support/brute-force.js";
 import { clusteredVectors } from "../support/engines.js";
-import { judge, METRICS, PLANS } from "./judge.js";
+import { judge, METRICS, PLANS, walkedShare } from "./judge.js";
 
 const [ROWS, DIMENSION] = [6000, 48];
 const settings = { graphMinRows: 500, maxFileBytes: 200 * KIB };
@@ -52,6 +52,7 @@ describe.each(METRICS)("one segment of several files, searched by %s distance", 
       expect(segments).toMatchObject([{ plan, passingRows: ROWS }]);
       expect(vectorsRead < ROWS / 10).toBe(plan !== "exact");
     }
+    expect(await walkedShare(engine, queries)).toBeGreaterThan(0.8);
   });
 
   it.each([500, 100, 10, 1])("keeps its recall when a filter passes %i rows in 1,000", async (passing) => {
@@ -159,6 +160,7 @@ describe("several segments and a log tail that replaces and deletes their rows",
     const engine = await open({ diskCacheBytes: (ROWS * DIMENSION * 4) / 4 });
     const recalls = await Promise.all([recallOf(engine, { plan }), recallOf(engine, { plan })]);
     expect(Math.min(...recalls)).toBeGreaterThanOrEqual(0.95);
+    if (plan === "graph") expect(await walkedShare(engine, queries)).toBeGreaterThan(0.8);
   });
 
   it("answer under a memory budget smaller than any of them, and then hold none", async () => {
