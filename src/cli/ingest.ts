@@ -39,9 +39,10 @@ function observerFor(reporter: Reporter): IngestObserver {
   };
 }
 
-function describeInput({ source, columns, textless, repeats }: CheckedInput, reporter: Reporter): void {
+function describeInput({ source, columns, doubts, textless, repeats }: CheckedInput, reporter: Reporter): void {
   const keys = columns.key ? `column ${quote(columns.key.name)}` : "a hash of each row's content";
   reporter.notice(`Text comes from column ${quote(columns.text.name)}, and keys from ${keys}.`);
+  doubts.forEach((doubt) => reporter.warn(doubt));
   if (source.ignored) {
     const { count, first } = source.ignored;
     reporter.warn(`ignoring ${countOf(count, "file")} not named *.jsonl or *.ndjson, such as ${quote(first)}`);

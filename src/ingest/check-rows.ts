@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { quote, SeracError } from "../base/errors.js";
 import { type ColumnNames, type Columns, ColumnSurvey, foldName } from "./columns.js";
+import { Doubts } from "./doubts.js";
 import { recordsOf } from "./jsonl.js";
 import { describePlace, type Source } from "./source.js";
 import { toRow } from "./to-row.js";
@@ -13,6 +14,7 @@ export interface CheckedInput {
   readonly textField: string;
   /** The rows that have a text. */
   readonly rows: number;
+  readonly doubts: readonly string[];
   readonly textless?: { readonly count: number; readonly first: string };
   /** Rows whose key came earlier too. Past a million keys, the count may be too low. */
   readonly repeats?: {
@@ -36,6 +38,7 @@ export async function checkRows(source: Source, options: CheckOptions): Promise<
   const columns = await chooseColumns(source, options);
   const textField = options.indexTextField ?? columns.text.name;
   const seen = new Set<number>();
+  const doubts = new Doubts(columns.key?.spellings ?? []);
   let rows = 0;
   let textless: CheckedInput["textless"];
   let repeats: Omit<NonNullable<CheckedInput["repeats"]>, "isExact"> | undefined;
@@ -45,6 +48,7 @@ export async function checkRows(source: Source, options: CheckOptions): Promise<
       textless = { count: (textless?.count ?? 0) + 1, first: textless?.first ?? describePlace(record) };
       continue;
     }
+    doubts.add(row, record);
     const mark = fingerprint(row.key);
     if (seen.has(mark)) {
       repeats = { first: describePlace(record), key: row.key, ...repeats, count: (repeats?.count ?? 0) + 1 };
@@ -55,7 +59,15 @@ export async function checkRows(source: Source, options: CheckOptions): Promise<
     throw new SeracError("invalid", `column ${quote(columns.text.name)} is empty in every row; choose one with --text`);
   }
   const isExact = seen.size < MAX_REMEMBERED_KEYS;
-  return { source, columns, textField, rows, textless, repeats: repeats && { ...repeats, isExact } };
+  return {
+    source,
+    columns,
+    textField,
+    rows,
+    doubts: doubts.messages(),
+    textless,
+    repeats: repeats && { ...repeats, isExact },
+  };
 }
 
 async function chooseColumns(source: Source, { text, key, indexTextField, onReading }: CheckOptions): Promise<Columns> {

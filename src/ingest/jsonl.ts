@@ -28,6 +28,8 @@ export async function* recordsOf({ files }: Source): AsyncGenerator<InputRecord>
 }
 
 function parseLine(line: Line, isFirst: boolean): JsonObject {
+  if (line.text.startsWith("```")) throw badInput(line, "this is a Markdown code fence; delete it");
+  if (/^(#|\/[/*])/.test(line.text)) throw badInput(line, "this is a comment, which JSONL does not allow; delete it");
   let problem = `expected a JSON object, not ${quote(line.text)}`;
   try {
     const value = parseJson(line.text);
@@ -42,13 +44,13 @@ function parseLine(line: Line, isFirst: boolean): JsonObject {
 function otherFormatOf(text: string): string | undefined {
   if (text.startsWith("[")) return `this is a JSON array; ${ONE_PER_LINE}, as jq -c '.[]' writes them`;
   if (text === "{") return `this JSON is spread over several lines; ${ONE_PER_LINE}, as jq -c . writes them`;
-  if (/^([{<#]|\/\/)/.test(text) || !/[,;\t|]/.test(text)) return undefined;
+  if (/^[{<]/.test(text) || !/[,;\t|]/.test(text)) return undefined;
   return `this looks like ${text.includes("\t") ? "TSV" : "CSV"}, which cannot be loaded; ${ONE_PER_LINE}`;
 }
 
 function adviceOn(text: string): string {
   if (/^\{\s*'/.test(text)) return "; JSON needs double quotes";
   if (/:\s*(NaN|-?Infinity)\s*[,}]/.test(text)) return "; write null for NaN and Infinity";
-  if (text.endsWith("},")) return "; take the comma off the end of the line";
+  if (/(\},|,\s*[}\]]+)$/.test(text)) return "; take out the last comma";
   return text.endsWith("}") && !/\}\s*\{"/.test(text) ? "" : `; ${ONE_PER_LINE}`;
 }
