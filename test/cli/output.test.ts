@@ -1,0 +1,43 @@
+import { afterEach, expect, it, vi } from "vitest";
+import { parseSize } from "../../src/cli/flags.js";
+import { formatHits } from "../../src/cli/format-hits.js";
+import { Reporter } from "../../src/cli/reporter.js";
+
+afterEach(() => void vi.unstubAllEnvs());
+
+function download(isTTY: boolean) {
+  vi.stubEnv("TERM", "xterm");
+  const written: string[] = [];
+  const reporter = new Reporter({ isTTY, columns: 80, write: (text) => written.push(text) });
+  for (let mb = 1; mb <= 100; mb++) reporter.download({ file: "model.onnx", loadedBytes: mb * 1e6, totalBytes: 1e8 });
+  return written;
+}
+
+it("shows a download on a terminal as a bar, which it takes away at the end", () => {
+  const written = download(true);
+  expect(written).toContain("\r\x1b[KDownloading the model [##########----------] 50 of 100 MB");
+  expect(written.at(-1)).toBe("\r\x1b[K");
+});
+
+it("shows a download in a log as a few plain lines", () => {
+  expect(download(false)).toEqual([1, 25, 50, 75, 100].map((mb) => `Downloading the model: ${mb} of 100 MB\n`));
+});
+
+it("lets no part of a hit control the terminal or pose as another hit", () => {
+  const nasty = "\x1b]0;title\x07\u009b2J\u202e\r\n2. fake";
+  const listed = formatHits([{ key: nasty, distance: 0, text: `t${nasty}`, metadata: { [nasty]: [nasty] } }], 80);
+  expect(listed.replaceAll("\n", "")).toMatch(/^[ -~]+$/);
+  expect(listed.match(/^\S/gm)).toEqual(["1"]);
+});
+
+it("reads sizes in powers of 1024 and of 1000", () => {
+  expect(["10GiB", "1.5 mib", "2GB", "3k", "0", "7B"].map(parseSize)).toEqual([
+    10 * 2 ** 30,
+    1_572_864,
+    2e9,
+    3e3,
+    0,
+    7,
+  ]);
+  for (const text of ["", "-1", "GiB", "1iB", "1,5GB"]) expect(() => parseSize(text)).toThrow("such as 512MiB");
+});
