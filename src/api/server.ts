@@ -44,7 +44,7 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   const app = createApp(onNotice);
   const close = drainingClose(app);
   app.get("/healthz", () => ({ status: "ok" }));
-  await app.register(v1Routes, { prefix: "/v1", engine });
+  await app.register(v1Routes, { prefix: "/v1", engine, onNotice });
   await app.register(s3VectorsRoutes, { engine, onNotice });
   await app.register(unservedRoutes);
   await app.ready();

@@ -4,7 +4,7 @@ import { METRIC_CODES } from "../kernels/metric.js";
 import { withScratch } from "../kernels/scratch.js";
 import { CodeSearch } from "../pq/code-search.js";
 import type { Codes } from "../pq/codes.js";
-import { type SampleQuery, TUNING_TOP_K } from "../pq/sample-queries.js";
+import type { SampleQuery } from "../pq/sample-queries.js";
 import { BeamSearch } from "./beam-search.js";
 import { NO_NODE, NODE_BYTES } from "./graph-format.js";
 
@@ -13,8 +13,6 @@ export interface WalkTuning {
   readonly poolSize: number;
   /** The nodes that a typical walk reads, for the planner. */
   readonly typicalHops: number;
-  /** The tuning says nothing of a query whose neighbours are farther than this, in the space of the codes. */
-  readonly farthestEstimate: number;
   /** False if even the largest pool tried missed the default recall. */
   readonly reachesRecall: boolean;
 }
@@ -23,7 +21,6 @@ const KEPT_BY_WALK = 0.988;
 const MIN_POOL_SIZE = 40;
 const MAX_POOL_SIZE = 1500;
 const POOL_GROWTH = 1.2;
-const FARTHEST_SLACK = 0.25;
 
 export function tuneWalk(codes: Codes, vectors: Matrix, nodes: Address, queries: readonly SampleQuery[]): WalkTuning {
   const wanted = queries.reduce((sum, query) => sum + query.neighbours.length, 0);
@@ -32,14 +29,8 @@ export function tuneWalk(codes: Codes, vectors: Matrix, nodes: Address, queries:
     const reachesRecall = walks.reduce((sum, walk) => sum + walk.found, 0) >= wanted * KEPT_BY_WALK;
     if (!reachesRecall && poolSize < MAX_POOL_SIZE) continue;
     const typicalHops = Math.ceil(walks.reduce((sum, walk) => sum + walk.hops, 0) / walks.length);
-    const farthest = Math.max(...walks.map((walk) => walk.estimate));
-    return { poolSize, typicalHops, farthestEstimate: farthest + Math.abs(farthest) * FARTHEST_SLACK, reachesRecall };
+    return { poolSize, typicalHops, reachesRecall };
   }
-}
-
-/** How far a finished search's neighbours are, measured as tuning measures it. */
-export function neighbourEstimate(search: CodeSearch): number {
-  return search.rawEstimate(Math.min(TUNING_TOP_K, search.candidateCount) - 1);
 }
 
 function runWalk(
@@ -48,7 +39,7 @@ function runWalk(
   nodes: Address,
   query: SampleQuery,
   poolSize: number,
-): { found: number; hops: number; estimate: number } {
+): { found: number; hops: number } {
   const { arena } = codes;
   return withScratch(arena, (scratch) => {
     const vector = rowAddress(vectors, query.row);
@@ -75,6 +66,6 @@ function runWalk(
       );
       if (row !== query.row && distance <= bound) found++;
     }
-    return { found, hops: walk.hops, estimate: neighbourEstimate(search) };
+    return { found, hops: walk.hops };
   });
 }

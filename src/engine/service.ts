@@ -32,10 +32,7 @@ export class Service implements Operations {
     const request = { filter, topK, returnMetadata: true };
     if (vector !== undefined) {
       if (text !== undefined) refuse('a query takes "text" or "vector", not both');
-      const [{ hits }, { definition }] = await Promise.all([
-        this.engine.search(name, { ...request, vector }),
-        this.engine.indexes.get(name),
-      ]);
+      const { hits, definition } = await this.engine.search(name, { ...request, vector });
       return { hits: hits.map((hit) => toQueryHit(hit, definition)) };
     }
     if (text === undefined) refuse('a query needs "text" or "vector"');

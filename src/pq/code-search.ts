@@ -13,6 +13,8 @@ export class CodeSearch {
   readonly codes: Codes;
   readonly address: Address;
   candidateCount = 0;
+  /** Multiplies every margin. */
+  caution = 1;
   /** The candidates' place, in words. */
   private first = 0;
   /** An estimate e in the space of the codes is the distance `e * factor + shift`. */
@@ -99,6 +101,6 @@ export class CodeSearch {
 
   /** How far the true distance is likely to be from the estimate, at most. */
   margin(candidate: number): number {
-    return this.codes.arena.f32[this.first + candidate * 3 + 2]! * this.factor;
+    return this.codes.arena.f32[this.first + candidate * 3 + 2]! * this.factor * this.caution;
   }
 }

@@ -14,6 +14,8 @@ export interface ScanTuning {
   readonly reach: number;
   /** The width of the margin by which a candidate is spared its rerank. */
   readonly errorScale: number;
+  /** No sample query had neighbours this far away, in the space of the codes. */
+  readonly farthestEstimate: number;
   /** The rows that a typical scan estimates, for the planner. */
   readonly typicalRows: number;
 }
@@ -30,6 +32,7 @@ const MIN_REACH = 0.1;
 const MIN_DEVIATIONS = 1.5;
 
 const RANKED_ROWS = 4096;
+const FARTHEST_SLACK = 0.25;
 
 /** What it took to find one true neighbour of one sample query. */
 interface Finding {
@@ -72,7 +75,17 @@ export function tuneScan(codes: Codes, vectors: Matrix, queries: readonly Sample
       new CodeSearch(scratch, codes, rowAddress(vectors, row), 0, poolSize).scan(MIN_ROWS, reach, anchor),
     ),
   );
-  return { poolSize, minRows: MIN_ROWS, anchor, reach, errorScale, typicalRows: quantile(scanned, 0.5) };
+  const farthest = Math.max(...trials.map(({ estimates }) => estimates[Math.min(TUNING_TOP_K, estimates.length) - 1]!));
+  const farthestEstimate = farthest + Math.abs(farthest) * FARTHEST_SLACK;
+  return {
+    poolSize,
+    minRows: MIN_ROWS,
+    anchor,
+    reach,
+    errorScale,
+    farthestEstimate,
+    typicalRows: quantile(scanned, 0.5),
+  };
 }
 
 /** Solves the scan's stopping rule for the reach that each true neighbour needed. */
@@ -97,6 +110,11 @@ function tuneReach(codes: Codes, trials: readonly Trial[], poolSize: number): { 
     return trial.findings.map(({ clusterTerm }) => (isDot ? clusterTerm - worst : (clusterTerm - base) / worst));
   });
   return { anchor, reach: Math.max(MIN_REACH, quantile(reaches, KEPT_BY_CLUSTERS)) };
+}
+
+/** Whether a finished search lies beyond what the tuning saw: in a void between the rows, or far from those that pass. */
+export function isRemote(search: CodeSearch, tuning: ScanTuning): boolean {
+  return search.rawEstimate(Math.min(TUNING_TOP_K, search.candidateCount) - 1) > tuning.farthestEstimate;
 }
 
 /** Scales a pool that suits TUNING_TOP_K results. A larger result needs fewer spare candidates for each hit. */

@@ -1,9 +1,8 @@
 import { hasCode } from "../base/errors.js";
 import { BeamSearch } from "../diskann/beam-search.js";
-import { neighbourEstimate } from "../diskann/tuning.js";
 import type { Address } from "../kernels/exports.js";
 import { CodeSearch } from "../pq/code-search.js";
-import { poolSizeFor } from "../pq/tuning.js";
+import { isRemote, poolSizeFor } from "../pq/tuning.js";
 import { countRows, intersect, listRows } from "../vectors/bitmap.js";
 import type { Segment } from "../vectors/segment/segment.js";
 import { matchRows } from "./match-segment.js";
@@ -25,10 +24,11 @@ export interface SegmentReport {
 
 /** A walk is given up once it is this many times longer than expected, as when the filter points away from the query. */
 const HOP_ALLOWANCE = 4;
-/** A crowded pool is filled again, this many times larger and with wider margins, before any vector is read. */
+/** A crowded pool is filled again, this many times larger, before any vector is read. */
 const POOL_GROWTH = 4;
-const CROWDED_WIDENING = 1.5;
 const MAX_ROUNDS = 3;
+/** Margins are tuned on near neighbours, which stand apart. Among many that are almost equally far, they must be wider. */
+const CAUTION = 1.7;
 
 /** One query's work on one segment. The constructor fixes which rows are live and pass, so it must run with the view. */
 export class SegmentSearch {
@@ -105,7 +105,7 @@ export class SegmentSearch {
       // A scan is sure to find every passing row if it must; a walk is not.
       if (this.damage || walk.exhausted || search.candidateCount < poolSize) return this.scan();
       // In a void between the rows, the neighbours lie in all directions, and a walk finds only those on one side.
-      if (neighbourEstimate(search) > graph.tuning.farthestEstimate) return this.scan();
+      if (isRemote(search, segment.tuning)) return this.scan();
       if (isEnough) return;
     }
   }
@@ -121,8 +121,9 @@ export class SegmentSearch {
   /** False if the search should be made again with a larger pool. */
   private finish(search: CodeSearch, poolSize: number, round: number): boolean {
     const { effort, topK } = this.request;
-    const widening = Math.sqrt(effort) * (round > 0 ? CROWDED_WIDENING : 1);
+    const widening = Math.sqrt(effort);
     search.finish(this.segment.tuning.errorScale * widening, widening);
+    if (round > 0 || isRemote(search, this.segment.tuning)) search.caution = CAUTION;
     this.shortlist = { segment: this.segment, search, next: 0 };
     return round === MAX_ROUNDS - 1 || poolSize === this.report.passingRows || !search.isCrowded(topK);
   }

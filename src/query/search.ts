@@ -1,10 +1,10 @@
 import { quote, SeracError } from "../base/errors.js";
 import type { Json } from "../base/json.js";
-import type { Metric } from "../kernels/metric.js";
 import { checkCount, checkVector } from "../vectors/check-input.js";
 import { LIMITS } from "../vectors/limits.js";
 import { MemtableRow } from "../vectors/memtable.js";
 import { fetchRows, type Location } from "../vectors/read-rows.js";
+import type { IndexDefinition } from "../vectors/root.js";
 import { compareKeys, type Metadata, type RowInput } from "../vectors/row.js";
 import type { IndexView, VectorIndex } from "../vectors/vector-index.js";
 import { parseJsonFilter } from "./json-filter.js";
@@ -37,7 +37,8 @@ export interface Hit {
 export interface SearchResult {
   /** Nearest first; equal distances in the order of their keys. */
   readonly hits: Hit[];
-  readonly metric: Metric;
+  /** That of the index that answered. */
+  readonly definition: IndexDefinition;
   readonly segments: readonly SegmentReport[];
   /** How many stored vectors were read and scored. */
   readonly vectorsRead: number;
@@ -65,13 +66,13 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
   });
 
   return index.read({ fields, maxStalenessMs }, async (view) => {
-    const { metric } = view.root.definition;
-    const scorer = new Scorer(query, metric, topK);
+    const { definition } = view.root;
+    const scorer = new Scorer(query, definition.metric, topK);
     try {
       const segments = await findNearest(index, view, predicate, { topK, effort, plan }, scorer);
       return {
         hits: await toHits(view, scorer, request.returnMetadata),
-        metric,
+        definition,
         segments,
         vectorsRead: scorer.vectorsRead,
       };

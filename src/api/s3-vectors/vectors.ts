@@ -76,9 +76,9 @@ export const vectorOperations: Record<string, Operation> = {
     if (input.nextToken)
       refuseField("/nextToken", "did not come from Serac, which gives all of a query's hits at once");
     const request = { vector: queryVector.float32, topK, filter, returnMetadata };
-    const { hits, metric } = await engine.search(indexOf(input), request);
+    const { hits, definition } = await engine.search(indexOf(input), request);
     const vectors = hits.map((hit) => ({ ...hit, distance: returnDistance ? distanceOf(hit) : undefined }));
-    return { vectors, distanceMetric: metric };
+    return { vectors, distanceMetric: definition.metric };
   }),
 };
 

@@ -3,6 +3,7 @@ import { quote, SeracError } from "../../base/errors.js";
 import type { Engine } from "../../engine/engine.js";
 import { Service } from "../../engine/service.js";
 import type { IndexName } from "../../vectors/root.js";
+import { describeFailure, type OnNotice } from "../error-replies.js";
 import { errorReplyOf } from "./errors.js";
 import { createIndexBody, emptyBody, optimizeBody, parseBody, queryBody, upsertBody } from "./schemas.js";
 
@@ -13,12 +14,15 @@ interface OnIndex {
 const INDEX = "/indexes/:bucket/:index";
 
 /** Serac's own API. The server registers it under `/v1`, and parses and writes the JSON. */
-export async function v1Routes(app: FastifyInstance, { engine }: { engine: Engine }): Promise<void> {
+export async function v1Routes(
+  app: FastifyInstance,
+  { engine, onNotice }: { engine: Engine; onNotice: OnNotice },
+): Promise<void> {
   const service = new Service(engine);
 
   app.setErrorHandler((thrown, request, reply) => {
     const { status, error } = errorReplyOf(thrown);
-    if (status === 500) engine.parts.optimizer.onError(`request ${request.method} ${quote(request.url)}`, thrown);
+    if (status === 500) onNotice(describeFailure(request, thrown));
     return reply.status(status).send({ error });
   });
   app.setNotFoundHandler(({ method, url }) => {

@@ -1,0 +1,34 @@
+import { expect, it } from "vitest";
+import { choosePlan } from "../../src/query/planner.js";
+
+const request = { topK: 10, effort: 1 };
+
+/** The figures that the planner reads, for a segment whose scan estimates `typicalRows`. */
+function segmentWith({ typicalRows = 40_000, cached = true, reachesRecall = true } = {}) {
+  return {
+    rowCount: 1_000_000,
+    codes: { recordBytes: 108 },
+    tuning: { poolSize: 50, typicalRows },
+    graph: { size: 1, tuning: { poolSize: 60, typicalHops: 65, reachesRecall }, reader: { isLocal: () => cached } },
+  };
+}
+
+it("walks the graph where a scan would be long, and scans where it would be short", () => {
+  expect(choosePlan(segmentWith(), 1_000_000, request).plan).toBe("graph");
+  expect(choosePlan(segmentWith({ typicalRows: 2000 }), 1_000_000, request).plan).toBe("scan");
+});
+
+it("goes from the graph to a scan to exact scoring as fewer rows pass", () => {
+  const plans = [900_000, 10_000, 30].map((passingRows) => choosePlan(segmentWith(), passingRows, request).plan);
+  expect(plans).toEqual(["graph", "scan", "exact"]);
+});
+
+it("scans while the graph is not cached, and asks for it", () => {
+  expect(choosePlan(segmentWith({ cached: false }), 1_000_000, request)).toEqual({ plan: "scan", wantsGraph: true });
+});
+
+it("never walks a graph that missed the default recall", () => {
+  const segment = segmentWith({ reachesRecall: false });
+  expect(choosePlan(segment, 1_000_000, request).plan).toBe("scan");
+  expect(choosePlan(segment, 1_000_000, { ...request, plan: "graph" }).plan).toBe("scan");
+});
