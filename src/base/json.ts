@@ -38,6 +38,27 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** How many values a valid JSON text holds, without parsing it. An empty array or object counts as two. */
+export function countValues(text: string): number {
+  let values = 1;
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') at = endOfString(text, at);
+    else if (character === "," || character === "[" || character === "{") values++;
+  }
+  return values;
+}
+
+/** The closing quote is the first that does not follow an odd number of backslashes. */
+function endOfString(text: string, opening: number): number {
+  for (let at = opening; (at = text.indexOf('"', at + 1)) >= 0;) {
+    let backslashes = 0;
+    while (text[at - 1 - backslashes] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return text.length;
+}
+
 /** `text` is valid JSON. */
 function markBigIntegers(text: string): string {
   let marked = "";
@@ -46,9 +67,7 @@ function markBigIntegers(text: string): string {
   for (let match; (match = NUMBER_OR_QUOTE.exec(text));) {
     const token = match[0];
     if (token === '"') {
-      let at = match.index + 1;
-      while (text[at] !== '"') at += text[at] === "\\" ? 2 : 1;
-      NUMBER_OR_QUOTE.lastIndex = at + 1;
+      NUMBER_OR_QUOTE.lastIndex = endOfString(text, match.index) + 1;
     } else if (BIG_INTEGER.test(token) && !Number.isSafeInteger(Number(token))) {
       marked += `${text.slice(copied, match.index)}"${MARK}${token}"`;
       copied = match.index + token.length;

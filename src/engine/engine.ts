@@ -5,7 +5,7 @@ import type { Embedder } from "../models/embedder.js";
 import { DEFAULT_MODEL, type Models } from "../models/models.js";
 import { search, type SearchRequest, type SearchResult } from "../query/search.js";
 import { Buckets } from "../vectors/catalog/buckets.js";
-import { removeDroppedData } from "../vectors/catalog/dropped-data.js";
+import { finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
 import { Indexes } from "../vectors/catalog/indexes.js";
 import { OpenIndexes } from "../vectors/catalog/open-indexes.js";
 import { checkCount, checkKey } from "../vectors/check-input.js";
@@ -48,7 +48,9 @@ export class Engine {
     this.open = new OpenIndexes(vectors, this.indexes, (index) => {
       this.optimizers.set(
         index,
-        new IndexOptimizer(index, { ...optimizer, background: optimizer.background && !this.closing }),
+        new IndexOptimizer(index, { ...optimizer, background: optimizer.background && !this.closing }, () =>
+          this.afterDrop(index),
+        ),
       );
     });
     const duty = { name: SWEEP, dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
@@ -85,16 +87,12 @@ export class Engine {
     return this.use(name, (index) => search(index, request));
   }
 
-  /** Embeds the text with the index's model. `definition` is that of the index that answered. */
-  searchText(
-    name: IndexName,
-    { text, ...request }: TextSearchRequest,
-  ): Promise<SearchResult & { definition: IndexDefinition; truncated: boolean }> {
+  /** Embeds the text with the index's model. */
+  searchText(name: IndexName, { text, ...request }: TextSearchRequest): Promise<SearchResult & { truncated: boolean }> {
     return this.use(name, async (index) => {
-      const { definition } = index.root;
-      const embedder = await index.check(() => this.embedderFor(name, definition));
+      const embedder = await index.check(() => this.embedderFor(name, index.root.definition));
       const { vectors, truncated } = await embedder.embed([text], "query");
-      return { ...(await search(index, { ...request, vector: vectors[0]! })), definition, truncated: truncated > 0 };
+      return { ...(await search(index, { ...request, vector: vectors[0]! })), truncated: truncated > 0 };
     });
   }
 
@@ -166,6 +164,15 @@ export class Engine {
 
   private optimizerOf(index: VectorIndex): IndexOptimizer {
     return this.optimizers.get(index)!;
+  }
+
+  /** A build may have gone on writing after the index's data was removed, so the reminder is left again. */
+  private afterDrop({ name, root }: VectorIndex): void {
+    if (this.closing) return;
+    finishDrop(this.parts.vectors, name, root.uuid).then(
+      () => this.sweepLater(),
+      (error: unknown) => this.parts.optimizer.onError(SWEEP, error),
+    );
   }
 
   private async sweep(): Promise<void> {

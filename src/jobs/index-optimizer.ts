@@ -36,7 +36,8 @@ export class IndexOptimizer {
   private readonly routines: Routine[];
   private lastCleanupAtMs: number;
 
-  constructor(index: VectorIndex, context: OptimizerContext) {
+  /** `onEnded` is called once the index is dropped and the background work on it has stopped writing. */
+  constructor(index: VectorIndex, context: OptimizerContext, onEnded: () => void) {
     this.index = index;
     this.context = context;
     this.lastCleanupAtMs = index.context.runtime.clock.now();
@@ -53,8 +54,11 @@ export class IndexOptimizer {
     this.routines = context.background
       ? duties.map((duty) => new Routine(duty, index.context.runtime.clock, report))
       : [];
-    index.follower.onChange = () =>
-      this.routines.forEach((routine) => (index.follower.ended ? void routine.stop() : routine.poke()));
+    index.follower.onChange = () => {
+      if (!index.follower.ended) return this.routines.forEach((routine) => routine.poke());
+      index.follower.onChange = () => {};
+      if (context.background) void this.stop().then(onEnded);
+    };
     index.follower.onChange();
   }
 

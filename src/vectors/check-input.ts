@@ -6,6 +6,10 @@ import { bytesOfChange, type Change, type Metadata, type Put, type RowInput } fr
 
 const NAME = /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/;
 
+interface Tally {
+  values: number;
+}
+
 function refuse(message: string): never {
   throw new SeracError("invalid", message);
 }
@@ -64,11 +68,12 @@ export function checkVector(
 export function checkPuts(rows: readonly RowInput[], index: string, definition: IndexDefinition): Put[] {
   checkKeys(rows.map((row) => row.key));
   let bytes = 0;
+  const batch = { values: 0 };
   return rows.map(({ key, vector, metadata }) => {
     const put = {
       key,
       vector: checkVector(vector, index, definition, () => `vector ${quote(key)}`),
-      metadataJson: metadata === undefined ? "" : checkMetadata(key, metadata),
+      metadataJson: metadata === undefined ? "" : checkMetadata(key, metadata, batch),
     };
     bytes += bytesOfChange(put);
     if (bytes > LIMITS.bytesPerWrite) refuse(`the batch holds more than ${LIMITS.bytesPerWrite} bytes; split it`);
@@ -91,14 +96,18 @@ function checkKeys(keys: readonly string[]): void {
   }
 }
 
-function checkMetadata(key: string, metadata: Metadata): string {
+function checkMetadata(key: string, metadata: Metadata, batch: Tally): string {
   const fail = (problem: string): never => refuse(`the metadata of vector ${quote(key)} ${problem}`);
   if (!isJsonObject(metadata)) fail("must be a JSON object");
   const fields = Object.keys(metadata);
   if (fields.length > LIMITS.metadataFields) fail(`has ${fields.length} fields; the limit is ${LIMITS.metadataFields}`);
+  const row = { values: 0 };
   for (const field of fields) {
-    const problem = problemOf(metadata[field], 1);
+    const problem = problemOf(metadata[field], 1, row);
     if (problem) fail(`${problem}, in field ${quote(field)}`);
+  }
+  if ((batch.values += row.values) > LIMITS.metadataValuesPerWrite) {
+    refuse(`the batch's metadata holds more than ${LIMITS.metadataValuesPerWrite} values; split it`);
   }
   const json = stringifyJson(metadata);
   const bytes = Buffer.byteLength(json);
@@ -106,12 +115,13 @@ function checkMetadata(key: string, metadata: Metadata): string {
   return json;
 }
 
-function problemOf(value: unknown, depth: number): string | undefined {
+function problemOf(value: unknown, depth: number, row: Tally): string | undefined {
+  if (++row.values > LIMITS.metadataValues) return `holds more than ${LIMITS.metadataValues} values`;
   if (typeof value === "number") return Number.isFinite(value) ? undefined : `holds ${value}, which JSON cannot`;
   if (typeof value !== "object" || value === null) return undefined;
   if (depth >= LIMITS.metadataDepth) return `is nested more than ${LIMITS.metadataDepth} levels deep`;
   for (const item of Object.values(value)) {
-    const problem = problemOf(item, depth + 1);
+    const problem = problemOf(item, depth + 1, row);
     if (problem) return problem;
   }
   return undefined;

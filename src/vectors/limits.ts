@@ -7,9 +7,12 @@ export const LIMITS = {
   metadataBytes: MIB,
   metadataFields: 1000,
   metadataDepth: 16,
+  /** Fields and array elements, at every depth. */
+  metadataValues: 20_000,
   nonFilterableFields: 100,
   rowsPerWrite: 10_000,
   bytesPerWrite: 64 * MIB,
+  metadataValuesPerWrite: 6_000_000,
   keysPerGet: 10_000,
   rowsPerPage: 10_000,
   /** The vectors and metadata of one answer. A listing is cut here; a get or a query past it is refused. */

@@ -1,7 +1,7 @@
 import type { ArenaPool } from "../kernels/arena-pool.js";
 import type { Block } from "../kernels/arena.js";
 import { parseMetadata } from "./columns.js";
-import { bytesOfChange, type Change, compareKeys, type Metadata } from "./row.js";
+import { type Change, compareKeys, type Metadata, weightOfChange } from "./row.js";
 
 export class MemtableRow {
   readonly key: string;
@@ -36,9 +36,6 @@ export interface MemtableEntry {
   readonly vectors: Block;
 }
 
-/** Roughly what the objects of one change take. */
-const CHANGE_OVERHEAD_BYTES = 128;
-
 /** The log entries past the watermark, in RAM. */
 export class Memtable {
   entries: readonly MemtableEntry[] = [];
@@ -61,6 +58,11 @@ export class Memtable {
     return this.byKey.get(key);
   }
 
+  entryAt(slot: number): MemtableEntry | undefined {
+    const at = slot - (this.entries[0]?.slot ?? Infinity);
+    return at >= 0 && at < this.entries.length ? this.entries[at] : undefined;
+  }
+
   rowsInKeyOrder(): readonly MemtableRow[] {
     return (this.sorted ??= [...this.byKey.values()].sort((a, b) => compareKeys(a.key, b.key)));
   }
@@ -75,7 +77,7 @@ export class Memtable {
     const entry: MemtableEntry = {
       slot,
       appliedAtMs: nowMs,
-      bytes: changes.reduce((sum, change) => sum + bytesOfChange(change) + CHANGE_OVERHEAD_BYTES, 0),
+      bytes: changes.reduce((sum, change) => sum + weightOfChange(change), 0),
       keys: changes.map((change) => change.key),
       rows: [],
       vectors: this.arenas.allocate(changes.filter((change) => change.vector).length * this.dimension * 4),

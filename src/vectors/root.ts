@@ -53,7 +53,7 @@ export interface SegmentRef {
   /** The length of the part that is loaded into RAM. */
   readonly residentBytes: number;
   readonly rowCount: number;
-  /** The size of its vectors, keys and metadata before any encoding. */
+  /** The sum of its rows' weights: see `weightOf`. */
   readonly rawBytes: number;
   readonly files: readonly DataFileRef[];
   readonly graph?: GraphRef;

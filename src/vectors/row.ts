@@ -1,4 +1,4 @@
-import type { JsonObject } from "../base/json.js";
+import { countValues, type JsonObject } from "../base/json.js";
 
 export type Metadata = JsonObject;
 
@@ -34,6 +34,21 @@ export type Change = Put | { readonly key: string; readonly vector?: undefined }
 export function bytesOfChange(change: Change): number {
   const keyBytes = Buffer.byteLength(change.key);
   return change.vector ? keyBytes + change.vector.byteLength + Buffer.byteLength(change.metadataJson) : keyBytes;
+}
+
+/** A parsed value or a posting takes about this much, however short its JSON is. */
+const VALUE_OVERHEAD_BYTES = 64;
+
+/** The memory that working on a row takes. It is what memtables, data files and segments are limited by. */
+export function weightOf(key: string, vectorBytes: number, metadataJson: string): number {
+  const bytes = Buffer.byteLength(key) + vectorBytes + Buffer.byteLength(metadataJson);
+  return bytes + countValues(metadataJson) * VALUE_OVERHEAD_BYTES;
+}
+
+export function weightOfChange(change: Change): number {
+  return change.vector
+    ? weightOf(change.key, change.vector.byteLength, change.metadataJson)
+    : weightOf(change.key, 0, "");
 }
 
 /** The order of keys everywhere: that of their UTF-8 bytes, which JavaScript's `<` departs from for surrogates. */

@@ -90,7 +90,7 @@ export class VectorIndex {
       const { root, memtable } = follower;
       const leases = root.segments.map((ref) => context.segments.lease(ref, root.log.flushedThrough));
       try {
-        if (!leases.every((lease) => isReady(lease.segment, root, fields))) {
+        if (!leases.every((lease) => isReady(lease.segment, root, memtable, fields))) {
           await Promise.all(leases.map((lease, i) => this.prepare(lease, root.segments[i]!, root, fields)));
           // The memtable belongs to the latest root.
           if (follower.root !== root || follower.ended) continue;
@@ -129,13 +129,13 @@ export class VectorIndex {
     const { flushedThrough } = root.log;
     await Promise.all([
       segment.live.through < flushedThrough ? segment.loadDeletes(ref, flushedThrough) : undefined,
-      ...fields.map((field) => (segment.postings.has(field) ? undefined : segment.loadField(field, root.columns))),
+      segment.loadFields(fields, root.columns),
     ]);
+    await segment.live.catchUp(this.follower.memtable, segment.keys);
   }
 }
 
-function isReady(segment: Segment | undefined, root: LiveRoot, fields: readonly string[]): boolean {
-  return (
-    !!segment && segment.live.through >= root.log.flushedThrough && fields.every((field) => segment.postings.has(field))
-  );
+function isReady(segment: Segment | undefined, root: LiveRoot, memtable: Memtable, fields: readonly string[]): boolean {
+  if (!segment || segment.live.through < root.log.flushedThrough || segment.live.isFarBehind(memtable)) return false;
+  return fields.every((field) => segment.postings.has(field));
 }

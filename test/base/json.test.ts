@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseJson, stringifyJson } from "../../src/base/json.js";
+import { countValues, parseJson, stringifyJson } from "../../src/base/json.js";
 
 test("64-bit integers survive parsing and printing", () => {
   const text = '{"id":9223372036854775807,"all":[-9007199254740993,9007199254740991,1.2345678901234567]}';
@@ -14,6 +14,10 @@ test("64-bit integers survive parsing and printing", () => {
 test("digits inside strings stay text", () => {
   const text = String.raw`{"a\\":"\":12345678901234567890,","b":12345678901234567890}`;
   expect(parseJson(text)).toEqual({ "a\\": '":12345678901234567890,', b: 12345678901234567890n });
+});
+
+test("values are counted outside strings only", () => {
+  expect(countValues(JSON.stringify({ a: ',[{"\\', b: [1, 2, { c: null }] }))).toBe(7);
 });
 
 test("__proto__ is an ordinary name", () => {

@@ -242,6 +242,25 @@ describe("cleanup", () => {
     await clock.advance(LONG_ENOUGH_MS);
     expect([await storedKeys(store, /^vectors\/data\//), errors]).toEqual([[], []]);
   });
+
+  it("removes what a build wrote after its dropped index's data was removed", async () => {
+    const [reached, resume] = [gate(), gate()];
+    const { engine, clock, store, errors } = await backgroundNode();
+    const put = store.put.bind(store);
+    store.put = async (key, body) => {
+      if (key.endsWith(".parquet")) await (reached.open(), resume.opened);
+      return put(key, body);
+    };
+    await engine.put(DOCS, numberedRows(0, 5));
+    await clock.advance(flushAgeMs);
+    await reached.opened;
+    await engine.dropIndex(DOCS);
+    await clock.advance(LONG_ENOUGH_MS);
+    expect(await storedKeys(store, /^vectors\/(data|dropped)\//)).toEqual([]);
+    resume.open();
+    await clock.advance(LONG_ENOUGH_MS);
+    expect([await storedKeys(store, /^vectors\/(data|dropped)\//), errors]).toEqual([[], []]);
+  });
 });
 
 it("takes up, on resuming, the flushes, merges, graphs and removals that an earlier process left", async () => {

@@ -21,6 +21,7 @@ import {
 } from "../columns.js";
 import { dataFileKey, segmentKey } from "../layout.js";
 import type { DataFileRef, SegmentRef } from "../root.js";
+import { weightOf } from "../row.js";
 import { encodeKeys } from "../segment/key-table.js";
 import { type CheckedRange, encodeSegment, type FileLayout } from "../segment/segment-format.js";
 import { type JobContext, type JobObjects, writeWholeFile } from "./job.js";
@@ -69,7 +70,7 @@ export async function writeSegment(
   for (let start = 0, end = 0; start < rowCount; start = end) {
     const fileLimit = rawBytes + plan.maxFileBytes;
     for (; end < rowCount && rawBytes < fileLimit; end++) {
-      rawBytes += dimension * 4 + Buffer.byteLength(keys[end]!) + Buffer.byteLength(metadataJson[end]!);
+      rawBytes += weightOf(keys[end]!, dimension * 4, metadataJson[end]!);
     }
     const key = dataFileKey(plan.indexUuid, plan.segmentId, written.length);
     const slice = { ...vectors, address: rowAddress(vectors, start), rowCount: end - start };

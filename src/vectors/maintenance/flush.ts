@@ -1,3 +1,4 @@
+import { Pacer } from "../../base/pacer.js";
 import type { JobRunner } from "../build/jobs.js";
 import type { LiveRoot, SegmentRef } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
@@ -60,7 +61,14 @@ async function findRows(
   const lease = segments.lease(ref, root.log.flushedThrough);
   try {
     const segment = await lease.loaded;
-    return keys.map((key) => segment.keys.find(key)).filter((row) => row >= 0);
+    const pacer = new Pacer();
+    const rows: number[] = [];
+    for (const key of keys) {
+      const row = segment.keys.find(key);
+      if (row >= 0) rows.push(row);
+      if (pacer.spend()) await pacer.rest();
+    }
+    return rows;
   } finally {
     segments.release(lease);
   }

@@ -1,8 +1,9 @@
-import type { Json } from "../../base/json.js";
+import type { Pacer } from "../../base/pacer.js";
 import type { RangeReader } from "../../storage/range-reader.js";
 import { decodeColumn } from "../../tables/parquet/read-column.js";
-import { type Cell, type Column, OVERFLOW_FIELD, parseMetadata, valueOf } from "../columns.js";
+import { type Cell, type Column, OVERFLOW_FIELD, parseMetadata } from "../columns.js";
 import { readCheckedRanges } from "./checked-reads.js";
+import type { PostingsBuilder } from "./postings.js";
 import type { FileLayout } from "./segment-format.js";
 
 /** One Parquet file of a segment. */
@@ -13,32 +14,43 @@ export interface DataFile {
   readonly reader: RangeReader;
 }
 
-/** Calls `visit` for each row of the file that has the field, whether in its typed column or in the overflow. */
-export async function readField(
+/**
+ * Adds each row's value of some fields to that field's builder, whether it is in a typed column or in the overflow.
+ * All the bytes are fetched together, and decoded a column at a time.
+ */
+export async function readFields(
   file: DataFile,
-  field: string,
-  column: Column | undefined,
-  visit: (row: number, value: Json) => void,
+  builders: ReadonlyMap<string, PostingsBuilder>,
+  columns: readonly Column[],
+  pacer: Pacer,
 ): Promise<void> {
-  const mayOverflow = file.layout.overflowFields?.includes(field) ?? true;
-  const [cells, overflow] = await Promise.all([
-    column ? readColumn(file, column.id) : [],
-    mayOverflow ? readColumn(file, OVERFLOW_FIELD.id) : [],
-  ]);
-  cells.forEach((cell, row) => {
-    if (cell !== null) visit(file.firstRow + row, cell);
-  });
-  const name = JSON.stringify(field);
-  overflow.forEach((json, row) => {
-    const value = typeof json === "string" && json.includes(name) ? valueOf(parseMetadata(json), field) : undefined;
-    if (value !== undefined) visit(file.firstRow + row, value);
-  });
+  const { layout, firstRow } = file;
+  const typed = columns.filter(({ field, id }) => builders.has(field) && layout.chunks[id]);
+  const mayOverflow = layout.overflowFields?.some((field) => builders.has(field)) ?? true;
+  const decode = await fetchColumns(file, [...typed.map(({ id }) => id), ...(mayOverflow ? [OVERFLOW_FIELD.id] : [])]);
+
+  for (const { field, id } of typed) {
+    const builder = builders.get(field)!;
+    for (const [row, cell] of (await decode(id)).entries()) {
+      if (cell !== null && pacer.spend(builder.add(firstRow + row, cell) / 4)) await pacer.rest();
+    }
+  }
+  for (const [row, json] of (mayOverflow ? await decode(OVERFLOW_FIELD.id) : []).entries()) {
+    if (typeof json !== "string") continue;
+    for (const [field, value] of Object.entries(parseMetadata(json)!)) builders.get(field)?.add(firstRow + row, value);
+    if (pacer.spend(1 + json.length / 16)) await pacer.rest();
+  }
 }
 
-async function readColumn({ layout, reader }: DataFile, fieldId: number): Promise<Cell[]> {
-  const chunks = layout.chunks[fieldId];
-  if (!chunks) return [];
-  const [footer, ...pieces] = await readCheckedRanges(reader, [layout.footer, ...chunks]);
-  // The bytes are those that were written from cells.
-  return (await decodeColumn(footer!, fieldId, pieces, reader.key)) as Cell[];
+async function fetchColumns(
+  { layout, reader }: DataFile,
+  ids: readonly number[],
+): Promise<(id: number) => Promise<Cell[]>> {
+  const ranges = ids.length === 0 ? [] : [layout.footer, ...ids.flatMap((id) => layout.chunks[id]!)];
+  const pieces = await readCheckedRanges(reader, ranges);
+  return async (id) => {
+    const chunks = layout.chunks[id]!.map((range) => pieces[ranges.indexOf(range)]!);
+    // The bytes are those that were written from cells.
+    return (await decodeColumn(pieces[0]!, id, chunks, reader.key)) as Cell[];
+  };
 }

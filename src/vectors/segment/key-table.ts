@@ -12,11 +12,11 @@ export interface KeyColumn {
 
 export function encodeKeys(keys: readonly string[]): KeyColumn {
   let length = 0;
-  return {
-    bytes: Buffer.from(keys.join("")),
-    ends: Uint32Array.from(keys, (key) => (length += Buffer.byteLength(key))),
-    order: Uint32Array.from(keys.keys()).sort((a, b) => compareKeys(keys[a]!, keys[b]!)),
-  };
+  const ends = Uint32Array.from(keys, (key) => (length += Buffer.byteLength(key)));
+  // One by one, because together they may be longer than a string can be.
+  const bytes = Buffer.alloc(length);
+  keys.forEach((key, row) => bytes.write(key, ends[row - 1] ?? 0));
+  return { bytes, ends, order: Uint32Array.from(keys.keys()).sort((a, b) => compareKeys(keys[a]!, keys[b]!)) };
 }
 
 /** Finds a row by its key, and a key by its row. Keys are unique within a segment. */

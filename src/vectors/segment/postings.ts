@@ -1,5 +1,6 @@
 import { bisect } from "../../base/bisect.js";
 import type { Json } from "../../base/json.js";
+import type { Pacer } from "../../base/pacer.js";
 import { addRow, type Bitmap, emptyBitmap } from "../bitmap.js";
 
 export type Scalar = string | number | bigint | boolean;
@@ -16,44 +17,55 @@ const FIXED_BYTES = 512;
 /** Collects one field's values, in any order of rows. */
 export class PostingsBuilder {
   private readonly present: Bitmap;
-  private readonly rows: number[] = [];
-  private readonly values: Scalar[] = [];
+  private readonly numbers = { rows: new Array<number>(), values: new Array<number>() };
+  private readonly others = { rows: new Array<number>(), codes: new Array<number>() };
+  private readonly codeOf = new Map<Scalar, number>();
 
   constructor(rowCount: number) {
     this.present = emptyBitmap(rowCount);
   }
 
-  add(row: number, value: Json): void {
+  /** Returns how many scalars the value holds. */
+  add(row: number, value: Json): number {
     addRow(this.present, row);
-    for (const scalar of scalarsOf(value)) {
-      this.rows.push(row);
-      this.values.push(scalar);
+    const scalars = scalarsOf(value);
+    for (const scalar of scalars.length > 1 ? new Set(scalars) : scalars) {
+      if (typeof scalar === "number") {
+        this.numbers.rows.push(row);
+        this.numbers.values.push(scalar);
+        continue;
+      }
+      if (!this.codeOf.has(scalar)) this.codeOf.set(scalar, this.codeOf.size);
+      this.others.rows.push(row);
+      this.others.codes.push(this.codeOf.get(scalar)!);
     }
+    return scalars.length;
   }
 
-  build(): Postings {
-    const sorted = Float64Array.from(this.values.filter((value) => typeof value === "number")).sort();
-    const numbers = sorted.filter((value, i) => value !== sorted[i - 1]);
-    const others = new Map<Scalar, number>();
-    const codes = Uint32Array.from(this.values, (value) => {
-      if (typeof value === "number") return bisect(numbers.length, (i) => numbers[i]! < value);
-      if (!others.has(value)) others.set(value, numbers.length + others.size);
-      return others.get(value)!;
-    });
+  async build(pacer: Pacer): Promise<Postings> {
+    const { numbers, others, codeOf } = this;
+    const sorted = new Float64Array(numbers.values).sort();
+    const distinct = sorted.filter((value, i) => value !== sorted[i - 1]);
+    const codes = new Uint32Array(others.codes.length + sorted.length);
+    codes.set(others.codes);
+    for (const [i, value] of numbers.values.entries()) {
+      codes[others.codes.length + i] = codeOf.size + bisect(distinct.length, (at) => distinct[at]! < value);
+      if (pacer.spend(1 / 4)) await pacer.rest();
+    }
 
-    const starts = new Uint32Array(numbers.length + others.size + 1);
+    const starts = new Uint32Array(codeOf.size + distinct.length + 1);
     for (const code of codes) starts[code + 1]!++;
     for (let code = 1; code < starts.length; code++) starts[code]! += starts[code - 1]!;
     const rows = new Uint32Array(codes.length);
     const filled = starts.slice();
-    codes.forEach((code, i) => (rows[filled[code]!++] = this.rows[i]!));
-    return new Postings(this.present, numbers, others, starts, rows);
+    others.rows.concat(numbers.rows).forEach((row, i) => (rows[filled[codes[i]!]!++] = row));
+    return new Postings(this.present, distinct, codeOf, starts, rows);
   }
 }
 
 /**
  * For one field of one segment, the rows that hold each value. Each distinct value has a code; numbers have the
- * first codes, in order, so that a range of numbers is one stretch of rows.
+ * last codes, in order, so that a range of numbers is one stretch of rows.
  */
 export class Postings {
   /** The rows that have the field, whatever its value. */
@@ -84,10 +96,13 @@ export class Postings {
   }
 
   markEqual(value: Scalar, out: Bitmap): void {
-    const code =
-      typeof value === "number" ? bisect(this.numbers.length, (i) => this.numbers[i]! < value) : this.others.get(value);
-    if (code === undefined || (typeof value === "number" && this.numbers[code] !== value)) return;
-    this.markCodes(code, code + 1, out);
+    if (typeof value === "number") {
+      const rank = bisect(this.numbers.length, (i) => this.numbers[i]! < value);
+      if (this.numbers[rank] === value) this.markRanks(rank, rank + 1, out);
+      return;
+    }
+    const code = this.others.get(value);
+    if (code !== undefined) this.markCodes(code, code + 1, out);
   }
 
   /** Marks the numbers that pass a test which holds either for all up to some bound, or for all from it. */
@@ -95,8 +110,8 @@ export class Postings {
     const { numbers } = this;
     const lowestPasses = numbers.length > 0 && passes(numbers[0]!);
     const turn = bisect(numbers.length, (i) => passes(numbers[i]!) === lowestPasses);
-    if (lowestPasses) this.markCodes(0, turn, out);
-    else this.markCodes(turn, numbers.length, out);
+    if (lowestPasses) this.markRanks(0, turn, out);
+    else this.markRanks(turn, numbers.length, out);
     for (const value of this.bigints) if (passes(value)) this.markEqual(value, out);
   }
 
@@ -104,6 +119,10 @@ export class Postings {
     this.others.forEach((code, value) => {
       if (typeof value === "string" && passes(value)) this.markCodes(code, code + 1, out);
     });
+  }
+
+  private markRanks(from: number, to: number, out: Bitmap): void {
+    this.markCodes(this.others.size + from, this.others.size + to, out);
   }
 
   private markCodes(from: number, to: number, out: Bitmap): void {

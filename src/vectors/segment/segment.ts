@@ -1,4 +1,5 @@
 import { checkFormatVersion, hasCode } from "../../base/errors.js";
+import { Pacer } from "../../base/pacer.js";
 import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
 import type { ArenaPool } from "../../kernels/arena-pool.js";
 import type { Block } from "../../kernels/arena.js";
@@ -8,7 +9,7 @@ import type { ObjectCache } from "../../storage/range-reader.js";
 import type { Column } from "../columns.js";
 import type { GraphRef, SegmentRef } from "../root.js";
 import { readChecked } from "./checked-reads.js";
-import { type DataFile, readField } from "./data-file.js";
+import { type DataFile, readFields } from "./data-file.js";
 import { readDeletedRows } from "./deleted-rows.js";
 import { KeyTable } from "./key-table.js";
 import { LiveRows } from "./live-rows.js";
@@ -89,31 +90,31 @@ export class Segment {
     this.live.applyDeletes(await readDeletedRows(this.cache, ref), watermark);
   }
 
-  /** Reads a field from the data files into `postings`. */
-  loadField(field: string, columns: readonly Column[]): Promise<void> {
-    let loading = this.loadingFields.get(field);
-    if (!loading) {
-      loading = this.buildPostings(
-        field,
-        columns.find((column) => column.field === field),
-      ).finally(() => this.loadingFields.delete(field));
-      this.loadingFields.set(field, loading);
+  /** Reads from the data files into `postings` those of some fields that are not there yet, in one pass. */
+  async loadFields(fields: readonly string[], columns: readonly Column[]): Promise<void> {
+    const missing = fields.filter((field) => !this.postings.has(field) && !this.loadingFields.has(field));
+    if (missing.length > 0) {
+      const loading = this.buildPostings(missing, columns).finally(() =>
+        missing.forEach((field) => this.loadingFields.delete(field)),
+      );
+      for (const field of missing) this.loadingFields.set(field, loading);
     }
-    return loading;
+    await Promise.all(fields.flatMap((field) => this.loadingFields.get(field) ?? []));
   }
 
   dispose(): void {
     this.arenas.free(this.block);
   }
 
-  private async buildPostings(field: string, column: Column | undefined): Promise<void> {
-    const builder = new PostingsBuilder(this.rowCount);
-    await Promise.all(
-      this.files.map((file) => readField(file, field, column, (row, value) => builder.add(row, value))),
-    );
-    const postings = builder.build();
-    this.postings.set(field, postings);
-    this.memoryBytes += postings.memoryBytes;
+  private async buildPostings(fields: readonly string[], columns: readonly Column[]): Promise<void> {
+    const builders = new Map(fields.map((field) => [field, new PostingsBuilder(this.rowCount)]));
+    const pacer = new Pacer();
+    await Promise.all(this.files.map((file) => readFields(file, builders, columns, pacer)));
+    for (const [field, builder] of builders) {
+      const postings = await builder.build(pacer);
+      this.postings.set(field, postings);
+      this.memoryBytes += postings.memoryBytes;
+    }
   }
 }
 
