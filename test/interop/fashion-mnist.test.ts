@@ -154,11 +154,12 @@ describe("after optimize", () => {
         const results = await pLimit(PARALLEL_REQUESTS).map(queries, (query) =>
           node.search(NAME, { vector: Float32Array.from(query), topK: TOP_K, plan }),
         );
-        for (const { segments } of results) {
-          const work = segments.map((each) => [each.plan, each.hops > 0, each.scannedRows > 0]);
-          expect(work).toEqual([[plan, plan === "graph", plan === "scan"]]);
-        }
-        const answers = results.map(({ hits }) => hits.map(({ key }) => Number(key)));
+        // A walk that ends far from its query gives way to a scan. Such an answer counts as finding nothing.
+        const answers = results.map(({ hits, segments: [only, ...others] }) => {
+          const isAlone =
+            others.length === 0 && only.plan === plan && (plan === "graph" ? only.scannedRows : only.hops) === 0;
+          return isAlone ? hits.map(({ key }) => Number(key)) : [];
+        });
         expect(recallOf(truthFor(CASES[0]), answers)).toBeGreaterThanOrEqual(MIN_RECALL);
         expect((await node.status(NAME)).memoryBytes).toBeLessThan(rawBytes / 10);
       } finally {
