@@ -1,7 +1,7 @@
 import type { ArenaPool } from "../kernels/arena-pool.js";
 import type { Block } from "../kernels/arena.js";
 import { parseMetadata } from "./columns.js";
-import { type Change, compareKeys, type Metadata, weightOfChange } from "./row.js";
+import { type Change, compareKeys, type Metadata, weightOf } from "./row.js";
 
 export class MemtableRow {
   readonly key: string;
@@ -77,7 +77,7 @@ export class Memtable {
     const entry: MemtableEntry = {
       slot,
       appliedAtMs: nowMs,
-      bytes: changes.reduce((sum, change) => sum + weightOfChange(change), 0),
+      bytes: changes.reduce((sum, change) => sum + weightOf(change), 0),
       keys: changes.map((change) => change.key),
       rows: [],
       vectors: this.arenas.allocate(changes.filter((change) => change.vector).length * this.dimension * 4),

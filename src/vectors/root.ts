@@ -91,6 +91,16 @@ export interface VacantRoot {
 
 export type IndexRoot = LiveRoot | VacantRoot;
 
+/** A segment's data files, each with the segment's number for its first row. */
+export function placeFiles(segment: SegmentRef): { file: DataFileRef; firstRow: number }[] {
+  let rowsBefore = 0;
+  return segment.files.map((file) => {
+    const firstRow = rowsBefore;
+    rowsBefore += file.rowCount;
+    return { file, firstRow };
+  });
+}
+
 export function deletedRows(segment: SegmentRef): number {
   return segment.files.reduce((sum, file) => sum + (file.deletes?.rowCount ?? 0), 0);
 }

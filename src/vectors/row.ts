@@ -40,15 +40,8 @@ export function bytesOfChange(change: Change): number {
 const VALUE_OVERHEAD_BYTES = 64;
 
 /** The memory that working on a row takes. It is what memtables, data files and segments are limited by. */
-export function weightOf(key: string, vectorBytes: number, metadataJson: string): number {
-  const bytes = Buffer.byteLength(key) + vectorBytes + Buffer.byteLength(metadataJson);
-  return bytes + countValues(metadataJson) * VALUE_OVERHEAD_BYTES;
-}
-
-export function weightOfChange(change: Change): number {
-  return change.vector
-    ? weightOf(change.key, change.vector.byteLength, change.metadataJson)
-    : weightOf(change.key, 0, "");
+export function weightOf(change: Change): number {
+  return bytesOfChange(change) + countValues(change.vector ? change.metadataJson : "") * VALUE_OVERHEAD_BYTES;
 }
 
 /** The order of keys everywhere: that of their UTF-8 bytes, which JavaScript's `<` departs from for surrogates. */

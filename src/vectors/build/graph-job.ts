@@ -5,7 +5,7 @@ import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js"
 import { tuneWalk } from "../../diskann/tuning.js";
 import { type Codes, codesAt } from "../../pq/codes.js";
 import { sampleQueries } from "../../pq/sample-queries.js";
-import type { GraphRef, SegmentRef } from "../root.js";
+import { type GraphRef, placeFiles, type SegmentRef } from "../root.js";
 import { checkSegmentVersion, decodeResidentPart, isSoundResidentPart } from "../segment/segment-format.js";
 import { type JobContext, readWholeFile } from "./job.js";
 import { copyVectors } from "./read-data-file.js";
@@ -22,10 +22,8 @@ export async function graphJob(context: JobContext, { segment, key, seed }: Grap
   const codes = await readCodes(context, segment);
   const { arena, rowCount, dimension } = codes;
   const vectors = { arena, address: scratch.take(rowCount * dimension * 4), rowCount, dimension };
-  let firstRow = 0;
-  for (const file of segment.files) {
+  for (const { file, firstRow } of placeFiles(segment)) {
     copyVectors(await readWholeFile(objects, file), new Array(file.rowCount).keys(), vectors, firstRow);
-    firstRow += file.rowCount;
   }
 
   const random = seededRandom(seed);

@@ -1,6 +1,6 @@
 import { checksum } from "../../base/bytes.js";
 import { seededRandom } from "../../base/random.js";
-import { type Matrix, rowAddress } from "../../kernels/matrix.js";
+import { type Matrix, rowAddress, rowOf } from "../../kernels/matrix.js";
 import type { Metric } from "../../kernels/metric.js";
 import { codesBytes } from "../../pq/codes.js";
 import { sampleQueries } from "../../pq/sample-queries.js";
@@ -70,7 +70,7 @@ export async function writeSegment(
   for (let start = 0, end = 0; start < rowCount; start = end) {
     const fileLimit = rawBytes + plan.maxFileBytes;
     for (; end < rowCount && rawBytes < fileLimit; end++) {
-      rawBytes += weightOf(keys[end]!, dimension * 4, metadataJson[end]!);
+      rawBytes += weightOf({ key: keys[end]!, vector: rowOf(vectors, end), metadataJson: metadataJson[end]! });
     }
     const key = dataFileKey(plan.indexUuid, plan.segmentId, written.length);
     const slice = { ...vectors, address: rowAddress(vectors, start), rowCount: end - start };

@@ -4,7 +4,7 @@ import { newId } from "../../base/ids.js";
 import { backOff } from "../../base/runtime.js";
 import type { VectorContext } from "../context.js";
 import { logKey } from "../layout.js";
-import { type Change, weightOfChange } from "../row.js";
+import { type Change, weightOf } from "../row.js";
 import { decodeEntry, encodeEntry, type LogEntry } from "./entry.js";
 import type { LogFollower } from "./log-follower.js";
 
@@ -37,7 +37,7 @@ export class LogWriter {
 
   /** Resolves once the changes are durable, and visible to the next read on any node. They apply whole or not at all. */
   append(changes: readonly Change[], kind: LogEntry["kind"] = "changes"): Promise<void> {
-    const bytes = changes.reduce((sum, change) => sum + weightOfChange(change), 0);
+    const bytes = changes.reduce((sum, change) => sum + weightOf(change), 0);
     if (this.queuedBytes > 0 && this.queuedBytes + bytes > MAX_QUEUED_BYTES) {
       return Promise.reject(
         new SeracError("unavailable", "writes are arriving faster than the store takes them; try again"),

@@ -15,7 +15,7 @@ import type { JobRunner } from "../build/jobs.js";
 import type { SegmentPlan } from "../build/write-segment.js";
 import { schemaOf } from "../columns.js";
 import { deleteFileKey, tablePrefix } from "../layout.js";
-import { isIncarnation, type LiveRoot, type SegmentRef } from "../root.js";
+import { isIncarnation, type LiveRoot, placeFiles, type SegmentRef } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
 
 const PARALLEL_DELETE_FILES = 4;
@@ -106,12 +106,10 @@ export class TableChange {
 
   /** Writes position deletes for some of a segment's rows, and returns the segment with them. */
   async deleteRows(segment: SegmentRef, rows: readonly number[]): Promise<SegmentRef> {
-    let rowsSoFar = 0;
-    const targets = segment.files.map((file) => {
-      const [first, end] = [rowsSoFar, (rowsSoFar += file.rowCount)];
-      return { file, positions: rows.filter((row) => row >= first && row < end).map((row) => row - first) };
-    });
-    const files = await pLimit(PARALLEL_DELETE_FILES).map(targets, async ({ file, positions }) => {
+    const files = await pLimit(PARALLEL_DELETE_FILES).map(placeFiles(segment), async ({ file, firstRow }) => {
+      const positions = rows
+        .filter((row) => row >= firstRow && row < firstRow + file.rowCount)
+        .map((row) => row - firstRow);
       if (positions.length === 0) return file;
       const key = deleteFileKey(this.index.root.uuid, newId(this.index.context.runtime));
       const filePath = pathOf(this.base.metadata, tableContextOf(this.index), file.key);

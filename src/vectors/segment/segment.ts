@@ -7,7 +7,7 @@ import { type Codes, codesAt } from "../../pq/codes.js";
 import type { ScanTuning } from "../../pq/tuning.js";
 import type { ObjectCache } from "../../storage/range-reader.js";
 import type { Column } from "../columns.js";
-import type { GraphRef, SegmentRef } from "../root.js";
+import { type GraphRef, placeFiles, type SegmentRef } from "../root.js";
 import { readChecked } from "./checked-reads.js";
 import { type DataFile, readFields } from "./data-file.js";
 import { readDeletedRows } from "./deleted-rows.js";
@@ -66,9 +66,8 @@ export class Segment {
     this.keys = new KeyTable(parts.keys);
     this.live = live;
 
-    let rowsSoFar = 0;
-    this.files = ref.files.map((file, i) => ({
-      firstRow: (rowsSoFar += file.rowCount) - file.rowCount,
+    this.files = placeFiles(ref).map(({ file, firstRow }, i) => ({
+      firstRow,
       layout: header.files[i]!,
       reader: cache.reader(file.key, file.size),
     }));
