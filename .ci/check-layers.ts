@@ -12,7 +12,7 @@ const LAYERS: readonly string[][] = [
   ["query"],
   ["vectors"],
   ["tables", "models"],
-  ["diskann"],
+  ["diskann", "text"],
   ["pq"],
   ["kernels", "storage"],
   ["base"],
