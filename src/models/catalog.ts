@@ -26,6 +26,7 @@ export interface ModelSpec {
 }
 
 export const DEFAULT_MODEL = "all-MiniLM-L6-v2";
+export const DEFAULT_RERANKER = "ms-marco-MiniLM-L6-v2";
 
 // Files are pinned because stored vectors are comparable only with vectors from the very same weights.
 const CATALOG: readonly ModelSpec[] = [

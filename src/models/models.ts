@@ -1,13 +1,14 @@
 import { availableParallelism } from "node:os";
 import { SeracError } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
-import { type ModelFiles, modelNamed, type ModelSpec } from "./catalog.js";
+import { DEFAULT_RERANKER, type ModelFiles, modelNamed, type ModelSpec } from "./catalog.js";
 import type { DownloadProgress } from "./download.js";
 import type { Embedder } from "./embedder.js";
 import { LocalEmbedder, shuttingDown } from "./local-embedder.js";
 import { filesInCache, filesInFolder } from "./model-files.js";
+import type { Reranker } from "./reranker.js";
 
-export { DEFAULT_MODEL } from "./catalog.js";
+export { DEFAULT_MODEL, DEFAULT_RERANKER } from "./catalog.js";
 export type { DownloadProgress } from "./download.js";
 
 export interface ModelsOptions {
@@ -56,6 +57,11 @@ export class Models {
     });
     this.embedders.set(name, embedder);
     return embedder;
+  }
+
+  /** Cheap: nothing is downloaded or started until the first passage is scored. */
+  reranker(name = DEFAULT_RERANKER): Reranker {
+    return { model: name, rerank: () => Promise.reject(new SeracError("unavailable", "no reranker runs yet")) };
   }
 
   /** Abandons any download, lets the other accepted calls finish, then ends the embedding processes. */
