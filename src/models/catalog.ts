@@ -14,16 +14,26 @@ export interface ModelFiles<File> {
   readonly weights: File;
 }
 
-export interface ModelSpec {
+interface PinnedModel {
   readonly name: string;
   readonly repository: string;
   /** The commit that the files were pinned at. */
   readonly revision: string;
   readonly files: ModelFiles<PinnedFile>;
-  readonly dimension: number;
-  /** The most tokens that the model reads of one text, special tokens included. */
+  /** The most tokens that the model reads at once, special tokens included. */
   readonly windowTokens: number;
 }
+
+export interface EmbedderSpec extends PinnedModel {
+  readonly kind: "embedder";
+  readonly dimension: number;
+}
+
+export interface RerankerSpec extends PinnedModel {
+  readonly kind: "reranker";
+}
+
+export type ModelSpec = EmbedderSpec | RerankerSpec;
 
 export const DEFAULT_MODEL = "all-MiniLM-L6-v2";
 export const DEFAULT_RERANKER = "ms-marco-MiniLM-L6-v2";
@@ -31,6 +41,7 @@ export const DEFAULT_RERANKER = "ms-marco-MiniLM-L6-v2";
 // Files are pinned because stored vectors are comparable only with vectors from the very same weights.
 const CATALOG: readonly ModelSpec[] = [
   {
+    kind: "embedder",
     name: DEFAULT_MODEL,
     repository: "Xenova/all-MiniLM-L6-v2",
     revision: "751bff37182d3f1213fa05d7196b954e230abad9",
@@ -56,13 +67,50 @@ const CATALOG: readonly ModelSpec[] = [
     // As in sentence-transformers. The model's two tokenizer files say 128 and 512; neither is used.
     windowTokens: 256,
   },
+  {
+    kind: "reranker",
+    name: DEFAULT_RERANKER,
+    repository: "cross-encoder/ms-marco-MiniLM-L6-v2",
+    revision: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+    files: {
+      tokenizer: {
+        path: "tokenizer.json",
+        sizeBytes: 711_396,
+        sha256: "d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66",
+      },
+      tokenizerConfig: {
+        path: "tokenizer_config.json",
+        sizeBytes: 1_330,
+        sha256: "a5c2e5a7b1a29a0702cd28c08a399b5ecc110c263009d17f7e3b415f25905fd8",
+      },
+      weights: {
+        path: "onnx/model.onnx",
+        sizeBytes: 91_011_230,
+        sha256: "5d3e70fd0c9ff14b9b5169a51e957b7a9c74897afd0a35ce4bd318150c1d4d4a",
+      },
+    },
+    windowTokens: 512,
+  },
 ];
 
-export function modelNamed(name: string): ModelSpec {
-  const spec = CATALOG.find((known) => known.name === name);
+const KIND_NAMES = {
+  embedder: { one: "an embedding model", many: "embedding models" },
+  reranker: { one: "a reranker", many: "rerankers" },
+};
+
+export function modelNamed<Kind extends ModelSpec["kind"]>(
+  kind: Kind,
+  name: string,
+): Extract<ModelSpec, { kind: Kind }> {
+  const ofKind = CATALOG.filter((known): known is Extract<ModelSpec, { kind: Kind }> => known.kind === kind);
+  const spec = ofKind.find((known) => known.name === name);
   if (spec) return spec;
-  const names = CATALOG.map((known) => quote(known.name)).join(", ");
-  throw new SeracError("invalid", `there is no model named ${quote(name)}; the known models are ${names}`);
+  const other = CATALOG.find((known) => known.name === name);
+  const problem = other
+    ? `${quote(name)} is ${KIND_NAMES[other.kind].one}, not ${KIND_NAMES[kind].one}`
+    : `there is no model named ${quote(name)}`;
+  const names = ofKind.map((known) => quote(known.name)).join(", ");
+  throw new SeracError("invalid", `${problem}; the known ${KIND_NAMES[kind].many} are ${names}`);
 }
 
 export function pinnedFilesOf({ files }: ModelSpec): PinnedFile[] {

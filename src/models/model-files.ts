@@ -30,18 +30,21 @@ export async function filesInCache(spec: ModelSpec, options: CacheOptions): Prom
 export async function filesInFolder(spec: ModelSpec, modelFolder: string): Promise<ModelFiles<string>> {
   const root = resolve(modelFolder);
   const wanted = pinnedFilesOf(spec).map((file) => file.path);
-  let closest = { folder: root, missing: wanted };
-  // A subfolder names its model, so it wins over files that lie in the root and might be any model's.
-  for (const folder of [join(root, spec.name), join(root, spec.repository), root]) {
+  const subfolders = [join(root, spec.name), join(root, spec.repository)];
+  // Every model's files have the same names, so those in the root count as the embedder's, and a subfolder wins.
+  const mayBeInRoot = spec.kind === "embedder";
+  let closest = { folder: mayBeInRoot ? root : subfolders[0]!, missing: wanted };
+  for (const folder of mayBeInRoot ? [...subfolders, root] : subfolders) {
     const present = await Promise.all(wanted.map((path) => isFile(join(folder, path))));
     const missing = wanted.filter((_, i) => !present[i]);
     if (missing.length === 0) return pathsIn(folder, spec);
     if (missing.length < closest.missing.length) closest = { folder, missing };
   }
+  const place = mayBeInRoot ? `"${root}" or its subfolder "${spec.name}"` : `"${subfolders[0]}"`;
   throw new SeracError(
     "invalid",
     `the model folder "${closest.folder}" lacks ${closest.missing.join(", ")}; copy the files of ` +
-      `https://huggingface.co/${spec.repository} into "${root}" or its subfolder "${spec.name}"`,
+      `https://huggingface.co/${spec.repository} into ${place}`,
   );
 }
 

@@ -19,7 +19,7 @@ export class ProcessDeath extends Error {
   }
 }
 
-/** The parent's end of one embedding process. It keeps the parent alive only while a reply is awaited. */
+/** The parent's end of one inference process. It keeps the parent alive only while a reply is awaited. */
 export class ModelProcess {
   private readonly child: ChildProcess;
   private readonly ended: Promise<void>;
@@ -28,7 +28,7 @@ export class ModelProcess {
   private stderr = "";
 
   constructor(private readonly clock: Clock) {
-    this.child = fork(createRequire(import.meta.url).resolve("#embedding-process"), {
+    this.child = fork(createRequire(import.meta.url).resolve("#inference-process"), {
       // Flags such as --inspect and --eval are meant for the parent alone.
       execArgv: [],
       env: { ...process.env, ORT_DISABLE_TELEMETRY: "1" },
@@ -58,7 +58,7 @@ export class ModelProcess {
 
   async ask<Asked extends Request>(request: Asked): Promise<Results[Asked["kind"]]> {
     if (this.death) throw this.death;
-    invariant(!this.settle, "an embedding process has one request in flight at a time");
+    invariant(!this.settle, "an inference process has one request in flight at a time");
     this.holdParent("ref");
     const stopWatching = this.clock.schedule(REPLY_TIMEOUT_MS, () =>
       this.kill(`no reply in ${REPLY_TIMEOUT_MS / 1000} seconds`),

@@ -2,7 +2,7 @@ import type { Clock } from "../base/clock.js";
 import { SeracError } from "../base/errors.js";
 import type { ModelFiles, ModelSpec } from "./catalog.js";
 import { ModelProcess, ProcessDeath } from "./model-process.js";
-import type { Embedded } from "./protocol.js";
+import type { Results, WorkRequest } from "./protocol.js";
 
 export interface SupervisorOptions {
   /** Called before each process starts, so that a cache that was damaged or deleted meanwhile heals. */
@@ -16,7 +16,7 @@ const MAX_ATTEMPTS = 3;
 /** How a native library dies on a processor or a system that it was not built for. */
 const NATIVE_CRASHES: ReadonlySet<NodeJS.Signals | null> = new Set(["SIGILL", "SIGSEGV", "SIGBUS", "SIGABRT"] as const);
 
-/** Keeps one model loaded in an embedding process, and replaces the process when it dies. */
+/** Keeps one model loaded in an inference process, and replaces the process when it dies. */
 export class ModelSupervisor {
   private current: ModelProcess | undefined;
   private starting: Promise<ModelProcess> | undefined;
@@ -35,8 +35,9 @@ export class ModelSupervisor {
   }
 
   /** One call at a time. */
-  embed(texts: readonly string[]): Promise<Embedded> {
-    return this.survivingDeaths("embedding", async () => (await this.ready()).ask({ kind: "embed", texts }));
+  ask<Asked extends WorkRequest>(request: Asked): Promise<Results[Asked["kind"]]> {
+    const doing = request.kind === "embed" ? "embedding" : "reranking";
+    return this.survivingDeaths(doing, async () => (await this.ready()).ask(request));
   }
 
   /** No call may be in flight. */
@@ -51,12 +52,12 @@ export class ModelSupervisor {
   }
 
   private async load(files: ModelFiles<string>): Promise<ModelProcess> {
-    const { dimension, windowTokens } = this.spec;
+    const { windowTokens } = this.spec;
     const { threads, clock } = this.options;
     const child = new ModelProcess(clock);
     try {
       const { nativeFailure } = this;
-      const loaded = await child.ask({ kind: "load", files, dimension, windowTokens, threads, nativeFailure });
+      const loaded = await child.ask({ kind: "load", files, windowTokens, threads, nativeFailure });
       if (loaded.nativeFailure !== undefined) this.fallBack(loaded.nativeFailure);
       return child;
     } catch (error) {

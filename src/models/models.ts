@@ -4,7 +4,9 @@ import { type Runtime, systemRuntime } from "../base/runtime.js";
 import { DEFAULT_RERANKER, type ModelFiles, modelNamed, type ModelSpec } from "./catalog.js";
 import type { DownloadProgress } from "./download.js";
 import type { Embedder } from "./embedder.js";
-import { LocalEmbedder, shuttingDown } from "./local-embedder.js";
+import { localEmbedder } from "./local-embedder.js";
+import { LocalModel, shuttingDown } from "./local-model.js";
+import { localReranker } from "./local-reranker.js";
 import { filesInCache, filesInFolder } from "./model-files.js";
 import type { Reranker } from "./reranker.js";
 
@@ -14,7 +16,7 @@ export type { DownloadProgress } from "./download.js";
 export interface ModelsOptions {
   /** Downloads are kept here, in a subfolder for each model. */
   readonly cacheFolder: string;
-  /** Holds a model's files, directly or in a subfolder named after it. With it, the network is never used. */
+  /** Has a subfolder named after each model, or the embedder's files directly. With it, the network is never used. */
   readonly modelFolder?: string;
   /** By default the HF_ENDPOINT variable, then huggingface.co. */
   readonly hubEndpoint?: string;
@@ -30,7 +32,9 @@ const MAX_DEFAULT_THREADS = 4;
 
 /** The models of one Serac process, by name. */
 export class Models {
-  private readonly embedders = new Map<string, LocalEmbedder>();
+  private readonly embedders = new Map<string, Embedder>();
+  private readonly rerankers = new Map<string, Reranker>();
+  private readonly opened: LocalModel[] = [];
   private readonly closing = new AbortController();
   private readonly runtime: Runtime;
   private readonly threads: number;
@@ -45,29 +49,34 @@ export class Models {
 
   /** Cheap: nothing is downloaded or started until the first text is embedded. */
   embedder(name: string): Embedder {
-    const known = this.embedders.get(name);
-    if (known) return known;
-    const spec = modelNamed(name);
+    const spec = modelNamed("embedder", name);
+    if (!this.embedders.has(name)) this.embedders.set(name, localEmbedder(spec, this.open(spec)));
+    return this.embedders.get(name)!;
+  }
+
+  /** Cheap: nothing is downloaded or started until the first passage is scored. */
+  reranker(name = DEFAULT_RERANKER): Reranker {
+    const spec = modelNamed("reranker", name);
+    if (!this.rerankers.has(name)) this.rerankers.set(name, localReranker(spec, this.open(spec)));
+    return this.rerankers.get(name)!;
+  }
+
+  /** Abandons any download, lets the other accepted calls finish, then ends the inference processes. */
+  async close(): Promise<void> {
+    this.closing.abort(shuttingDown());
+    await Promise.all(this.opened.map((model) => model.close()));
+  }
+
+  private open(spec: ModelSpec): LocalModel {
     this.closing.signal.throwIfAborted();
-    const embedder = new LocalEmbedder(spec, {
+    const model = new LocalModel(spec, {
       findFiles: () => this.findFiles(spec),
       threads: this.threads,
       clock: this.runtime.clock,
       onNotice: this.options.onNotice,
     });
-    this.embedders.set(name, embedder);
-    return embedder;
-  }
-
-  /** Cheap: nothing is downloaded or started until the first passage is scored. */
-  reranker(name = DEFAULT_RERANKER): Reranker {
-    return { model: name, rerank: () => Promise.reject(new SeracError("unavailable", "no reranker runs yet")) };
-  }
-
-  /** Abandons any download, lets the other accepted calls finish, then ends the embedding processes. */
-  async close(): Promise<void> {
-    this.closing.abort(shuttingDown());
-    await Promise.all([...this.embedders.values()].map((embedder) => embedder.close()));
+    this.opened.push(model);
+    return model;
   }
 
   private findFiles(spec: ModelSpec): Promise<ModelFiles<string>> {

@@ -1,11 +1,10 @@
-// The messages between Serac and its embedding process. One request is in flight at a time, so none needs an id.
+// The messages between Serac and an inference process. One request is in flight at a time, so none needs an id.
 import type { ErrorCode } from "../base/errors.js";
 import type { ModelFiles } from "./catalog.js";
 
 export interface LoadRequest {
   readonly kind: "load";
   readonly files: ModelFiles<string>;
-  readonly dimension: number;
   readonly windowTokens: number;
   readonly threads: number;
   /** Why the native runtime must not be tried, if it is known to fail. */
@@ -20,6 +19,7 @@ export interface Loaded {
 export interface EmbedRequest {
   readonly kind: "embed";
   readonly texts: readonly string[];
+  readonly dimension: number;
 }
 
 export interface Embedded {
@@ -29,13 +29,27 @@ export interface Embedded {
   readonly truncated: Uint8Array;
 }
 
-export type Request = LoadRequest | EmbedRequest;
+export interface RerankRequest {
+  readonly kind: "rerank";
+  readonly query: string;
+  readonly texts: readonly string[];
+}
+
+export interface Reranked {
+  readonly scores: Float64Array;
+  /** 1 for each text that, with the query, outran the window. */
+  readonly truncated: Uint8Array;
+}
+
+export type WorkRequest = EmbedRequest | RerankRequest;
+export type Request = LoadRequest | WorkRequest;
 
 export interface Results {
   readonly load: Loaded;
   readonly embed: Embedded;
+  readonly rerank: Reranked;
 }
 
 export type Reply =
-  | { readonly ok: true; readonly result: Loaded | Embedded }
+  | { readonly ok: true; readonly result: Results[keyof Results] }
   | { readonly ok: false; readonly code: ErrorCode; readonly message: string };

@@ -20,6 +20,7 @@ function pin(path: string): PinnedFile {
 }
 
 const SPEC: ModelSpec = {
+  kind: "embedder",
   name: "small",
   repository: "maker/small",
   revision: "abc123",
@@ -229,5 +230,18 @@ describe("the default model's download", () => {
     });
     await expect(models.embedder(DEFAULT_MODEL).embed(["a"], "query")).rejects.toThrow("shutting down");
     expect(await readdir(join(cacheFolder, DEFAULT_MODEL))).toEqual([]);
+  });
+});
+
+describe("the reranker's download", () => {
+  it("waits for the first passage, and asks for a pinned commit", async () => {
+    const hub = await startHub((response) => response.writeHead(403).end());
+    const reranker = new Models({ cacheFolder: await scratchFolder(), hubEndpoint: hub.endpoint }).reranker();
+    expect(await reranker.rerank("a", [])).toEqual({ scores: [], truncated: 0 });
+    expect(hub.requests).toEqual([]);
+    await expect(reranker.rerank("a", ["b"])).rejects.toThrow("403");
+    expect(hub.requests).toEqual([
+      expect.stringMatching("^/cross-encoder/ms-marco-MiniLM-L6-v2/resolve/[0-9a-f]{40}/"),
+    ]);
   });
 });

@@ -2,7 +2,7 @@ import { readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import type { Embedder } from "../../src/models/embedder.js";
-import { MAX_PENDING_CALLS } from "../../src/models/local-embedder.js";
+import { MAX_PENDING_CALLS } from "../../src/models/local-model.js";
 import { DEFAULT_MODEL, Models } from "../../src/models/models.js";
 import { writeTinyModel } from "../support/tiny-model.js";
 import { startHub } from "./mock-hub.js";

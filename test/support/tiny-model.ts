@@ -2,26 +2,46 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { asBuffer } from "../../src/base/bytes.js";
 import { seededRandom } from "../../src/base/random.js";
+import { DEFAULT_RERANKER } from "../../src/models/catalog.js";
 
 const SPECIAL_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"];
 const LETTERS = [..."abcdefghijklmnopqrstuvwxyz"];
 const DIGITS = [..."0123456789"];
 
+const MARKER = "relevant";
+/** Small enough that a window full of markers still scores below 1. */
+const LOGIT_PER_MARKER = 1 / 16;
+
 /**
- * Writes a model that needs no download into `folder`, laid out like the default model's repository, and returns
- * `folder`, to be passed as `modelFolder`.
+ * Writes two models that need no download into `folder`, and returns `folder`, to be passed as `modelFolder`.
  *
- * It cuts words into pieces of up to three letters and gives each piece a random vector. So texts that share words
- * come out close, and it knows nothing of meaning or of word order. Letters outside a to z are all one unknown token.
+ * The embedder lies in the folder itself. It cuts words into pieces of up to three letters and gives each piece a
+ * random vector. So texts that share words come out close, and it knows nothing of meaning or of word order. Letters
+ * outside a to z are all one unknown token.
+ *
+ * The reranker lies in the subfolder named after the default one. It knows only the word "relevant": the more often a
+ * passage says it, the higher the score, which is exactly `tinyRerankScore`. Passages without it tie. Each word or
+ * punctuation mark is one token, and a query and a passage together have room for 509.
  */
 export async function writeTinyModel(folder: string, dimension = 384): Promise<string> {
   const pieces = wordPieces();
   const vocabulary = [...SPECIAL_TOKENS, ...pieces, ...pieces.map((piece) => `##${piece}`)];
+  await writeModel(folder, vocabulary, embedderFor(vocabulary, dimension));
+  const words = [...SPECIAL_TOKENS, MARKER];
+  await writeModel(join(folder, DEFAULT_RERANKER), words, rerankerFor(words));
+  return folder;
+}
+
+/** The stand-in reranker's score, given how often the passage and the query say "relevant". 0.5 if neither does. */
+export function tinyRerankScore(timesInPassage: number, timesInQuery = 0): number {
+  return 1 / (1 + Math.exp((timesInQuery - timesInPassage) * LOGIT_PER_MARKER));
+}
+
+async function writeModel(folder: string, vocabulary: string[], weights: Buffer): Promise<void> {
   await mkdir(join(folder, "onnx"), { recursive: true });
   await writeFile(join(folder, "tokenizer_config.json"), JSON.stringify({ tokenizer_class: "BertTokenizer" }));
   await writeFile(join(folder, "tokenizer.json"), JSON.stringify(tokenizerFor(vocabulary)));
-  await writeFile(join(folder, "onnx", "model.onnx"), modelFor(vocabulary, dimension));
-  return folder;
+  await writeFile(join(folder, "onnx", "model.onnx"), weights);
 }
 
 function wordPieces(): string[] {
@@ -65,7 +85,7 @@ const FACTORS = 200;
  * A token's vector is the product of one row from each of two small tables of random signs. That gives each of
  * 39,000 tokens a direction of its own in 1 MB, where a plain table would take 60.
  */
-function modelFor(vocabulary: string[], dimension: number): Buffer {
+function embedderFor(vocabulary: string[], dimension: number): Buffer {
   const random = seededRandom(1);
   const signs = (name: string): Buffer => {
     const values = Float32Array.from({ length: FACTORS * dimension }, () => (random() < 0.5 ? -1 : 1));
@@ -85,18 +105,41 @@ function modelFor(vocabulary: string[], dimension: number): Buffer {
     operator("Gather", ["weights", "input_ids"], "weight"),
     operator("Mul", ["low", "high"], "direction"),
     operator("Mul", ["direction", "weight"], "last_hidden_state"),
-    field(2, "tiny"),
     perToken("low_rows", (id) => id % FACTORS),
     perToken("high_rows", (id) => Math.floor(id / FACTORS)),
     signs("low_signs"),
     signs("high_signs"),
     constant("weights", [vocabulary.length, 1], weights),
-    ...["input_ids", "attention_mask", "token_type_ids"].map((name) =>
-      field(11, port(name, INT64, ["batch", "tokens"])),
-    ),
-    field(12, port("last_hidden_state", FLOAT, ["batch", "tokens", dimension])),
   ];
-  // ModelProto: 1 format version, 7 graph, 8 operator set. GraphProto: 2 name, 11 inputs, 12 outputs.
+  return onnxModel(graph, port("last_hidden_state", FLOAT, ["batch", "tokens", dimension]));
+}
+
+/** Sums the tokens' weights, those of the query negated. Padding has a weight, so that a wrong mask shows. */
+function rerankerFor(vocabulary: string[]): Buffer {
+  const weights = Float32Array.from(vocabulary, (token) =>
+    token === MARKER || token === "[PAD]" ? LOGIT_PER_MARKER : 0,
+  );
+  const graph = [
+    operator("Gather", ["weights", "input_ids"], "weight"),
+    operator("Gather", ["signs", "token_type_ids"], "sign"),
+    operator("Gather", ["switches", "attention_mask"], "switch"),
+    operator("Mul", ["weight", "sign"], "signed"),
+    operator("Mul", ["signed", "switch"], "masked"),
+    operator("ReduceSum", ["masked", "token_axis"], "logits"),
+    constant("weights", [vocabulary.length], weights),
+    constant("signs", [2], Float32Array.of(-1, 1)),
+    constant("switches", [2], Float32Array.of(0, 1)),
+    constant("token_axis", [1], BigInt64Array.of(1n)),
+  ];
+  return onnxModel(graph, port("logits", FLOAT, ["batch", 1]));
+}
+
+/** A ModelProto: 1 format version, 7 graph, 8 operator set. Its GraphProto: 2 name, 11 inputs, 12 outputs. */
+function onnxModel(parts: Buffer[], output: Buffer[]): Buffer {
+  const inputs = ["input_ids", "attention_mask", "token_type_ids"].map((name) =>
+    field(11, port(name, INT64, ["batch", "tokens"])),
+  );
+  const graph = [...parts, field(2, "tiny"), ...inputs, field(12, output)];
   return Buffer.concat([field(1, 8), field(7, graph), field(8, [field(2, 13)])]);
 }
 

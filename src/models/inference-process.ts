@@ -1,19 +1,21 @@
 // The entry point of the child process that runs a model. A crash in the native runtime takes down this process alone.
 import { invariant, messageOf, SeracError } from "../base/errors.js";
+import { scorePairs } from "./cross-encoder.js";
 import { loadOnnxRuntime } from "./onnx-runtime.js";
-import type { Embedded, Loaded, Reply, Request } from "./protocol.js";
-import { SentenceEncoder } from "./sentence-encoder.js";
+import type { Reply, Request, Results } from "./protocol.js";
+import { embedTexts } from "./sentence-encoder.js";
+import { Transformer } from "./transformer.js";
 
-let encoder: SentenceEncoder | undefined;
+let transformer: Transformer | undefined;
 
-async function serve(request: Request): Promise<Loaded | Embedded> {
-  if (request.kind === "embed") {
-    invariant(encoder, "a model is loaded before it embeds");
-    return encoder.embed(request.texts);
+async function serve(request: Request): Promise<Results[keyof Results]> {
+  if (request.kind === "load") {
+    const runtime = await loadOnnxRuntime(request.threads, request.nativeFailure);
+    transformer = await Transformer.load(request, runtime);
+    return { nativeFailure: runtime.nativeFailure };
   }
-  const runtime = await loadOnnxRuntime(request.threads, request.nativeFailure);
-  encoder = await SentenceEncoder.load(request, runtime);
-  return { nativeFailure: runtime.nativeFailure };
+  invariant(transformer, "a model is loaded before it is given texts");
+  return request.kind === "embed" ? embedTexts(transformer, request) : scorePairs(transformer, request);
 }
 
 async function replyTo(request: Request): Promise<Reply> {

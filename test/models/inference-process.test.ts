@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { systemRandom } from "../../src/base/random.js";
 import { DEFAULT_MODEL, Models } from "../../src/models/models.js";
-import { writeTinyModel } from "../support/tiny-model.js";
+import { tinyRerankScore, writeTinyModel } from "../support/tiny-model.js";
 import { ManualClock } from "./manual-clock.js";
 import { scratchFolder } from "./scratch-folder.js";
 import { largestGap } from "./similarity.js";
@@ -21,8 +21,8 @@ interface Start {
 const PATIENCE = { timeout: 60_000 };
 
 /**
- * Has every embedding process record its start, then run `fault` before its own code.
- * There, `start` counts processes from 1, and `onEmbed(action)` runs as the process is handed texts.
+ * Has every inference process record its start, then run `fault` before its own code.
+ * There, `start` counts processes from 1, and `onTexts(action)` runs as the process is handed texts.
  */
 async function setUp(fault = "") {
   const folder = await writeTinyModel(await scratchFolder());
@@ -33,7 +33,7 @@ async function setUp(fault = "") {
       const fs = require("node:fs"), log = ${JSON.stringify(log)}, { pid, execArgv, env } = process;
       fs.appendFileSync(log, JSON.stringify({ pid, execArgv, telemetryOff: env.ORT_DISABLE_TELEMETRY }) + "\\n");
       const start = fs.readFileSync(log, "utf8").split("\\n").length - 1;
-      const onEmbed = (action) => {
+      const onTexts = (action) => {
         const emit = process.emit;
         process.emit = (event, ...rest) => {
           if (event === "message" && rest[0].texts) action(rest[0].texts);
@@ -76,7 +76,7 @@ function nativeRuntimeIsInstalled(): boolean {
 
 afterEach(() => vi.unstubAllEnvs());
 
-describe("the embedding process", () => {
+describe("the inference process", () => {
   it("starts at the first text with telemetry off, serves later calls, and ends on close", async () => {
     const { models, embedder, starts } = await setUp();
     await embedder.embed([], "query");
@@ -90,7 +90,7 @@ describe("the embedding process", () => {
 
   it("is replaced when killed in the middle of a job, and no text is lost", async () => {
     const { embedder, starts } = await setUp(
-      `let turns = 0; onEmbed(() => start === 1 && ++turns === 3 && process.kill(pid, "SIGKILL"));`,
+      `let turns = 0; onTexts(() => start === 1 && ++turns === 3 && process.kill(pid, "SIGKILL"));`,
     );
     const texts = Array.from({ length: 40 }, (_, i) => `${i} ${"cat ".repeat(200)}`);
     const interrupted = await embedder.embed(texts, "passage");
@@ -118,7 +118,7 @@ describe("the embedding process", () => {
 
   it("fails only the call whose text kills it three times, and says how it died", async () => {
     const { embedder, starts } = await setUp(
-      `onEmbed((texts) => { if (texts.includes("poison")) { fs.writeSync(2, "bad_alloc"); process.exit(9); } });`,
+      `onTexts((texts) => { if (texts.includes("poison")) { fs.writeSync(2, "bad_alloc"); process.exit(9); } });`,
     );
     const [poisoned, other] = [embedder.embed(["poison"], "passage"), embedder.embed(["cat"], "passage")];
     await expect(poisoned).rejects.toMatchObject({
@@ -127,6 +127,20 @@ describe("the embedding process", () => {
     });
     expect((await other).vectors).toHaveLength(1);
     expect(starts()).toHaveLength(4);
+  });
+
+  it("is a second one for the reranker, whose deaths leave the embedder's alone", async () => {
+    const { models, embedder, starts } = await setUp(
+      `onTexts((texts) => texts.includes("poison") && process.exit(9));`,
+    );
+    await embedder.embed(["cat"], "query");
+    const reranker = models.reranker();
+    expect(starts()).toHaveLength(1);
+    await expect(reranker.rerank("cat", ["poison"])).rejects.toThrow("died 3 times while reranking");
+    expect((await reranker.rerank("cat", ["relevant"])).scores).toEqual([tinyRerankScore(1)]);
+    expect(starts().map(({ pid }) => isRunning(pid))).toEqual([true, false, false, false, true]);
+    await models.close();
+    expect(starts().filter(({ pid }) => isRunning(pid))).toEqual([]);
   });
 
   it("is given up on when it cannot start", async () => {
@@ -150,6 +164,14 @@ describe.runIf(nativeRuntimeIsInstalled())("a native runtime that does not load"
     process.kill(starts().at(-1)!.pid, "SIGKILL");
     expect(largestGap((await embedder.embed(["disk full"], "query")).vectors[0]!, expected)).toBeLessThan(1e-6);
     expect(onNotice).toHaveBeenCalledExactlyOnceWith(expect.stringContaining(reason));
+  });
+
+  it("gives way to WASM for the reranker too", async () => {
+    const { models, onNotice } = await setUp(`process.dlopen = () => { throw new Error("wrong libc") };`);
+    expect((await models.reranker().rerank("cat", ["relevant"])).scores).toEqual([tinyRerankScore(1)]);
+    expect(onNotice).toHaveBeenCalledExactlyOnceWith(
+      expect.stringContaining("ms-marco-MiniLM-L6-v2 runs on WebAssembly"),
+    );
   });
 });
 
@@ -176,7 +198,7 @@ describe("a program that embeds", () => {
     await expect.poll(() => isRunning(starts()[0]!.pid), PATIENCE).toBe(false);
   });
 
-  it("takes the embedding process with it when it is killed", async () => {
+  it("takes the inference process with it when it is killed", async () => {
     // The timer stands for a runtime's threads, which would keep an orphan alive.
     const { folder, starts } = await setUp("setInterval(() => {}, 1000);");
     const program = runProgram(folder, `process.stdin.resume(); console.log("ready");`);
