@@ -18,6 +18,9 @@ const fieldSummaryShape = z.object({
   upper_bound: optionalBytes,
 });
 
+/** The range of one partition field over a manifest's files. */
+export type FieldSummary = z.output<typeof fieldSummaryShape>;
+
 const manifestsShape = z.array(
   z.object({
     manifest_path: z.string(),

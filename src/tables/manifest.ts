@@ -2,8 +2,10 @@ import { z } from "zod";
 import { checkFormatVersion, corrupt } from "../base/errors.js";
 import type { Random } from "../base/random.js";
 import { decodeAvroFile, encodeAvroFile } from "./avro/container.js";
-import { intMapOf, listOf, optionalField, recordOf, requiredField } from "./avro/schema.js";
+import { type AvroSchema, intMapOf, listOf, optionalField, recordOf, requiredField } from "./avro/schema.js";
 import { ManifestContent, type ManifestFile } from "./manifest-list.js";
+import type { BoundSpec } from "./partition-spec.js";
+import { type PartitionTuple, tupleSchemaOf } from "./partition-tuple.js";
 import type { Schema } from "./schema.js";
 import { parseShape } from "./shape.js";
 import { FORMAT_VERSION } from "./table-metadata.js";
@@ -19,7 +21,8 @@ const dataFileShape = z.object({
   content: z.enum(FileContent),
   file_path: z.string(),
   file_format: z.string(),
-  partition: z.looseObject({}),
+  // Avro has matched the values with the types that the manifest gives them.
+  partition: z.custom<PartitionTuple>((tuple) => typeof tuple === "object" && tuple !== null),
   record_count: z.number(),
   file_size_in_bytes: z.number(),
   column_sizes: counts,
@@ -57,40 +60,41 @@ export interface ManifestEntry {
   readonly data_file: DataFile;
 }
 
-const DATA_FILE = recordOf("r2", [
-  requiredField(134, "content", "int"),
-  requiredField(100, "file_path", "string"),
-  requiredField(101, "file_format", "string"),
-  requiredField(102, "partition", recordOf("r102", [])),
-  requiredField(103, "record_count", "long"),
-  requiredField(104, "file_size_in_bytes", "long"),
-  optionalField(108, "column_sizes", intMapOf(117, 118, "long")),
-  optionalField(109, "value_counts", intMapOf(119, 120, "long")),
-  optionalField(110, "null_value_counts", intMapOf(121, 122, "long")),
-  optionalField(137, "nan_value_counts", intMapOf(138, 139, "long")),
-  optionalField(125, "lower_bounds", intMapOf(126, 127, "bytes")),
-  optionalField(128, "upper_bounds", intMapOf(129, 130, "bytes")),
-  optionalField(131, "key_metadata", "bytes"),
-  optionalField(132, "split_offsets", listOf(133, "long")),
-  optionalField(135, "equality_ids", listOf(136, "int")),
-  optionalField(140, "sort_order_id", "int"),
-  optionalField(143, "referenced_data_file", "string"),
-]);
+const dataFileSchemaOf = (partition: AvroSchema): AvroSchema =>
+  recordOf("r2", [
+    requiredField(134, "content", "int"),
+    requiredField(100, "file_path", "string"),
+    requiredField(101, "file_format", "string"),
+    requiredField(102, "partition", partition),
+    requiredField(103, "record_count", "long"),
+    requiredField(104, "file_size_in_bytes", "long"),
+    optionalField(108, "column_sizes", intMapOf(117, 118, "long")),
+    optionalField(109, "value_counts", intMapOf(119, 120, "long")),
+    optionalField(110, "null_value_counts", intMapOf(121, 122, "long")),
+    optionalField(137, "nan_value_counts", intMapOf(138, 139, "long")),
+    optionalField(125, "lower_bounds", intMapOf(126, 127, "bytes")),
+    optionalField(128, "upper_bounds", intMapOf(129, 130, "bytes")),
+    optionalField(131, "key_metadata", "bytes"),
+    optionalField(132, "split_offsets", listOf(133, "long")),
+    optionalField(135, "equality_ids", listOf(136, "int")),
+    optionalField(140, "sort_order_id", "int"),
+    optionalField(143, "referenced_data_file", "string"),
+  ]);
 
-const UNPARTITIONED_ENTRY = JSON.stringify(
-  recordOf("manifest_entry", [
-    requiredField(0, "status", "int"),
-    optionalField(1, "snapshot_id", "long"),
-    optionalField(3, "sequence_number", "long"),
-    optionalField(4, "file_sequence_number", "long"),
-    requiredField(2, "data_file", DATA_FILE),
-  ]),
-);
+const entrySchemaOf = (spec: BoundSpec): string =>
+  JSON.stringify(
+    recordOf("manifest_entry", [
+      requiredField(0, "status", "int"),
+      optionalField(1, "snapshot_id", "long"),
+      optionalField(3, "sequence_number", "long"),
+      optionalField(4, "file_sequence_number", "long"),
+      requiredField(2, "data_file", dataFileSchemaOf(tupleSchemaOf(spec))),
+    ]),
+  );
 
 export interface ManifestHeader {
   readonly schema: Schema;
-  /** Of a spec with no fields. */
-  readonly partitionSpecId: number;
+  readonly spec: BoundSpec;
   readonly content: ManifestContent;
 }
 
@@ -103,12 +107,12 @@ export function encodeManifest(header: ManifestHeader, entries: readonly Manifes
   const metadata = {
     schema: JSON.stringify(header.schema),
     "schema-id": String(header.schema["schema-id"]),
-    "partition-spec": "[]",
-    "partition-spec-id": String(header.partitionSpecId),
+    "partition-spec": JSON.stringify(header.spec.fields),
+    "partition-spec-id": String(header.spec["spec-id"]),
     "format-version": String(FORMAT_VERSION),
     content: header.content === ManifestContent.data ? "data" : "deletes",
   };
-  return encodeAvroFile(UNPARTITIONED_ENTRY, { metadata, records: entries }, random);
+  return encodeAvroFile(entrySchemaOf(header.spec), { metadata, records: entries }, random);
 }
 
 /** `listed` is the manifest's record in a manifest list: its entries inherit from it, and must agree with it. */

@@ -1,4 +1,7 @@
+import { precedes, type PrimitiveValue, serializeBound } from "./primitive-value.js";
 import type { PrimitiveType } from "./schema.js";
+
+export type { PrimitiveValue };
 
 /** What a manifest records about a file. Plain data, so that it can leave a worker thread. */
 export interface FileMetrics {
@@ -20,12 +23,8 @@ export interface ColumnMetrics {
   readonly upperBound?: Uint8Array;
 }
 
-export type PrimitiveValue = string | number | boolean | bigint;
-
 /** In code points. Twice Iceberg's default, so that an ISO timestamp stays whole. */
 export const STRING_BOUND_LENGTH = 32;
-
-const utf8 = new TextEncoder();
 
 /** `values` have been checked against `type`. */
 export function measureColumn(
@@ -57,21 +56,6 @@ export function measureColumn(
   };
 }
 
-function precedes(a: PrimitiveValue, b: PrimitiveValue): boolean {
-  if (typeof a === "string" && typeof b === "string") return precedesInUtf8(a, b);
-  return a < b || (Object.is(a, -0) && Object.is(b, 0));
-}
-
-/** JavaScript's `<` compares UTF-16 units, which puts U+10000 and above before U+E000. */
-function precedesInUtf8(a: string, b: string): boolean {
-  if (a === b) return false;
-  const shared = Math.min(a.length, b.length);
-  for (let i = 0; i < shared; i++) {
-    if (a.charCodeAt(i) !== b.charCodeAt(i)) return a.codePointAt(i)! < b.codePointAt(i)!;
-  }
-  return a.length < b.length;
-}
-
 function leadingCodePoints(text: string): string[] {
   return [...text.slice(0, 2 * STRING_BOUND_LENGTH)].slice(0, STRING_BOUND_LENGTH);
 }
@@ -90,15 +74,4 @@ function shortenUpwards(text: string): string | undefined {
     return kept.join("") + String.fromCodePoint(next === FIRST_SURROGATE ? AFTER_SURROGATES : next);
   }
   return undefined;
-}
-
-/** The spec's binary single-value serialization: little-endian numbers and bare UTF-8. */
-export function serializeBound(type: PrimitiveType, value: PrimitiveValue): Uint8Array {
-  if (type === "string") return utf8.encode(String(value));
-  if (type === "boolean") return Uint8Array.of(value ? 1 : 0);
-  const view = new DataView(new ArrayBuffer(type === "float" ? 4 : 8));
-  if (type === "long") view.setBigInt64(0, BigInt(value), true);
-  else if (type === "float") view.setFloat32(0, Number(value), true);
-  else view.setFloat64(0, Number(value), true);
-  return new Uint8Array(view.buffer);
 }

@@ -1,9 +1,9 @@
 import { SeracError } from "../base/errors.js";
-import { serializeBound } from "./metrics.js";
 import { damagedParquet } from "./parquet/footer.js";
 import { describeLayout } from "./parquet/layout.js";
 import { decodeColumn } from "./parquet/read-column.js";
 import { type ParquetFile, writeParquet } from "./parquet/write-parquet.js";
+import { serializeBound } from "./primitive-value.js";
 import type { NestedField } from "./schema.js";
 
 const FILE_PATH: NestedField = { id: 2147483546, name: "file_path", required: true, type: "string" };

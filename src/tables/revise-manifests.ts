@@ -1,14 +1,16 @@
-import { SeracError } from "../base/errors.js";
+import { corrupt, SeracError } from "../base/errors.js";
 import { newId } from "../base/ids.js";
 import { keyOf, pathOf, type TableContext } from "./location.js";
 import { type DataFile, encodeManifest, EntryStatus, FileContent, isLive, type ManifestEntry } from "./manifest.js";
 import { liveFileCount, ManifestContent, type ManifestFile } from "./manifest-list.js";
+import type { BoundSpec } from "./partition-spec.js";
+import { comparePartitions, summarizePartitions, valuesOf } from "./partition-tuple.js";
 import { inParallel, type NewFile, readManifest } from "./table-files.js";
 import { currentSchema, type TableMetadata } from "./table-metadata.js";
 
 /** Bounds the work of removing one file. */
 export const MAX_MANIFEST_ENTRIES = 512;
-/** When this many manifests of one content are under half full, the next commit merges them. */
+/** When this many manifests of one content and spec are under half full, the next commit merges them. */
 export const SMALL_MANIFESTS_TO_MERGE = 16;
 
 /** A snapshot in the making. */
@@ -16,8 +18,16 @@ export interface SnapshotDraft {
   readonly context: TableContext;
   /** Already has the snapshot's schema. */
   readonly metadata: TableMetadata;
+  /** All of the table's partition specs. */
+  readonly specs: readonly BoundSpec[];
   readonly snapshotId: bigint;
   readonly sequenceNumber: number;
+}
+
+export interface PlacedFile {
+  /** One of the draft's. */
+  readonly spec: BoundSpec;
+  readonly file: DataFile;
 }
 
 export interface RevisedManifests {
@@ -32,21 +42,35 @@ export interface RevisedManifests {
 export async function reviseManifests(
   draft: SnapshotDraft,
   inherited: readonly ManifestFile[],
-  added: readonly DataFile[],
+  added: readonly PlacedFile[],
   removedPaths: ReadonlySet<string>,
 ): Promise<RevisedManifests> {
   const revised: RevisedManifests = { manifests: [], files: [], removed: [] };
   const sought = new Set(removedPaths);
+  const stray = inherited.find(({ partition_spec_id: id }) => !draft.specs.some((spec) => spec["spec-id"] === id));
+  if (stray) {
+    const key = keyOf(draft.metadata, draft.context, stray.manifest_path);
+    throw corrupt(key, `is under partition spec ${stray.partition_spec_id}, which its table lacks`);
+  }
   // Deletes first: most commits remove only delete files, and then no data manifest is read.
-  for (const content of [ManifestContent.deletes, ManifestContent.data]) {
-    const candidates = inherited.filter((manifest) => manifest.content === content && liveFileCount(manifest) > 0);
+  const kinds = [ManifestContent.deletes, ManifestContent.data].flatMap((content) =>
+    draft.specs.map((spec) => ({ content, spec })),
+  );
+  for (const { content, spec } of kinds) {
+    const candidates = inherited.filter(
+      (manifest) =>
+        manifest.content === content && manifest.partition_spec_id === spec["spec-id"] && liveFileCount(manifest) > 0,
+    );
     const { kept, carried } = await takeApart(draft, candidates, sought);
-    const entries = [
-      ...added.filter((file) => manifestContentOf(file) === content).map((file) => addedEntry(draft, file)),
-      ...carried,
-    ];
+    const fresh = added.filter((placed) => placed.spec === spec && manifestContentOf(placed.file) === content);
+    const entries = inPartitionOrder(spec, [...fresh.map(({ file }) => addedEntry(draft, file)), ...carried]);
     for (let start = 0; start < entries.length; start += MAX_MANIFEST_ENTRIES) {
-      const { manifest, file } = buildManifest(draft, content, entries.slice(start, start + MAX_MANIFEST_ENTRIES));
+      const { manifest, file } = buildManifest(
+        draft,
+        spec,
+        content,
+        entries.slice(start, start + MAX_MANIFEST_ENTRIES),
+      );
       revised.manifests.push(manifest);
       revised.files.push(file);
     }
@@ -87,6 +111,14 @@ async function takeApart(
   return { kept: manifests.filter((_, i) => !rewrites[i]), carried: rewrites.flatMap((entries) => entries ?? []) };
 }
 
+/** Entries that fill several manifests then give each a narrow range of partitions. */
+function inPartitionOrder(spec: BoundSpec, entries: readonly ManifestEntry[]): ManifestEntry[] {
+  return entries
+    .map((entry) => ({ entry, partition: valuesOf(spec, entry.data_file.partition) }))
+    .sort((a, b) => comparePartitions(a.partition, b.partition))
+    .map(({ entry }) => entry);
+}
+
 function manifestContentOf(file: DataFile): ManifestContent {
   return file.content === FileContent.data ? ManifestContent.data : ManifestContent.deletes;
 }
@@ -103,12 +135,12 @@ function addedEntry({ snapshotId, sequenceNumber }: SnapshotDraft, file: DataFil
 
 function buildManifest(
   { context, metadata, snapshotId, sequenceNumber }: SnapshotDraft,
+  spec: BoundSpec,
   content: ManifestContent,
   entries: readonly ManifestEntry[],
 ): { manifest: ManifestFile; file: NewFile } {
-  const partitionSpecId = metadata["default-spec-id"];
   const key = `${context.prefix}/metadata/${newId(context.runtime)}-m${content}.avro`;
-  const header = { schema: currentSchema(metadata), partitionSpecId, content };
+  const header = { schema: currentSchema(metadata), spec, content };
   const bytes = encodeManifest(header, entries, context.runtime.random);
   const having = (status: number): ManifestEntry[] => entries.filter((entry) => entry.status === status);
   const rowsHaving = (status: number): number =>
@@ -116,7 +148,7 @@ function buildManifest(
   const manifest: ManifestFile = {
     manifest_path: pathOf(metadata, context, key),
     manifest_length: bytes.length,
-    partition_spec_id: partitionSpecId,
+    partition_spec_id: spec["spec-id"],
     content,
     sequence_number: sequenceNumber,
     min_sequence_number: Math.min(sequenceNumber, ...entries.filter(isLive).map((entry) => entry.sequence_number)),
@@ -127,7 +159,10 @@ function buildManifest(
     added_rows_count: rowsHaving(EntryStatus.added),
     existing_rows_count: rowsHaving(EntryStatus.existing),
     deleted_rows_count: rowsHaving(EntryStatus.deleted),
-    partitions: [],
+    partitions: summarizePartitions(
+      spec,
+      entries.map((entry) => entry.data_file.partition),
+    ),
     key_metadata: null,
   };
   return { manifest, file: { key, bytes } };

@@ -1,7 +1,8 @@
 import { quote, SeracError } from "../base/errors.js";
+import { type DecimalType, MAX_DECIMAL_PRECISION, parseDecimalType } from "./decimal.js";
 
-export const PRIMITIVE_TYPES = ["string", "double", "boolean", "long", "float"] as const;
-export type PrimitiveType = (typeof PRIMITIVE_TYPES)[number];
+const PLAIN_TYPES = ["string", "double", "boolean", "long", "float", "int", "date", "timestamptz"] as const;
+export type PrimitiveType = (typeof PLAIN_TYPES)[number] | DecimalType;
 
 export interface ListType {
   readonly type: "list";
@@ -28,6 +29,29 @@ export interface Schema {
 
 /** Ids above this one belong to Iceberg's own columns. */
 const MAX_FIELD_ID = 2147483447;
+
+export function isPrimitiveType(type: unknown): type is PrimitiveType {
+  return PLAIN_TYPES.some((plain) => plain === type) || (typeof type === "string" && !!parseDecimalType(type));
+}
+
+/** The type itself, or that of the values in its innermost list. */
+export function leafTypeOf(type: IcebergType): PrimitiveType {
+  return typeof type === "string" ? type : leafTypeOf(type.element);
+}
+
+export function describeType(type: IcebergType): string {
+  return typeof type === "string" ? type : `list of ${describeType(type.element)}`;
+}
+
+/** Refuses what the compiler lets through, such as `decimal(50, 2)`. */
+export function checkType({ name, type }: NestedField): void {
+  const leaf: string = leafTypeOf(type);
+  if (isPrimitiveType(leaf)) return;
+  throw new SeracError(
+    "invalid",
+    `column ${quote(name)} has the type ${quote(leaf)}; use ${PLAIN_TYPES.join(", ")} or decimal(P, S), with P from 1 to ${MAX_DECIMAL_PRECISION} and S from 0 to P`,
+  );
+}
 
 /** The ids of the fields and of their list elements. */
 export function fieldIdsOf(fields: readonly NestedField[]): number[] {
@@ -57,6 +81,7 @@ function sameField(a: NestedField, b: NestedField): boolean {
 
 /** Refuses fields that cannot make up a table's schema. */
 export function checkFields(fields: readonly NestedField[]): void {
+  fields.forEach(checkType);
   const ids = new Set<number>();
   for (const id of fieldIdsOf(fields)) {
     if (!Number.isInteger(id) || id < 1 || id > MAX_FIELD_ID) {

@@ -1,3 +1,4 @@
+import { stringifyJson } from "../base/json.js";
 import { type DataFile, FileContent } from "./manifest.js";
 import type { Snapshot } from "./table-metadata.js";
 
@@ -41,6 +42,7 @@ export function summarizeChange(
     const before = parent ? Number(parent.summary[total]) : 0;
     if (!Number.isNaN(before)) summary[total] = String(before + gain - loss);
   }
-  summary["changed-partition-count"] = addedFiles.length + removedFiles.length > 0 ? "1" : "0";
+  const partitions = new Set([...addedFiles, ...removedFiles].map((file) => stringifyJson(file.partition)));
+  summary["changed-partition-count"] = String(partitions.size);
   return summary;
 }

@@ -6,7 +6,10 @@ import { pathOf, type TableContext } from "./location.js";
 import { type DataFile, FileContent } from "./manifest.js";
 import { encodeManifestList } from "./manifest-list.js";
 import type { ColumnMetrics, FileMetrics } from "./metrics.js";
-import { reviseManifests } from "./revise-manifests.js";
+import type { PartitionValue } from "./partition.js";
+import { bindSpec, type BoundSpec, withFreeNames } from "./partition-spec.js";
+import { type PartitionTuple, toTuple } from "./partition-tuple.js";
+import { type PlacedFile, reviseManifests } from "./revise-manifests.js";
 import { checkEvolution, checkFields, fieldIdsOf, type NestedField, sameFields } from "./schema.js";
 import { summarizeChange } from "./snapshot-summary.js";
 import { readManifestList, writeFiles } from "./table-files.js";
@@ -19,6 +22,11 @@ export interface AddedFile {
   readonly metrics: FileMetrics;
   /** The one data file that a delete file is aimed at. */
   readonly referencedDataKey?: string;
+  /**
+   * A value for each field of the default spec, shared by all of the file's rows. Without it the file is under the
+   * unpartitioned spec. Readers apply a delete file only if this is the same as for its data file.
+   */
+  readonly partition?: readonly PartitionValue[];
 }
 
 export interface SnapshotChange {
@@ -43,19 +51,25 @@ export async function stageSnapshot(
   base: TableVersion,
   change: SnapshotChange,
 ): Promise<StagedSnapshot> {
-  checkChange(base, change);
+  checkChange(change);
   const { runtime, prefix } = context;
   const metadata = withFields(base.metadata, change.fields);
-  const added = change.added.map((file) => toDataFile(metadata, context, file));
+  const specs = metadata["partition-specs"].map((spec) => bindSpec(spec, change.fields));
+  const added = change.added.map((file) => place(metadata, context, specs, file));
   const removedPaths = new Set(change.removedKeys.map((key) => pathOf(metadata, context, key)));
   const snapshotId = newSnapshotId(metadata, runtime.random);
   const sequenceNumber = metadata["last-sequence-number"] + 1;
 
   const parent = currentSnapshot(metadata);
   const inherited = parent ? await readManifestList(context, metadata, parent) : [];
-  const draft = { context, metadata, snapshotId, sequenceNumber };
+  const draft = { context, metadata, specs, snapshotId, sequenceNumber };
   const { manifests, files, removed } = await reviseManifests(draft, inherited, added, removedPaths);
 
+  const counts = summarizeChange(
+    parent,
+    added.map(({ file }) => file),
+    removed,
+  );
   const listKey = `${prefix}/metadata/snap-${snapshotId}-${newId(runtime)}.avro`;
   const snapshot: Snapshot = {
     "snapshot-id": snapshotId,
@@ -63,7 +77,7 @@ export async function stageSnapshot(
     "sequence-number": sequenceNumber,
     "timestamp-ms": nextTimestampMs(context, metadata),
     "manifest-list": pathOf(metadata, context, listKey),
-    summary: { ...change.summary, operation: change.operation, ...summarizeChange(parent, added, removed) },
+    summary: { ...change.summary, operation: change.operation, ...counts },
     "schema-id": metadata["current-schema-id"],
   };
   const list = { key: listKey, bytes: encodeManifestList(snapshot, manifests, runtime.random) };
@@ -72,10 +86,7 @@ export async function stageSnapshot(
   return { metadataKey: next.key, snapshotId };
 }
 
-function checkChange(base: TableVersion, { operation, added, removedKeys }: SnapshotChange): void {
-  if (base.metadata["partition-specs"].some((spec) => spec.fields.length > 0)) {
-    throw new SeracError("unsupported", `the table of "${base.key}" is partitioned; this release cannot write to it`);
-  }
+function checkChange({ operation, added, removedKeys }: SnapshotChange): void {
   // Incremental readers trust the operation, and skip what it rules out.
   if (operation === "append" && (removedKeys.length > 0 || added.some((file) => file.content !== "data"))) {
     throw new SeracError("invalid", 'an "append" snapshot only adds data files; use "overwrite"');
@@ -100,6 +111,10 @@ function withFields(metadata: TableMetadata, fields: readonly NestedField[]): Ta
     schemas: [...metadata.schemas, { type: "struct", "schema-id": id, fields }],
     "current-schema-id": id,
     "last-column-id": Math.max(metadata["last-column-id"], ...fieldIdsOf(fields)),
+    "partition-specs": metadata["partition-specs"].map((spec) => ({
+      ...spec,
+      fields: withFreeNames(spec.fields, fields),
+    })),
   };
 }
 
@@ -124,7 +139,30 @@ function newSnapshotId({ snapshots }: TableMetadata, random: Random): bigint {
   return id;
 }
 
-function toDataFile(metadata: TableMetadata, context: TableContext, file: AddedFile): DataFile {
+function place(
+  metadata: TableMetadata,
+  context: TableContext,
+  specs: readonly BoundSpec[],
+  file: AddedFile,
+): PlacedFile {
+  const preferred = specs.find((spec) => spec["spec-id"] === metadata["default-spec-id"])!;
+  const tuple = file.partition && toTuple(preferred, file.partition);
+  const spec = tuple ? preferred : specs.find(({ fields }) => fields.length === 0);
+  if (!spec) {
+    throw new SeracError(
+      "unsupported",
+      `file "${file.key}" is in no partition, and its table has no unpartitioned spec`,
+    );
+  }
+  return { spec, file: toDataFile(metadata, context, file, tuple ?? {}) };
+}
+
+function toDataFile(
+  metadata: TableMetadata,
+  context: TableContext,
+  file: AddedFile,
+  partition: PartitionTuple,
+): DataFile {
   const { metrics, referencedDataKey } = file;
   const byField = <T>(pick: (column: ColumnMetrics) => T | undefined): { key: number; value: T }[] =>
     metrics.columns.flatMap((column) => {
@@ -135,7 +173,7 @@ function toDataFile(metadata: TableMetadata, context: TableContext, file: AddedF
     content: file.content === "data" ? FileContent.data : FileContent.positionDeletes,
     file_path: pathOf(metadata, context, file.key),
     file_format: "PARQUET",
-    partition: {},
+    partition,
     record_count: metrics.recordCount,
     file_size_in_bytes: metrics.fileSizeBytes,
     column_sizes: null,

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { checkFormatVersion, corrupt, messageOf, quote, SeracError } from "../base/errors.js";
 import { isJsonObject, type Json, parseJson, stringifyJson } from "../base/json.js";
-import { type IcebergType, PRIMITIVE_TYPES, type Schema } from "./schema.js";
+import { isTransform, type Transform } from "./partition.js";
+import type { PartitionSpec } from "./partition-spec.js";
+import { type IcebergType, isPrimitiveType, type Schema } from "./schema.js";
 import { parseShape } from "./shape.js";
 
 export const FORMAT_VERSION = 2;
@@ -27,6 +29,25 @@ const schemaShape: z.ZodType<Schema> = z.looseObject({
   fields: z.array(fieldShape),
 });
 
+const specShape: z.ZodType<PartitionSpec> = z.looseObject({
+  "spec-id": z.int(),
+  fields: z.array(
+    z.looseObject({
+      "source-id": z.int(),
+      "field-id": z.int(),
+      name: z.string(),
+      // Checked apart, like a type.
+      transform: z.custom<Transform>((transform) => typeof transform === "string"),
+    }),
+  ),
+});
+
+/** Without a prototype, so that looking up a user's name, such as "constructor", finds only a ref. */
+const refsShape = z
+  .record(z.string(), z.looseObject({ "snapshot-id": snapshotId, type: z.enum(["branch", "tag"]) }))
+  .default({})
+  .transform((refs): typeof refs => Object.assign(Object.create(null), refs));
+
 const snapshotShape = z.looseObject({
   "snapshot-id": snapshotId,
   "parent-snapshot-id": optionalSnapshotId.optional(),
@@ -46,14 +67,14 @@ const metadataShape = z.looseObject({
   "last-column-id": z.int(),
   schemas: z.array(schemaShape),
   "current-schema-id": z.int(),
-  "partition-specs": z.array(z.looseObject({ "spec-id": z.int(), fields: z.array(z.looseObject({})) })),
+  "partition-specs": z.array(specShape),
   "default-spec-id": z.int(),
   "last-partition-id": z.int(),
   "sort-orders": z.array(z.looseObject({ "order-id": z.int(), fields: z.array(z.looseObject({})) })),
   "default-sort-order-id": z.int(),
   properties: stringMap.default({}),
   "current-snapshot-id": optionalSnapshotId.optional(),
-  refs: z.record(z.string(), z.looseObject({ "snapshot-id": snapshotId, type: z.enum(["branch", "tag"]) })).default({}),
+  refs: refsShape,
   snapshots: z.array(snapshotShape).default([]),
   "snapshot-log": z.array(z.object({ "snapshot-id": snapshotId, "timestamp-ms": z.int() })).default([]),
   "metadata-log": z.array(z.object({ "metadata-file": z.string(), "timestamp-ms": z.int() })).default([]),
@@ -65,6 +86,12 @@ export type TableMetadata = z.output<typeof metadataShape>;
 export function currentSchema(metadata: TableMetadata): Schema {
   // decodeTableMetadata has seen that it is there.
   return metadata.schemas.find((schema) => schema["schema-id"] === metadata["current-schema-id"])!;
+}
+
+/** The spec that new files are written under. */
+export function defaultSpec(metadata: TableMetadata): PartitionSpec {
+  // decodeTableMetadata has seen that it is there.
+  return metadata["partition-specs"].find((spec) => spec["spec-id"] === metadata["default-spec-id"])!;
 }
 
 export function currentSnapshot(metadata: TableMetadata): Snapshot | undefined {
@@ -94,6 +121,13 @@ export function decodeTableMetadata(key: string, bytes: Uint8Array): TableMetada
       `column ${quote(name)} in "${key}" has the type ${stringifyJson(type)}, which this release cannot read`,
     );
   }
+  for (const { name, transform } of metadata["partition-specs"].flatMap((spec) => spec.fields)) {
+    if (isTransform(transform)) continue;
+    throw new SeracError(
+      "unsupported",
+      `partition field ${quote(name)} in "${key}" has the transform ${quote(transform)}, which this release lacks`,
+    );
+  }
   return metadata;
 }
 
@@ -102,13 +136,16 @@ function checkReferences(key: string, metadata: TableMetadata): void {
   if (!metadata.schemas.some((schema) => schema["schema-id"] === schemaId)) {
     throw corrupt(key, `lacks its current schema, ${schemaId}`);
   }
+  if (!metadata["partition-specs"].some((spec) => spec["spec-id"] === metadata["default-spec-id"])) {
+    throw corrupt(key, `lacks its default partition spec, ${metadata["default-spec-id"]}`);
+  }
   if (snapshotId !== undefined && !currentSnapshot(metadata)) {
     throw corrupt(key, `lacks its current snapshot, ${snapshotId}`);
   }
 }
 
 function isKnownType(type: unknown): boolean {
-  if (!isJsonObject(type)) return PRIMITIVE_TYPES.some((known) => known === type);
+  if (!isJsonObject(type)) return isPrimitiveType(type);
   return (
     type.type === "list" &&
     Number.isInteger(type["element-id"]) &&

@@ -6,6 +6,7 @@ export type { FileMetrics } from "./metrics.js";
 export { reachableKeys } from "./reachable-keys.js";
 export { stageExpiry } from "./stage-expiry.js";
 export { type AddedFile, type SnapshotChange, type StagedSnapshot, stageSnapshot } from "./stage-snapshot.js";
+export { stageTag } from "./stage-tag.js";
 export { loadTable } from "./table-files.js";
-export { currentSchema, currentSnapshot, type Snapshot, type TableMetadata } from "./table-metadata.js";
+export { currentSchema, currentSnapshot, defaultSpec, type Snapshot, type TableMetadata } from "./table-metadata.js";
 export type { TableVersion } from "./table-version.js";

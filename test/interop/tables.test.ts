@@ -8,16 +8,10 @@ import { listAll } from "../../src/storage/store.js";
 import { SMALL_MANIFESTS_TO_MERGE } from "../../src/tables/revise-manifests.js";
 import type { NestedField } from "../../src/tables/schema.js";
 import { reachableKeys } from "../../src/tables/table.js";
-import { KEY, type TestRow, TestTable, VECTOR } from "../tables/test-table.js";
+import { KEY, optional, type TestRow, TestTable, VECTOR } from "../tables/test-table.js";
 import { readWithDuckDb, readWithPyIceberg, type ReadOptions, type Row } from "./support/outside-readers.js";
 import { startMinio } from "./support/s3-services.js";
 
-const optional = (id: number, name: string, type: NestedField["type"]): NestedField => ({
-  id,
-  name,
-  required: false,
-  type,
-});
 const TITLE = optional(4, "title", "string");
 const SCORE = optional(5, "score", "double");
 const OPEN = optional(6, "is_open", "boolean");

@@ -9,7 +9,11 @@ import { decodeManifestList, encodeManifestList, type ManifestFile } from "../..
 import { KEY } from "./test-table.js";
 
 const random = seededRandom(4);
-const HEADER = { schema: { type: "struct", "schema-id": 3, fields: [KEY] }, partitionSpecId: 0, content: 0 } as const;
+const HEADER = {
+  schema: { type: "struct", "schema-id": 3, fields: [KEY] },
+  spec: { "spec-id": 0, fields: [], types: [] },
+  content: 0,
+} as const;
 const SNAPSHOT = { "snapshot-id": 9n, "sequence-number": 7 };
 
 const FILE: DataFile = {

@@ -226,13 +226,6 @@ describe("a snapshot", () => {
     expect(put).not.toHaveBeenCalled();
   });
 
-  it("is not written to a partitioned table", async () => {
-    const table = await newTable();
-    await rewriteMetadata(table, '"spec-id":0,"fields":[]', '"spec-id":0,"fields":[{"transform":"identity"}]');
-    await table.open(table.version.key);
-    await expect(table.commit({})).rejects.toMatchObject(failure("unsupported", "is partitioned"));
-  });
-
   it("is never dated before its parent", async () => {
     const table = await newTable();
     for (const offsetMs of [500.7, -9000, 600]) {

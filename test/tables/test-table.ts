@@ -3,20 +3,25 @@ import { seededRandom } from "../../src/base/random.js";
 import type { Store } from "../../src/storage/store.js";
 import { isLive, type ManifestEntry } from "../../src/tables/manifest.js";
 import type { ManifestFile } from "../../src/tables/manifest-list.js";
-import { type CellValue, writeParquet } from "../../src/tables/parquet/write-parquet.js";
+import { type CellValue, type ParquetOptions, writeParquet } from "../../src/tables/parquet/write-parquet.js";
+import { type PartitionValue, partitionValueOf } from "../../src/tables/partition.js";
+import type { PartitionTerm } from "../../src/tables/partition-spec.js";
+import type { PrimitiveValue } from "../../src/tables/primitive-value.js";
 import { writePositionDeletes } from "../../src/tables/position-deletes.js";
-import type { NestedField } from "../../src/tables/schema.js";
+import { leafTypeOf, type NestedField } from "../../src/tables/schema.js";
 import {
   type AddedFile,
   createTable,
   currentSchema,
   currentSnapshot,
+  defaultSpec,
   keyOf,
   loadTable,
   pathOf,
   type SnapshotChange,
   stageExpiry,
   stageSnapshot,
+  stageTag,
   type TableContext,
   type TableVersion,
 } from "../../src/tables/table.js";
@@ -29,6 +34,10 @@ export const VECTOR: NestedField = {
   required: true,
   type: { type: "list", "element-id": 3, element: "float", "element-required": true },
 };
+
+export function optional(id: number, name: string, type: NestedField["type"]): NestedField {
+  return { id, name, required: false, type };
+}
 
 export const START_MS = Date.UTC(2026, 0, 1);
 
@@ -48,9 +57,14 @@ export class TestTable {
     this.context = { store, prefix, runtime: { clock, random: seededRandom(7) } };
   }
 
-  static async create(store: Store, fields = [KEY], prefix = "tables/t"): Promise<TestTable> {
+  static async create(
+    store: Store,
+    fields = [KEY],
+    prefix = "tables/t",
+    partitionBy: readonly PartitionTerm[] = [],
+  ): Promise<TestTable> {
     const table = new TestTable(store, prefix);
-    await table.open(await createTable(table.context, fields, { owner: "test" }));
+    await table.open(await createTable(table.context, fields, { owner: "test" }, partitionBy));
     return table;
   }
 
@@ -80,27 +94,59 @@ export class TestTable {
     return key !== undefined;
   }
 
+  async tag(name: string, snapshotId: bigint | undefined): Promise<void> {
+    await this.open(await stageTag(this.context, this.version, name, snapshotId));
+  }
+
   async append(rows: readonly TestRow[], fields = this.fields): Promise<AddedFile> {
     const file = await this.writeData(rows, fields);
     await this.commit({ operation: "append", fields, added: [file] });
     return file;
   }
 
-  async writeData(rows: readonly TestRow[], fields = this.fields): Promise<AddedFile> {
+  async writeData(rows: readonly TestRow[], fields = this.fields, options?: ParquetOptions): Promise<AddedFile> {
     const columns = fields.map((field) => {
       const values = rows.map((row) => row[field.name] ?? null);
       if (field.name !== VECTOR.name) return { field, values };
       const floats = Float32Array.from((values as number[][]).flat());
       return { field, values: { dimension: floats.length / rows.length, floats } };
     });
-    const { bytes, metrics } = await writeParquet(rows.length, columns);
+    const { bytes, metrics } = await writeParquet(rows.length, columns, options);
     return { key: await this.put(bytes), content: "data", metrics };
+  }
+
+  partitionOf(row: TestRow): PartitionValue[] {
+    return defaultSpec(this.version.metadata).fields.map(({ "source-id": sourceId, transform }) => {
+      const { name, type } = this.fields.find(({ id }) => id === sourceId)!;
+      // A source column is never a list.
+      return partitionValueOf(transform, leafTypeOf(type), (row[name] ?? null) as PrimitiveValue | null);
+    });
+  }
+
+  /** One file for each partition that the rows are in. */
+  async writePartitions(rows: readonly TestRow[]): Promise<{ file: AddedFile; rows: TestRow[] }[]> {
+    const groups = new Map<string, TestRow[]>();
+    for (const row of rows) {
+      const name = JSON.stringify(this.partitionOf(row));
+      groups.set(name, [...(groups.get(name) ?? []), row]);
+    }
+    const written = [];
+    for (const group of groups.values()) {
+      written.push({ file: { ...(await this.writeData(group)), partition: this.partitionOf(group[0]!) }, rows: group });
+    }
+    return written;
   }
 
   async writeDeletes(target: AddedFile, positions: readonly number[]): Promise<AddedFile> {
     const path = pathOf(this.version.metadata, this.context, target.key);
     const { bytes, metrics } = await writePositionDeletes(path, Uint32Array.from(positions));
-    return { key: await this.put(bytes), content: "position-deletes", metrics, referencedDataKey: target.key };
+    return {
+      key: await this.put(bytes),
+      content: "position-deletes",
+      metrics,
+      referencedDataKey: target.key,
+      partition: target.partition,
+    };
   }
 
   async manifests(snapshot = currentSnapshot(this.version.metadata)): Promise<ManifestFile[]> {

@@ -25,6 +25,23 @@ export function intMapOf(keyId: number, valueId: number, valueType: AvroSchema):
   return { type: "array", logicalType: "map", items: recordOf(`k${keyId}_v${valueId}`, pair) };
 }
 
+/**
+ * Iceberg's escapes for what an Avro name may not hold. Its Java library keeps letters outside ASCII, which Avro's
+ * specification and stricter readers forbid; readers go by field id, so these are escaped too.
+ */
+export function toAvroName(name: string): string {
+  const escaped = name.replace(/\W/g, (unit) => `_x${unit.charCodeAt(0).toString(16).toUpperCase()}`);
+  return /^[A-Za-z_]/.test(escaped) ? escaped : `_${escaped}`;
+}
+
+/** The property that holds a partition field in memory. Its name in the file is a user's, and may be `__proto__`. */
+export function partitionSlotOf(fieldId: number): string {
+  return `p${fieldId}`;
+}
+
+/** No field of a manifest or a manifest list has so high an id. */
+export const FIRST_PARTITION_FIELD_ID = 1000;
+
 /** Fields are identified by id. Older Java writers called these three `added_data_files_count` and so on. */
 const PRESENT_NAMES = new Map<unknown, string>([
   [504, "added_files_count"],
@@ -32,7 +49,8 @@ const PRESENT_NAMES = new Map<unknown, string>([
   [506, "deleted_files_count"],
 ]);
 
-// Snapshot ids use all 64 bits, so they are bigints. The other longs are counts, which avsc reads far faster as numbers.
+// Snapshot ids and partition values use all 64 bits, so they are bigints. The other longs are counts, which avsc reads
+// far faster as numbers.
 const SNAPSHOT_ID_FIELDS = new Set<unknown>([1, 503]);
 const BIG_LONG = "serac_big_long";
 
@@ -69,9 +87,17 @@ export function compileSchema(json: string): avro.Type {
 function adaptField(_: string, node: unknown): unknown {
   const isField = typeof node === "object" && node !== null && "field-id" in node && "type" in node;
   if (!isField) return node;
-  const name = PRESENT_NAMES.get(node["field-id"]);
+  const id = node["field-id"];
+  const name = PRESENT_NAMES.get(id);
   if (name) return { ...node, name };
-  if (!SNAPSHOT_ID_FIELDS.has(node["field-id"])) return node;
-  const widen = (type: unknown): unknown => (type === "long" ? BIG_LONG : type);
-  return { ...node, type: Array.isArray(node.type) ? node.type.map(widen) : widen(node.type) };
+  if (typeof id === "number" && id >= FIRST_PARTITION_FIELD_ID) {
+    return { ...node, name: partitionSlotOf(id), type: widen(node.type) };
+  }
+  return SNAPSHOT_ID_FIELDS.has(id) ? { ...node, type: widen(node.type) } : node;
+}
+
+function widen(type: unknown): unknown {
+  if (Array.isArray(type)) return type.map(widen);
+  const bare = typeof type === "object" && type !== null && "type" in type ? type.type : type;
+  return bare === "long" ? BIG_LONG : type;
 }

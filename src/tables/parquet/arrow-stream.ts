@@ -1,5 +1,6 @@
-import type { Data, DataType, Field, List } from "apache-arrow";
+import type { Data, DataType, DateDay, Decimal, Field, Int32, Int64, List, Timestamp } from "apache-arrow";
 import { MIB } from "../../base/bytes.js";
+import { parseDecimalType } from "../decimal.js";
 import type { IcebergType } from "../schema.js";
 import { type Column, isVectorValues, type VectorValues } from "./columns.js";
 import { loadArrow } from "./libraries.js";
@@ -37,6 +38,9 @@ function toArrowField(id: number, name: string, type: IcebergType, required: boo
 
 function toArrowType(type: IcebergType): DataType {
   const arrow = loadArrow();
+  if (typeof type !== "string") {
+    return new arrow.List(toArrowField(type["element-id"], "element", type.element, type["element-required"]));
+  }
   switch (type) {
     case "string":
       return new arrow.Utf8();
@@ -48,8 +52,17 @@ function toArrowType(type: IcebergType): DataType {
       return new arrow.Float64();
     case "long":
       return new arrow.Int64();
-    default:
-      return new arrow.List(toArrowField(type["element-id"], "element", type.element, type["element-required"]));
+    case "int":
+      return new arrow.Int32();
+    case "date":
+      return new arrow.DateDay();
+    case "timestamptz":
+      return new arrow.TimestampMicrosecond("UTC");
+    default: {
+      // The writer picks the physical type that the spec gives, except int64 rather than int32 for a precision of 1.
+      const { precision, scale } = parseDecimalType(type)!;
+      return new arrow.Decimal(scale, precision, 128);
+    }
   }
 }
 
@@ -64,10 +77,17 @@ function vectorData(type: List, { dimension, floats }: VectorValues, start: numb
 
 /** Each cast here rests on `checkColumn`, which has matched the values with `type`. */
 function cellData(type: IcebergType, arrowType: DataType, values: readonly unknown[]): Data {
-  const { makeData, Utf8, Bool, Float32, Float64, Int64 } = loadArrow();
+  const { makeData, Utf8, Bool, Float32, Float64 } = loadArrow();
   const { length } = values;
   const nullCount = values.reduce<number>((count, value) => count + Number(value === null), 0);
   const common = { length, nullCount, nullBitmap: nullCount ? bitmapOf(values, (value) => value !== null) : undefined };
+  if (typeof type !== "string") {
+    const listType = arrowType as List;
+    const lists = values as (readonly unknown[] | null)[];
+    const items = lists.flatMap((list) => list ?? []);
+    const child = cellData(type.element, listType.valueType, items);
+    return makeData({ ...common, type: listType, valueOffsets: offsetsOf(lists, (list) => list.length), child });
+  }
   switch (type) {
     case "string":
       return makeData({ ...common, type: new Utf8(), ...packStrings(values as (string | null)[]) });
@@ -78,18 +98,33 @@ function cellData(type: IcebergType, arrowType: DataType, values: readonly unkno
       return makeData({ ...common, type: new Float32(), data: new Float32Array(values as number[]) });
     case "double":
       return makeData({ ...common, type: new Float64(), data: new Float64Array(values as number[]) });
-    case "long": {
-      const longs = (values as (bigint | number | null)[]).map((value) => BigInt(value ?? 0));
-      return makeData({ ...common, type: new Int64(), data: new BigInt64Array(longs) });
-    }
-    default: {
-      const listType = arrowType as List;
-      const lists = values as (readonly unknown[] | null)[];
-      const items = lists.flatMap((list) => list ?? []);
-      const child = cellData(type.element, listType.valueType, items);
-      return makeData({ ...common, type: listType, valueOffsets: offsetsOf(lists, (list) => list.length), child });
-    }
+    case "int":
+      return makeData({ ...common, type: arrowType as Int32, data: new Int32Array(values as number[]) });
+    case "date":
+      return makeData({ ...common, type: arrowType as DateDay, data: new Int32Array(values as number[]) });
+    case "long":
+      return makeData({ ...common, type: arrowType as Int64, data: packLongs(values as Long[]) });
+    case "timestamptz":
+      return makeData({ ...common, type: arrowType as Timestamp, data: packLongs(values as Long[]) });
+    default:
+      return makeData({ ...common, type: arrowType as Decimal, data: packDecimals(values as (bigint | null)[]) });
   }
+}
+
+type Long = bigint | number | null;
+
+function packLongs(values: readonly Long[]): BigInt64Array {
+  return new BigInt64Array(values.map((value) => BigInt(value ?? 0)));
+}
+
+/** 128 bits each, the low half first. */
+function packDecimals(values: readonly (bigint | null)[]): Uint32Array {
+  const halves = new BigInt64Array(2 * values.length);
+  values.forEach((value, i) => {
+    halves[2 * i] = value ?? 0n;
+    halves[2 * i + 1] = (value ?? 0n) >> 64n;
+  });
+  return new Uint32Array(halves.buffer);
 }
 
 function packStrings(values: readonly (string | null)[]): { valueOffsets: Int32Array; data: Uint8Array } {

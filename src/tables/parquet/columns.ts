@@ -1,8 +1,8 @@
 import { quote, SeracError } from "../../base/errors.js";
-import type { PrimitiveValue } from "../metrics.js";
-import type { IcebergType, NestedField } from "../schema.js";
+import { type PrimitiveValue, valueTestOf } from "../primitive-value.js";
+import { checkType, describeType, type IcebergType, leafTypeOf, type NestedField } from "../schema.js";
 
-export type CellValue = PrimitiveValue | null | readonly string[] | readonly number[];
+export type CellValue = PrimitiveValue | null | readonly (PrimitiveValue | null)[];
 
 /** A required list<float> column whose rows all have one length, row after row. */
 export interface VectorValues {
@@ -23,6 +23,7 @@ export function isVectorValues(values: ColumnValues): values is VectorValues {
 
 /** Refuses values that the file could not give back as they are. */
 export function checkColumn({ field, values }: Column, rowCount: number): void {
+  checkType(field);
   const problem = isVectorValues(values)
     ? findVectorProblem(field, values, rowCount)
     : findCellProblem(field, values, rowCount);
@@ -43,32 +44,21 @@ function findVectorProblem(field: NestedField, values: VectorValues, rowCount: n
 
 function findCellProblem(field: NestedField, values: readonly CellValue[], rowCount: number): string | undefined {
   if (values.length !== rowCount) return `has ${values.length} values for ${rowCount} rows`;
-  const row = values.findIndex((value) => !fits(value, field.type, field.required));
+  const fits = cellTestOf(field.type, field.required);
+  const row = values.findIndex((value) => !fits(value));
   if (row < 0) return undefined;
   const value = values[row];
   const found = value === null ? "null" : `${Array.isArray(value) ? "list" : typeof value} ${quote(String(value))}`;
-  return `holds ${field.required ? "required" : "optional"} ${describeType(field.type)}, but row ${row} is ${found}`;
+  const expected = describeType(field.type) + (leafTypeOf(field.type) === "string" ? " (well-formed Unicode)" : "");
+  return `holds ${field.required ? "required" : "optional"} ${expected}, but row ${row} is ${found}`;
 }
 
-function fits(value: unknown, type: IcebergType, required: boolean): boolean {
-  if (value === null) return !required;
-  switch (type) {
-    case "string":
-      // UTF-8 has no form for half a surrogate pair.
-      return typeof value === "string" && value.isWellFormed();
-    case "boolean":
-      return typeof value === "boolean";
-    case "float":
-    case "double":
-      return typeof value === "number";
-    case "long":
-      return typeof value === "bigint" ? BigInt.asIntN(64, value) === value : Number.isSafeInteger(value);
-    default:
-      return Array.isArray(value) && value.every((item) => fits(item, type.element, type["element-required"]));
-  }
+function cellTestOf(type: IcebergType, required: boolean): (value: unknown) => boolean {
+  const fits =
+    typeof type === "string" ? valueTestOf(type) : listTestOf(cellTestOf(type.element, type["element-required"]));
+  return (value) => (value === null ? !required : fits(value));
 }
 
-function describeType(type: IcebergType): string {
-  if (type === "string") return "string (well-formed Unicode)";
-  return typeof type === "string" ? type : `list of ${describeType(type.element)}`;
+function listTestOf(fits: (item: unknown) => boolean): (value: unknown) => boolean {
+  return (value) => Array.isArray(value) && value.every(fits);
 }

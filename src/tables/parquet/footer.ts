@@ -1,4 +1,11 @@
-import { type ColumnChunk, type FileMetaData, parquetMetadata, parquetSchema, type RowGroup } from "hyparquet";
+import {
+  type ColumnChunk,
+  type FileMetaData,
+  parquetMetadata,
+  parquetSchema,
+  type RowGroup,
+  type SchemaTree,
+} from "hyparquet";
 import { corrupt, messageOf, SeracError } from "../../base/errors.js";
 import type { ByteRange } from "../../storage/store.js";
 
@@ -14,7 +21,7 @@ export interface Footer {
 }
 
 export interface FooterColumn {
-  readonly name: string;
+  readonly schema: SchemaTree;
   /** One for each row group. */
   readonly chunks: readonly FooterChunk[];
 }
@@ -38,10 +45,11 @@ export function parseFooter(bytes: Uint8Array, key?: string): Footer {
 function columnsOf(metadata: FileMetaData): Map<number, FooterColumn> {
   const chunksByName = new Map<string | undefined, FooterChunk[]>();
   const columns = new Map<number, FooterColumn>();
-  for (const { element } of parquetSchema(metadata).children) {
+  for (const schema of parquetSchema(metadata).children) {
+    const { element } = schema;
     const chunks: FooterChunk[] = [];
     chunksByName.set(element.name, chunks);
-    if (element.field_id !== undefined) columns.set(element.field_id, { name: element.name, chunks });
+    if (element.field_id !== undefined) columns.set(element.field_id, { schema, chunks });
   }
   for (const rowGroup of metadata.row_groups) {
     for (const chunk of rowGroup.columns) {

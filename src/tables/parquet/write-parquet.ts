@@ -1,6 +1,7 @@
 import type { WriterProperties } from "parquet-wasm/node";
 import { SeracError } from "../../base/errors.js";
-import { type ColumnMetrics, type FileMetrics, measureColumn, type PrimitiveValue } from "../metrics.js";
+import { type ColumnMetrics, type FileMetrics, measureColumn } from "../metrics.js";
+import type { PrimitiveValue } from "../primitive-value.js";
 import { toArrowStream } from "./arrow-stream.js";
 import { checkColumn, type Column } from "./columns.js";
 import { loadParquetWasm } from "./libraries.js";
@@ -14,19 +15,42 @@ export interface ParquetFile {
   readonly metrics: FileMetrics;
 }
 
+export interface ParquetOptions {
+  /** Each row group but the last has exactly this many rows. By default, 2^20. */
+  readonly rowGroupRows?: number;
+}
+
+const DEFAULT_ROW_GROUP_ROWS = 2 ** 20;
+/** A row group's ordinal is a 16-bit integer. */
+const MAX_ROW_GROUPS = 2 ** 15 - 1;
+
 /** The values are read before this returns its promise, so they may be views of memory that is about to be reused. */
-export async function writeParquet(rowCount: number, columns: readonly Column[]): Promise<ParquetFile> {
+export async function writeParquet(
+  rowCount: number,
+  columns: readonly Column[],
+  { rowGroupRows = DEFAULT_ROW_GROUP_ROWS }: ParquetOptions = {},
+): Promise<ParquetFile> {
   if (!Number.isInteger(rowCount) || rowCount < 1 || columns.length === 0) {
     throw new SeracError(
       "invalid",
       `a Parquet file needs a row and a column; got ${rowCount} rows and ${columns.length} columns`,
     );
   }
+  const fewestRows = Math.ceil(rowCount / MAX_ROW_GROUPS);
+  if (!Number.isInteger(rowGroupRows) || rowGroupRows < fewestRows) {
+    throw new SeracError(
+      "invalid",
+      `${rowCount} rows cannot be written in groups of ${rowGroupRows}; use a whole number from ${fewestRows} up`,
+    );
+  }
   for (const column of columns) checkColumn(column, rowCount);
 
   const wasm = loadParquetWasm();
   // writeParquet takes over both of its arguments, and frees them.
-  const bytes = wasm.writeParquet(wasm.Table.fromIPCStream(toArrowStream(rowCount, columns)), propertiesFor(columns));
+  const bytes = wasm.writeParquet(
+    wasm.Table.fromIPCStream(toArrowStream(rowCount, columns)),
+    propertiesFor(columns, Math.min(rowGroupRows, rowCount)),
+  );
   return { bytes, metrics: { recordCount: rowCount, fileSizeBytes: bytes.length, columns: columns.flatMap(measure) } };
 }
 
@@ -34,10 +58,11 @@ export async function writeParquet(rowCount: number, columns: readonly Column[])
  * parquet-wasm cannot address a list's element. So the file's defaults are what vectors need (PLAIN and uncompressed,
  * which makes a row one range read), and each primitive column departs from them.
  */
-function propertiesFor(columns: readonly Column[]): WriterProperties {
+function propertiesFor(columns: readonly Column[], rowGroupRows: number): WriterProperties {
   const { WriterPropertiesBuilder, Compression, EnabledStatistics, WriterVersion } = loadParquetWasm();
   let builder = new WriterPropertiesBuilder()
     .setWriterVersion(WriterVersion.V1)
+    .setMaxRowGroupSize(rowGroupRows)
     .setCompression(Compression.UNCOMPRESSED)
     .setDictionaryEnabled(false)
     .setStatisticsEnabled(EnabledStatistics.None);

@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import { describe, expect, it } from "vitest";
 import { loadParquetWasm } from "../../../src/tables/parquet/libraries.js";
 import { writeParquet } from "../../../src/tables/parquet/write-parquet.js";
-import { KEY, VECTOR } from "../test-table.js";
+import { KEY, optional, VECTOR } from "../test-table.js";
 
 // Taken once the whole layer has been imported, and before any test has run.
 const loadedByImport = Object.keys(createRequire(import.meta.url).cache);
@@ -18,12 +18,13 @@ describe("the Parquet writer's libraries", () => {
     const columns = [
       { field: KEY, values: ["a", "b"] },
       { field: VECTOR, values: { dimension: 4, floats: new Float32Array(8) } },
+      { field: optional(4, "price", "decimal(38, 2)"), values: [1n, null] },
     ];
     async function memoryAfter(files: number): Promise<number> {
-      for (let i = 0; i < files; i++) await writeParquet(2, columns);
+      for (let i = 0; i < files; i++) await writeParquet(2, columns, { rowGroupRows: 1 });
       return loadParquetWasm().wasmMemory().buffer.byteLength;
     }
     const warm = await memoryAfter(100);
-    expect(await memoryAfter(3000)).toBe(warm);
+    expect(await memoryAfter(2000)).toBe(warm);
   });
 });

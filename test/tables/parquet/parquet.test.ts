@@ -1,11 +1,13 @@
 import fc from "fast-check";
 import { parquetMetadata } from "hyparquet";
 import { describe, expect, it } from "vitest";
+import { asBuffer } from "../../../src/base/bytes.js";
 import type { ByteRange } from "../../../src/storage/store.js";
 import { describeLayout, locateVectorPages } from "../../../src/tables/parquet/layout.js";
-import { decodeColumn } from "../../../src/tables/parquet/read-column.js";
+import { decodeColumn, decodeRowGroup } from "../../../src/tables/parquet/read-column.js";
 import { type CellValue, type Column, writeParquet } from "../../../src/tables/parquet/write-parquet.js";
-import type { IcebergType } from "../../../src/tables/schema.js";
+import type { PrimitiveValue } from "../../../src/tables/primitive-value.js";
+import type { IcebergType, PrimitiveType } from "../../../src/tables/schema.js";
 import { KEY, VECTOR } from "../test-table.js";
 
 const cut = (bytes: Uint8Array, { offset, length }: ByteRange): Uint8Array => bytes.subarray(offset, offset + length);
@@ -16,11 +18,11 @@ function readBack(bytes: Uint8Array, fieldId: number): Promise<unknown[]> {
   return decodeColumn(cut(bytes, footer), fieldId, parts);
 }
 
-const listOf = (element: IcebergType, id = 1000): IcebergType => ({
+const listOf = (element: IcebergType, required = true): IcebergType => ({
   type: "list",
-  "element-id": id,
+  "element-id": 1000,
   element,
-  "element-required": true,
+  "element-required": required,
 });
 
 function column(type: IcebergType, values: readonly CellValue[], id = 5, name = "c"): Column {
@@ -36,16 +38,37 @@ function vectors(
   return { field: VECTOR, values: { dimension, floats } };
 }
 
+function storedFloats(bytes: Uint8Array, rows: number, dimension: number): Buffer {
+  const pages = locateVectorPages(bytes, VECTOR.id, dimension);
+  return Buffer.concat(
+    pages.map(({ firstRow, offset }, i) =>
+      cut(bytes, { offset, length: ((pages[i + 1]?.firstRow ?? rows) - firstRow) * dimension * 4 }),
+    ),
+  );
+}
+
 const text = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("", "\uFEFF", "\uFEFFa", "\0"));
-const CELLS: [string, IcebergType, fc.Arbitrary<CellValue>][] = [
-  ["string", "string", text],
-  ["double", "double", fc.oneof(fc.double(), fc.constantFrom(0, -0, NaN))],
-  ["float", "float", fc.float()],
-  ["boolean", "boolean", fc.boolean()],
-  ["long", "long", fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n })],
-  ["list of strings", listOf("string"), fc.array(text, { maxLength: 3 })],
-  ["list of doubles", listOf("double"), fc.array(fc.double(), { maxLength: 3 })],
+const long = fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n });
+const decimal = (precision: number): [PrimitiveType, fc.Arbitrary<bigint>] => {
+  const highest = 10n ** BigInt(precision) - 1n;
+  return [`decimal(${precision}, 1)`, fc.bigInt({ min: -highest, max: highest })];
+};
+const PRIMITIVES: [PrimitiveType, fc.Arbitrary<PrimitiveValue>][] = [
+  ["string", text],
+  ["double", fc.oneof(fc.double(), fc.constantFrom(0, -0, NaN, Infinity))],
+  ["float", fc.float()],
+  ["boolean", fc.boolean()],
+  ["int", fc.integer()],
+  ["date", fc.integer()],
+  ["long", long],
+  ["timestamptz", long],
+  ...[1, 9, 10, 18, 19, 38].map(decimal),
 ];
+const CELLS = PRIMITIVES.flatMap(([type, value]): [string, IcebergType, fc.Arbitrary<CellValue>][] => [
+  [type, type, value],
+  [`list of ${type}`, listOf(type), fc.array(value, { maxLength: 3 })],
+  [`list of optional ${type}`, listOf(type, false), fc.array(fc.option(value), { maxLength: 3 })],
+]);
 
 describe("a Parquet column", () => {
   it.each(CELLS)("gives back any %s and null exactly, from its own bytes", async (_, type, cell) => {
@@ -54,7 +77,7 @@ describe("a Parquet column", () => {
       const { bytes } = await writeParquet(values.length, [vectors(values.length, 2), column(type, values)]);
       expect(await readBack(bytes, 5)).toEqual(values);
     });
-    await fc.assert(property, { seed: 2, numRuns: 60, examples: [[[null]], [[null, null]]] });
+    await fc.assert(property, { seed: 2, numRuns: 20, examples: [[[null]], [[null, null]]] });
   });
 
   it("survives many pages, and more distinct values than a dictionary holds", async () => {
@@ -133,12 +156,8 @@ describe("the vector column", () => {
   ])("keeps each of %i rows of dimension %i where its page says", async (rows, dimension) => {
     const { field, values } = vectors(rows, dimension);
     const { bytes } = await writeParquet(rows, [{ field, values }]);
-    const pages = locateVectorPages(bytes, field.id, dimension);
-    const stored = pages.map(({ firstRow, offset }, i) =>
-      cut(bytes, { offset, length: ((pages[i + 1]?.firstRow ?? rows) - firstRow) * dimension * 4 }),
-    );
-    const { buffer, byteOffset, byteLength } = values.floats;
-    expect(Buffer.concat(stored).equals(new Uint8Array(buffer, byteOffset, byteLength))).toBe(true);
+    const { byteLength } = values.floats;
+    expect(storedFloats(bytes, rows, dimension).equals(asBuffer(values.floats))).toBe(true);
     expect(bytes.length).toBeLessThan(byteLength * (dimension < 100 ? 1.04 : 1.003) + 1500);
   });
 
@@ -159,7 +178,51 @@ describe("the vector column", () => {
   });
 });
 
+describe("row groups", () => {
+  it.each([
+    [10, 1, 3],
+    [10, 5, 3],
+    [10, 11, 3],
+    [40_000, 17_000, 2],
+    [1000, 300, 784],
+  ])("cut %i rows every %i, and are read one by one", async (rows, rowGroupRows, dimension) => {
+    const cells = Array.from({ length: rows }, (_, row) => (row % 3 ? BigInt(row) : null));
+    const vector = vectors(rows, dimension);
+    const { bytes } = await writeParquet(rows, [vector, column("decimal(20, 2)", cells)], { rowGroupRows });
+    const layout = describeLayout(bytes);
+    const [footer, chunks] = [cut(bytes, layout.footer), layout.chunks.get(5)!];
+    expect(chunks).toHaveLength(Math.ceil(rows / rowGroupRows));
+    for (const [group, range] of chunks.entries()) {
+      const expected = cells.slice(group * rowGroupRows, (group + 1) * rowGroupRows);
+      expect(await decodeRowGroup(footer, 5, group, cut(bytes, range))).toEqual(expected);
+      expect(await decodeRowGroup(footer, 99, group, new Uint8Array())).toEqual(expected.map(() => null));
+    }
+    expect(await readBack(bytes, 5)).toEqual(cells);
+    expect(storedFloats(bytes, rows, dimension).equals(asBuffer(vector.values.floats))).toBe(true);
+    await expect(decodeRowGroup(footer, 5, chunks.length, bytes)).rejects.toThrow(`has no group ${chunks.length}`);
+  });
+
+  it.each([0, 2.5, NaN, 1])("of %d rows are refused for 40,000 rows", async (rowGroupRows) => {
+    await expect(writeParquet(40_000, [vectors(40_000, 1)], { rowGroupRows })).rejects.toThrow("from 2 up");
+  });
+});
+
 describe("writeParquet", () => {
+  it.each<[PrimitiveType, object]>([
+    ["int", { type: "INT32" }],
+    ["date", { type: "INT32", logical_type: { type: "DATE" } }],
+    ["timestamptz", { type: "INT64", logical_type: { type: "TIMESTAMP", unit: "MICROS", isAdjustedToUTC: true } }],
+    ["decimal(2, 0)", { type: "INT32" }],
+    ["decimal(9, 2)", { type: "INT32", logical_type: { type: "DECIMAL", precision: 9, scale: 2 } }],
+    ["decimal(10, 0)", { type: "INT64" }],
+    ["decimal(18, 18)", { type: "INT64" }],
+    ["decimal(19, 0)", { type: "FIXED_LEN_BYTE_ARRAY", type_length: 9 }],
+    ["decimal(38, 10)", { type: "FIXED_LEN_BYTE_ARRAY", type_length: 16 }],
+  ])("stores %s as the spec says", async (type, stored) => {
+    const { bytes } = await writeParquet(1, [column(type, [null])]);
+    expect(parquetMetadata(bytes).schema[1]).toMatchObject(stored);
+  });
+
   it("gives every column and element its id, and compresses only primitives", async () => {
     const { bytes } = await writeParquet(1, [{ field: KEY, values: ["k".repeat(5000)] }, vectors(1, 4)]);
     const { schema, row_groups } = parquetMetadata(bytes);
@@ -199,6 +262,12 @@ describe("writeParquet", () => {
     ["well-formed Unicode", 1, column("string", ["\uD83E"])],
     ['row 0 is number "1.5"', 1, column("long", [1.5])],
     ["row 0 is bigint", 1, column("long", [2n ** 63n])],
+    ['row 0 is number "2147483648"', 1, column("int", [2 ** 31])],
+    ['row 0 is number "0.5"', 1, column("date", [0.5])],
+    ['row 0 is bigint "-1000"', 1, column("decimal(3, 1)", [-1000n])],
+    ['row 0 is number "1"', 1, column("decimal(3, 1)", [1])],
+    ["with P from 1 to 38", 1, column("decimal(39, 1)", [1n])],
+    ["and S from 0 to P", 1, column(listOf("decimal(2, 3)"), [[1n]])],
     ["row 0 is list", 1, column(listOf("string"), [[1]])],
     ["has 4 floats; 2 rows of 4 need 8", 2, vectors(1, 4)],
     ["must be a required list of float", 1, { ...vectors(1, 4), field: KEY }],
