@@ -2,16 +2,16 @@ import type { FastifyInstance } from "fastify";
 import { quote, SeracError } from "../../base/errors.js";
 import type { Engine } from "../../engine/engine.js";
 import { Service } from "../../engine/service.js";
-import type { IndexName } from "../../vectors/root.js";
 import { describeFailure, type OnNotice } from "../error-replies.js";
+import { BODIES } from "./bodies.js";
+import { ENDPOINTS, OPERATION_NAMES, perform } from "./endpoints.js";
 import { errorReplyOf } from "./errors.js";
-import { createIndexBody, emptyBody, optimizeBody, parseBody, queryBody, upsertBody } from "./schemas.js";
+import { parseBody, strict } from "./schemas.js";
 
-interface OnIndex {
-  Params: IndexName;
+interface Parts {
+  Params: Record<string, string>;
+  Querystring: Record<string, unknown>;
 }
-
-const INDEX = "/indexes/:bucket/:index";
 
 /** Serac's own API. The server registers it under `/v1`, and parses and writes the JSON. */
 export async function v1Routes(
@@ -29,19 +29,23 @@ export async function v1Routes(
     throw new SeracError("not_found", `there is no route ${method} ${quote(url)}`);
   });
 
-  app.post("/query", ({ body }) => service.query(parseBody(queryBody, body)));
-  app.post("/indexes", async ({ body }, reply) => {
-    return reply.status(201).send(await service.createIndex(parseBody(createIndexBody, body)));
-  });
-  app.get<OnIndex>(INDEX, ({ params }) => service.status(params));
-  app.post<OnIndex>(`${INDEX}/upsert`, ({ params, body }) => {
-    return service.upsert({ ...params, ...parseBody(upsertBody, body) });
-  });
-  app.post<OnIndex>(`${INDEX}/flush`, ({ params, body }) => {
-    parseBody(emptyBody, body);
-    return service.flush(params);
-  });
-  app.post<OnIndex>(`${INDEX}/optimize`, ({ params, body }) => {
-    return service.optimize({ ...params, ...parseBody(optimizeBody, body) });
-  });
+  for (const name of OPERATION_NAMES) {
+    const { method, path, status = 200 } = ENDPOINTS[name];
+    const schema = strict(BODIES[name]);
+    app.route<Parts>({
+      method,
+      url: path,
+      handler: async ({ params, query, body }, reply) => {
+        refuseQueryString(query);
+        return reply.status(status).send(await perform(service, name, { ...parseBody(schema, body), ...params }));
+      },
+    });
+  }
+}
+
+/** Ignoring `?where=…` or `?asOf=…` would answer another question than was asked. */
+function refuseQueryString(query: Parts["Querystring"]): void {
+  const [name] = Object.keys(query);
+  if (name === undefined) return;
+  throw new SeracError("invalid", `the URL has the parameter ${quote(name)}; this route takes none there`);
 }

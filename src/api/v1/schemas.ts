@@ -1,15 +1,23 @@
-// The shapes of request bodies. Limits and meaning are checked by the service, which has callers other than HTTP.
+// The kinds of value that request bodies are made of, and the words for one that is wrong.
 import { z } from "zod";
 import { quote, SeracError } from "../../base/errors.js";
 import { isJsonObject, type JsonObject } from "../../base/json.js";
+import { suggestName } from "../../base/nearest-name.js";
 
 const MAX_PROBLEMS = 3;
 
+export function satisfying<T>(wanted: string, test: (input: unknown) => boolean): z.ZodType<T> {
+  return z.custom<T>(test, { error: ({ input }) => mustBe(wanted, input) });
+}
+
 /** Passed on untouched: a copy made by zod would lose a field named `__proto__`. */
-const jsonObject = z.custom<JsonObject>(isJsonObject, { error: ({ input }) => mustBe("an object", input) });
+export const jsonObject = satisfying<JsonObject>("an object", isJsonObject);
+
+/** A very long integer is parsed as a bigint. It is a number all the same, for the service to find too large. */
+export const number = z.preprocess((input) => (typeof input === "bigint" ? Number(input) : input), z.number());
 
 /** A plain loop, since a schema for each number costs more than the search. */
-const vector = z.unknown().transform((input, context): number[] => {
+export const vector = z.unknown().transform((input, context): number[] => {
   if (!Array.isArray(input)) {
     context.issues.push({ code: "custom", input, message: mustBe("an array of numbers", input) });
     return z.NEVER;
@@ -25,58 +33,44 @@ const vector = z.unknown().transform((input, context): number[] => {
   return input;
 });
 
-/** An object that refuses unknown properties, and lists the known ones when it does. */
-function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
-  const names = Object.keys(shape);
-  const known = names.length > 0 ? `its properties are ${names.join(", ")}` : "it takes none";
+/** An object that refuses an unknown property, and names the known one that is most like it. */
+export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z.strictObject(shape, {
-    error: (issue) =>
-      issue.code === "unrecognized_keys" ? `has an unknown property ${quote(issue.keys[0]!)}; ${known}` : undefined,
+    error: (issue) => {
+      if (issue.code !== "unrecognized_keys") return undefined;
+      const name = issue.keys[0]!;
+      return `has an unknown property ${quote(name)}${suggestName(name, Object.keys(shape)) || "; it takes none"}`;
+    },
   });
 }
 
-export const queryBody = strict({
-  bucket: z.string(),
-  index: z.string(),
-  text: z.string().optional(),
-  vector: vector.optional(),
-  filter: jsonObject.optional(),
-  topK: z.number().optional(),
-});
-
-export const createIndexBody = strict({
-  bucket: z.string(),
-  index: z.string(),
-  model: z.string().optional(),
-  textField: z.string().optional(),
-  dimension: z.number().optional(),
-  metric: z.enum(["cosine", "euclidean"]).optional(),
-});
-
-const row = strict({
-  key: z.string(),
-  text: z.string().optional(),
-  vector: vector.optional(),
-  metadata: jsonObject.optional(),
-});
-
-/** Stops at the first bad row, so that a body of a million of them costs no more than one. */
-const rows = z.array(z.unknown()).transform((items, context) => {
-  const parsed: z.output<typeof row>[] = [];
-  for (const [i, input] of items.entries()) {
-    const { data, error } = row.safeParse(input, { error: describeIssue });
-    for (const { path, message } of error?.issues ?? []) {
-      context.issues.push({ code: "custom", input, path: [i, ...path], message });
+/** Stops at the first bad item, so that a body of a million of them costs no more than one. */
+export function list<Item>(item: z.ZodType<Item>): z.ZodType<Item[]> {
+  return satisfying<unknown[]>("an array", Array.isArray).transform((inputs, context) => {
+    const items: Item[] = [];
+    for (let i = 0; i < inputs.length && context.issues.length === 0; i++) {
+      items.push(parsePart(item, inputs[i], [i], context));
     }
-    if (!data) return z.NEVER;
-    parsed.push(data);
-  }
-  return parsed;
-});
+    return items;
+  });
+}
 
-export const upsertBody = strict({ rows });
-export const optimizeBody = strict({ merge: z.enum(["full", "tiers"]).optional() });
-export const emptyBody = strict({});
+/** A feature that `true` turns on, and an object tunes. A union would not say which of its settings is wrong. */
+export function flagOr<Settings>(settings: z.ZodType<Settings>): z.ZodType<boolean | Settings> {
+  const isFlag = (input: unknown): input is boolean => typeof input === "boolean";
+  return satisfying<unknown>("a boolean or an object", (input) => isFlag(input) || isJsonObject(input)).transform(
+    (input, context) => (isFlag(input) ? input : parsePart(settings, input, [], context)),
+  );
+}
+
+function parsePart<Part>(schema: z.ZodType<Part>, input: unknown, at: number[], context: z.core.ParsePayload): Part {
+  const result = schema.safeParse(input, { error: describeIssue });
+  if (result.success) return result.data;
+  for (const { path, message } of result.error.issues) {
+    context.issues.push({ code: "custom", input, path: [...at, ...path], message });
+  }
+  return z.NEVER;
+}
 
 /** A request without a body counts as `{}`. */
 export function parseBody<Body>(schema: z.ZodType<Body>, body: unknown): Body {
