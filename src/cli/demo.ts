@@ -8,14 +8,18 @@ const pathTo = (file: string): string =>
 
 // The store is named, so that SERAC_STORE or SERAC_ENDPOINT cannot lead the sample into real data.
 const TARGET = ["--index", "demo/incidents", "--store", "./serac-data"];
+// The 90 days are fixed, as the sample's dates are. On live data it would be `opened > now() - interval '90 days'`.
+const WHERE = "customer = 'acme' AND opened BETWEEN '2026-01-01' AND '2026-03-31'";
+const SHOWN = ["--select", "customer,opened", "--top-k", "3"];
 const COMMANDS = [
   ["ingest", pathTo("../../samples/incidents.jsonl"), ...TARGET],
-  ["query", "database ran out of connections", "--filter", '{"customer":"acme"}', "--top-k", "3", ...TARGET],
+  ["query", "database ran out of connections", "--where", WHERE, ...SHOWN, ...TARGET],
 ];
 
 /** For the reader's shell. The commands themselves run without one. */
 function quoted(word: string): string {
-  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  if (/^[\w.,/-]+$/.test(word)) return word;
+  return /^[^"$`\\!]*$/.test(word) ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 for (const command of COMMANDS) {

@@ -1,50 +1,42 @@
 import { type Json, stringifyJson } from "../base/json.js";
 import type { QueryHit } from "../engine/operations.js";
-import { printable } from "./terminal-text.js";
+import { type Column, formatTable, type Table } from "./table.js";
 
-const MAX_TEXT_LENGTH = 400;
-const MAX_VALUE_LENGTH = 80;
-const MAX_FIELDS = 20;
+const KEY_WIDTH = 36;
+const TEXT_WIDTH = 48;
+const FIELD_WIDTH = 20;
 
-/** A ranked list for people to read. Whatever is stored is indented, so it cannot pass for a hit of its own. */
-export function formatHits(hits: readonly QueryHit[], columns: number): string {
-  const rankWidth = String(hits.length).length;
-  const indent = " ".repeat(rankWidth + 2);
-  const width = columns - indent.length;
-  const entries = hits.map((hit, i) => {
-    const heading = `${String(i + 1).padStart(rankWidth)}. ${printable(hit.key)}  (distance ${hit.distance.toFixed(3)})`;
-    const words = hit.text ? excerpt(hit.text, MAX_TEXT_LENGTH).split(" ") : [];
-    const body = [...wrap(words, " ", width), ...wrap(fieldsOf(hit), " | ", width)];
-    return [heading, ...body.map((line) => indent + line), ""].join("\n");
+/**
+ * One row for each hit. Only its first line has a number in the first column, so no stored text can pass for a hit.
+ * Without `select`, the fields are those that fit.
+ */
+export function formatHits(hits: readonly QueryHit[], width: number, select?: readonly string[]): Table {
+  const builtIn: Column[] = [
+    { heading: "#", cells: hits.map((_, at) => String(at + 1)), isNumeric: true },
+    { heading: "key", cells: hits.map(({ key }) => key), comfortableWidth: KEY_WIDTH },
+    { heading: "score", cells: hits.map(({ score }) => formatMeasure(score)), isNumeric: true },
+    { heading: "distance", cells: hits.map(({ distance }) => formatMeasure(distance)), isNumeric: true },
+    { heading: "text", cells: hits.map(({ text }) => formatValue(text)), comfortableWidth: TEXT_WIDTH },
+  ];
+  const names = new Set(select ?? hits.flatMap(({ metadata }) => Object.keys(metadata)));
+  const fields = [...names].flatMap((name): Column | [] => {
+    const values = hits.map(({ metadata }) => (Object.hasOwn(metadata, name) ? metadata[name] : undefined));
+    const repeats = (part: "key" | "text"): boolean =>
+      values.some((value) => value !== undefined) && values.every((value, at) => value === hits[at]![part]);
+    if (repeats("text") || (!select && repeats("key"))) return [];
+    const isNumeric = values.every((value) => ["number", "bigint", "undefined"].includes(typeof value));
+    const cells = values.map(formatValue);
+    return { heading: name, cells, isNumeric, comfortableWidth: FIELD_WIDTH, isOptional: !select };
   });
-  return entries.join("\n");
+  return formatTable([...builtIn.filter(({ cells }) => cells.some((cell) => cell !== "")), ...fields], width);
 }
 
-/** Leaves out the fields that only repeat the key or the text. */
-function fieldsOf({ key, text, metadata }: QueryHit): string[] {
-  const fields = Object.entries(metadata).filter(([, value]) => value !== text && value !== key);
-  const shown = fields
-    .slice(0, MAX_FIELDS)
-    .map(([name, value]) => `${excerpt(name, MAX_VALUE_LENGTH)}: ${excerpt(textOf(value), MAX_VALUE_LENGTH)}`);
-  return fields.length > MAX_FIELDS ? [...shown, `and ${fields.length - MAX_FIELDS} more`] : shown;
+function formatMeasure(value: number | undefined): string {
+  if (typeof value !== "number") return "";
+  return Math.abs(value) < 1000 ? value.toFixed(4) : value.toPrecision(7);
 }
 
-function textOf(value: Json): string {
-  return typeof value === "string" ? value : stringifyJson(value);
-}
-
-function excerpt(text: string, maxLength: number): string {
-  const line = text.replace(/[ \t\r\n]+/g, " ").trim();
-  // The cut may fall inside a surrogate pair.
-  return printable(line.length > maxLength ? `${line.slice(0, maxLength).replace(/\p{Cs}$/u, "")}…` : line);
-}
-
-function wrap(pieces: readonly string[], separator: string, width: number): string[] {
-  const lines: string[] = [];
-  for (const piece of pieces) {
-    const last = lines.at(-1);
-    if (last === undefined || last.length + separator.length + piece.length > width) lines.push(piece);
-    else lines[lines.length - 1] = last + separator + piece;
-  }
-  return lines;
+function formatValue(value: Json | undefined): string {
+  if (value === undefined) return "";
+  return typeof value === "string" ? value.replace(/[ \t\r\n]+/g, " ").trim() : stringifyJson(value);
 }

@@ -1,18 +1,16 @@
 // Each command's code is imported when it runs, so that help and mistakes in flags answer at once.
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
-import { DEFAULT_TOP_K } from "../engine/operations.js";
-import { LIMITS } from "../vectors/limits.js";
-import { addIndexFlags, addStoreFlags, type IndexFlags, parseFilter, setting, wholeNumber } from "./flags.js";
+import { addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } from "./flags.js";
 import type { IngestFlags } from "./ingest.js";
-import type { QueryFlags } from "./query.js";
+import { addQueryFlags, type QueryFlags } from "./query-flags.js";
 import type { ServeFlags } from "./serve.js";
 import { printable } from "./terminal-text.js";
 
 const DEFAULT_PORT = 7420;
 const MAX_PORT = 65_535;
 const INGEST_EXAMPLE = "serac ingest samples/incidents.jsonl --index demo/incidents";
-const QUERY_EXAMPLE = `serac query "database ran out of connections" --index demo/incidents --filter '{"customer":"acme"}'`;
+const QUERY_EXAMPLE = `serac query "database ran out of connections" --index demo/incidents --where "customer = 'acme'"`;
 
 export function buildProgram(): Command {
   const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
@@ -64,17 +62,19 @@ function addIngest(program: Command): void {
 }
 
 function addQuery(program: Command): void {
-  addIndexFlags(program.command("query"))
-    .description("find the rows nearest in meaning to a text")
-    .argument("<text>", "what to search for, in quotes")
-    .option("--filter <json>", "keep only rows whose metadata passes this S3 Vectors filter", parseFilter)
-    .option("--top-k <number>", "how many hits", wholeNumber(1, LIMITS.topK), DEFAULT_TOP_K)
-    .option("--json", "print the reply of POST /v1/query")
+  addQueryFlags(addIndexFlags(program.command("query")))
+    .description("find rows by meaning and keywords, under an SQL condition")
+    .argument("[text]", "what to search for, in quotes; without it, the rows of --where are listed")
     .addHelpText(
       "after",
-      examples(QUERY_EXAMPLE, 'serac query "expired certificate" --index demo/incidents --top-k 3 --json'),
+      examples(
+        QUERY_EXAMPLE,
+        `serac query "disk full" --index demo/incidents --where "opened > now() - interval '90 days'" --explain`,
+        'serac query --index demo/incidents --where "customer = :c AND severity <= :s" --param c=acme --param s:=2',
+        "serac query --like INC-1001 --index demo/incidents --group-by customer --select customer,opened",
+      ),
     )
-    .action(async (text: string, flags: QueryFlags) => (await import("./query.js")).query(text, flags));
+    .action(async (text: string | undefined, flags: QueryFlags) => (await import("./query.js")).query(text, flags));
 }
 
 function addOptimize(program: Command): void {

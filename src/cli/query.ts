@@ -1,27 +1,61 @@
-import { type Json, stringifyJson } from "../base/json.js";
+import { hasCode, quote } from "../base/errors.js";
+import { stringifyJson } from "../base/json.js";
+import type { QueryReply, QueryRequest } from "../engine/operations.js";
 import { connected } from "./connect.js";
-import type { IndexFlags } from "./flags.js";
 import { formatHits } from "./format-hits.js";
-import { printable } from "./terminal-text.js";
+import { formatPlan } from "./format-plan.js";
+import { jsonOf, type QueryFlags } from "./query-flags.js";
+import type { Reporter } from "./reporter.js";
+import { countOf, printable } from "./terminal-text.js";
 
-export interface QueryFlags extends IndexFlags {
-  readonly filter?: Json;
-  readonly topK: number;
-  readonly json?: boolean;
+const DEFAULT_WIDTH = 120;
+const NAMED_FIELDS = 8;
+
+export function query(text: string | undefined, flags: QueryFlags): Promise<void> {
+  const request = requestOf(text, flags);
+  return connected(flags, async (serac, reporter) => {
+    const reply = await serac.query(request).catch((error: unknown) => {
+      if (hasCode(error, "invalid")) remindOfTypes(request, reporter);
+      throw error;
+    });
+    reporter.clear();
+    if (flags.json) process.stdout.write(`${printable(stringifyJson(reply))}\n`);
+    else print(request, reply, reporter);
+    reply.warnings?.forEach((warning) => reporter.warn(warning));
+    if (reply.hits.length > 0) return;
+    reporter.notice("No hits.");
+    remindOfTypes(request, reporter);
+  });
 }
 
-const MAX_COLUMNS = 120;
+function requestOf(text: string | undefined, flags: QueryFlags): QueryRequest {
+  const { index, where, param: params, filter, asOf, explain, select } = flags;
+  const { like, mode, topK, groupBy, maxDistance, rerank, mmr, effort } = flags;
+  const search = { text, like, mode, topK, groupBy, maxDistance, rerank, mmr, effort };
+  return { ...index, where, params, filter, asOf, explain, select, ...search };
+}
 
-export async function query(text: string, flags: QueryFlags): Promise<void> {
-  const { index, filter, topK, json } = flags;
-  const reply = await connected(flags, async (serac, reporter) => {
-    const reply = await serac.query({ ...index, text, filter, topK });
-    reply.warnings?.forEach((warning) => reporter.warn(warning));
-    if (reply.hits.length === 0) {
-      reporter.notice(filter === undefined ? "No hits: the index is empty." : "No hits: no row passes the filter.");
-    }
-    return reply;
-  });
-  const columns = Math.min(process.stdout.columns || MAX_COLUMNS, MAX_COLUMNS);
-  process.stdout.write(json ? `${printable(stringifyJson(reply))}\n` : formatHits(reply.hits, columns));
+function print({ text, like, select }: QueryRequest, reply: QueryReply, reporter: Reporter): void {
+  const { hits, snapshot, plan, nextCursor } = reply;
+  const width = process.stdout.columns || Math.floor(Number(process.env.COLUMNS)) || DEFAULT_WIDTH;
+  const table = hits.length > 0 ? formatHits(hits, width, select) : undefined;
+  process.stdout.write([table?.text, plan && formatPlan(plan, width)].filter(Boolean).join("\n"));
+
+  if (snapshot) reporter.notice(`As of snapshot ${snapshot.id}, made at ${snapshot.timestamp}.`);
+  if (table?.leftOut.length) {
+    const { length } = table.leftOut;
+    const names = table.leftOut.slice(0, NAMED_FIELDS).map(quote).join(", ") + (length > NAMED_FIELDS ? ", …" : "");
+    reporter.notice(`No room for ${countOf(length, "field")} (${names}); choose with --select.`);
+  }
+  if (nextCursor !== undefined && text === undefined && like === undefined) {
+    reporter.notice("More rows may follow; raise --top-k to see them.");
+  }
+}
+
+/** `--param n=5` is a string, which is a likely cause when a query is refused or finds nothing. */
+function remindOfTypes({ params = {} }: QueryRequest, reporter: Reporter): void {
+  for (const [name, value] of Object.entries(params)) {
+    if (typeof value !== "string" || jsonOf(value) === undefined) continue;
+    reporter.notice(`Parameter ${quote(name)} is the string ${quote(value)}; write := in place of = to pass JSON.`);
+  }
 }

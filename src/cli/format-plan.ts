@@ -1,0 +1,57 @@
+import { KIB } from "../base/bytes.js";
+import type { QueryPlan, SegmentPlan } from "../query/explain.js";
+import { type Column, formatTable } from "./table.js";
+import { countOf, printable } from "./terminal-text.js";
+
+const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+/** Ids are UUIDs, whose ends tell them apart. */
+const ID_LENGTH = 8;
+
+const figure = (count: number): string => count.toLocaleString("en-US");
+const time = (ms: number): string => `${ms.toFixed(1)} ms`;
+
+/** What `explain` reports, for people to read. */
+export function formatPlan(plan: QueryPlan, width: number): string {
+  const { memtable, bytesRead, segments } = plan;
+  const facts = {
+    Plan: `${plan.mode}, in ${time(plan.totalMs)}`,
+    Matching: countOf(plan.matchingRows, "row"),
+    Unflushed: `${countOf(memtable.rows, "row")}, ${figure(memtable.matchingRows)} matching`,
+    Pruned: `${figure(plan.prunedFiles)} of ${countOf(plan.files, "file")}`,
+    Read: `${size(bytesRead.ram)} from RAM, ${size(bytesRead.disk)} from disk, ${size(bytesRead.store)} from the store`,
+    Vectors: `${figure(plan.vectorsRead)} read in full`,
+    Requests: `${figure(plan.storeRequests)} to the store`,
+  };
+  const stages: Column[] = [
+    { heading: "stage", cells: plan.stages.map(({ stage }) => stage) },
+    { heading: "time", cells: plan.stages.map(({ ms }) => time(ms)), isNumeric: true },
+  ];
+  const lines = Object.entries(facts).map(([name, fact]) => `${`${name}:`.padEnd(11)}${printable(fact)}\n`);
+  const tables = segments.length > 0 ? [segmentColumns(segments), stages] : [stages];
+  return [lines.join(""), ...tables.map((columns) => formatTable(columns, width).text)].join("\n");
+}
+
+function segmentColumns(segments: readonly SegmentPlan[]): Column[] {
+  const numbers = (heading: string, cellOf: (segment: SegmentPlan) => string): Column => {
+    return { heading, cells: segments.map(cellOf), isNumeric: true, comfortableWidth: 20 };
+  };
+  return [
+    { heading: "segment", cells: segments.map(({ segment }) => segment.slice(-ID_LENGTH)) },
+    { heading: "plan", cells: segments.map(({ plan }) => plan) },
+    numbers("rows", ({ rows }) => figure(rows)),
+    numbers("files pruned", ({ files, prunedFiles }) => `${figure(prunedFiles)}/${figure(files)}`),
+    numbers("groups pruned", ({ prunedRowGroups }) => figure(prunedRowGroups)),
+    numbers("matching", ({ matchingRows }) => figure(matchingRows)),
+    numbers("estimated", ({ estimatedRows }) => figure(Math.round(estimatedRows))),
+    numbers("actual", ({ actualRows }) => figure(actualRows)),
+    numbers("hops", ({ hops }) => figure(hops)),
+  ];
+}
+
+function size(bytes: number): string {
+  const power = Math.max(
+    0,
+    SIZE_UNITS.findLastIndex((_, power) => bytes >= KIB ** power),
+  );
+  return `${(bytes / KIB ** power).toFixed(power === 0 ? 0 : 1)} ${SIZE_UNITS[power]}`;
+}
