@@ -117,16 +117,7 @@ export function encodeManifest(header: ManifestHeader, entries: readonly Manifes
 
 /** `listed` is the manifest's record in a manifest list: its entries inherit from it, and must agree with it. */
 export function decodeManifest(key: string, bytes: Uint8Array, listed: ManifestFile): ManifestEntry[] {
-  if (bytes.length !== listed.manifest_length) {
-    throw corrupt(key, `has ${bytes.length} bytes; its manifest list says ${listed.manifest_length}`);
-  }
-  const { metadata, records } = decodeAvroFile(key, bytes);
-  checkFormatVersion(key, Number(metadata["format-version"] ?? 1), FORMAT_VERSION);
-  const expected = listed.added_files_count + listed.existing_files_count + listed.deleted_files_count;
-  if (records.length !== expected) {
-    throw corrupt(key, `has ${records.length} entries; its manifest list says ${expected}`);
-  }
-  return parseShape(key, entriesShape, records).map((entry) => {
+  return parseShape(key, entriesShape, decodeRecords(key, bytes, listed)).map((entry) => {
     const inherited = entry.status === EntryStatus.added ? listed.sequence_number : null;
     const sequence_number = entry.sequence_number ?? inherited;
     const file_sequence_number = entry.file_sequence_number ?? inherited;
@@ -136,4 +127,36 @@ export function decodeManifest(key: string, bytes: Uint8Array, listed: ManifestF
     const snapshot_id = entry.snapshot_id ?? listed.added_snapshot_id;
     return { ...entry, snapshot_id, sequence_number, file_sequence_number };
   });
+}
+
+const PATH_ONLY = JSON.stringify(
+  recordOf("manifest_entry", [
+    requiredField(2, "data_file", recordOf("r2", [requiredField(100, "file_path", "string")])),
+  ]),
+);
+const pathsShape = z.array(z.object({ data_file: z.object({ file_path: z.string() }) }));
+
+/** The path of each entry, live or not. It passes over the column metrics, which are most of a manifest. */
+export function decodeManifestPaths(key: string, bytes: Uint8Array, listed: ManifestFile): string[] {
+  return parseShape(key, pathsShape, decodeRecords(key, bytes, listed, PATH_ONLY)).map(
+    (entry) => entry.data_file.file_path,
+  );
+}
+
+function decodeRecords(
+  key: string,
+  bytes: Uint8Array,
+  listed: ManifestFile,
+  projectionJson?: string,
+): readonly unknown[] {
+  if (bytes.length !== listed.manifest_length) {
+    throw corrupt(key, `has ${bytes.length} bytes; its manifest list says ${listed.manifest_length}`);
+  }
+  const { metadata, records } = decodeAvroFile(key, bytes, projectionJson);
+  checkFormatVersion(key, Number(metadata["format-version"] ?? 1), FORMAT_VERSION);
+  const expected = listed.added_files_count + listed.existing_files_count + listed.deleted_files_count;
+  if (records.length !== expected) {
+    throw corrupt(key, `has ${records.length} entries; its manifest list says ${expected}`);
+  }
+  return records;
 }

@@ -10,6 +10,8 @@ export interface PartitionSpec {
 
 /** A spec that has been matched with a schema. */
 export interface BoundSpec extends PartitionSpec {
+  /** Of each field's source column. */
+  readonly sourceTypes: readonly PrimitiveType[];
   /** Of each field's partition values. */
   readonly types: readonly PrimitiveType[];
 }
@@ -60,10 +62,12 @@ export function withFreeNames(fields: readonly PartitionField[], columns: readon
 
 /** Refuses a schema that lacks a source column of the spec. */
 export function bindSpec(spec: PartitionSpec, columns: readonly NestedField[]): BoundSpec {
-  const types = spec.fields.map(({ "source-id": sourceId, transform }) =>
-    resultTypeOf(transform, sourceOf(sourceId, transform, columns).type),
-  );
-  return { ...spec, types };
+  const sourceTypes = spec.fields.map((field) => sourceOf(field["source-id"], field.transform, columns).type);
+  return {
+    ...spec,
+    sourceTypes,
+    types: spec.fields.map(({ transform }, i) => resultTypeOf(transform, sourceTypes[i]!)),
+  };
 }
 
 function sourceOf(

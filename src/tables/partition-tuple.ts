@@ -44,30 +44,40 @@ function fixedSizeOf(type: DecimalType): number {
   return bytesNeededFor(decimalLimitOf(type) - 1n);
 }
 
-/**
- * Undefined if a value is an integer outside its type's range, as truncating the lowest ones gives. Engines variously
- * wrap, fail or match nothing there, so no stand-in would lead all of them to the rows.
- */
-export function toTuple({ fields, types }: BoundSpec, values: readonly PartitionValue[]): PartitionTuple | undefined {
-  if (values.length !== fields.length) {
-    throw new SeracError("invalid", `a file has ${values.length} partition values; its table needs ${fields.length}`);
+/** Undefined for a partition in which some engine would miss rows. Its files are safe under the unpartitioned spec. */
+export function toTuple(spec: BoundSpec, given: readonly PartitionValue[]): PartitionTuple | undefined {
+  const { fields, types } = spec;
+  if (given.length !== fields.length) {
+    throw new SeracError("invalid", `a file has ${given.length} partition values; its table needs ${fields.length}`);
   }
-  const tuple: Record<string, PartitionTuple[string]> = {};
-  for (const [i, { "field-id": id, name }] of fields.entries()) {
-    const [type, given] = [types[i]!, values[i]!];
-    const value = isWideType(type) && typeof given === "string" && /^-?\d+$/.test(given) ? BigInt(given) : given;
-    const isRightKind = value === null || !isWideType(type) || typeof value === "bigint";
-    if (!isRightKind || (value !== null && !valueTestOf(type)(value))) {
-      if (typeof value === "bigint" || (type === "int" && Number.isInteger(value))) return undefined;
-      throw new SeracError(
-        "invalid",
-        `partition field ${quote(name)} holds ${type}, but is given ${stringifyJson(given)}`,
-      );
-    }
-    tuple[partitionSlotOf(id)] =
-      isDecimalType(type) && typeof value === "bigint" ? asBuffer(toBigEndian(value, fixedSizeOf(type))) : value;
+  const values = fields.map(({ name }, i) => parseValue(name, types[i]!, given[i]!));
+  if (values.some((value, i) => value !== null && misleadsEngines(spec, i, value))) return undefined;
+  return Object.fromEntries(
+    fields.map((field, i) => {
+      const [type, value] = [types[i]!, values[i] ?? null];
+      const isDecimal = isDecimalType(type) && typeof value === "bigint";
+      return [partitionSlotOf(field["field-id"]), isDecimal ? asBuffer(toBigEndian(value, fixedSizeOf(type))) : value];
+    }),
+  );
+}
+
+/** An integer need not be in its type's range. */
+function parseValue(name: string, type: PrimitiveType, value: PartitionValue): PrimitiveValue | null {
+  if (value === null) return null;
+  if (isWideType(type)) {
+    if (typeof value === "string" && /^-?\d+$/.test(value)) return BigInt(value);
+  } else if (type === "int" ? Number.isInteger(value) : valueTestOf(type)(value)) {
+    return value;
   }
-  return tuple;
+  throw new SeracError("invalid", `partition field ${quote(name)} holds ${type}, but is given ${stringifyJson(value)}`);
+}
+
+function misleadsEngines({ fields, sourceTypes, types }: BoundSpec, i: number, value: PrimitiveValue): boolean {
+  // Truncating a type's lowest values leaves its range, where engines variously wrap, fail or match nothing.
+  if (!valueTestOf(types[i]!)(value)) return true;
+  // DuckDB 1.5 rounds a time before 1970 up to a month or day, and so looks in the wrong partition.
+  const { transform } = fields[i]!;
+  return sourceTypes[i] === "timestamptz" && (transform === "month" || transform === "day") && Number(value) < 0;
 }
 
 export function valuesOf({ fields }: BoundSpec, tuple: PartitionTuple): (PrimitiveValue | null)[] {

@@ -5,7 +5,7 @@ import { type DataFile, encodeManifest, EntryStatus, FileContent, isLive, type M
 import { liveFileCount, ManifestContent, type ManifestFile } from "./manifest-list.js";
 import type { BoundSpec } from "./partition-spec.js";
 import { comparePartitions, summarizePartitions, valuesOf } from "./partition-tuple.js";
-import { inParallel, type NewFile, readManifest } from "./table-files.js";
+import { inParallel, type NewFile, readManifest, readManifestNaming } from "./table-files.js";
 import { currentSchema, type TableMetadata } from "./table-metadata.js";
 
 /** Bounds the work of removing one file. */
@@ -101,7 +101,10 @@ async function takeApart(
 
   const rewrites = await inParallel(manifests, async (manifest) => {
     if (removedPaths.size === 0 && !merged.has(manifest)) return undefined;
-    const live = (await readManifest(context, metadata, manifest)).filter(isLive);
+    const entries = merged.has(manifest)
+      ? await readManifest(context, metadata, manifest)
+      : await readManifestNaming(context, metadata, manifest, removedPaths);
+    const live = entries.filter(isLive);
     if (!merged.has(manifest) && !live.some(isRemoved)) return undefined;
     return live.map((entry): ManifestEntry => {
       if (isRemoved(entry)) return { ...entry, status: EntryStatus.deleted, snapshot_id: snapshotId };

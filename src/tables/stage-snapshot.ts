@@ -23,8 +23,8 @@ export interface AddedFile {
   /** The one data file that a delete file is aimed at. */
   readonly referencedDataKey?: string;
   /**
-   * A value for each field of the default spec, shared by all of the file's rows. Without it the file is under the
-   * unpartitioned spec. Readers apply a delete file only if this is the same as for its data file.
+   * A value for each field of the default spec, shared by all of the file's rows. Without it, or if `toTuple` declines
+   * it, the file is under the unpartitioned spec. Readers apply a delete file only if this is as for its data file.
    */
   readonly partition?: readonly PartitionValue[];
 }

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { corrupt } from "../base/errors.js";
 import { keyOf, type TableContext } from "./location.js";
-import { decodeManifest, type ManifestEntry } from "./manifest.js";
+import { decodeManifest, decodeManifestPaths, type ManifestEntry } from "./manifest.js";
 import { decodeManifestList, liveFileCount, type ManifestFile } from "./manifest-list.js";
 import { decodeTableMetadata, type Snapshot, type TableMetadata } from "./table-metadata.js";
 
@@ -46,6 +46,19 @@ export async function readManifest(
 ): Promise<ManifestEntry[]> {
   const key = keyOf(metadata, context, manifest.manifest_path);
   return decodeManifest(key, await readFile(context, key), manifest);
+}
+
+/** As `readManifest`, but much cheaper, and with no entries, if the manifest names none of `paths`. */
+export async function readManifestNaming(
+  context: TableContext,
+  metadata: TableMetadata,
+  manifest: ManifestFile,
+  paths: ReadonlySet<string>,
+): Promise<ManifestEntry[]> {
+  const key = keyOf(metadata, context, manifest.manifest_path);
+  const bytes = await readFile(context, key);
+  const namesOne = decodeManifestPaths(key, bytes, manifest).some((path) => paths.has(path));
+  return namesOne ? decodeManifest(key, bytes, manifest) : [];
 }
 
 async function readFile({ store }: TableContext, key: string): Promise<Uint8Array> {

@@ -1,15 +1,28 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { LocalStore } from "../../src/storage/local-store.js";
 import { S3Store } from "../../src/storage/s3-store.js";
 import { listAll } from "../../src/storage/store.js";
+import { parseDecimalType } from "../../src/tables/decimal.js";
+import { acceptsType, partitionValueOf, type Transform } from "../../src/tables/partition.js";
+import { precedes, type PrimitiveValue } from "../../src/tables/primitive-value.js";
 import { SMALL_MANIFESTS_TO_MERGE } from "../../src/tables/revise-manifests.js";
-import type { NestedField } from "../../src/tables/schema.js";
+import type { NestedField, PrimitiveType } from "../../src/tables/schema.js";
 import { reachableKeys } from "../../src/tables/table.js";
 import { KEY, optional, type TestRow, TestTable, VECTOR } from "../tables/test-table.js";
-import { readWithDuckDb, readWithPyIceberg, type ReadOptions, type Row } from "./support/outside-readers.js";
+import {
+  readWithDuckDb,
+  readWithPyIceberg,
+  type Reader,
+  type ReadOptions,
+  type Row,
+  type Scan,
+  scanAll,
+} from "./support/outside-readers.js";
+import { runPython } from "./support/python.js";
 import { startMinio } from "./support/s3-services.js";
 
 const TITLE = optional(4, "title", "string");
@@ -168,5 +181,265 @@ describe("PyIceberg and DuckDB", () => {
     for (const where of ["title < 'b'", "score < 2", "hits < 2"]) await expectRows(table, [wanted], { where });
     await expect(readWithPyIceberg(table.location)).rejects.toThrow(other.key);
     await expect(readWithDuckDb(table.location)).rejects.toThrow(other.key);
+  });
+});
+
+const READERS: readonly Reader[] = ["pyiceberg", "duckdb"];
+
+interface KeyCheck extends Scan {
+  readonly name: string;
+  readonly expected: readonly TestRow[];
+  /** By default, both. */
+  readonly readers?: readonly Reader[];
+}
+
+/** The checks whose keys a reader gets wrong, each with what it got. */
+async function failuresOf(checks: readonly KeyCheck[]): Promise<string[]> {
+  const keysOf = (rows: readonly Row[]): string => String(byKey(rows).map(({ key }) => key));
+  const failures = READERS.map(async (reader) => {
+    const asked = checks.filter(({ readers = READERS }) => readers.includes(reader));
+    const results = await scanAll(
+      reader,
+      asked.map(({ location, where, tag }) => ({ location, where, tag })),
+    );
+    return asked.flatMap(({ name, where, expected }, i) => {
+      const rows = results[i]!;
+      const found = rows instanceof Error ? rows.message : keysOf(rows);
+      return found === keysOf(expected) ? [] : [`${reader}, ${name}, ${where}: [${found}], not [${keysOf(expected)}]`];
+    });
+  });
+  return (await Promise.all(failures)).flat();
+}
+
+const [FIRST_DAY, LAST_DAY] = [-719_162, 2_932_896];
+const MICROS_PER_DAY = 86_400_000_000n;
+const [FIRST_MICRO, LAST_MICRO] = [BigInt(FIRST_DAY) * MICROS_PER_DAY, BigInt(LAST_DAY + 1) * MICROS_PER_DAY - 1n];
+const decimalsOf = (digits: bigint): bigint[] => [1n - 10n ** digits, -129n, -1n, 0n, 128n, 10n ** digits - 1n];
+
+/** Both ends of each type, and values on either side of zero or of 1970. */
+const SAMPLES = new Map<PrimitiveType, PrimitiveValue[]>([
+  ["boolean", [false, true]],
+  ["int", [-(2 ** 31), -11, -10, -1, 0, 2 ** 31 - 1]],
+  ["long", [-(2n ** 63n), -(2n ** 60n) - 1n, -1n, 0n, 2n ** 53n + 1n, 2n ** 63n - 1n]],
+  ["decimal(9, 2)", decimalsOf(9n)],
+  ["decimal(18, 4)", decimalsOf(18n)],
+  ["decimal(38, 10)", decimalsOf(38n)],
+  ["date", [FIRST_DAY, -366, -365, -1, 0, 19_782, LAST_DAY]],
+  ["timestamptz", [FIRST_MICRO, -MICROS_PER_DAY - 1n, -1n, 0n, 1_709_251_199_999_999n, LAST_MICRO]],
+  ["string", ["", "i", "ice", "iceberg", "é/ =%", "\uFFFD", "🧊🧊🧊"]],
+]);
+const TRANSFORMS = ["identity", "year", "month", "day", "hour", "bucket[5]", "truncate[2]", "truncate[10]"] as const;
+const PAIRS = TRANSFORMS.flatMap((transform) =>
+  [...SAMPLES.keys()]
+    .filter((type) => acceptsType(transform, type))
+    .filter((type) => transform !== (type === "string" ? "truncate[10]" : "truncate[2]"))
+    .map((type) => ({ transform, type })),
+);
+
+/** In a syntax that both readers take. */
+function literalOf(type: PrimitiveType, value: PrimitiveValue): string {
+  if (type === "string") return `'${value}'`;
+  if (type === "date") return `'${new Date(Number(value) * 86_400_000).toISOString().slice(0, 10)}'`;
+  if (type === "timestamptz") {
+    const sinceFirst = BigInt(value) - FIRST_MICRO;
+    const second = new Date(Number(FIRST_MICRO / 1000n + sinceFirst / 1000n)).toISOString().slice(0, 19);
+    return `'${second}.${String(sinceFirst % 1_000_000n).padStart(6, "0")}+00:00'`;
+  }
+  const scale = parseDecimalType(type)?.scale;
+  if (!scale) return String(value);
+  const digits = String(value)
+    .replace("-", "")
+    .padStart(scale + 1, "0");
+  return `'${BigInt(value) < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}'`;
+}
+
+const COMPARISONS: [string, (cell: PrimitiveValue, bound: PrimitiveValue) => boolean][] = [
+  ["=", (cell, bound) => cell === bound],
+  ["<=", (cell, bound) => !precedes(bound, cell)],
+  [">", (cell, bound) => precedes(bound, cell)],
+  [">=", (cell, bound) => !precedes(cell, bound)],
+  ["<", precedes],
+];
+
+function newPartitionedTable(fields: NestedField[], transforms: Transform[]): Promise<TestTable> {
+  const partitionBy = transforms.map((transform, i) => ({ sourceId: fields[i]!.id, transform }));
+  return TestTable.create(store, [KEY, ...fields], `tables/t${tableCount++}`, partitionBy);
+}
+
+/**
+ * Comparisons that a reader gets wrong as it transforms the constant, whatever the table holds. Seen with PyIceberg 0.12
+ * and DuckDB 1.5.
+ */
+function readersThatCan(
+  transform: Transform,
+  type: PrimitiveType,
+  operator: string,
+  constant: PrimitiveValue,
+): readonly Reader[] {
+  const values = SAMPLES.get(type)!;
+  const [isLowest, isHighest] = [constant === values[0], constant === values.at(-1)];
+  // PyIceberg steps from the constant to a date that Python lacks.
+  const stepsOut = (isLowest && [">=", "<"].includes(operator)) || (isHighest && ["<=", ">"].includes(operator));
+  if ((transform === "year" || transform === "month") && stepsOut) return ["duckdb"];
+  // DuckDB overflows, fails on a negative decimal of up to 9 digits, and keeps 64 bits of a longer one.
+  const truncatesBadly =
+    ((type === "int" || type === "long") && isLowest && operator.startsWith(">")) ||
+    (type === "decimal(9, 2)" && BigInt(constant) < 0n) ||
+    (type === "decimal(38, 10)" && isHighest);
+  return transform === "truncate[10]" && truncatesBadly ? ["pyiceberg"] : READERS;
+}
+
+/** Each sample and null, once in its partition and once in a file under the unpartitioned spec. */
+async function checksOf(transform: Transform, type: PrimitiveType): Promise<KeyCheck[]> {
+  const table = await newPartitionedTable([optional(4, "v", type)], [transform]);
+  const values = SAMPLES.get(type)!;
+  const rowsNamed = (prefix: string) => [...values, null].map((v, i) => ({ key: `${prefix}${i}`, v }));
+  const partitioned = await table.writePartitions(rowsNamed("p"));
+  await table.commit({ added: [...partitioned.map(({ file }) => file), await table.writeData(rowsNamed("u"))] });
+
+  const check = (where: string, passes: (cell: PrimitiveValue | null) => boolean): KeyCheck => ({
+    name: `${transform} of ${type}`,
+    location: table.location,
+    where,
+    expected: [...rowsNamed("p"), ...rowsNamed("u")].filter(({ v }) => passes(v)),
+  });
+  return [
+    check("v IS NULL", (cell) => cell === null),
+    check("v IS NOT NULL", (cell) => cell !== null),
+    ...values.flatMap((value) =>
+      COMPARISONS.map(([operator, holds]) => ({
+        ...check(`v ${operator} ${literalOf(type, value)}`, (cell) => cell !== null && holds(cell, value)),
+        readers: readersThatCan(transform, type, operator, value),
+      })),
+    ),
+  ];
+}
+
+describe("PyIceberg and DuckDB, on declared types", () => {
+  it("read the extremes of each exactly, alone and in lists, over several row groups", async () => {
+    const samples = [...SAMPLES, ["double", [NaN, Infinity, -Infinity]], ["decimal(1, 1)", [-9n, 9n]]] as const;
+    const columns = samples.flatMap(([type, given], i) => {
+      // A long comes back as a number when that is exact.
+      const values = given.map((value) =>
+        type === "long" && Number.isSafeInteger(Number(value)) ? Number(value) : value,
+      );
+      const list = { type: "list", "element-id": 300 + i, element: type, "element-required": false } as const;
+      return [
+        { field: optional(100 + i, `one${i}`, type), cells: values },
+        { field: optional(200 + i, `many${i}`, list), cells: [values, [], null, [null, values[0]!]] },
+      ];
+    });
+    const table = await newTable(...columns.map(({ field }) => field));
+    const rows = rowsOf("abcdefgh").map((row, i) => ({
+      ...row,
+      ...Object.fromEntries(columns.map(({ field, cells }) => [field.name, cells[i] ?? null])),
+    }));
+    await table.commit({ added: [await table.writeData(rows, table.fields, { rowGroupRows: 3 })] });
+    await expectRows(table, rows);
+  });
+
+  it("find a NaN among numbers", async () => {
+    const table = await newTable(SCORE);
+    const rows = [
+      { ...rowOf("a"), score: NaN },
+      { ...rowOf("b"), score: 1 },
+    ];
+    await table.append(rows);
+    const check = { name: "NaN", location: table.location, expected: [rows[0]!] };
+    const failures = await failuresOf([
+      { ...check, where: "score IS NAN", readers: ["pyiceberg"] },
+      { ...check, where: "isnan(score)", readers: ["duckdb"] },
+    ]);
+    expect(failures).toEqual([]);
+  });
+
+  it("find the right rows under every transform of every type, with files under both specs", async () => {
+    const checks = [];
+    for (const { transform, type } of PAIRS) checks.push(...(await checksOf(transform, type)));
+    expect(await failuresOf(checks)).toEqual([]);
+  });
+
+  it("never open a file that only its partition rules out", async () => {
+    const checks = [];
+    for (const { transform, type } of PAIRS) {
+      const table = await newPartitionedTable([optional(4, "v", type)], [transform]);
+      // From zero up, clear of the constants that trouble the readers.
+      const values = SAMPLES.get(type)!;
+      const rows = values.slice(type === "boolean" ? 0 : -3).map((v, i) => ({ key: `k${i}`, v }));
+      const [wanted, ...others] = await table.writePartitions(rows);
+      const added = [wanted!, ...others].map(({ file }) => ({ ...file, metrics: { ...file.metrics, columns: [] } }));
+      await table.commit({ added });
+      for (const { file } of others) await store.delete(file.key);
+      expect(others).not.toEqual([]);
+      const where = `v = ${literalOf(type, rows[0]!.v)}`;
+      checks.push({ name: `${transform} of ${type}`, location: table.location, where, expected: [rows[0]!] });
+    }
+    expect(await failuresOf(checks)).toEqual([]);
+  });
+
+  it("apply deletes under both specs, through merged manifests, and read a tagged snapshot after expiry", async () => {
+    const fields = [
+      optional(4, "1名前", "string"),
+      optional(5, "at", "date"),
+      optional(6, "__proto__", "decimal(9, 2)"),
+    ];
+    const table = await newPartitionedTable(fields, ["identity", "month", "truncate[10]"]);
+    const row = (key: string, name: string | null, at: number | null): TestRow => ({
+      key,
+      "1名前": name,
+      at,
+      ["__proto__"]: name ? 15n : null,
+    });
+    const pairs = [
+      row("a", "x", -1),
+      row("b", "x", -2),
+      row("c", "y", 40),
+      row("d", "y", 41),
+      row("e", null, null),
+      row("f", null, null),
+    ];
+    const rest = [row("g", "x", -1), row("h", "y", 40), row("i", null, 99)];
+    const files = [...(await table.writePartitions(pairs)).map(({ file }) => file), await table.writeData(rest)];
+    await table.tag("constructor", await table.commit({ added: files }));
+    await table.commit({ added: await Promise.all(files.map((file) => table.writeDeletes(file, [0]))) });
+    const more = Array.from({ length: SMALL_MANIFESTS_TO_MERGE }, (_, i) => row(`k${i}`, "z", 400 + 31 * i));
+    for (const { file } of await table.writePartitions(more)) await table.commit({ added: [file] });
+    await table.commit({ fields: [...table.fields, optional(7, "at_month", "string")] });
+    expect(await table.expire(++table.nowMs)).toBe(true);
+
+    const named = (keys: string): TestRow[] => [...pairs, ...rest].filter(({ key }) => keys.includes(String(key)));
+    await expectRows(table, [...named("bdfhi"), ...more]);
+    const scan = { name: "three fields", location: table.location };
+    const failures = await failuresOf([
+      { ...scan, where: `"1名前" = 'y'`, expected: named("dh") },
+      { ...scan, where: `"1名前" IS NULL`, expected: named("fi") },
+      { ...scan, where: `"at" < '1970-01-01'`, expected: named("b") },
+      { ...scan, where: `"__proto__" = '0.15' AND "at" < '1971-01-01'`, expected: named("bdh") },
+      { ...scan, tag: "constructor", expected: named("abcdefghi") },
+      { ...scan, tag: "constructor", where: `"1名前" = 'x'`, expected: named("abg") },
+    ]);
+    expect(failures).toEqual([]);
+  });
+});
+
+describe("partition values", () => {
+  function arbitraryOf(type: PrimitiveType): fc.Arbitrary<PrimitiveValue> {
+    const values = SAMPLES.get(type)!;
+    const [min, max] = [values[0]!, values.at(-1)!];
+    if (typeof min === "number") return fc.integer({ min, max: Number(max) });
+    if (typeof min === "bigint") return fc.oneof(fc.bigInt({ min, max: BigInt(max) }), fc.bigInt(-70_000n, 70_000n));
+    return type === "string" ? fc.string({ unit: "binary" }) : fc.boolean();
+  }
+
+  it("are those of PyIceberg's transforms, on random values", async () => {
+    const cases = PAIRS.map(({ transform, type }, seed) => ({
+      transform: transform === "bucket[5]" ? ("bucket[1000003]" as const) : transform,
+      type,
+      cells: [...SAMPLES.get(type)!, ...fc.sample(arbitraryOf(type), { seed, numRuns: 500 })],
+    }));
+    const ours = cases.map(({ transform, type, cells }) =>
+      cells.map((cell) => partitionValueOf(transform, type, cell)),
+    );
+    expect(ours).toEqual(await runPython("apply_transforms.py", cases));
   });
 });

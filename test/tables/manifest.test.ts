@@ -11,7 +11,7 @@ import { KEY } from "./test-table.js";
 const random = seededRandom(4);
 const HEADER = {
   schema: { type: "struct", "schema-id": 3, fields: [KEY] },
-  spec: { "spec-id": 0, fields: [], types: [] },
+  spec: { "spec-id": 0, fields: [], sourceTypes: [], types: [] },
   content: 0,
 } as const;
 const SNAPSHOT = { "snapshot-id": 9n, "sequence-number": 7 };

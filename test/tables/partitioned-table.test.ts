@@ -97,6 +97,17 @@ describe("a partitioned table", () => {
     expect(await table.manifests()).toMatchObject([{ partition_spec_id: 0, added_files_count: 3 }]);
   });
 
+  it.each<[Transform, number]>([
+    ["month", 0],
+    ["day", 0],
+    ["year", 1],
+    ["hour", 1],
+  ])("lists a %s before 1970 under spec %i, where DuckDB finds it", async (transform, specId) => {
+    const table = await partitionedBy([AT, transform]);
+    await table.commit({ added: [file("a", [-1]), file("d", [-1], "position-deletes")] });
+    expect((await table.manifests()).map((manifest) => manifest.partition_spec_id)).toEqual([specId, specId]);
+  });
+
   it("keeps specs, partitions and their summaries through removals and merges", async () => {
     const table = await partitionedBy([ODD, "identity"], [PRICE, "identity"], [KEY.id, "identity"]);
     const lowest = ["-9223372036854775808", "-129", null];

@@ -60,17 +60,17 @@ export function encodeAvroFile(schemaJson: string, { metadata, records }: AvroFi
   return Buffer.concat(parts);
 }
 
-/** Reads the records with the schema that the file carries. */
-export function decodeAvroFile(key: string, bytes: Uint8Array): AvroFile {
+/** Reads the records with the schema that the file carries. Of their fields, only those in `projectionJson` if given. */
+export function decodeAvroFile(key: string, bytes: Uint8Array, projectionJson?: string): AvroFile {
   try {
-    return decodeBlocks(key, asBuffer(bytes));
+    return decodeBlocks(key, asBuffer(bytes), projectionJson);
   } catch (error) {
     if (error instanceof SeracError) throw error;
     throw corrupt(key, `is not a valid Avro file: ${messageOf(error)}`, error);
   }
 }
 
-function decodeBlocks(key: string, bytes: Buffer): AvroFile {
+function decodeBlocks(key: string, bytes: Buffer, projectionJson: string | undefined): AvroFile {
   if (!MAGIC.equals(bytes.subarray(0, MAGIC.length))) throw new Error("it has the wrong magic number");
   const file = { bytes, offset: MAGIC.length };
   const header = take<Header>(file, HEADER);
@@ -83,21 +83,22 @@ function decodeBlocks(key: string, bytes: Buffer): AvroFile {
       `stored object "${key}" uses the Avro codec ${quote(codec)}; this release reads "null" and "deflate"`,
     );
   }
-  const type = compileSchema(schemaJson);
+  const type = compileSchema(projectionJson ?? schemaJson);
+  const resolver = projectionJson === undefined ? undefined : type.createResolver(compileSchema(schemaJson));
   const records: unknown[] = [];
   while (file.offset < bytes.length) {
     const { count, data, sync } = take<Block>(file, BLOCK);
     if (!sync.equals(header.sync)) throw new Error("a block ends in the wrong sync marker");
     const block = { bytes: codec === "null" ? data : inflateRawSync(data, { maxOutputLength: GIB }), offset: 0 };
     if (count > block.bytes.length) throw new Error(`a block is too short for its ${count} records`);
-    for (let i = 0; i < count; i++) records.push(take(block, type));
+    for (let i = 0; i < count; i++) records.push(take(block, type, resolver));
     if (block.offset !== block.bytes.length) throw new Error("a block has bytes after its last record");
   }
   return { metadata, records };
 }
 
-function take<T>(cursor: { readonly bytes: Buffer; offset: number }, type: avro.Type): T {
-  const { value, offset } = type.decode(cursor.bytes, cursor.offset);
+function take<T>(cursor: { readonly bytes: Buffer; offset: number }, type: avro.Type, resolver?: avro.Resolver): T {
+  const { value, offset } = type.decode(cursor.bytes, cursor.offset, resolver);
   if (offset < 0) throw new Error("it ends early");
   cursor.offset = offset;
   return value;

@@ -45,21 +45,28 @@ export async function writeParquet(
   }
   for (const column of columns) checkColumn(column, rowCount);
 
+  const measured = columns.flatMap(measure);
   const wasm = loadParquetWasm();
   // writeParquet takes over both of its arguments, and frees them.
   const bytes = wasm.writeParquet(
     wasm.Table.fromIPCStream(toArrowStream(rowCount, columns)),
-    propertiesFor(columns, Math.min(rowGroupRows, rowCount)),
+    propertiesFor(columns, measured, Math.min(rowGroupRows, rowCount)),
   );
-  return { bytes, metrics: { recordCount: rowCount, fileSizeBytes: bytes.length, columns: columns.flatMap(measure) } };
+  return { bytes, metrics: { recordCount: rowCount, fileSizeBytes: bytes.length, columns: measured } };
 }
 
 /**
  * parquet-wasm cannot address a list's element. So the file's defaults are what vectors need (PLAIN and uncompressed,
  * which makes a row one range read), and each primitive column departs from them.
  */
-function propertiesFor(columns: readonly Column[], rowGroupRows: number): WriterProperties {
+function propertiesFor(
+  columns: readonly Column[],
+  measured: readonly ColumnMetrics[],
+  rowGroupRows: number,
+): WriterProperties {
   const { WriterPropertiesBuilder, Compression, EnabledStatistics, WriterVersion } = loadParquetWasm();
+  // Readers take Parquet's bounds to cover every value, and would skip the NaNs that those leave out.
+  const withNaN = new Set(measured.flatMap(({ fieldId, nanCount }) => (nanCount ? [fieldId] : [])));
   let builder = new WriterPropertiesBuilder()
     .setWriterVersion(WriterVersion.V1)
     .setMaxRowGroupSize(rowGroupRows)
@@ -71,7 +78,7 @@ function propertiesFor(columns: readonly Column[], rowGroupRows: number): Writer
     builder = builder
       .setColumnCompression(field.name, Compression.SNAPPY)
       .setColumnDictionaryEnabled(field.name, true)
-      .setColumnStatisticsEnabled(field.name, EnabledStatistics.Page);
+      .setColumnStatisticsEnabled(field.name, withNaN.has(field.id) ? EnabledStatistics.None : EnabledStatistics.Page);
   }
   return builder.build();
 }

@@ -1,22 +1,26 @@
-"""Reads an Iceberg table with PyIceberg or DuckDB.
+"""Scans Iceberg tables with PyIceberg or DuckDB.
 
-In:  {"reader", "location", "s3Endpoint"?, "where"?}
-Out: {"columns": [name], "rows": [[value]]}
+In:  {"reader", "s3Endpoint"?, "scans": [{"location", "where"?, "tag"?}]}
+Out: [{"columns": [name], "rows": [[value]]} or {"error": text}], one for each scan
 """
 
 import json
 import math
 import sys
 import sysconfig
+import traceback
+from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlparse
 
 ACCESS_KEY = "test"
 SECRET_KEY = "testtest"
 REGION = "us-east-1"
+EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
-def read_with_pyiceberg(location, endpoint, where):
+def open_pyiceberg(endpoint):
     from pyiceberg.table import StaticTable
 
     properties = {}
@@ -29,11 +33,15 @@ def read_with_pyiceberg(location, endpoint, where):
             "s3.resolve-region": "false",
             "s3.force-virtual-addressing": "false",
         }
-    table = StaticTable.from_metadata(location, properties).scan(row_filter=where or "true").to_arrow()
-    return table.column_names, zip(*(column.to_pylist() for column in table.columns))
+
+    def scan(location, where, tag):
+        planned = StaticTable.from_metadata(location, properties).scan(row_filter=where)
+        return (planned.use_ref(tag) if tag else planned).to_arrow()
+
+    return scan
 
 
-def read_with_duckdb(location, endpoint, where):
+def open_duckdb(endpoint):
     import duckdb
 
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
@@ -42,14 +50,23 @@ def read_with_duckdb(location, endpoint, where):
         folder = packages / f"duckdb_extension_{name}" / "extensions" / f"v{duckdb.__version__}"
         database.load_extension(str(folder / f"{name}.duckdb_extension"))
     database.execute("SET enable_progress_bar = false")
+    database.execute("SET TimeZone = 'UTC'")
     if endpoint:
         url = urlparse(endpoint)
         database.execute(
             f"CREATE SECRET (TYPE s3, KEY_ID '{ACCESS_KEY}', SECRET '{SECRET_KEY}', REGION '{REGION}',"
             f" ENDPOINT '{url.netloc}', URL_STYLE 'path', USE_SSL {url.scheme == 'https'})"
         )
-    result = database.execute(f"SELECT * FROM iceberg_scan(?) WHERE {where or 'true'}", [location])
-    return [column[0] for column in result.description], result.fetchall()
+
+    def scan(location, where, tag):
+        source = "iceberg_scan(?)"
+        if tag:
+            # iceberg_scan takes no ref, so DuckDB looks it up in the metadata file.
+            [(metadata,)] = database.execute("SELECT content FROM read_text(?)", [location]).fetchall()
+            source = f"iceberg_scan(?, snapshot_from_id = {json.loads(metadata)['refs'][tag]['snapshot-id']})"
+        return database.execute(f"SELECT * FROM {source} WHERE {where}", [location]).to_arrow_table()
+
+    return scan
 
 
 def to_json(value):
@@ -57,17 +74,33 @@ def to_json(value):
         return [to_json(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": json.dumps(value)}
+    if isinstance(value, datetime):
+        return {"bigint": str((value - EPOCH) // timedelta(microseconds=1))}
+    if isinstance(value, date):
+        return (value - EPOCH.date()).days
+    if isinstance(value, Decimal):
+        sign, digits, _ = value.as_tuple()
+        return {"bigint": "-" * sign + "".join(map(str, digits))}
     return value
+
+
+def answer(scan, request):
+    try:
+        table = scan(request["location"], request.get("where") or "true", request.get("tag"))
+    except Exception:
+        return {"error": traceback.format_exc()}
+    rows = zip(*(column.to_pylist() for column in table.columns))
+    return {"columns": table.column_names, "rows": to_json(list(rows))}
 
 
 def main():
     request = json.load(sys.stdin)
-    location, endpoint = request["location"], request.get("s3Endpoint")
-    if location.startswith("s3") and not endpoint:
-        sys.exit(f"{location} needs an s3Endpoint: tests never reach a real cloud")
-    read = {"pyiceberg": read_with_pyiceberg, "duckdb": read_with_duckdb}[request["reader"]]
-    columns, rows = read(location, endpoint, request.get("where"))
-    sys.stdout.write(json.dumps({"columns": columns, "rows": to_json(list(rows))}))
+    endpoint = request.get("s3Endpoint")
+    for location in (each["location"] for each in request["scans"]):
+        if location.startswith("s3") and not endpoint:
+            sys.exit(f"{location} needs an s3Endpoint: tests never reach a real cloud")
+    scan = {"pyiceberg": open_pyiceberg, "duckdb": open_duckdb}[request["reader"]](endpoint)
+    sys.stdout.write(json.dumps([answer(scan, each) for each in request["scans"]]))
 
 
 if __name__ == "__main__":
