@@ -1,0 +1,81 @@
+// Compiles SQL's three truth values into the two of a predicate, by asking of each clause either where it is true or
+// where it is false. NOT only swaps the question, so the tree has the size of the text.
+import { formatInstant } from "../../base/instants.js";
+import type { Json } from "../../base/json.js";
+import { FieldTally } from "../../vectors/fields/field-kinds.js";
+import type { FieldInfo, FieldResolver } from "../field-resolver.js";
+import { matchesRow } from "../match-row.js";
+import { ALWAYS, anyOf, NEVER, not, type Predicate, ROW_KEY } from "../predicate.js";
+import { bindCheck, scopeOf } from "./checks.js";
+import { locate, refuse } from "./fault.js";
+import { conjoin, disjoin } from "./merge.js";
+import type { Check, Clause, Constant, Field } from "./syntax.js";
+import { storedNumber } from "./typing.js";
+
+const KEY_INFO: FieldInfo = { declared: "string" };
+
+/** The rows of which the clause has the given truth. */
+export function bindClause(clause: Clause, truth: boolean, fields: FieldResolver, nowMs: number): Predicate {
+  switch (clause.kind) {
+    case "and":
+    case "or": {
+      const operands = clause.clauses.map((inner) => bindClause(inner, truth, fields, nowMs));
+      return (clause.kind === "and") === truth ? conjoin(operands) : disjoin(operands);
+    }
+    case "not":
+      return bindClause(clause.clause, !truth, fields, nowMs);
+    case "is": {
+      const where = (inner: boolean): Predicate => bindClause(clause.clause, inner, fields, nowMs);
+      const holds = clause.truth === null ? not(anyOf([where(true), where(false)])) : where(clause.truth);
+      return truth ? holds : not(holds);
+    }
+    default: {
+      const { subject } = clause;
+      if (subject.kind !== "field") return decide(clause, subject, truth, nowMs) ? ALWAYS : NEVER;
+      const isKey = (subject.name === "key" || subject.name === "_key") && !fields.has(subject.name);
+      const [field, info] = isKey ? [ROW_KEY, KEY_INFO] : [subject.name, resolve(subject, fields)];
+      return bindCheck(clause, { subject, field, info, scope: scopeOf(clause) }, truth, nowMs);
+    }
+  }
+}
+
+function resolve({ name, at }: Field, fields: FieldResolver): FieldInfo {
+  try {
+    return fields.resolveFilterable(name);
+  } catch (error) {
+    throw locate(at, error);
+  }
+}
+
+/** A check of a constant is one of a row that holds the constant, so both follow the same rules. */
+function decide(check: Check, subject: Constant, truth: boolean, nowMs: number): boolean {
+  if (check.kind === "isNull") return (subject.kind === "null") === truth;
+  const metadata = { value: toJson(subject, nowMs) };
+  const tally = new FieldTally();
+  tally.add(metadata);
+  let info: FieldInfo = { kinds: tally.kinds.get("value")! };
+  if (subject.kind === "date" || subject.kind === "timestamp") info = { declared: "timestamp" };
+  else if (subject.kind === "number" && !Number.isFinite(Number(subject.text))) info = { declared: "double" };
+  const predicate = bindCheck(check, { subject, field: "value", info, scope: scopeOf(check) }, truth, nowMs);
+  return matchesRow(predicate, { key: "", metadata });
+}
+
+function toJson(constant: Constant, nowMs: number): Json {
+  switch (constant.kind) {
+    case "null":
+      return null;
+    case "boolean":
+      return constant.value;
+    case "number":
+      return storedNumber(constant.text);
+    case "string":
+      return constant.text;
+    case "date":
+    case "timestamp":
+      return formatInstant(constant.micros(nowMs));
+    case "array":
+      return constant.items.map((item) => toJson(item, nowMs));
+    case "interval":
+      return refuse(constant.at, "an interval cannot be compared; add it to a time");
+  }
+}
