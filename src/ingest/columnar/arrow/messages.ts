@@ -1,0 +1,125 @@
+// The framing of Arrow IPC.
+//
+//   message: 0xFFFFFFFF | metadata length: i32 | metadata | body
+//   stream:  schema message | dictionary and record batch messages | 0xFFFFFFFF | 0
+//   file:    "ARROW1" | padding | stream | footer | footer length: i32 | "ARROW1"
+import { asBuffer, MIB } from "../../../base/bytes.js";
+import { SeracError } from "../../../base/errors.js";
+import { damaged } from "../failures.js";
+import { FlatTable } from "./flat-table.js";
+
+export const MESSAGE_KIND = { schema: 1, dictionary: 2, records: 3 } as const;
+export const PREFIX_BYTES = 8;
+
+export interface Message {
+  readonly kind: number;
+  readonly header: FlatTable;
+  readonly bodyLength: number;
+}
+
+const FILE_MAGIC = "ARROW1";
+const CONTINUATION = -1;
+const MAX_METADATA_BYTES = 16 * MIB;
+/** Writers align the stream in a file to at most 64 bytes. */
+const MAX_PADDING_WORDS = 8;
+
+export function parseMessage(metadata: Buffer): Message {
+  const message = FlatTable.root(metadata);
+  const header = message.table(2);
+  const bodyLength = message.integer(3, 8);
+  if (!header || bodyLength < 0) throw new Error("a message has a malformed header");
+  return { kind: message.integer(1, 1), header, bodyLength };
+}
+
+export function batchTooLarge(label: string, bytes: number, maxBytes: number): SeracError {
+  return new SeracError(
+    "invalid",
+    `${label} has a record batch that needs ${bytes} bytes; the limit is ${maxBytes}, so write fewer rows in each`,
+  );
+}
+
+/** Holds only bytes that have arrived, whatever length is asked for. */
+class ByteQueue {
+  private head: Buffer = Buffer.alloc(0);
+
+  constructor(private readonly chunks: AsyncIterator<Uint8Array>) {}
+
+  /** Fewer bytes mean that the input has ended. */
+  async take(length: number): Promise<Buffer> {
+    const parts: Buffer[] = [];
+    for (let missing = length; missing > 0;) {
+      if (this.head.length === 0) {
+        const next = await this.chunks.next();
+        if (next.done) break;
+        this.head = asBuffer(next.value);
+      }
+      const part = this.head.subarray(0, missing);
+      this.head = this.head.subarray(part.length);
+      missing -= part.length;
+      parts.push(part);
+    }
+    return parts.length === 1 ? parts[0]! : Buffer.concat(parts);
+  }
+}
+
+export async function* readMessages(
+  bytes: AsyncIterable<Uint8Array>,
+  label: string,
+  maxBodyBytes: number,
+): AsyncGenerator<Message & { body: Buffer }> {
+  const chunks = bytes[Symbol.asyncIterator]();
+  const queue = new ByteQueue(chunks);
+  const take = async (length: number): Promise<Buffer> => {
+    const taken = await queue.take(length);
+    if (taken.length < length) throw damaged(label, "it stops before its end-of-stream marker");
+    return taken;
+  };
+  try {
+    let prefix = await queue.take(PREFIX_BYTES);
+    const isFile = isFileStart(prefix, label);
+    for (let word = 0; isFile && word < MAX_PADDING_WORDS; word++) {
+      prefix = await take(PREFIX_BYTES);
+      if (prefix.some((byte) => byte !== 0)) break;
+    }
+    for (; ; prefix = await take(PREFIX_BYTES)) {
+      const length = prefix.readUInt32LE(4);
+      if (prefix.readInt32LE(0) !== CONTINUATION) throw damaged(label, "a message does not start where it should");
+      if (length === 0) break;
+      if (length > MAX_METADATA_BYTES) throw damaged(label, `a message claims a header of ${length} bytes`);
+      const message = parseOrRefuse(await take(length), label);
+      if (message.bodyLength > maxBodyBytes) throw batchTooLarge(label, message.bodyLength, maxBodyBytes);
+      yield { ...message, body: await take(message.bodyLength) };
+    }
+    const rest = await queue.take(isFile ? MAX_METADATA_BYTES : 1);
+    if (isFile && !endsFile(rest)) throw damaged(label, "its footer is incomplete");
+    if (!isFile && rest.length > 0) throw damaged(label, "it goes on after its end-of-stream marker");
+  } finally {
+    await chunks.return?.();
+  }
+}
+
+function parseOrRefuse(metadata: Buffer, label: string): Message {
+  try {
+    return parseMessage(metadata);
+  } catch (error) {
+    throw damaged(label, error);
+  }
+}
+
+function isFileStart(start: Buffer, label: string): boolean {
+  const text = start.toString("latin1");
+  if (text.startsWith(FILE_MAGIC)) return true;
+  if (start.length === PREFIX_BYTES && start.readInt32LE(0) === CONTINUATION) return false;
+  let problem = "is not an Arrow IPC stream or file";
+  if (text === "") problem = "is empty; it must be an Arrow IPC stream or file";
+  if (text.startsWith("PAR1")) problem = "is Parquet, not an Arrow IPC stream or file";
+  if (text.startsWith("FEA1")) problem = "is Feather version 1, which cannot be read; write it as version 2";
+  throw new SeracError("invalid", `${label} ${problem}`);
+}
+
+function endsFile(rest: Buffer): boolean {
+  const footerLength = rest.length - 4 - FILE_MAGIC.length;
+  if (footerLength < 0 || rest.toString("latin1", footerLength + 4) !== FILE_MAGIC) return false;
+  // More than padding before the footer means that a damaged length was taken for the end marker.
+  return Math.abs(footerLength - rest.readInt32LE(footerLength)) < MAX_PADDING_WORDS * PREFIX_BYTES;
+}

@@ -1,0 +1,122 @@
+// The values that Arrow and Parquet share, as metadata.
+import { isUtf8 } from "node:buffer";
+import { formatDecimal } from "../../base/decimals.js";
+import { quote } from "../../base/errors.js";
+import { formatDate, formatInstant } from "../../base/instants.js";
+import { floorDivide } from "../../base/integers.js";
+import { type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import { type ColumnType, isListType, parseColumnType } from "../../vectors/fields/column-types.js";
+import { UnfitValue } from "./failures.js";
+
+/** A unit of time, as the digits that it has after the second's point. */
+export type TimeDigits = 0 | 3 | 6 | 9;
+
+/** The days since 1970 of 0001-01-01 and 9999-12-31. */
+const FIRST_DAY = -719_162;
+const LAST_DAY = 2_932_896;
+const NANOS_PER_SECOND = 1_000_000_000n;
+const NANOS_PER_DAY = 86_400n * NANOS_PER_SECOND;
+const MAX_DECIMAL_DIGITS = 76;
+
+export function doubleToJson(value: number): Json {
+  return Number.isFinite(value) ? value : String(value);
+}
+
+/** The shortest decimal that rounds to the same float32, so that a stored 0.1 equals the 0.1 of a predicate. */
+export function float32ToJson(value: number): Json {
+  if (!Number.isFinite(value) || value === 0) return doubleToJson(value);
+  // Except among the subnormals, a decimal of fewer than six digits is also the nearest one of six.
+  for (let digits = Math.abs(value) < 2 ** -126 ? 1 : 6; ; digits++) {
+    const short = Number(value.toPrecision(digits));
+    if (Math.fround(short) === value) return short;
+  }
+}
+
+const HALF_STEPS = Float64Array.from({ length: 31 }, (_, exponent) => 2 ** (Math.max(exponent, 1) - 25));
+
+export function halfToNumber(bits: number): number {
+  const exponent = (bits >> 10) & 31;
+  const fraction = bits & 1023;
+  const sign = bits & 0x8000 ? -1 : 1;
+  if (exponent === 31) return fraction ? NaN : sign * Infinity;
+  return sign * (exponent ? 1024 + fraction : fraction) * HALF_STEPS[exponent]!;
+}
+
+function checkDay(days: number): number {
+  if (days >= FIRST_DAY && days <= LAST_DAY) return days;
+  throw new UnfitValue(`its date, ${days} days from 1970, is outside the years 0001 to 9999`);
+}
+
+export function dateToJson(days: number): string {
+  return formatDate(checkDay(days));
+}
+
+const NANOS_PER_TICK = { 0: NANOS_PER_SECOND, 3: 1_000_000n, 6: 1000n, 9: 1n };
+
+export function toNanos(ticks: bigint, digits: TimeDigits): bigint {
+  return ticks * NANOS_PER_TICK[digits];
+}
+
+/** A time that is no whole microsecond keeps all nine digits. */
+export function timestampToJson(nanos: bigint): string {
+  checkDay(Number(floorDivide(nanos, NANOS_PER_DAY)));
+  if (nanos % 1000n === 0n) return formatInstant(nanos / 1000n);
+  const seconds = floorDivide(nanos, NANOS_PER_SECOND);
+  const fraction = String(nanos - seconds * NANOS_PER_SECOND).padStart(9, "0");
+  return `${formatInstant(seconds * 1_000_000n).slice(0, -1)}.${fraction}Z`;
+}
+
+/** Such as `09:30:00.250`. */
+export function timeOfDayToJson(nanos: bigint): string {
+  if (nanos < 0n || nanos > NANOS_PER_DAY) throw new UnfitValue(`its time, ${nanos} ns, is not within a day`);
+  return nanos === NANOS_PER_DAY ? "24:00:00" : timestampToJson(nanos).slice("1970-01-01T".length, -1);
+}
+
+/** In ISO 8601's form, such as `P1M2DT0.5S`. Each part has its own sign. */
+export function durationToJson(months: number, days: number, nanos: bigint): string {
+  const calendar = `${months ? `${months}M` : ""}${days ? `${days}D` : ""}`;
+  const seconds = formatDecimal(nanos, 9).replace(/\.?0*$/, "");
+  return calendar && nanos === 0n ? `P${calendar}` : `P${calendar}T${seconds}S`;
+}
+
+export function decimalOf(precision: number, scale: number): { type?: ColumnType; toJson(units: bigint): string } {
+  if (!(Math.abs(scale) <= MAX_DECIMAL_DIGITS)) throw new Error(`a decimal has the scale ${scale}`);
+  const zeros = Math.max(0, -scale);
+  const factor = 10n ** BigInt(zeros);
+  return {
+    type: parseColumnType(`decimal(${Math.max(precision + zeros, scale)},${scale + zeros})`),
+    toJson: (units) => formatDecimal(units * factor, scale + zeros),
+  };
+}
+
+export function uuidToJson(bytes: Buffer): string {
+  return bytes.toString("hex").replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}
+
+export function textOf(bytes: Buffer): string {
+  const text = bytes.toString();
+  if (text.includes("\ufffd") && !isUtf8(bytes)) throw new UnfitValue("its text is not valid UTF-8");
+  return text;
+}
+
+export function listTypeOf(element: ColumnType | undefined): ColumnType | undefined {
+  return element === undefined || isListType(element) ? undefined : parseColumnType(`list<${element}>`);
+}
+
+/** Leaves a null out. Plain assignment would take `__proto__` for the prototype. */
+export function setField(object: JsonObject, name: string, value: Json): void {
+  if (value === null) return;
+  if (name !== "__proto__") object[name] = value;
+  else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** A key that is not a string goes by its JSON. */
+export function mapToJson(entries: readonly (readonly Json[])[]): JsonObject {
+  const object: JsonObject = {};
+  for (const [key = null, value = null] of entries) {
+    const name = typeof key === "string" ? key : stringifyJson(key);
+    if (Object.hasOwn(object, name)) throw new UnfitValue(`its map has the key ${quote(name)} twice`);
+    setField(object, name, value);
+  }
+  return object;
+}

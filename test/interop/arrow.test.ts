@@ -1,0 +1,116 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import type { Json, JsonObject } from "../../src/base/json.js";
+import { countRefusals, readFile } from "../ingest/columnar/read-input.js";
+import { testFolder } from "../support/engines.js";
+import { runPython } from "./support/python.js";
+
+const SCRIPT = "arrow_files.py";
+const LONG_TEXT = "longer than the twelve bytes of a view";
+
+/** The columns of the script's `typed_table`: the type, the first value and the last. */
+const TYPED: [name: string, type: string | undefined, first?: Json, last?: Json][] = [
+  ["__proto__", "string", "\ufeffé😀", ""],
+  ["large", "string", "a", LONG_TEXT],
+  ["view", "string", "a", LONG_TEXT],
+  ["flag", "boolean", true, false],
+  ["int8", "long", -128, 127],
+  ["uint16", "long", 0, 65535],
+  ["uint32", "long", 1, 2 ** 32 - 1],
+  ["int64", "long", -(2n ** 63n), 2 ** 53 - 1],
+  ["uint64", undefined, 1, 2n ** 64n - 1n],
+  ["half", "double", 1.5, "-Infinity"],
+  ["float", "double", 0.1, 3.4028235e38],
+  ["double", "double", "NaN", 5e-324],
+  ["dec32", "decimal(5,2)", "-0.05", "999.99"],
+  ["dec128", "decimal(38,10)", "-1234567890123456789012345678.0123456789", "1.0000000000"],
+  ["dec256", undefined, String(10n ** 49n), "-1"],
+  ["date32", "date", "0001-01-01", "9999-12-31"],
+  ["date64", "date", "1969-12-31", "2024-02-29"],
+  ["seconds", "timestamp", "1969-12-31T23:59:59Z", "9999-12-31T23:59:59Z"],
+  ["millis", "timestamp", "1969-12-31T23:59:59.999Z", "2024-03-01T09:30:00.250Z"],
+  ["micros", "timestamp", "0001-01-01T00:00:00Z", "2024-03-01T09:30:00.000001Z"],
+  ["nanos", "timestamp", "1969-12-31T23:59:59.999999999Z", "2024-03-01T09:30:00.000001Z"],
+  ["time32", "string", "00:00:00", "09:30:00.250"],
+  ["time64", "string", "00:00:00.000000001", "23:59:59"],
+  ["duration", "string", "PT-1.5S", "PT100S"],
+  ["uuid", "string", "00000000-0000-0000-0000-000000000001", "ffffffff-ffff-ffff-ffff-ffffffffffff"],
+  ["floats", "list<double>", [0.5, "NaN", null], []],
+  ["halves", "list<double>", [0.5, 2 ** -24], [-2, 65504]],
+  ["grid", undefined, [[1], [], null, [2n ** 62n, 3]], [[]]],
+  ["tags", "list<string>", ["a", "b"], ["c"]],
+  ["struct", undefined, { "a.b": 0.1, ["__proto__"]: { waits: ["PT60S"] } }, {}],
+  ["map", undefined, { constructor: [1], b: [] }, {}],
+  ["by_number", undefined, { 7: "x" }, {}],
+  ["nothing", undefined],
+  ["dictionary", "string", "x", "y"],
+];
+
+async function written<Output>(action: string) {
+  const folder = testFolder();
+  const output = await runPython<Output>(SCRIPT, { action, folder });
+  const read = (name: string) => readFile(join(folder, name));
+  return { folder, output, names: readdirSync(folder), read };
+}
+
+describe("files that pyarrow and DuckDB write", () => {
+  it("give every type exactly, in each format and compression", async () => {
+    const { names, read } = await written("typed");
+    const entriesAt = (at: 2 | 3) => TYPED.flatMap((column) => (column.length > 2 ? [[column[0], column[at]]] : []));
+    expect(names).toHaveLength(12);
+    for (const name of names) {
+      const { columns, rows } = await read(name);
+      expect(columns, name).toEqual(TYPED.map(([name, type]) => ({ name, type })));
+      expect(rows.map(Object.entries), name).toEqual([entriesAt(2), [], entriesAt(3)]);
+    }
+  });
+
+  it("give every row, over many pages and in each encoding", async () => {
+    const { names, read, output } = await written<JsonObject[]>("long");
+    expect(names).toHaveLength(17);
+    for (const name of names) {
+      const { rows, sizes } = await read(name);
+      expect(rows, name).toEqual(output);
+      expect(Math.max(...sizes)).toBe(1000);
+    }
+  });
+
+  it("give the types that only one writer has, or name the column that cannot be kept", async () => {
+    const { read } = await written("special");
+    expect((await read("int96.parquet")).rows).toEqual([
+      { at: "0001-01-01T00:00:00Z", tags: ["a"] },
+      { at: "9999-12-31T01:02:03.456789Z", tags: [] },
+    ]);
+    expect((await read("duckdb.parquet")).rows).toEqual([
+      {
+        id: "00000000-0000-4000-8000-000000000001",
+        doc: '{"a": 1}',
+        kind: "b",
+        span: "P14M2DT1.5S",
+        price: "12.5",
+        vector: [1, 2],
+        opened: "2024-03-01T08:30:00Z",
+        closes: "24:00:00",
+        counts: { a: 1 },
+      },
+    ]);
+    expect((await read("layouts.arrow")).rows).toEqual([
+      { runs: "a", views: [2, 3], span: "P1M-2DT0.000000003S", hundreds: "1200" },
+      { runs: "a", views: [1, 2] },
+      { views: [], span: "PT0S" },
+    ]);
+    expect((await read("deltas.arrow")).rows).toEqual([{ word: "a" }, { word: "b" }, { word: "c" }]);
+    await expect(read("infinite.parquet")).rejects.toThrow(/row 2, column "until": .* outside the years/);
+    await expect(read("binary.parquet")).rejects.toThrow('column "photo" has the type binary');
+    await expect(read("binary.arrow")).rejects.toThrow('column "photo" has the type binary');
+  });
+
+  it("are read or refused by name once they are damaged", async () => {
+    const { folder } = await written("typed");
+    for (const name of ["lz4.arrow", "zstd.arrow", "zstd.parquet", "v2.parquet"]) {
+      const path = join(folder, name);
+      expect(await countRefusals(readFileSync(path), path, 150), name).toBeGreaterThan(20);
+    }
+  });
+});
