@@ -72,7 +72,7 @@ describe.each(["a store", "a server"])("on %s", (mode) => {
     expect(stderr).toContain("1 row outran the model's window");
 
     expect((await run("query", "red alert", "--top-k", "1")).stdout).toMatch(
-      /^1\. a {2}\(distance [\d.]+\)\n {3}red \\u001b\[31m\\u009b alert\n {3}__proto__: 9007199254740993\n$/,
+      / __proto__\n[- ]+\n1 {2}a [\d. ]+red \\u001b\[31m\\u009b alert {2}9007199254740993\n$/,
     );
     const { stdout } = await run("query", "red alert", "--json", "--filter", '{"__proto__":9007199254740993}');
     expect(stdout).toContain('"__proto__":9007199254740993');

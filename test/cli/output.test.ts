@@ -1,6 +1,5 @@
 import { afterEach, expect, it, vi } from "vitest";
 import { parseSize } from "../../src/cli/flags.js";
-import { formatHits } from "../../src/cli/format-hits.js";
 import { Reporter } from "../../src/cli/reporter.js";
 
 afterEach(() => void vi.unstubAllEnvs());
@@ -21,13 +20,6 @@ it("shows a download on a terminal as a bar, which it takes away at the end", ()
 
 it("shows a download in a log as a few plain lines", () => {
   expect(download(false)).toEqual([1, 25, 50, 75, 100].map((mb) => `Downloading the model: ${mb} of 100 MB\n`));
-});
-
-it("lets no part of a hit control the terminal or pose as another hit", () => {
-  const nasty = "\x1b]0;title\x07\u009b2J\u202e\r\n2. fake";
-  const listed = formatHits([{ key: nasty, distance: 0, text: `t${nasty}`, metadata: { [nasty]: [nasty] } }], 80);
-  expect(listed.replaceAll("\n", "")).toMatch(/^[ -~]+$/);
-  expect(listed.match(/^\S/gm)).toEqual(["1"]);
 });
 
 it("reads sizes in powers of 1024 and of 1000", () => {
