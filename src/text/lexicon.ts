@@ -1,29 +1,12 @@
 import { foldAccents, foldCase } from "./characters.js";
 import { type Language, type LanguageRules, rulesOf } from "./language.js";
-import { type Term, TermKind, textTerm } from "./term.js";
-
-/** A run of letters and digits, analysed. */
-export interface Word {
-  readonly written: string;
-  /** Folded but not stemmed. Compounds are made of spellings. */
-  readonly spelling: Term;
-  readonly stem: Term;
-  /** The stem that the word has when typed without its accents, if that is another. */
-  readonly plainStem: Term | undefined;
-  readonly isStopWord: boolean;
-  readonly hasDigit: boolean;
-  /** The words within a word in camel case. */
-  readonly parts: readonly Word[];
-  /** The spelling is a term too, so that stemming does not confuse `getUser` with `getUsers`. */
-  readonly keepsSpelling: boolean;
-}
+import { TermKind, textTerm } from "./term.js";
+import { NO_PARTS, type Word, WordCache } from "./word-cache.js";
 
 /** A longer word is a hash or a blob: it is neither stemmed nor split. */
 const MAX_WORD_LENGTH = 64;
 /** More changes of case than this are base64, not a name. */
 const MAX_PARTS = 10;
-const CACHE_BITS = 16;
-const NO_PARTS: readonly Word[] = [];
 
 /** Parts get|User, HTTP|Server and sha256|Sum, but not URLs. */
 const CASE_CHANGE = /(?<=\p{Ll})(?=\p{Lu})|(?<=[\p{Lu}\p{N}])(?=\p{Lu}\p{Ll}{2})/u;
@@ -33,7 +16,7 @@ const DIGIT = /\p{N}/u;
 /** Analyses the words of one language, and remembers recent ones, since most words of a text have been met before. */
 export class Lexicon {
   private static readonly byLanguage = new Map<Language, Lexicon>();
-  private readonly recent = new Array<Word | undefined>(2 ** CACHE_BITS).fill(undefined);
+  private readonly recent = new WordCache();
 
   private constructor(readonly rules: LanguageRules) {}
 
@@ -43,15 +26,15 @@ export class Lexicon {
     return lexicon;
   }
 
-  /** `hash` is any 32-bit function of the word's characters. */
+  /** `hash` is any 32-bit function of the word's characters. The next call may overwrite the word that is returned. */
   wordAt(text: string, start: number, end: number, hash: number): Word {
     if (end - start > MAX_WORD_LENGTH) return this.analyse(text.slice(start, end), NO_PARTS);
-    const slot = Math.imul(hash, 0x9e3779b1) >>> (32 - CACHE_BITS);
-    const known = this.recent[slot];
-    if (known !== undefined && standsAt(known.written, text, start, end)) return known;
-    // A plain slice would keep the whole text alive from the cache; joining forces a copy.
-    const written = ` ${text.slice(start, end)}`.slice(1);
-    return (this.recent[slot] = this.analyse(written, this.partsOf(written)));
+    const known = this.recent.get(text, start, end, hash);
+    if (known !== undefined) return known;
+    const written = text.slice(start, end);
+    const word = this.analyse(written, this.partsOf(written));
+    this.recent.set(written, hash, word);
+    return word;
   }
 
   private partsOf(written: string): readonly Word[] {
@@ -71,7 +54,6 @@ export class Lexicon {
     const stem =
       stemOf && rules.stemsAccents && lower !== plain ? textTerm(TermKind.stem, foldAccents(stemOf(lower))) : plainStem;
     return {
-      written,
       spelling: textTerm(TermKind.spelling, plain),
       stem,
       plainStem: plainStem === stem ? undefined : plainStem,
@@ -81,10 +63,4 @@ export class Lexicon {
       keepsSpelling: parts.length > 0 && stemOf !== undefined,
     };
   }
-}
-
-function standsAt(word: string, text: string, start: number, end: number): boolean {
-  if (word.length !== end - start) return false;
-  for (let i = 0; i < word.length; i++) if (word.charCodeAt(i) !== text.charCodeAt(start + i)) return false;
-  return true;
 }

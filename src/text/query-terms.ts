@@ -1,10 +1,12 @@
 import type { Language } from "./language.js";
-import { Lexicon, type Word } from "./lexicon.js";
+import { Lexicon } from "./lexicon.js";
 import { joinTerms, type Term } from "./term.js";
 import { MAX_RUN_WORDS, NO_PUNCTUATION, type Punctuation, suffixedTerm, tokenize } from "./tokenizer.js";
+import type { Word } from "./word-cache.js";
 
 export const MAX_QUERY_TERMS = 1024;
-export const MAX_QUERY_LENGTH = 32_768;
+/** In UTF-16 units. It bounds the analysis, which takes one turn of the event loop. */
+export const MAX_QUERY_LENGTH = 8192;
 /** A longer compound is taken as several, so that one alone always fits in MAX_QUERY_TERMS. */
 const MAX_COMPOUND_WORDS = 32;
 const PROSE_JOINERS = ["-", "/"].map((sign) => sign.charCodeAt(0));
@@ -48,7 +50,8 @@ export function analyseQuery(query: string, language: Language): TextQuery {
     for (const clause of typeof token === "number"
       ? [clauseOf([token])]
       : compoundClauses(token, wanted.length === 1)) {
-      const added = new Map(withParts(clause).flatMap(({ id, terms }) => (termsById.has(id) ? [] : [[id, terms]])));
+      const added = new Map<Term, readonly Term[]>();
+      collectNew(clause, termsById, added);
       for (const terms of added.values()) room -= terms.length;
       if (room < 0) return { clauses, termsById, isCut: true };
       for (const [id, terms] of added) termsById.set(id, terms);
@@ -64,7 +67,7 @@ function readTokens(query: string, language: Language): Token[] {
   tokenize(query, Lexicon.of(language), {
     word(word, joiner, suffix) {
       const last = tokens.at(-1);
-      const link = { word, joiner, suffix };
+      const link = { word: { ...word }, joiner, suffix };
       if (joiner !== NO_PUNCTUATION && Array.isArray(last) && last.length < MAX_COMPOUND_WORDS) last.push(link);
       else tokens.push([link]);
     },
@@ -117,6 +120,7 @@ function clauseOf(terms: readonly Term[], parts: readonly Clause[] = [], boost =
   return { terms, id: terms.reduce((id, term) => joinTerms(id, -1, term)), parts, boost };
 }
 
-function withParts(clause: Clause): Clause[] {
-  return [clause, ...clause.parts.flatMap(withParts)];
+function collectNew(clause: Clause, known: TextQuery["termsById"], added: Map<Term, readonly Term[]>): void {
+  if (!known.has(clause.id)) added.set(clause.id, clause.terms);
+  for (const part of clause.parts) collectNew(part, known, added);
 }

@@ -1,5 +1,5 @@
 import type { Language } from "./language.js";
-import { Lexicon, type Word } from "./lexicon.js";
+import { Lexicon } from "./lexicon.js";
 import { joinTerms, type Term } from "./term.js";
 import {
   MAX_RUN_WORDS,
@@ -9,6 +9,7 @@ import {
   tokenize,
   type TokenSink,
 } from "./tokenizer.js";
+import type { Word } from "./word-cache.js";
 
 export interface TermCounter {
   count(term: Term): void;

@@ -1,6 +1,7 @@
 import { normalize, Role, roleOf } from "./characters.js";
-import type { Lexicon, Word } from "./lexicon.js";
+import type { Lexicon } from "./lexicon.js";
 import { joinTerms, type Term, TermKind, textTerm } from "./term.js";
+import type { Word } from "./word-cache.js";
 
 /** Up to three ASCII signs, a byte each. */
 export type Punctuation = number;
@@ -14,7 +15,10 @@ export const NO_PUNCTUATION: Punctuation = 0;
 export const MAX_RUN_WORDS = 4;
 
 export interface TokenSink {
-  /** `joiner` ties the word to the one before it; `suffix` is the end of `C++` or `C#`. Either may be none. */
+  /**
+   * `joiner` ties the word to the one before it; `suffix` is the end of `C++` or `C#`. Either may be none.
+   * To keep `word`, copy it.
+   */
   word(word: Word, joiner: Punctuation, suffix: Punctuation): void;
   /** A character of an unspaced script, with its marks, and its bigram with the one before it if they touch. */
   character(character: Term, bigram: Term | undefined): void;

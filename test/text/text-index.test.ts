@@ -32,8 +32,8 @@ describe("a text index that is read by range", () => {
 
   it("finds each of its terms, in whichever block", async () => {
     const sources = [{ index: openByRange(built), live: undefined }];
-    for (let first = 0; first < texts.length; first += 1000) {
-      const rows = Array.from({ length: 1000 }, (_, i) => first + i);
+    for (let first = 0; first < texts.length; first += 500) {
+      const rows = Array.from({ length: 500 }, (_, i) => first + i);
       const scores = await scoreText(rows.map((row) => `only${row}`).join(" "), "english", sources);
       expect(scores.top(2000, [], byPosition).map(({ row }) => row)).toEqual(rows);
     }
