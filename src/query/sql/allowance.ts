@@ -1,12 +1,15 @@
 import { LIMITS } from "../../vectors/limits.js";
 import { refuse } from "./fault.js";
 
+const MAX_PATTERN_LENGTH = 65_536;
+
 /** What is left of the limits while one text is parsed. */
 export class Allowance {
   private depth = 0;
   private conditions = 0;
   private values = 0;
   private repeatedLength = 0;
+  private patternLength = 0;
 
   /** Every recursion of the parser passes through here. */
   nested<Result>(at: number, parse: () => Result): Result {
@@ -33,9 +36,17 @@ export class Allowance {
     if (count > LIMITS.filterValues) refuse(at, `its lists hold more than ${LIMITS.filterValues} values`);
   }
 
-  /** A short text could otherwise name a large parameter thousands of times. */
+  spendPattern(length: number, at: number): void {
+    if ((this.patternLength += length) > MAX_PATTERN_LENGTH)
+      refuse(at, `its patterns have more than ${MAX_PATTERN_LENGTH} characters`);
+  }
+
+  /** A short text could otherwise name or cast a large parameter thousands of times. */
   spendRepeat(length: number, at: number): void {
     if ((this.repeatedLength += length) > LIMITS.whereLength)
-      refuse(at, `the parameters that it repeats add up to more than ${LIMITS.whereLength} characters`);
+      refuse(
+        at,
+        `the parameters that it repeats and the arrays that it casts add up to more than ${LIMITS.whereLength} characters`,
+      );
   }
 }

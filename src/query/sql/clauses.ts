@@ -123,6 +123,7 @@ export function likeness(
   right: Expression,
   escape: Expression | undefined,
   ignoresCase: boolean,
+  allowance: Allowance,
 ): Clause {
   const pattern = toConstant(right);
   const mark = escape && toConstant(escape);
@@ -130,6 +131,7 @@ export function likeness(
   if (pattern.kind !== "string") refuse(pattern.at, `a pattern must be a string, not ${describe(pattern)}`);
   if (mark && (mark.kind !== "string" || !/^.?$/su.test(mark.text)))
     refuse(mark.at, `ESCAPE needs one character, not ${describe(mark)}`);
+  allowance.spendPattern(pattern.text.length, pattern.at);
   const condition = compileLike(pattern.text, mark?.text ?? "", ignoresCase, pattern.at);
   return { kind: "like", at: left.at, subject: toOperand(left), condition };
 }

@@ -17,7 +17,7 @@ const RESERVED = new Set(["and", "or", "not", "in", "is", "like", "ilike", "betw
 const NO_SUBQUERIES = "subqueries are not supported; run that query first, and pass its values as in IN :ids";
 const NO_ARITHMETIC = "arithmetic on a field is not supported; move it to the constant's side";
 const MAX_PRECISION = 38;
-/** What an element of a repeated parameter weighs, besides its text. */
+/** What an element of an array weighs, besides its text. */
 const ELEMENT_LENGTH = 16;
 
 const LIST_FUNCTIONS = new Map<string, "contains" | "hasAll" | "hasAny">(
@@ -240,6 +240,7 @@ export class OperandParser {
     tokens.expect("]");
     if (constant.kind === "null") return constant;
     if (constant.kind !== "array") refuse(constant.at, `only an array can be cast to ${name}[]`);
+    this.allowance.spendRepeat(constant.items.length * ELEMENT_LENGTH, constant.at);
     return { ...constant, items: constant.items.map((item) => cast(item, type, name)) };
   }
 

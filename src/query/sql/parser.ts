@@ -156,7 +156,7 @@ class Parser {
       const ignoresCase = tokens.take().tag === "ilike";
       const pattern = operands.sum();
       const escape = tokens.accept("escape") ? operands.sum() : undefined;
-      return negatedIf(isNegated, likeness(left, pattern, escape, ignoresCase));
+      return negatedIf(isNegated, likeness(left, pattern, escape, ignoresCase, this.allowance));
     }
     if (!isNegated || UNSUPPORTED.has(tokens.current.tag)) return undefined;
     return tokens.refuseCurrent(tokens.sees("null") ? "IS before NOT NULL" : "IN, BETWEEN, LIKE or ILIKE after NOT");
