@@ -22,7 +22,7 @@ export function tableOf(given: Record<string, Metadata>, input?: SchemaInput, no
   const tally = new FieldTally();
   for (const { metadata } of rows) tally.add(metadata);
   const definition = { dimension: 1, metric: "euclidean", nonFilterableFields, ...(schema && { schema }) } as const;
-  const resolver = () => new FieldResolver("docs", definition, () => [tally]);
+  const resolver = () => new FieldResolver("docs", definition, [tally]);
   const bind = (where: string, params: JsonObject = {}) => parseWhere(where, params)(resolver(), NOW_MS);
   return {
     resolver,
