@@ -16,6 +16,8 @@ export interface ArrowOptions {
 }
 
 export interface ArrowBatch extends RecordBatch {
+  /** About how much the rows and vectors hold. */
+  readonly bytes: number;
   /** By row. Empty without a `vectorColumn`. */
   readonly vectors: readonly (Float32Array | undefined)[];
 }
@@ -45,13 +47,13 @@ export async function* readArrow(
       if (name !== vectorColumn || !vector) return { name, read: get };
       return { name, read: (row) => (vectors[vectors.push(vector(row)) - 1] ? null : get(row)) };
     });
-    for await (const rows of maker.rowsOf(cells, arrays[0]?.length ?? 0)) {
+    for await (const { rows, bytes: size } of maker.rowsOf(cells, arrays[0]?.length ?? 0)) {
       isEmpty = false;
-      yield { columns: columnsOf(fields), rows, vectors: vectors.splice(0, rows.length) };
+      yield { columns: columnsOf(fields), rows, bytes: size, vectors: vectors.splice(0, rows.length) };
     }
   }
   if (!schema) throw damaged(label, "it has no schema");
-  if (isEmpty) yield { columns: columnsOf(schema.fields), rows: [], vectors: [] };
+  if (isEmpty) yield { columns: columnsOf(schema.fields), rows: [], bytes: 0, vectors: [] };
 }
 
 /** A dictionary's message changes the dictionary, and has no arrays. */

@@ -33,7 +33,7 @@ export async function* readParquetFile(path: string): AsyncGenerator<RecordBatch
     for (const group of metadata.row_groups) {
       if (group.num_rows === 0n) continue;
       startGroup(group, fields, read, path);
-      for await (const rows of maker.rowsOf(cells, Number(group.num_rows))) yield { columns, rows };
+      for await (const { rows } of maker.rowsOf(cells, Number(group.num_rows))) yield { columns, rows };
       if (leaves.some((leaf) => leaf.definition >= 0)) throw new Error("a column has more values than its row group");
     }
     if (metadata.num_rows === 0n) yield { columns, rows: [] };

@@ -34,19 +34,20 @@ export class RowMaker {
   constructor(private readonly label: string) {}
 
   /** The rows before a bad one are all given before its error is. */
-  async *rowsOf(cells: readonly CellReader[], count: number): AsyncGenerator<JsonObject[]> {
+  async *rowsOf(cells: readonly CellReader[], count: number): AsyncGenerator<{ rows: JsonObject[]; bytes: number }> {
     for (let at = 0; at < count;) {
       const rows: JsonObject[] = [];
+      let bytes = 0;
       try {
-        for (let bytes = 0; at < count && rows.length < ROWS_PER_BATCH && bytes < BYTES_PER_BATCH; at++) {
+        for (; at < count && rows.length < ROWS_PER_BATCH && bytes < BYTES_PER_BATCH; at++) {
           rows.push(this.rowOf(cells, at));
           bytes += this.meter.rowBytes;
         }
       } catch (error) {
-        if (rows.length > 0) yield rows;
+        if (rows.length > 0) yield { rows, bytes };
         throw damaged(this.label, error);
       }
-      yield rows;
+      yield { rows, bytes };
       await nextTurn();
     }
   }

@@ -81,26 +81,41 @@ export async function* readMessages(
       prefix = await take(PREFIX_BYTES);
       if (prefix.some((byte) => byte !== 0)) break;
     }
+    // The files of Arrow's JavaScript library have their schema in the footer alone, so their batches wait for it.
+    const waiting: (Message & { body: Buffer })[] = [];
+    let waitingBytes = 0;
+    let mustWait = isFile;
     for (; ; prefix = await take(PREFIX_BYTES)) {
       const length = prefix.readUInt32LE(4);
       if (prefix.readInt32LE(0) !== CONTINUATION) throw damaged(label, "a message does not start where it should");
       if (length === 0) break;
       if (length > MAX_METADATA_BYTES) throw damaged(label, `a message claims a header of ${length} bytes`);
-      const message = parseOrRefuse(await take(length), label);
+      const metadata = await take(length);
+      const message = guarded(label, () => parseMessage(metadata));
       if (message.bodyLength > maxBodyBytes) throw batchTooLarge(label, message.bodyLength, maxBodyBytes);
-      yield { ...message, body: await take(message.bodyLength) };
+      if (message.kind === MESSAGE_KIND.schema) mustWait = false;
+      if (mustWait && (waitingBytes += length + message.bodyLength) > maxBodyBytes) {
+        throw new SeracError("invalid", `${label} is too large to have its schema at the end; write it as a stream`);
+      }
+      const whole = { ...message, body: await take(message.bodyLength) };
+      if (mustWait) waiting.push(whole);
+      else if (waiting.length === 0) yield whole;
+      else throw damaged(label, "its schema comes after a batch");
     }
     const rest = await queue.take(isFile ? MAX_METADATA_BYTES : 1);
-    if (isFile && !endsFile(rest)) throw damaged(label, "its footer is incomplete");
+    if (isFile) {
+      const header = guarded(label, () => footerSchemaOf(rest));
+      if (mustWait) yield* [{ kind: MESSAGE_KIND.schema, header, bodyLength: 0, body: rest }, ...waiting];
+    }
     if (!isFile && rest.length > 0) throw damaged(label, "it goes on after its end-of-stream marker");
   } finally {
     await chunks.return?.();
   }
 }
 
-function parseOrRefuse(metadata: Buffer, label: string): Message {
+function guarded<T>(label: string, parse: () => T): T {
   try {
-    return parseMessage(metadata);
+    return parse();
   } catch (error) {
     throw damaged(label, error);
   }
@@ -117,9 +132,14 @@ function isFileStart(start: Buffer, label: string): boolean {
   throw new SeracError("invalid", `${label} ${problem}`);
 }
 
-function endsFile(rest: Buffer): boolean {
-  const footerLength = rest.length - 4 - FILE_MAGIC.length;
-  if (footerLength < 0 || rest.toString("latin1", footerLength + 4) !== FILE_MAGIC) return false;
-  // More than padding before the footer means that a damaged length was taken for the end marker.
-  return Math.abs(footerLength - rest.readInt32LE(footerLength)) < MAX_PADDING_WORDS * PREFIX_BYTES;
+/** `rest` is all that follows the end-of-stream marker. */
+function footerSchemaOf(rest: Buffer): FlatTable {
+  const end = rest.length - 4 - FILE_MAGIC.length;
+  if (end < 0 || rest.toString("latin1", end + 4) !== FILE_MAGIC) throw new Error("its footer is incomplete");
+  const start = end - rest.readInt32LE(end);
+  // More than padding before the footer means that a damaged length was taken for the marker.
+  const isInPlace = start >= 0 && start < MAX_PADDING_WORDS * PREFIX_BYTES;
+  const schema = isInPlace && FlatTable.root(rest.subarray(start, end)).table(1);
+  if (!schema) throw new Error("its footer is malformed");
+  return schema;
 }

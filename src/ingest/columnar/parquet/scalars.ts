@@ -51,12 +51,12 @@ export function scalarOf(element: SchemaElement, context: ScalarContext): Scalar
   const annotation = annotationOf(element);
   if (annotation === "NULL") return { toJson: () => null };
   if (annotation === "DECIMAL") return decimalScalar(element);
-  const shortFloat = context.isListElement ? doubleToJson : float32ToJson;
+  const floatToJson = context.isListElement ? doubleToJson : float32ToJson;
   switch (element.type) {
     case "BOOLEAN":
       return { type: "boolean", toJson: (value: boolean) => value };
     case "FLOAT":
-      return { type: "double", toJson: shortFloat };
+      return { type: "double", toJson: floatToJson };
     case "DOUBLE":
       return { type: "double", toJson: doubleToJson };
     case "INT32":
@@ -66,12 +66,19 @@ export function scalarOf(element: SchemaElement, context: ScalarContext): Scalar
       return { type: "timestamp", toJson: int96ToJson };
     case "BYTE_ARRAY":
       return ["STRING", "ENUM", "JSON"].includes(annotation) ? textScalar(context.meter) : undefined;
+    case "FIXED_LEN_BYTE_ARRAY":
+      return fixedScalar(`${annotation} ${element.type_length}`, floatToJson);
+    case undefined:
+      return undefined;
   }
-  switch (`${annotation} ${element.type_length}`) {
+}
+
+function fixedScalar(annotationAndWidth: string, floatToJson: (value: number) => Json): Scalar | undefined {
+  switch (annotationAndWidth) {
     case "UUID 16":
       return { type: "string", toJson: uuidToJson };
     case "FLOAT16 2":
-      return { type: "double", toJson: (bytes: Buffer) => shortFloat(halfToNumber(bytes.readUInt16LE(0))) };
+      return { type: "double", toJson: (bytes: Buffer) => floatToJson(halfToNumber(bytes.readUInt16LE(0))) };
     case "INTERVAL 12":
       return { type: "string", toJson: intervalToJson };
     default:

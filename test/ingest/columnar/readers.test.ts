@@ -1,0 +1,160 @@
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import { describe, expect, it } from "vitest";
+import { readArrow } from "../../../src/ingest/columnar/arrow-input.js";
+import { lz4Block, lz4Hadoop, snappy, zstd } from "../../../src/ingest/columnar/decompress.js";
+import { float32ToJson } from "../../../src/ingest/columnar/values.js";
+import { loadArrow, loadParquetWasm } from "../../../src/tables/parquet/libraries.js";
+import { testFolder } from "../../support/engines.js";
+import { collect, countRefusals, readBytes, readFile } from "./read-input.js";
+
+const arrow = loadArrow();
+const floatList = new arrow.List(new arrow.Field("item", new arrow.Float32(), true));
+
+function sample(count: number) {
+  const rows = Array.from({ length: count }, (_, i) => ({
+    id: 2n ** 60n + BigInt(i),
+    ...(i % 3 > 0 && { note: `note ${i % 7}` }),
+    floats: [i, 0.5].slice(i % 3),
+  }));
+  const column = (name: keyof (typeof rows)[number]) => rows.map((row) => row[name] ?? null);
+  const table = new arrow.Table({
+    id: arrow.vectorFromArray(column("id"), new arrow.Int64()),
+    note: arrow.vectorFromArray(column("note"), new arrow.Dictionary(new arrow.Utf8(), new arrow.Int8())),
+    floats: arrow.vectorFromArray(column("floats"), floatList),
+  });
+  return { rows, stream: arrow.tableToIPC(table, "stream"), file: arrow.tableToIPC(table, "file") };
+}
+
+const CODECS = ["UNCOMPRESSED", "SNAPPY", "GZIP", "BROTLI", "LZ4", "LZ4_RAW", "ZSTD"] as const;
+
+function toParquet(stream: Uint8Array, codec: (typeof CODECS)[number]) {
+  const { Compression, Table, writeParquet, WriterPropertiesBuilder } = loadParquetWasm();
+  const properties = new WriterPropertiesBuilder().setCompression(Compression[codec]).setDataPageSizeLimit(500);
+  return writeParquet(Table.fromIPCStream(stream), properties.build());
+}
+
+const parquetPath = () => join(testFolder(), "input.parquet");
+
+describe("reading Arrow", () => {
+  it("cuts a large batch of a stream or a file into small ones", async () => {
+    const { rows, stream, file } = sample(2500);
+    const columns = [
+      { name: "id", type: "long" },
+      { name: "note", type: "string" },
+      { name: "floats", type: "list<double>" },
+    ];
+    for (const bytes of [stream, file])
+      expect(await readBytes(bytes)).toEqual({ columns, rows, sizes: [1000, 1000, 500] });
+  });
+
+  it("takes its bytes in pieces of any size", async () => {
+    const { rows, file } = sample(20);
+    const pieces = Array.from(file, (byte) => Uint8Array.of(byte));
+    expect((await collect(readArrow(Readable.from(pieces), "x"))).rows).toEqual(rows);
+  });
+
+  it("weighs a batch by what a dictionary's values stand for", async () => {
+    const text = arrow.vectorFromArray(Array<string>(20).fill("x".repeat(2 ** 20)));
+    expect((await readBytes(arrow.tableToIPC(new arrow.Table({ text })))).sizes).toEqual([4, 4, 4, 4, 4]);
+  });
+
+  it("keeps a vector column apart, unless a vector has a gap", async () => {
+    const table = new arrow.Table({ v: arrow.vectorFromArray([[1, 2], null, [3, null]], floatList) });
+    const { value } = await readArrow(Readable.from([arrow.tableToIPC(table)]), "x", { vectorColumn: "v" }).next();
+    expect(value).toMatchObject({
+      rows: [{}, {}, { v: [3, null] }],
+      vectors: [Float32Array.of(1, 2), undefined, undefined],
+    });
+  });
+
+  it("refuses an input that is cut short anywhere", async () => {
+    const { stream, file } = sample(3);
+    for (const bytes of [stream, file]) {
+      for (let length = 8; length < bytes.length; length += 4) {
+        await expect(readBytes(bytes.subarray(0, length))).rejects.toThrow("input.arrow is damaged or cut short");
+      }
+    }
+  });
+
+  it("says what else an input is", async () => {
+    const { stream } = sample(3);
+    await expect(readBytes(new Uint8Array())).rejects.toThrow("is empty");
+    await expect(readBytes(Buffer.from('{"rows": []}'))).rejects.toThrow("is not an Arrow IPC stream");
+    await expect(readBytes(Buffer.from("FEA1...."))).rejects.toThrow("Feather version 1");
+    await expect(readBytes(toParquet(stream, "SNAPPY"))).rejects.toThrow("is Parquet");
+    await expect(readBytes(Buffer.concat([stream, stream]))).rejects.toThrow("goes on after its end");
+  });
+
+  it("refuses a batch past the limit", async () => {
+    const batches = readArrow(Readable.from([sample(500).stream]), "x", { maxBatchBytes: 1000 });
+    await expect(collect(batches)).rejects.toThrow("the limit is 1000, so write fewer rows in each");
+  });
+
+  it("names the row and column of text that is not UTF-8", async () => {
+    const bytes = Buffer.from(
+      arrow.tableToIPC(new arrow.Table({ a: arrow.vectorFromArray(["ok", "bad"], new arrow.Utf8()) })),
+    );
+    bytes[bytes.indexOf("okbad") + 3] = 0xff;
+    await expect(readBytes(bytes)).rejects.toThrow('input.arrow, row 2, column "a": its text is not valid UTF-8');
+  });
+
+  it("passes on the failure of its source", async () => {
+    const failure = new Error("disk on fire");
+    const source = new Readable({ read: () => source.destroy(failure) });
+    await expect(collect(readArrow(source, "x"))).rejects.toBe(failure);
+  });
+
+  it("reads or refuses damaged input, and fails in no other way", async () => {
+    expect(await countRefusals(sample(10).stream, "input.arrow", 1000)).toBeGreaterThan(300);
+  });
+});
+
+describe("reading Parquet", () => {
+  it.each(CODECS)("gives every row of a file compressed as %s", async (codec) => {
+    const { rows, stream } = sample(2500);
+    expect(await readBytes(toParquet(stream, codec), parquetPath())).toMatchObject({ rows, sizes: [1000, 1000, 500] });
+  });
+
+  it("gives the columns of a file without rows", async () => {
+    const table = new arrow.Table(new arrow.Schema([new arrow.Field("a", new arrow.Bool(), true)]));
+    const stream = arrow.tableToIPC(table);
+    const expected = { columns: [{ name: "a", type: "boolean" }], rows: [], sizes: [0] };
+    expect(await readBytes(toParquet(stream, "SNAPPY"), parquetPath())).toEqual(expected);
+    expect(await readBytes(stream)).toEqual(expected);
+  });
+
+  it("says that a file is missing, of another kind, or cut short", async () => {
+    const path = parquetPath();
+    await expect(readFile(path)).rejects.toThrow("there is no such file");
+    await expect(readBytes(Buffer.from("a,b\n"), path)).rejects.toThrow("is not a Parquet file");
+    await expect(readBytes(toParquet(sample(9).stream, "ZSTD").subarray(0, -1), path)).rejects.toThrow("has no footer");
+  });
+
+  it.each(["UNCOMPRESSED", "LZ4", "ZSTD"] as const)("reads or refuses a damaged %s file", async (codec) => {
+    expect(await countRefusals(toParquet(sample(200).stream, codec), parquetPath(), 200)).toBeGreaterThan(40);
+  });
+});
+
+describe("decompression", () => {
+  const block = Buffer.from([0x1f, 0x61, 1, 0, 5, 0x10, 0x62]);
+  const text = `${"a".repeat(25)}b`;
+
+  it("takes a bare LZ4 block under the name of Hadoop's framing", () => {
+    expect(lz4Hadoop(block, text.length).toString()).toBe(text);
+  });
+
+  it("refuses a length that the data does not bear out", () => {
+    expect(() => lz4Block(block, 2 ** 40)).toThrow("holds 26 bytes, not the");
+    expect(() => lz4Block(block, 10)).toThrow("more than the 10 bytes");
+    expect(() => snappy(block, 2 ** 40)).toThrow("7 bytes of Snappy claim");
+    expect(() => zstd(Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0, 20 << 3, 1, 0, 0]), 1)).toThrow("asks for a window");
+  });
+});
+
+describe("a float32", () => {
+  it("becomes the shortest decimal that stands for it", () => {
+    const decimals = [0.1, -2.5, 16777216, 1.0000001, 0.33333334, 1e-45, 1e10, 3.4028235e38];
+    expect(decimals.map((value) => float32ToJson(Math.fround(value)))).toEqual(decimals);
+  });
+});
