@@ -5,5 +5,5 @@ export { accumulateMeans, assignNearest } from "./kmeans";
 export { encodeRecords, refineCodebook, subtractCentroids } from "./pq";
 export { beginSearch, finishSearch, searchBytes, clusterTermsOf } from "./search";
 export { scanClusters } from "./scan";
-export { beginWalk, stepWalk, walkBytes } from "./walk";
+export { beginWalk, rowsEstimatedBy, stepWalk, walkBytes } from "./walk";
 export { beginGraph, finishNode, graphBytes, insertNodes } from "./vamana";

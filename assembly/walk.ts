@@ -30,6 +30,7 @@ class Walk {
   clusterStarts: usize;
   entryCount: i32;
   entriesChecked: i32;
+  estimated: i32;
 }
 
 function visitedBytes(rowCount: i32): usize {
@@ -43,6 +44,7 @@ export function walkBytes(rowCount: i32): usize {
 
 function drainBatch(search: Search, walk: Walk): void {
   estimateBatch(search);
+  walk.estimated += search.batchSize;
   for (let i: usize = 0; i < <usize>search.batchSize; i++) {
     const estimate = load<f32>(search.estimates + i * 4);
     if (estimate >= search.threshold) continue;
@@ -106,7 +108,7 @@ export function beginWalk(search: Search, at: usize, rowCount: i32, clusterStart
   const walk = changetype<Walk>(at + STATE_OFFSET);
   walk.visited = at + HEADER_BYTES;
   walk.frontier = walk.visited + visitedBytes(rowCount);
-  walk.frontierSize = walk.entryCount = walk.entriesChecked = 0;
+  walk.frontierSize = walk.entryCount = walk.entriesChecked = walk.estimated = 0;
   walk.clusterStarts = clusterStarts;
   memory.fill(walk.visited, 0, visitedBytes(rowCount));
   while (walk.entryCount < ENTRY_CLUSTERS && search.clustersLeft > 0) {
@@ -118,6 +120,10 @@ export function beginWalk(search: Search, at: usize, rowCount: i32, clusterStart
     visit(search, walk, load<u32>(start));
   }
   return chooseNodes(search, at, walk);
+}
+
+export function rowsEstimatedBy(at: usize): i32 {
+  return changetype<Walk>(at + STATE_OFFSET).estimated;
 }
 
 /** Expands the nodes in the buffer. Returns how many it wants next; 0 ends the walk. */

@@ -28,6 +28,10 @@ export class BeamSearch {
     this.wanted = arena.kernels.beginWalk(search.address, this.address, rowCount, clusterStarts);
   }
 
+  get estimatedRows(): number {
+    return this.search.codes.arena.kernels.rowsEstimatedBy(this.address);
+  }
+
   wantedRow(slot: number): number {
     return this.search.codes.arena.u32[this.address / 4 + slot]!;
   }

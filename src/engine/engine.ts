@@ -1,29 +1,40 @@
-import { hasCode, quote, SeracError } from "../base/errors.js";
+import { hasCode, SeracError } from "../base/errors.js";
 import { IndexOptimizer, type OptimizerContext } from "../jobs/index-optimizer.js";
 import { Routine } from "../jobs/routine.js";
-import type { Embedder } from "../models/embedder.js";
-import { DEFAULT_MODEL, type Models } from "../models/models.js";
+import {
+  deleteRows,
+  type EditResult,
+  type MetadataUpdate,
+  replaceRows,
+  type Target,
+  updateRows,
+} from "../query/edit-rows.js";
+import { type ExportedRows, type ExportRequest, exportRows } from "../query/export-rows.js";
 import { search, type SearchRequest, type SearchResult } from "../query/search.js";
+import type { Selector } from "../query/selector.js";
 import { Buckets } from "../vectors/catalog/buckets.js";
 import { finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
 import { Indexes } from "../vectors/catalog/indexes.js";
 import { OpenIndexes } from "../vectors/catalog/open-indexes.js";
-import { checkCount, checkKey } from "../vectors/check-input.js";
+import { checkCount, checkKey, checkTextFields } from "../vectors/check-input.js";
 import type { VectorContext } from "../vectors/context.js";
+import { type AsOf, checkTagName, type SnapshotInfo } from "../vectors/history/snapshots.js";
+import { createTag, deleteTag, listSnapshots } from "../vectors/history/tags.js";
 import { describeIndex, type IndexStatus } from "../vectors/index-status.js";
 import { LIMITS } from "../vectors/limits.js";
-import { getRows, listPage, type Page, type PageRequest } from "../vectors/read-rows.js";
-import type { IndexDefinition, IndexName } from "../vectors/root.js";
+import { type Allowance, getRows, listPage, type Page, type PageRequest } from "../vectors/read-rows.js";
+import type { IndexName, TextField } from "../vectors/root.js";
 import type { Projection, Row, RowInput } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
+import { answerCount, answerQuery } from "./answer.js";
+import type { ModelSource } from "./embedding.js";
+import type { CountReply, CountRequest, QueryReply, QueryRequest } from "./operations.js";
 
 export interface EngineParts {
   readonly vectors: VectorContext;
   readonly optimizer: OptimizerContext;
-  readonly models: Pick<Models, "embedder" | "close">;
+  readonly models: ModelSource;
 }
-
-export type TextSearchRequest = Omit<SearchRequest, "vector"> & { readonly text: string };
 
 const SWEEP = "removal of dropped indexes";
 
@@ -59,17 +70,23 @@ export class Engine {
 
   /** Upserts. All rows are stored, durably, or none is. */
   put(name: IndexName, rows: readonly RowInput[]): Promise<void> {
-    return this.use(name, async (index) => {
-      await this.optimizerOf(index).makeRoom();
-      await index.put(rows);
-    });
+    return this.write(name, (index) => index.put(rows));
   }
 
   delete(name: IndexName, keys: readonly string[]): Promise<void> {
-    return this.use(name, async (index) => {
-      await this.optimizerOf(index).makeRoom();
-      await index.delete(keys);
-    });
+    return this.write(name, (index) => index.delete(keys));
+  }
+
+  deleteWhere(name: IndexName, target: Target): Promise<EditResult> {
+    return this.use(name, (index) => deleteRows(index, target, () => this.optimizerOf(index).makeRoom()));
+  }
+
+  update(name: IndexName, target: Target, update: MetadataUpdate): Promise<EditResult> {
+    return this.write(name, (index) => updateRows(index, target, update));
+  }
+
+  replace(name: IndexName, selector: Selector, rows: readonly RowInput[]): Promise<EditResult> {
+    return this.write(name, (index) => replaceRows(index, selector, rows));
   }
 
   async get(name: IndexName, keys: readonly string[], projection: Projection): Promise<Row[]> {
@@ -87,23 +104,51 @@ export class Engine {
     return this.use(name, (index) => search(index, request));
   }
 
-  /** Embeds the text with the index's model. */
-  searchText(name: IndexName, { text, ...request }: TextSearchRequest): Promise<SearchResult & { truncated: boolean }> {
+  /** A query of Serac's own API: it chooses the mode, and embeds the text with the index's model. */
+  query(request: QueryRequest, allowance?: Allowance): Promise<QueryReply> {
+    return this.use(request, (index) => answerQuery(index, request, this.models, allowance));
+  }
+
+  count(request: CountRequest): Promise<CountReply> {
+    return this.use(request, (index) => answerCount(index, request));
+  }
+
+  /** Holds one state of the index until `use` settles. */
+  export<T>(name: IndexName, request: ExportRequest, use: (rows: ExportedRows) => Promise<T>): Promise<T> {
+    let isBegun = false;
     return this.use(name, async (index) => {
-      const embedder = await index.check(() => this.embedderFor(name, index.root.definition));
-      const { vectors, truncated } = await embedder.embed([text], "query");
-      return { ...(await search(index, { ...request, vector: vectors[0]! })), truncated: truncated > 0 };
+      // Half of the rows may be on their way, so an index that takes this one's name cannot go on.
+      if (isBegun) throw new SeracError("not_found", "the index was deleted during the export");
+      return exportRows(index, request, (rows) => ((isBegun = true), use(rows)));
     });
   }
 
-  /** An index that names no model gets the default one, if the dimensions agree. */
-  embedderFor(name: IndexName, { model = DEFAULT_MODEL, dimension }: IndexDefinition): Embedder {
-    const embedder = this.models.embedder(model);
-    if (embedder.dimension === dimension) return embedder;
-    throw new SeracError(
-      "invalid",
-      `index ${quote(name.index)} has ${dimension} dimensions and model ${quote(model)} makes ${embedder.dimension}; give vectors, not text`,
-    );
+  snapshots(name: IndexName): Promise<SnapshotInfo[]> {
+    return this.use(name, listSnapshots);
+  }
+
+  /** Without `asOf`, the tag's snapshot has every write acknowledged before the call. */
+  async createTag(name: IndexName, tag: string, asOf?: AsOf): Promise<SnapshotInfo> {
+    checkTagName(tag);
+    if (asOf === undefined) await this.flush(name);
+    return this.use(name, (index) => createTag(index, tag, asOf));
+  }
+
+  deleteTag(name: IndexName, tag: string): Promise<void> {
+    return this.use(name, (index) => deleteTag(index, tag));
+  }
+
+  /** `change` may be called more than once. The optimizer then gives each segment the postings that it lacks. */
+  async changeTextFields(
+    name: IndexName,
+    change: (fields: readonly TextField[]) => readonly TextField[],
+  ): Promise<void> {
+    await this.indexes.update(name, (attributes) => {
+      const textFields = change(attributes.textFields);
+      checkTextFields(textFields);
+      return { ...attributes, textFields };
+    });
+    await this.use(name, (index) => index.follower.refreshRoot());
   }
 
   status(name: IndexName): Promise<IndexStatus> {
@@ -160,6 +205,13 @@ export class Engine {
     return this.closing
       ? Promise.reject(new SeracError("unavailable", "the engine is shutting down"))
       : this.open.use(name, work);
+  }
+
+  private write<T>(name: IndexName, work: (index: VectorIndex) => Promise<T>): Promise<T> {
+    return this.use(name, async (index) => {
+      await this.optimizerOf(index).makeRoom();
+      return work(index);
+    });
   }
 
   private optimizerOf(index: VectorIndex): IndexOptimizer {

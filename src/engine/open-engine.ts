@@ -8,6 +8,7 @@ import { jobObjects } from "../jobs/job-objects.js";
 import { WorkerRunner } from "../jobs/worker-runner.js";
 import { ArenaPool } from "../kernels/arena-pool.js";
 import { Models } from "../models/models.js";
+import { CountingStore } from "../storage/counting-store.js";
 import { openObjectCache } from "../storage/object-cache.js";
 import { openStore } from "../storage/open-store.js";
 import { probeStore } from "../storage/probe.js";
@@ -50,7 +51,9 @@ export function defaultCacheFolder(): string {
 /** Wires a node together, after proving that the store can be trusted. */
 export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { runtime = systemRuntime, cacheFolder = defaultCacheFolder(), onNotice = () => {} } = options;
-  const store = typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store;
+  const store = new CountingStore(
+    typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store,
+  );
   let cache;
   try {
     await probeStore(store, runtime);

@@ -1,37 +1,98 @@
 // What Serac's own API can do, as plain values. The routes, the service and the HTTP client all speak these types.
-import type { Json } from "../base/json.js";
 import type { Metric } from "../kernels/metric.js";
+import type { QueryPlan } from "../query/explain.js";
+import type { Facet } from "../query/facets.js";
+import type { Fusion } from "../query/fusion.js";
+import type { Selector } from "../query/selector.js";
+import type { IndexSchema, SchemaInput } from "../vectors/fields/schema.js";
+import type { AsOf, SnapshotInfo } from "../vectors/history/snapshots.js";
 import type { IndexName } from "../vectors/root.js";
 import type { Metadata, RowInput } from "../vectors/row.js";
 
-/** Has either `text` or `vector`. */
-export interface QueryRequest extends IndexName {
+export type QueryMode = "vector" | "keyword" | "hybrid";
+
+/** Which rows a read is about, and as of when. */
+export interface ReadRequest extends IndexName, Selector {
+  readonly asOf?: AsOf;
+  /** How old the answer may be. The default, 0, sees every acknowledged write, for one round trip to the store. */
+  readonly maxStalenessMs?: number;
+  readonly explain?: boolean;
+}
+
+export interface ReadReply {
+  /** The snapshot that answered an `asOf`. */
+  readonly snapshot?: SnapshotInfo;
+  readonly plan?: QueryPlan;
+  readonly warnings?: readonly string[];
+}
+
+/** With none of `text`, `vector` and `like`, it lists the rows that `where` or `filter` selects, in key order. */
+export interface QueryRequest extends ReadRequest {
   readonly text?: string;
   readonly vector?: RowInput["vector"];
-  /** In S3 Vectors' filter language. */
-  readonly filter?: Json;
+  /** The key of a row whose vector is the query's. That row is left out of the hits. */
+  readonly like?: string;
+  readonly mode?: QueryMode;
   readonly topK?: number;
+  /** The metadata fields to return; by default, all. */
+  readonly select?: readonly string[];
+  readonly includeVectors?: boolean;
+  /** Scales the work of a vector search: 1 by default, up to 1000. */
+  readonly effort?: number | "exact";
+  readonly maxDistance?: number;
+  readonly fusion?: Fusion;
+  /** Orders the best candidates by a cross-encoder. */
+  readonly rerank?: boolean | { readonly candidates?: number };
+  /** Maximal marginal relevance. A `lambda` of 1 is relevance alone, and 0 diversity alone. */
+  readonly mmr?: boolean | { readonly lambda?: number; readonly candidates?: number };
+  /** At most `groupSize` hits, by default one, share a value of this field. */
+  readonly groupBy?: string;
+  readonly groupSize?: number;
+  /** The `nextCursor` of the page before, with the same request. */
+  readonly cursor?: string;
 }
 
 export interface QueryHit {
   readonly key: string;
-  readonly distance: number;
+  /** Exact, in the index's metric. Present when the query has a vector. */
+  readonly distance?: number;
+  /** Higher is better: BM25's, the fused one or the reranker's, whichever ordered the hits. */
+  readonly score?: number;
   /** The value of the index's text field, which is also in `metadata`. */
   readonly text?: string;
   readonly metadata: Metadata;
+  readonly vector?: readonly number[];
 }
 
-export interface QueryReply {
+export interface QueryReply extends ReadReply {
   readonly hits: readonly QueryHit[];
-  readonly warnings?: readonly string[];
+  /** Present if more hits may follow. */
+  readonly nextCursor?: string;
+}
+
+export interface CountRequest extends ReadRequest {
+  /** The fields whose values are counted. */
+  readonly facets?: readonly string[];
+  /** How many of each field's most frequent values are returned. */
+  readonly facetSize?: number;
+}
+
+export interface CountReply extends ReadReply {
+  readonly count: number;
+  readonly facets?: readonly Facet[];
 }
 
 /** With a `dimension` and no `model`, the index is for the caller's own vectors. */
 export interface CreateIndexRequest extends IndexName {
   readonly model?: string;
   readonly textField?: string;
+  /** How keyword search analyses the text field. */
+  readonly language?: string;
   readonly dimension?: number;
   readonly metric?: Metric;
+  readonly schema?: SchemaInput;
+  /** How long a replaced snapshot stays, for `asOf`. */
+  readonly historyHours?: number;
 }
 
 /** `text` is kept in the index's text field, and is embedded unless the row brings its `vector`. */
@@ -53,9 +114,41 @@ export interface UpsertReply {
   readonly warnings?: readonly string[];
 }
 
+/** The rows that have one of the `keys` and pass `where` and `filter`. At least one of the three is given. */
+export interface DeleteRequest extends IndexName, Selector {
+  readonly keys?: readonly string[];
+}
+
+export interface DeleteReply {
+  readonly deleted: number;
+  readonly warnings?: readonly string[];
+}
+
+export interface UpdateRequest extends DeleteRequest {
+  readonly set?: Metadata;
+  readonly unset?: readonly string[];
+}
+
+export interface UpdateReply {
+  readonly updated: number;
+  readonly warnings?: readonly string[];
+}
+
+/** `rows`, which may be none, take the place of all that `where` or `filter` selects. Each must pass it too. */
+export interface ReplaceRequest extends UpsertRequest, Selector {}
+
+export interface ReplaceReply extends UpsertReply {
+  /** The selected rows whose keys are not among the new ones. */
+  readonly deleted: number;
+}
+
 export interface OptimizeRequest extends IndexName {
   /** "full", the default, leaves the fewest segments; "tiers" does only what the background would. */
   readonly merge?: "full" | "tiers";
+}
+
+export interface TagRequest extends IndexName {
+  readonly tag: string;
 }
 
 export interface StatusReply extends IndexName {
@@ -63,6 +156,9 @@ export interface StatusReply extends IndexName {
   readonly metric: Metric;
   readonly model?: string;
   readonly textField?: string;
+  readonly language?: string;
+  readonly schema?: IndexSchema;
+  readonly historyHours?: number;
   readonly rows: number;
   readonly unflushedChanges: number;
   readonly segments: readonly { rows: number; deletedRows: number; hasGraph: boolean }[];
@@ -74,11 +170,24 @@ export interface StatusReply extends IndexName {
 
 export interface Operations {
   query(request: QueryRequest): Promise<QueryReply>;
+  /** Answers in the order of the queries. If one is refused, so is the batch. */
+  queryBatch(request: { readonly queries: readonly QueryRequest[] }): Promise<{ results: readonly QueryReply[] }>;
+  count(request: CountRequest): Promise<CountReply>;
   /** Also creates the bucket, if it is missing. */
   createIndex(request: CreateIndexRequest): Promise<StatusReply>;
   status(name: IndexName): Promise<StatusReply>;
   /** All rows are stored, durably, or none is. */
   upsert(request: UpsertRequest): Promise<UpsertReply>;
+  /** Changes metadata alone, in all the rows or in none. */
+  update(request: UpdateRequest): Promise<UpdateReply>;
+  delete(request: DeleteRequest): Promise<DeleteReply>;
+  /** No reader sees old and new rows together. */
+  replace(request: ReplaceRequest): Promise<ReplaceReply>;
+  /** Oldest first. */
+  snapshots(name: IndexName): Promise<{ snapshots: readonly SnapshotInfo[] }>;
+  /** Names a snapshot, and so keeps it. Without `asOf`, it flushes and names the newest. */
+  createTag(request: TagRequest & { readonly asOf?: AsOf }): Promise<SnapshotInfo>;
+  deleteTag(request: TagRequest): Promise<void>;
   /** Returns when other engines can see every write acknowledged before the call. */
   flush(name: IndexName): Promise<StatusReply>;
   /** Flushes, merges and builds graphs. */

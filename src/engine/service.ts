@@ -1,93 +1,133 @@
+import pLimit from "p-limit";
 import { hasCode, quote, SeracError } from "../base/errors.js";
 import { DEFAULT_MODEL } from "../models/models.js";
-import { parseJsonFilter } from "../query/json-filter.js";
-import type { Hit } from "../query/search.js";
-import { checkCount, checkDefinition, checkName, checkPuts } from "../vectors/check-input.js";
-import { valueOf } from "../vectors/columns.js";
+import { parseSelector } from "../query/selector.js";
+import { DEFAULT_LANGUAGE } from "../text/language.js";
+import { checkCount, checkDefinition, checkName, checkTextFields } from "../vectors/check-input.js";
+import { parseSchema } from "../vectors/fields/schema.js";
+import type { AsOf, SnapshotInfo } from "../vectors/history/snapshots.js";
 import { LIMITS } from "../vectors/limits.js";
 import type { IndexDefinition, IndexName } from "../vectors/root.js";
-import type { Metadata, RowInput } from "../vectors/row.js";
+import { embedRows } from "./embed-rows.js";
 import type { Engine } from "./engine.js";
 import {
+  type CountReply,
+  type CountRequest,
   type CreateIndexRequest,
   DEFAULT_TEXT_FIELD,
   DEFAULT_TOP_K,
+  type DeleteReply,
+  type DeleteRequest,
   type Operations,
   type OptimizeRequest,
-  type QueryHit,
   type QueryReply,
   type QueryRequest,
+  type ReplaceReply,
+  type ReplaceRequest,
   type StatusReply,
+  type TagRequest,
+  type UpdateReply,
+  type UpdateRequest,
   type UpsertReply,
   type UpsertRequest,
-  type UpsertRow,
 } from "./operations.js";
+
+const PARALLEL_QUERIES = 16;
 
 /** Serac's own API on an engine in this process. */
 export class Service implements Operations {
   constructor(private readonly engine: Engine) {}
 
-  async query({ bucket, index, text, vector, filter, topK = DEFAULT_TOP_K }: QueryRequest): Promise<QueryReply> {
-    const name = { bucket, index };
-    const request = { filter, topK, returnMetadata: true };
-    if (vector !== undefined) {
-      if (text !== undefined) refuse('a query takes "text" or "vector", not both');
-      const { hits, definition } = await this.engine.search(name, { ...request, vector });
-      return { hits: hits.map((hit) => toQueryHit(hit, definition)) };
-    }
-    if (text === undefined) refuse('a query needs "text" or "vector"');
-    if (text.trim() === "") refuse("the query's text is empty; say what to search for");
-    // The search checks these too, but only after the text is embedded, which may take a download.
-    checkCount("topK", topK, LIMITS.topK);
-    if (filter !== undefined) parseJsonFilter(filter);
-
-    const { hits, definition, truncated } = await this.engine.searchText(name, { ...request, text });
-    const warnings = modelWarnings(name, definition);
-    if (truncated) warnings.push("the query's text outran the model's window, so only its beginning was searched for");
-    return { hits: hits.map((hit) => toQueryHit(hit, definition)), ...(warnings.length > 0 && { warnings }) };
+  query(request: QueryRequest): Promise<QueryReply> {
+    return this.engine.query(request);
   }
 
-  async createIndex({ bucket, index, ...request }: CreateIndexRequest): Promise<StatusReply> {
+  async queryBatch({ queries }: { readonly queries: readonly QueryRequest[] }): Promise<{ results: QueryReply[] }> {
+    checkCount("the number of queries", queries.length, LIMITS.queriesPerBatch);
+    const hits = queries.reduce((sum, { topK = DEFAULT_TOP_K }) => sum + topK, 0);
+    if (hits > LIMITS.hitsPerBatch) refuse(`the batch asks for ${hits} hits; the limit is ${LIMITS.hitsPerBatch}`);
+    const allowance = { bytes: LIMITS.bytesPerRead };
+    const limit = pLimit(PARALLEL_QUERIES);
+    const results = await limit.map(queries, (query, at) =>
+      this.engine.query(query, allowance).catch((cause: unknown) => {
+        limit.clearQueue();
+        if (!(cause instanceof SeracError)) throw cause;
+        throw new SeracError(cause.code, `queries[${at}]: ${cause.message}`, { cause });
+      }),
+    );
+    return { results };
+  }
+
+  count(request: CountRequest): Promise<CountReply> {
+    return this.engine.count(request);
+  }
+
+  async createIndex({ bucket, index, language, ...request }: CreateIndexRequest): Promise<StatusReply> {
     // Checked before the bucket is made, so that a refusal leaves nothing behind.
     checkName("index", index);
     const definition = this.definitionOf(request);
     checkDefinition(definition);
+    const { textField: field } = definition;
+    if (language !== undefined && field === undefined) refuse('"language" needs a "textField" to apply to');
+    const textFields = field === undefined ? [] : [{ field, language: language ?? DEFAULT_LANGUAGE }];
+    checkTextFields(textFields);
     await this.engine.buckets.create(bucket).catch((error: unknown) => {
       if (!hasCode(error, "conflict")) throw error;
     });
-    await this.engine.indexes.create({ bucket, index }, definition);
+    await this.engine.indexes.create({ bucket, index }, definition, { textFields });
     return this.status({ bucket, index });
   }
 
   async status({ bucket, index }: IndexName): Promise<StatusReply> {
-    const { definition, rows, unflushedChanges, segments, table } = await this.engine.status({ bucket, index });
-    const { dimension, metric, model, textField } = definition;
-    return { bucket, index, dimension, metric, model, textField, rows, unflushedChanges, segments, table };
+    const { definition, textFields, rows, unflushedChanges, segments, table } = await this.engine.status({
+      bucket,
+      index,
+    });
+    const { dimension, metric, model, textField, schema, historyHours } = definition;
+    const language = textFields.find(({ field }) => field === textField)?.language;
+    const settings = { dimension, metric, model, textField, language, schema, historyHours };
+    return { bucket, index, ...settings, rows, unflushedChanges, segments, table };
   }
 
   async upsert({ bucket, index, rows }: UpsertRequest): Promise<UpsertReply> {
     const name = { bucket, index };
     checkCount("the number of rows", rows.length, LIMITS.rowsPerWrite);
     const { definition } = await this.engine.indexes.get(name);
-    const standIn = new Float32Array(definition.dimension).fill(1);
-    const puts = rows.map((row): RowInput => {
-      return { key: row.key, vector: row.vector ?? standIn, metadata: metadataOf(row, definition) };
-    });
-    const toEmbed = rows.flatMap(({ text, vector }, at) => (vector === undefined ? { at, text: text! } : []));
-    if (toEmbed.length === 0) {
-      await this.engine.put(name, puts);
-      return { upserted: rows.length, truncated: 0 };
-    }
-
-    const embedder = this.engine.embedderFor(name, definition);
-    // Embedding is the slow part, so a batch that would be refused is refused first.
-    checkPuts(puts, index, definition);
-    const texts = toEmbed.map(({ text }) => text);
-    const { vectors, truncated } = await embedder.embed(texts, "passage");
-    toEmbed.forEach(({ at }, i) => (puts[at] = { ...puts[at]!, vector: vectors[i]! }));
+    const { puts, truncated, warnings } = await embedRows(this.engine.models, name, definition, rows);
     await this.engine.put(name, puts);
-    const warnings = modelWarnings(name, definition);
-    return { upserted: rows.length, truncated, ...(warnings.length > 0 && { warnings }) };
+    return { upserted: rows.length, truncated, ...warned(warnings) };
+  }
+
+  async update({ bucket, index, set, unset, ...target }: UpdateRequest): Promise<UpdateReply> {
+    const { rows, warnings } = await this.engine.update({ bucket, index }, target, { set, unset });
+    return { updated: rows, ...warned(warnings) };
+  }
+
+  async delete({ bucket, index, ...target }: DeleteRequest): Promise<DeleteReply> {
+    const { rows, warnings } = await this.engine.deleteWhere({ bucket, index }, target);
+    return { deleted: rows, ...warned(warnings) };
+  }
+
+  async replace({ bucket, index, rows, ...selector }: ReplaceRequest): Promise<ReplaceReply> {
+    const name = { bucket, index };
+    if (rows.length > 0) checkCount("the number of rows", rows.length, LIMITS.rowsPerWrite);
+    parseSelector(selector);
+    const { definition } = await this.engine.indexes.get(name);
+    const { puts, truncated, warnings } = await embedRows(this.engine.models, name, definition, rows);
+    const result = await this.engine.replace(name, selector, puts);
+    return { upserted: rows.length, deleted: result.rows, truncated, ...warned([...result.warnings, ...warnings]) };
+  }
+
+  async snapshots({ bucket, index }: IndexName): Promise<{ snapshots: SnapshotInfo[] }> {
+    return { snapshots: await this.engine.snapshots({ bucket, index }) };
+  }
+
+  createTag({ bucket, index, tag, asOf }: TagRequest & { readonly asOf?: AsOf }): Promise<SnapshotInfo> {
+    return this.engine.createTag({ bucket, index }, tag, asOf);
+  }
+
+  deleteTag({ bucket, index, tag }: TagRequest): Promise<void> {
+    return this.engine.deleteTag({ bucket, index }, tag);
   }
 
   async flush({ bucket, index }: IndexName): Promise<StatusReply> {
@@ -101,16 +141,20 @@ export class Service implements Operations {
   }
 
   private definitionOf(request: Omit<CreateIndexRequest, keyof IndexName>): IndexDefinition {
-    const { dimension, textField, metric = "cosine" } = request;
-    if (textField === "") refuse("the name of the text field must not be empty");
-    if (request.model === undefined && dimension !== undefined) {
-      return { dimension, metric, nonFilterableFields: [], textField };
-    }
-    const { model, dimension: made } = this.engine.models.embedder(request.model ?? DEFAULT_MODEL);
-    if (dimension !== undefined && dimension !== made) {
-      refuse(`model ${quote(model)} makes ${made} dimensions, not ${dimension}; leave out one of the two`);
-    }
-    return { dimension: made, metric, nonFilterableFields: [], model, textField: textField ?? DEFAULT_TEXT_FIELD };
+    const { metric = "cosine", historyHours } = request;
+    if (request.textField === "") refuse("the name of the text field must not be empty");
+    const embedder =
+      request.model === undefined && request.dimension !== undefined
+        ? undefined
+        : this.engine.models.embedder(request.model ?? DEFAULT_MODEL);
+    const dimension = request.dimension ?? embedder!.dimension;
+    if (embedder && dimension !== embedder.dimension)
+      refuse(
+        `model ${quote(embedder.model)} makes ${embedder.dimension} dimensions, not ${dimension}; leave out one of the two`,
+      );
+    const textField = request.textField ?? (embedder && DEFAULT_TEXT_FIELD);
+    const schema = request.schema && parseSchema(request.schema, textField);
+    return { dimension, metric, nonFilterableFields: [], model: embedder?.model, textField, schema, historyHours };
   }
 }
 
@@ -118,26 +162,6 @@ function refuse(message: string): never {
   throw new SeracError("invalid", message);
 }
 
-function toQueryHit({ key, distance, metadata = {} }: Hit, { textField }: IndexDefinition): QueryHit {
-  const text = textField === undefined ? undefined : valueOf(metadata, textField);
-  return { key, distance, ...(typeof text === "string" && { text }), metadata };
-}
-
-function metadataOf(row: UpsertRow, { textField = DEFAULT_TEXT_FIELD }: IndexDefinition): Metadata | undefined {
-  const { key, text, vector, metadata } = row;
-  if (vector === undefined && !text?.trim())
-    refuse(`row ${quote(key)} needs a "vector", or a "text" that is not empty`);
-  if (text === undefined) return metadata;
-  if ((valueOf(metadata, textField) ?? text) !== text) {
-    refuse(`row ${quote(key)} has one text in "text" and another in metadata field ${quote(textField)}; give only one`);
-  }
-  return { ...metadata, [textField]: text };
-}
-
-function modelWarnings({ index }: IndexName, { model }: IndexDefinition): string[] {
-  if (model !== undefined) return [];
-  return [
-    `index ${quote(index)} names no model, so ${DEFAULT_MODEL} was assumed; ` +
-      "if another model made its vectors, distances to them mean nothing",
-  ];
+function warned(warnings: readonly string[]): { warnings?: readonly string[] } {
+  return warnings.length > 0 ? { warnings } : {};
 }

@@ -8,6 +8,7 @@ import { flush } from "../vectors/maintenance/flush.js";
 import { chooseFullMerges, chooseMerge } from "../vectors/maintenance/merge-policy.js";
 import { merge } from "../vectors/maintenance/merge.js";
 import type { DataFileRef, SegmentRef } from "../vectors/root.js";
+import { findTextRef } from "../vectors/text-postings.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import { type Duty, Routine } from "./routine.js";
 
@@ -122,7 +123,7 @@ export class IndexOptimizer {
     // Bounded, because flushes may go on adding segments.
     for (
       let left = index.root.segments.length, group;
-      left > 0 && (group = chooseMerge(index.root.segments, settings));
+      left > 0 && (group = this.nextMerge(index.root.segments));
       left--
     ) {
       if (!(await this.merge(group))) return false;
@@ -157,7 +158,7 @@ export class IndexOptimizer {
       !damaged.has(key) && !(deletes && damaged.has(deletes.key));
     const segments = root.segments.filter((segment) => segment.files.every(isReadable));
     const broken = segments.find((segment) => damaged.has(segment.key));
-    const group = broken ? [broken] : chooseMerge(segments, context.settings);
+    const group = broken ? [broken] : this.nextMerge(segments);
     if (group) return { dueAtMs: -Infinity, run: () => this.merge(group) };
     const bare = segments.find((segment) => this.needsGraph(segment));
     return bare && { dueAtMs: creationTimeOf(bare.id) + context.settings.graphDelayMs, run: () => this.addGraph(bare) };
@@ -167,6 +168,13 @@ export class IndexOptimizer {
     await this.index.follower.refreshRoot();
     const build = this.nextBuild();
     if (build && build.dueAtMs <= this.index.context.runtime.clock.now()) await build.run();
+  }
+
+  /** A segment is also built again if it lacks the postings of a text field. */
+  private nextMerge(segments: readonly SegmentRef[]): SegmentRef[] | undefined {
+    const { root, context } = this.index;
+    const outdated = segments.find((segment) => root.attributes.textFields.some((each) => !findTextRef(segment, each)));
+    return chooseMerge(segments, context.settings) ?? (outdated && [outdated]);
   }
 
   private needsGraph({ graph, rowCount }: SegmentRef): boolean {

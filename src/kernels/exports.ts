@@ -74,6 +74,7 @@ export interface Kernels {
 
   walkBytes(rowCount: number): number;
   beginWalk(search: Address, walk: Address, rowCount: number, clusterStarts: Address): number;
+  rowsEstimatedBy(walk: Address): number;
   stepWalk(search: Address, walk: Address): number;
 
   graphBytes(rowCount: number, listSize: number): number;

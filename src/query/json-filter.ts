@@ -2,8 +2,15 @@
 import { quote, SeracError } from "../base/errors.js";
 import { isJsonObject, type Json, parseJson, stringifyJson } from "../base/json.js";
 import { LIMITS } from "../vectors/limits.js";
-import type { Scalar } from "../vectors/segment/postings.js";
-import type { Comparison, Predicate } from "./predicate.js";
+import { bindFieldTest, type Comparison, type FieldTest, type Scalar } from "./json-conditions.js";
+import type { FieldResolver } from "./field-resolver.js";
+import { allOf, anyOf, not, type Predicate } from "./predicate.js";
+
+/** A filter that is well formed, before the index's fields are known. */
+export type Filter =
+  | { readonly kind: "and" | "or"; readonly operands: readonly Filter[] }
+  | { readonly kind: "not"; readonly operand: Filter }
+  | FieldTest;
 
 const COMPARISONS = new Map<string, Comparison>([
   ["$lt", "<"],
@@ -19,8 +26,14 @@ interface Allowance {
   conditions: number;
 }
 
-export function parseJsonFilter(filter: Json): Predicate {
+export function parseJsonFilter(filter: Json): Filter {
   return parseObject(filter, 1, { values: LIMITS.filterValues, conditions: LIMITS.filterConditions });
+}
+
+export function bindJsonFilter(filter: Filter, fields: FieldResolver): Predicate {
+  if ("field" in filter) return bindFieldTest(filter, fields.resolveFilterable(filter.field));
+  if (filter.kind === "not") return not(bindJsonFilter(filter.operand, fields));
+  return (filter.kind === "and" ? allOf : anyOf)(filter.operands.map((operand) => bindJsonFilter(operand, fields)));
 }
 
 function refuse(problem: string): never {
@@ -34,17 +47,17 @@ function describe(value: Json | undefined): string {
   return String(value);
 }
 
-function allOf(operands: Predicate[]): Predicate {
+function every(operands: Filter[]): Filter {
   return operands.length === 1 ? operands[0]! : { kind: "and", operands };
 }
 
-function parseObject(filter: Json, depth: number, left: Allowance): Predicate {
+function parseObject(filter: Json, depth: number, left: Allowance): Filter {
   if (depth > LIMITS.filterDepth) refuse(`it is nested more than ${LIMITS.filterDepth} levels deep`);
   if (!isJsonObject(filter) || Object.keys(filter).length === 0) {
     refuse(`expected an object with a condition, such as {"genre": "drama"}, not ${describe(filter)}`);
   }
-  return allOf(
-    Object.entries(filter).map(([name, value]): Predicate => {
+  return every(
+    Object.entries(filter).map(([name, value]): Filter => {
       if (name === "$and" || name === "$or") {
         if (!Array.isArray(value) || value.length === 0)
           refuse(`${name} needs an array of one or more filters, not ${describe(value)}`);
@@ -56,12 +69,12 @@ function parseObject(filter: Json, depth: number, left: Allowance): Predicate {
       if (name.startsWith("$")) refuse(`${quote(name)} stands where a field, $and or $or is expected`);
       const tests = isJsonObject(value) ? Object.entries(value) : [["$eq", value] as const];
       if (tests.length === 0) refuse(`field ${quote(name)} has no operator; the operators are ${OPERATORS}`);
-      return allOf(tests.map(([operator, operand]) => parseTest(name, operator, operand, left)));
+      return every(tests.map(([operator, operand]) => parseTest(name, operator, operand, left)));
     }),
   );
 }
 
-function parseTest(field: string, operator: string, operand: Json, left: Allowance): Predicate {
+function parseTest(field: string, operator: string, operand: Json, left: Allowance): Filter {
   if (--left.conditions < 0) refuse(`it has more than ${LIMITS.filterConditions} conditions`);
   const needs = (what: string, found = operand): never =>
     refuse(`${operator} on field ${quote(field)} needs ${what}, not ${describe(found)}`);
@@ -73,17 +86,17 @@ function parseTest(field: string, operator: string, operand: Json, left: Allowan
       ? { kind: "compare", field, comparison, bound }
       : needs("a number");
   }
-  const negatedIf = (negated: boolean, test: Predicate): Predicate => (negated ? { kind: "not", operand: test } : test);
+  const negatedIf = (negated: boolean, test: Filter): Filter => (negated ? { kind: "not", operand: test } : test);
   switch (operator) {
     case "$eq":
     case "$ne":
-      return negatedIf(operator === "$ne", { kind: "in", field, values: new Set([scalar(operand)]) });
+      return negatedIf(operator === "$ne", { kind: "in", field, values: [scalar(operand)] });
     case "$in":
     case "$nin":
       if (!Array.isArray(operand) || operand.length === 0) return needs("an array of one or more values");
       if ((left.values -= operand.length) < 0)
         refuse(`its $in and $nin lists hold more than ${LIMITS.filterValues} values`);
-      return negatedIf(operator === "$nin", { kind: "in", field, values: new Set(operand.map(scalar)) });
+      return negatedIf(operator === "$nin", { kind: "in", field, values: operand.map(scalar) });
     case "$exists":
       return typeof operand === "boolean" ? negatedIf(!operand, { kind: "exists", field }) : needs("true or false");
     case "$startsWith":

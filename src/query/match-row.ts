@@ -1,34 +1,37 @@
+import { bisect } from "../base/bisect.js";
+import type { Json } from "../base/json.js";
 import { valueOf } from "../vectors/columns.js";
+import { compareTerms, hasElements, readTerm } from "../vectors/fields/readings.js";
 import type { Metadata } from "../vectors/row.js";
-import { type Scalar, scalarsOf } from "../vectors/segment/postings.js";
-import { compares, type FieldTest, type Predicate } from "./predicate.js";
+import { isAbove, isBelow, type Predicate, ROW_KEY, type Test } from "./predicate.js";
 
 /** Evaluates a predicate on one row. */
-export function matchesRow(predicate: Predicate, metadata: Metadata | undefined): boolean {
+export function matchesRow(predicate: Predicate, row: { key: string; metadata?: Metadata }): boolean {
   switch (predicate.kind) {
     case "and":
-      return predicate.operands.every((operand) => matchesRow(operand, metadata));
+      return predicate.operands.every((operand) => matchesRow(operand, row));
     case "or":
-      return predicate.operands.some((operand) => matchesRow(operand, metadata));
+      return predicate.operands.some((operand) => matchesRow(operand, row));
     case "not":
-      return !matchesRow(predicate.operand, metadata);
-    default: {
-      const value = valueOf(metadata, predicate.field);
-      if (value === undefined || predicate.kind === "exists") return value !== undefined;
-      return typeof value === "object"
-        ? scalarsOf(value).some((item) => passes(predicate, item))
-        : passes(predicate, value);
+      return !matchesRow(predicate.operand, row);
+    case "test": {
+      const { field, reading, scope } = predicate;
+      const value = field === ROW_KEY ? row.key : valueOf(row.metadata, field);
+      if (value === undefined) return false;
+      if (hasElements(reading, value)) return scope !== "value" && value.some((item) => passes(predicate, item));
+      return scope !== "element" && passes(predicate, value);
     }
   }
 }
 
-function passes(test: Exclude<FieldTest, { kind: "exists" }>, value: Scalar): boolean {
-  switch (test.kind) {
-    case "in":
-      return test.values.has(value);
-    case "compare":
-      return (typeof value === "number" || typeof value === "bigint") && compares(value, test.comparison, test.bound);
-    case "startsWith":
-      return typeof value === "string" && value.startsWith(test.prefix);
+function passes({ reading, condition }: Test, value: Json): boolean {
+  const term = readTerm(reading, value);
+  if (term === undefined) return false;
+  if (condition.kind === "in") {
+    const { terms } = condition;
+    const next = terms[bisect(terms.length, (i) => compareTerms(terms[i]!, term) < 0)];
+    return next !== undefined && compareTerms(next, term) === 0;
   }
+  if (isBelow(term, condition) || isAbove(term, condition)) return false;
+  return condition.kind === "range" || (condition.matches?.(String(term)) ?? true);
 }

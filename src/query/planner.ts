@@ -17,7 +17,8 @@ const NS_PER_CODE_BYTE = 0.18;
 const NS_PER_ROW = 3;
 const NS_PER_NODE_READ = 2000;
 /** The new neighbours of a typical node. Their codes are scattered, so each costs half as much again as a scanned one. */
-const ROWS_PER_HOP = 1.5 * 12;
+const ROWS_PER_HOP = 12;
+const SCATTER_COST = 1.5;
 /** Up to this many rows past topK, reading all their vectors costs no more than preparing a scan and reranking. */
 const EXACT_SPARE_ROWS = 32;
 
@@ -25,24 +26,33 @@ export interface PlanChoice {
   readonly plan: PlanKind;
   /** The graph would be cheaper, were it on this machine. */
   readonly wantsGraph: boolean;
+  /** How many rows the plan is expected to score. */
+  readonly estimatedRows: number;
 }
 
 export function choosePlan(segment: Segment, passingRows: number, { topK, effort, plan }: PlanRequest): PlanChoice {
-  const { graph, tuning } = segment;
-  if (plan) return { plan: plan === "graph" && !graph?.tuning.reachesRecall ? "scan" : plan, wantsGraph: false };
-  if (passingRows <= topK + EXACT_SPARE_ROWS) return { plan: "exact", wantsGraph: false };
-  if (!graph?.tuning.reachesRecall) return { plan: "scan", wantsGraph: false };
+  const exact: PlanChoice = { plan: "exact", wantsGraph: false, estimatedRows: passingRows };
+  if (plan ? plan === "exact" : passingRows <= topK + EXACT_SPARE_ROWS) return exact;
 
+  const { graph, tuning } = segment;
   const share = passingRows / segment.rowCount;
-  const rowNs = NS_PER_ROW + segment.codes.recordBytes * NS_PER_CODE_BYTE;
   // The rows within reach of the pool grow with about the square root of its size, or of the filter's strictness.
   const growth = poolSizeFor(tuning.poolSize, topK, effort) / tuning.poolSize;
-  const scanNs = Math.min(passingRows, tuning.typicalRows * Math.sqrt(growth * share * effort)) * rowNs;
-  const graphNs = expectedHops(segment, passingRows, topK, effort) * (NS_PER_NODE_READ + ROWS_PER_HOP * rowNs);
-  if (scanNs <= graphNs) return { plan: "scan", wantsGraph: false };
+  const scanRows = Math.min(passingRows, tuning.typicalRows * Math.sqrt(growth * share * effort));
+  const scan: PlanChoice = { plan: "scan", wantsGraph: false, estimatedRows: scanRows };
+  if (plan === "scan" || !graph?.tuning.reachesRecall) return scan;
+
+  const hops = expectedHops(segment, passingRows, topK, effort);
+  const walk: PlanChoice = {
+    plan: "graph",
+    wantsGraph: false,
+    estimatedRows: Math.min(segment.rowCount, hops * ROWS_PER_HOP),
+  };
+  if (plan) return walk;
+  const rowNs = NS_PER_ROW + segment.codes.recordBytes * NS_PER_CODE_BYTE;
+  if (scanRows * rowNs <= hops * (NS_PER_NODE_READ + ROWS_PER_HOP * SCATTER_COST * rowNs)) return scan;
   // Over the store each hop is a round trip.
-  const isCached = graph.reader.isLocal(0, graph.size);
-  return { plan: isCached ? "graph" : "scan", wantsGraph: !isCached };
+  return graph.reader.isLocal(0, graph.size) ? walk : { ...scan, wantsGraph: true };
 }
 
 /** A walk passes through the rows that fail the filter, so it is longer by the inverse of the share that pass. */

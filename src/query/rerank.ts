@@ -71,12 +71,15 @@ async function fetchAhead(lists: readonly Shortlist[], stalled: Shortlist, score
   );
 }
 
-/** Scores every one of some rows, which are in ascending order. */
+/** Scores every one of some rows. */
 export async function scoreAll(segment: Segment, rows: readonly number[], scorer: Scorer): Promise<void> {
   let done = 0;
   if (rows.length <= MAX_SYNC_READS) while (done < rows.length && scorer.score(segment, rows[done]!)) done++;
-  for (; done < rows.length; done += rowsPerBatch(segment)) {
-    const batch = rows.slice(done, done + rowsPerBatch(segment));
+  if (done === rows.length) return;
+  const { places } = segment;
+  const rest = Uint32Array.from(rows.slice(done), (row) => places.placeOf(row)).sort();
+  for (let from = 0; from < rest.length; from += rowsPerBatch(segment)) {
+    const batch = Array.from(rest.subarray(from, from + rowsPerBatch(segment)), (place) => places.rowAt(place));
     const vectors = await segment.vectors.read(batch);
     batch.forEach((row, i) => scorer.score(segment, row, vectors[i]));
   }

@@ -3,7 +3,8 @@ import type { Arena } from "../kernels/arena.js";
 import type { Address } from "../kernels/exports.js";
 import { type Metric, METRIC_CODES } from "../kernels/metric.js";
 import { Scratch } from "../kernels/scratch.js";
-import type { MemtableRow } from "../vectors/memtable.js";
+import { MemtableRow } from "../vectors/memtable.js";
+import { compareKeys } from "../vectors/row.js";
 import type { Segment } from "../vectors/segment/segment.js";
 
 export interface Scored {
@@ -25,13 +26,17 @@ export interface Workspace {
 export class Scorer {
   readonly topK: number;
   readonly metricCode: number;
-  /** Nearest first. */
+  /** Nearest first; equal distances in the order of their keys. */
   readonly best: Scored[] = [];
-  /** The distance that a row must beat: that of the k-th best so far. */
+  /** The distance that a row must not exceed: that of the k-th best so far. */
   bound = Infinity;
   vectorsRead = 0;
   private readonly query: Float32Array;
   private readonly workspaces: Workspace[] = [];
+
+  static keyOf({ source, row }: Scored): string {
+    return source instanceof MemtableRow ? source.key : source.keys.keyOf(row);
+  }
 
   constructor(query: Float32Array, metric: Metric, topK: number) {
     this.query = query;
@@ -48,12 +53,19 @@ export class Scorer {
   }
 
   offer(distance: number, source: Scored["source"], row: number): void {
-    if (distance >= this.bound) return;
+    if (distance > this.bound) return;
     const { best, topK } = this;
+    const scored = { distance, source, row };
+    let key: string | undefined;
+    const precedes = (other: Scored): boolean =>
+      other.distance === distance
+        ? compareKeys(Scorer.keyOf(other), (key ??= Scorer.keyOf(scored))) < 0
+        : other.distance < distance;
+    if (best.length === topK && precedes(best[topK - 1]!)) return;
     best.splice(
-      bisect(best.length, (i) => best[i]!.distance <= distance),
+      bisect(best.length, (i) => precedes(best[i]!)),
       0,
-      { distance, source, row },
+      scored,
     );
     if (best.length > topK) best.pop();
     if (best.length === topK) this.bound = best[topK - 1]!.distance;

@@ -3,11 +3,10 @@ import { BeamSearch } from "../diskann/beam-search.js";
 import type { Address } from "../kernels/exports.js";
 import { CodeSearch } from "../pq/code-search.js";
 import { isRemote, poolSizeFor } from "../pq/tuning.js";
-import { countRows, intersect, listRows } from "../vectors/bitmap.js";
+import { listRows } from "../vectors/bitmap.js";
+import type { RowSet } from "../vectors/segment/live-rows.js";
 import type { Segment } from "../vectors/segment/segment.js";
-import { matchRows } from "./match-segment.js";
 import { choosePlan, expectedHops, type PlanKind, type PlanRequest } from "./planner.js";
-import type { Predicate } from "./predicate.js";
 import { scoreAll, type Shortlist } from "./rerank.js";
 import type { Scorer } from "./scorer.js";
 
@@ -18,7 +17,10 @@ export interface SegmentReport {
   /** The plan that gave the result: a walk that fails gives way to a scan. */
   plan: PlanKind;
   readonly wantsGraph: boolean;
+  readonly estimatedRows: number;
+  /** The rows that were estimated from their codes, each of `recordBytes`. */
   scannedRows: number;
+  readonly recordBytes: number;
   hops: number;
 }
 
@@ -30,7 +32,7 @@ const MAX_ROUNDS = 3;
 /** Margins are tuned on near neighbours, which stand apart. Among many that are almost equally far, they must be wider. */
 const CAUTION = 1.7;
 
-/** One query's work on one segment. The constructor fixes which rows are live and pass, so it must run with the view. */
+/** One query's work on one segment. */
 export class SegmentSearch {
   readonly report: SegmentReport;
   /** Set by the scan and the walk. The exact plan scores its rows directly. */
@@ -43,19 +45,15 @@ export class SegmentSearch {
   private readonly exactRows: number[] = [];
   private readonly passing: Address = 0;
 
-  constructor(segment: Segment, predicate: Predicate | undefined, request: PlanRequest, scorer: Scorer) {
-    const { live, rowCount } = segment;
-    const bitmap = predicate ? intersect(matchRows(predicate, segment.postings, rowCount), live.bitmap) : live.bitmap;
-    const passingRows = predicate ? countRows(bitmap) : live.count;
-    const { plan, wantsGraph } = choosePlan(
-      segment,
-      passingRows,
-      passingRows === 0 ? { ...request, plan: "exact" } : request,
-    );
+  /** `rows` are those that are live and pass; there is at least one. */
+  constructor(segment: Segment, { bitmap, count: passingRows }: RowSet, request: PlanRequest, scorer: Scorer) {
+    const { id, rowCount, codes } = segment;
+    const { plan, wantsGraph, estimatedRows } = choosePlan(segment, passingRows, request);
+    const { recordBytes } = codes;
     this.segment = segment;
     this.request = request;
     this.scorer = scorer;
-    this.report = { segment: segment.id, passingRows, plan, wantsGraph, scannedRows: 0, hops: 0 };
+    this.report = { segment: id, passingRows, plan, wantsGraph, estimatedRows, recordBytes, scannedRows: 0, hops: 0 };
     if (plan === "exact") this.exactRows = listRows(bitmap);
     else if (passingRows < rowCount) this.passing = scorer.workspaceIn(segment.codes.arena).scratch.copyOf(bitmap);
   }
@@ -101,6 +99,7 @@ export class SegmentSearch {
         this.damage = error;
       }
       report.hops += walk.hops;
+      report.scannedRows += walk.estimatedRows;
       const isEnough = this.finish(search, poolSize, round);
       // A scan is sure to find every passing row if it must; a walk is not.
       if (this.damage || walk.exhausted || search.candidateCount < poolSize) return this.scan();

@@ -1,127 +1,172 @@
 import { quote, SeracError } from "../base/errors.js";
-import type { Json } from "../base/json.js";
-import { checkCount, checkVector } from "../vectors/check-input.js";
-import { LIMITS } from "../vectors/limits.js";
-import { MemtableRow } from "../vectors/memtable.js";
-import { fetchRows, type Location } from "../vectors/read-rows.js";
-import type { IndexDefinition } from "../vectors/root.js";
-import { compareKeys, type Metadata, type RowInput } from "../vectors/row.js";
-import type { IndexView, VectorIndex } from "../vectors/vector-index.js";
-import { parseJsonFilter } from "./json-filter.js";
-import type { PlanKind, PlanRequest } from "./planner.js";
-import { fieldsOf, type Predicate } from "./predicate.js";
-import { rerank, settleAll } from "./rerank.js";
-import { Scorer } from "./scorer.js";
-import { searchMemtable } from "./search-memtable.js";
-import { type SegmentReport, SegmentSearch } from "./search-segment.js";
+import { checkVector } from "../vectors/check-input.js";
+import type { IndexView } from "../vectors/index-view.js";
+import { fetchRows, getRows, pageOf } from "../vectors/read-rows.js";
+import type { Projection, Row } from "../vectors/row.js";
+import type { VectorIndex } from "../vectors/vector-index.js";
+import type { Candidate } from "./candidate.js";
+import { type Cursor, decodeCursor, encodeCursor, hashOfHit } from "./cursor.js";
+import type { FieldResolver } from "./field-resolver.js";
+import { allOf, ALWAYS, not, withKeys } from "./predicate.js";
+import { rank, type Searches } from "./rank.js";
+import { fieldsOf, type ReadResult, resultOf } from "./read-request.js";
+import { type KeywordQuery, KeywordSearch } from "./search-keywords.js";
+import { checkSearch, deepestHit, type SearchRequest } from "./search-request.js";
+import type { SegmentReport } from "./search-segment.js";
+import { VectorSearch } from "./search-vectors.js";
+import { type Selection, selectRows } from "./selection.js";
+import { parseSelector } from "./selector.js";
 
-export interface SearchRequest {
-  readonly vector: RowInput["vector"];
-  readonly topK: number;
-  /** In S3 Vectors' filter language. */
-  readonly filter?: Json;
-  readonly returnMetadata?: boolean;
-  /** How old an answer may be. The default, 0, sees every acknowledged write, for one round trip to the store. */
-  readonly maxStalenessMs?: number;
-  readonly effort?: number;
-  readonly plan?: PlanKind;
+export type { SearchRequest } from "./search-request.js";
+
+export interface Hit extends Row, Pick<Candidate, "score" | "keywordScores"> {
+  /** Exact, in the index's metric. Present when the query has a vector. */
+  distance?: number;
 }
 
-export interface Hit {
-  key: string;
-  /** Exact, in the index's metric. */
-  distance: number;
-  metadata?: Metadata;
-}
-
-export interface SearchResult {
-  /** Nearest first; equal distances in the order of their keys. */
+export interface SearchResult extends ReadResult {
+  /** Best first; equal ones in the order of their keys. */
   readonly hits: Hit[];
-  /** That of the index that answered. */
-  readonly definition: IndexDefinition;
+  readonly nextCursor?: string;
+  /** One for each vector search of a segment. */
   readonly segments: readonly SegmentReport[];
   /** How many stored vectors were read and scored. */
   readonly vectorsRead: number;
 }
 
-const MAX_EFFORT = 1000;
+interface HitPage {
+  readonly hits: Hit[];
+  /** Set if more hits may follow. */
+  readonly next?: Pick<Cursor, "seen" | "after">;
+}
 
 export async function search(index: VectorIndex, request: SearchRequest): Promise<SearchResult> {
-  const { topK, effort = 1, plan, filter, maxStalenessMs } = request;
-  checkCount("topK", topK, LIMITS.topK);
-  if (!(effort > 0 && effort <= MAX_EFFORT))
-    throw new SeracError("invalid", `effort must be above 0 and at most ${MAX_EFFORT}, not ${effort}`);
-  const predicate = filter === undefined ? undefined : parseJsonFilter(filter);
-  const fields = predicate ? fieldsOf(predicate) : [];
-  const query = await index.check(() => {
-    const { definition } = index.root;
-    const barred = fields.find((field) => definition.nonFilterableFields.includes(field));
-    if (barred !== undefined) {
-      throw new SeracError(
-        "invalid",
-        `Invalid filter: field ${quote(barred)} is non-filterable in index ${quote(index.name.index)}`,
-      );
-    }
-    return checkVector(request.vector, index.name.index, definition, () => "the query vector");
-  });
+  checkSearch(request);
+  const { where, filter, like, grouping, select, paging, trace } = request;
+  const bind = parseSelector(request);
+  const cursor = paging?.cursor === undefined ? undefined : decodeCursor(paging.cursor, paging.request);
+  const { vector } = request;
+  const given =
+    vector &&
+    (await index.check(() => checkVector(vector, index.name.index, index.root.definition, () => "the query vector")));
+  const texts = request.keywords?.length ? await resolveKeywords(index, request.keywords) : undefined;
+  const nowMs = cursor?.nowMs ?? index.context.runtime.clock.now();
+  const options = cursor ? { asOf: cursor.snapshot, pin: cursor, maxStalenessMs: Infinity } : request;
 
-  return index.read({ fields, maxStalenessMs }, async (view) => {
-    const { definition } = view.root;
-    const scorer = new Scorer(query, definition.metric, topK);
-    try {
-      const segments = await findNearest(index, view, predicate, { topK, effort, plan }, scorer);
-      return {
-        hits: await toHits(view, scorer, request.returnMetadata),
-        definition,
-        segments,
-        vectorsRead: scorer.vectorsRead,
-      };
-    } finally {
-      scorer.release();
-    }
+  return index.read(options, async (view) => {
+    trace?.mark("sync");
+    const namesFields = where !== undefined || filter !== undefined || grouping || select;
+    const fields = namesFields ? await fieldsOf(index, view) : undefined;
+    const predicate = fields ? bind(fields, nowMs) : ALWAYS;
+    if (grouping) fields!.resolveFilterable(grouping.field);
+    for (const field of select ?? []) fields!.resolve(field);
+
+    // The postings are read beside the columns, and a failure is thrown where they are awaited.
+    const keywords = texts && KeywordSearch.run(view, texts);
+    keywords?.catch(() => undefined);
+    const query = like === undefined ? given : await vectorOf(view, like);
+    const vectors = query && new VectorSearch(index, query, planRequestOf(request));
+    const others = like === undefined ? predicate : allOf([predicate, not(withKeys([like]))]);
+    const selection = await selectRows(view, others, request.pruning);
+    trace?.selected(selection, vectors);
+
+    const { hits, next } = await (vectors || keywords
+      ? rankedPage(index, selection, { vectors, keywords }, request, cursor)
+      : listedPage(selection, request, cursor));
+    if (select) for (const hit of hits) keepFields(hit, select);
+    trace?.mark("fetch");
+    const { uuid } = view.root;
+    const position = paging && { request: paging.request, uuid, slot: view.slot, snapshot: view.snapshot?.id, nowMs };
+    return {
+      ...resultOf(view, fields),
+      ...(keywords && { warnings: keywordWarnings(await keywords, fields) }),
+      hits,
+      nextCursor: position && next && encodeCursor({ ...position, ...next }),
+      segments: vectors?.reports ?? [],
+      vectorsRead: vectors?.vectorsRead ?? 0,
+    };
   });
 }
 
-async function findNearest(
+function planRequestOf({ effort = 1, plan }: SearchRequest): { effort: number; plan: SearchRequest["plan"] } {
+  return effort === "exact" ? { effort: 1, plan: "exact" } : { effort, plan };
+}
+
+function projectionOf({ returnMetadata, returnVectors }: SearchRequest): Projection {
+  return { metadata: returnMetadata, vector: returnVectors };
+}
+
+async function rankedPage(
   index: VectorIndex,
-  view: IndexView,
-  predicate: Predicate | undefined,
-  request: PlanRequest,
-  scorer: Scorer,
-): Promise<SegmentReport[]> {
-  searchMemtable(view.memtable, view.root.definition.dimension, predicate, scorer);
-  const searches = view.segments.map((segment) => new SegmentSearch(segment, predicate, request, scorer));
-  const exact: Promise<void>[] = [];
-  const walks: Promise<void>[] = [];
-  for (const each of searches) {
-    const pending = each.run();
-    if (pending) (each.report.plan === "exact" ? exact : walks).push(pending);
-  }
-  const rerankAll = (): Promise<void> =>
-    rerank(
-      searches.flatMap((each) => each.shortlist ?? []),
-      scorer,
-    );
-  // Exact reads overlap the rerank's, so that a cold query pays one round trip for both.
-  const reranked = walks.length === 0 ? rerankAll() : settleAll(walks).then(rerankAll);
-  await (exact.length === 0 ? reranked : settleAll([reranked, ...exact]));
-
-  for (const { damage } of searches) if (damage) index.noteDamage(damage);
-  index.warmer.afterQuery(
-    view.root,
-    searches.filter((each) => each.report.wantsGraph).map((each) => each.segment.id),
+  selection: Selection,
+  searches: Searches,
+  request: SearchRequest,
+  cursor: Cursor | undefined,
+): Promise<HitPage> {
+  const before = cursor?.seen ?? [];
+  const deepest = deepestHit(request);
+  const count = Math.min(before.length + request.topK, deepest);
+  const ranked = await rank(selection, searches, request, { count, arenas: index.context.arenas });
+  // Another search may find another row of a group first.
+  const hashOf = ({ location, group }: Candidate): string =>
+    hashOfHit(request.grouping?.size === 1 ? group! : location.key);
+  const seen = new Set(before);
+  const page = (cursor ? ranked.filter((each) => !seen.has(hashOf(each))) : ranked).slice(
+    0,
+    Math.max(0, count - before.length),
   );
-  return searches.map((each) => each.report);
+
+  const locations = page.map(({ location }) => location);
+  const hits: Hit[] = await fetchRows(selection.view, locations, projectionOf(request), request.allowance);
+  page.forEach(({ distance, score, keywordScores }, i) => {
+    if (distance !== undefined) hits[i]!.distance = distance;
+    if (score !== undefined) Object.assign(hits[i]!, { score, keywordScores });
+  });
+  const mayGoOn = request.paging && page.length === request.topK && count < Math.min(deepest, selection.count);
+  return { hits, next: mayGoOn ? { seen: [...before, ...page.map(hashOf)] } : undefined };
 }
 
-async function toHits(view: IndexView, scorer: Scorer, withMetadata = false): Promise<Hit[]> {
-  const locations = scorer.best.map(({ source, row }): Location =>
-    source instanceof MemtableRow ? source : { key: source.keys.keyOf(row), segment: source, row },
-  );
-  const hits = locations.map(({ key }, i): Hit => ({ key, distance: scorer.best[i]!.distance }));
-  if (withMetadata) {
-    const rows = await fetchRows(view, locations, { metadata: true });
-    rows.forEach(({ metadata }, i) => metadata && (hits[i]!.metadata = metadata));
+async function listedPage(selection: Selection, request: SearchRequest, cursor: Cursor | undefined): Promise<HitPage> {
+  const wanted = { ...projectionOf(request), after: cursor?.after, limit: request.topK };
+  const { rows, truncated } = await pageOf(selection.view, selection, wanted, request.allowance);
+  return { hits: rows, next: truncated ? { after: rows.at(-1)!.key, seen: [] } : undefined };
+}
+
+async function vectorOf(view: IndexView, key: string): Promise<Float32Array> {
+  const [row] = await getRows(view, [key], { vector: true });
+  if (!row) throw new SeracError("not_found", `there is no row with the key ${quote(key)} to find others like`);
+  return row.vector!;
+}
+
+async function resolveKeywords(
+  index: VectorIndex,
+  keywords: NonNullable<SearchRequest["keywords"]>,
+): Promise<KeywordQuery[]> {
+  const languageOf = (name: string): string | undefined =>
+    index.root.attributes.textFields.find(({ field }) => field === name)?.language;
+  const findUnknown = (): string | undefined =>
+    keywords.find((each) => !(each.language ?? languageOf(each.field)))?.field;
+  // A change of the text fields does not pass through the log, so another node may just have made it.
+  if (findUnknown() !== undefined) await index.follower.refreshRoot();
+  const unknown = findUnknown();
+  if (unknown !== undefined) {
+    const { index: name } = index.name;
+    throw new SeracError("invalid", `field ${quote(unknown)} is not set up for text search in index ${quote(name)}`);
   }
-  return hits.sort((a, b) => a.distance - b.distance || compareKeys(a.key, b.key));
+  return keywords.map(({ field, text, language = languageOf(field)! }) => ({ field, text, language }));
+}
+
+function keywordWarnings({ scores }: KeywordSearch, fields: FieldResolver | undefined): string[] {
+  const cut = scores.some(({ isCut }) => isCut)
+    ? ["the text has too many distinct words, so keyword search took the first"]
+    : [];
+  return [...(fields?.warnings ?? []), ...cut];
+}
+
+function keepFields(hit: Hit, select: readonly string[]): void {
+  const { metadata } = hit;
+  if (metadata)
+    hit.metadata = Object.fromEntries(
+      select.flatMap((field) => (Object.hasOwn(metadata, field) ? [[field, metadata[field]!]] : [])),
+    );
 }

@@ -1,3 +1,4 @@
+import { currentMeter } from "./meter.js";
 import type { ByteRange, ListOptions, ListPage, PutCondition, PutOutcome, Store, StoredObject } from "./store.js";
 
 export interface StoreCounters {
@@ -27,7 +28,10 @@ export class CountingStore implements Store {
 
   async get(key: string, range?: ByteRange): Promise<StoredObject | undefined> {
     this.counters.requests.get++;
+    const meter = currentMeter();
+    if (meter) meter.storeRequests++;
     const object = await this.store.get(key, range);
+    if (meter) meter.storeBytes += object?.bytes.length ?? 0;
     this.counters.bytesRead += object?.bytes.length ?? 0;
     return object;
   }

@@ -1,7 +1,13 @@
 import type { Clock } from "../base/clock.js";
 import { NODE_BYTES } from "../diskann/graph-format.js";
+import { unmetered } from "../storage/meter.js";
 import type { ObjectCache } from "../storage/range-reader.js";
 import type { LiveRoot } from "./root.js";
+import type { RowGroup } from "./segment/data-file.js";
+
+interface Searched {
+  groups(): readonly RowGroup[];
+}
 
 /** One index takes no more of the cache than this unasked, or warming would only push out what it had just brought. */
 const CACHE_SHARE = 0.5;
@@ -19,8 +25,11 @@ export class CacheWarmer {
     this.clock = clock;
   }
 
-  /** `wantedGraphs` are the ids of segments that were scanned only because their graphs are not cached. */
-  afterQuery(root: LiveRoot, wantedGraphs: readonly string[]): void {
+  /**
+   * Warms the files that the query did not prune. `wantedGraphs` are the ids of segments that were scanned only because
+   * their graphs are not cached.
+   */
+  afterQuery(root: LiveRoot, searched: readonly Searched[], wantedGraphs: readonly string[]): void {
     if (this.cache.capacityBytes === Infinity || this.warming) return;
     if (Math.abs(this.clock.now() - this.lastLookAtMs) < MIN_INTERVAL_MS) return;
     this.lastLookAtMs = this.clock.now();
@@ -28,11 +37,16 @@ export class CacheWarmer {
     const graphs = root.segments.flatMap(({ id, graph, rowCount }) =>
       graph && wantedGraphs.includes(id) ? { key: graph.key, size: rowCount * NODE_BYTES } : [],
     );
-    const everything = [...graphs, ...root.segments.flatMap((segment) => [segment, ...segment.files])];
+    const keys = new Set(searched.flatMap((each) => each.groups().map(({ file }) => file.reader.key)));
+    const unpruned = root.segments.flatMap((segment) => {
+      const files = segment.files.filter(({ key }) => keys.has(key));
+      return files.length > 0 ? [segment, ...files] : [];
+    });
+    const everything = [...graphs, ...unpruned];
     const fits = (objects: readonly { size: number }[]): boolean =>
       objects.reduce((sum, { size }) => sum + size, 0) <= this.cache.capacityBytes * CACHE_SHARE;
     const objects = [everything, graphs].find(fits) ?? [];
-    this.warming = this.warm(objects).finally(() => (this.warming = undefined));
+    this.warming = unmetered(() => this.warm(objects)).finally(() => (this.warming = undefined));
   }
 
   private async warm(objects: readonly { key: string; size: number }[]): Promise<void> {

@@ -1,7 +1,9 @@
 import { quote, SeracError } from "../base/errors.js";
 import { isJsonObject, stringifyJson } from "../base/json.js";
+import { isLanguage, LANGUAGES } from "../text/language.js";
+import { conform } from "./fields/schema.js";
 import { LIMITS } from "./limits.js";
-import type { IndexDefinition } from "./root.js";
+import type { IndexDefinition, TextField } from "./root.js";
 import { bytesOfChange, type Change, type Metadata, type Put, type RowInput } from "./row.js";
 
 const NAME = /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/;
@@ -26,12 +28,23 @@ export function checkCount(what: string, count: number, max: number): void {
     refuse(`${what} must be a whole number from 1 to ${max}, not ${count}`);
 }
 
-export function checkDefinition({ dimension, nonFilterableFields }: IndexDefinition): void {
+export function checkDefinition({ dimension, nonFilterableFields, historyHours = 1 }: IndexDefinition): void {
+  checkCount("historyHours", historyHours, LIMITS.historyHours);
   checkCount("the dimension", dimension, LIMITS.dimension);
   if (nonFilterableFields.length > LIMITS.nonFilterableFields) {
     refuse(
       `${nonFilterableFields.length} fields are marked non-filterable; the limit is ${LIMITS.nonFilterableFields}`,
     );
+  }
+}
+
+export function checkTextFields(textFields: readonly TextField[]): void {
+  if (textFields.length > LIMITS.textFields)
+    refuse(`${textFields.length} fields are set up for keyword search; the limit is ${LIMITS.textFields}`);
+  for (const [at, { field, language }] of textFields.entries()) {
+    if (!isLanguage(language)) refuse(`there is no language ${quote(language)}; they are ${LANGUAGES.join(", ")}`);
+    if (textFields.findIndex((each) => each.field === field) < at)
+      refuse(`field ${quote(field)} is set up for keyword search twice`);
   }
 }
 
@@ -73,7 +86,7 @@ export function checkPuts(rows: readonly RowInput[], index: string, definition: 
     const put = {
       key,
       vector: checkVector(vector, index, definition, () => `vector ${quote(key)}`),
-      metadataJson: metadata === undefined ? "" : checkMetadata(key, metadata, batch),
+      metadataJson: metadata === undefined ? "" : checkMetadata(key, metadata, definition, batch),
     };
     bytes += bytesOfChange(put);
     if (bytes > LIMITS.bytesPerWrite) refuse(`the batch holds more than ${LIMITS.bytesPerWrite} bytes; split it`);
@@ -96,7 +109,7 @@ function checkKeys(keys: readonly string[]): void {
   }
 }
 
-function checkMetadata(key: string, metadata: Metadata, batch: Tally): string {
+function checkMetadata(key: string, metadata: Metadata, { schema }: IndexDefinition, batch: Tally): string {
   const fail = (problem: string): never => refuse(`the metadata of vector ${quote(key)} ${problem}`);
   if (!isJsonObject(metadata)) fail("must be a JSON object");
   const fields = Object.keys(metadata);
@@ -109,7 +122,7 @@ function checkMetadata(key: string, metadata: Metadata, batch: Tally): string {
   if ((batch.values += row.values) > LIMITS.metadataValuesPerWrite) {
     refuse(`the batch's metadata holds more than ${LIMITS.metadataValuesPerWrite} values; split it`);
   }
-  const json = stringifyJson(metadata);
+  const json = stringifyJson(schema ? conform(metadata, schema, fail) : metadata);
   const bytes = Buffer.byteLength(json);
   if (bytes > LIMITS.metadataBytes) fail(`has ${bytes} bytes as JSON; the limit is ${LIMITS.metadataBytes}`);
   return json;

@@ -1,9 +1,17 @@
 // How metadata maps to the columns of an index's table, and back.
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../base/json.js";
 import type { NestedField } from "../tables/schema.js";
+import {
+  type Cell,
+  cellToJson,
+  codecOf,
+  type ColumnType,
+  isListType,
+  scalarTypeOf,
+  toCell,
+} from "./fields/column-types.js";
+import type { IndexSchema } from "./fields/schema.js";
 import type { Metadata } from "./row.js";
-
-export type ColumnType = "string" | "double" | "boolean" | "list<string>" | "list<double>";
 
 /** The typed column of one metadata field. A list's element has the next id. */
 export interface Column {
@@ -12,9 +20,9 @@ export interface Column {
   /** The field's name, changed where other engines could not tell it from another or quote it. */
   readonly name: string;
   readonly type: ColumnType;
+  /** Every value fits a declared column. One whose type was inferred takes only those that it gives back unchanged. */
+  readonly isDeclared?: true;
 }
-
-export type Cell = string | number | boolean | string[] | number[] | null;
 
 export const KEY_FIELD: NestedField = { id: 1, name: "key", required: true, type: "string" };
 export const VECTOR_FIELD: NestedField = {
@@ -50,8 +58,8 @@ const RESERVED_NAMES = [
 
 export function fieldOf({ field, id, name, type }: Column): NestedField {
   const doc = name === field ? {} : { doc: `Metadata field ${JSON.stringify(field)}` };
-  if (type !== "list<string>" && type !== "list<double>") return { id, name, required: false, type, ...doc };
-  const element = type === "list<string>" ? "string" : "double";
+  const element = codecOf(scalarTypeOf(type)).icebergType;
+  if (!isListType(type)) return { id, name, required: false, type: element, ...doc };
   return {
     id,
     name,
@@ -77,8 +85,21 @@ function typeOf(value: Json): ColumnType | undefined {
   return value.every((item) => typeof item === "number") ? "list<double>" : undefined;
 }
 
-function fits(value: Json, type: ColumnType): value is Exclude<Cell, null> {
-  return typeOf(value) === type || (Array.isArray(value) && value.length === 0 && type.startsWith("list"));
+function cellFor({ type, isDeclared }: Column, value: Json): Cell | undefined {
+  const fits = isDeclared || typeOf(value) === type || (Array.isArray(value) && value.length === 0);
+  return fits ? toCell(type, value) : undefined;
+}
+
+export function declaredColumns(schema: IndexSchema | undefined): Column[] {
+  const columns: Column[] = [];
+  for (const { name, type } of schema?.columns ?? [])
+    columns.push({ ...nextColumn(columns, name, type), isDeclared: true });
+  return columns;
+}
+
+function nextColumn(columns: readonly Column[], field: string, type: ColumnType): Column {
+  const taken = new Set([...schemaOf(columns).map(({ name }) => fold(name)), ...RESERVED_NAMES]);
+  return { field, id: (columns.at(-1)?.id ?? OVERFLOW_FIELD.id - 1) + 2, name: freeName(field, taken), type };
 }
 
 /** Adds columns for the new fields of some rows, the most frequent first, each with its most frequent type. */
@@ -99,13 +120,10 @@ export function evolveColumns(columns: readonly Column[], rows: readonly (Metada
   }).sort((a, b) => b.count - a.count);
 
   const evolved = [...columns];
-  const taken = new Set([...schemaOf(columns).map((field) => fold(field.name)), ...RESERVED_NAMES]);
   for (const { field, type, count } of candidates) {
     const isCommon = count > 1 && count >= rows.length * COMMON_SHARE;
     if (evolved.length >= (isCommon ? MAX_COLUMNS : OPEN_COLUMNS)) break;
-    const name = freeName(field, taken);
-    taken.add(fold(name));
-    evolved.push({ field, id: (evolved.at(-1)?.id ?? OVERFLOW_FIELD.id - 1) + 2, name, type });
+    evolved.push(nextColumn(evolved, field, type));
   }
   return evolved;
 }
@@ -140,9 +158,10 @@ export function splitMetadata(columns: readonly Column[], rows: readonly (Metada
     const entries = Object.entries(metadata);
     const rest = entries.filter(([field, value]) => {
       const column = byField.get(field);
-      if (!column || !fits(value, column.type)) return overflowFields.add(field);
+      const cell = column && cellFor(column, value);
+      if (!column || cell === undefined) return overflowFields.add(field);
       if (!cells.has(column.id)) cells.set(column.id, new Array<Cell>(rows.length).fill(null));
-      cells.get(column.id)![row] = value;
+      cells.get(column.id)![row] = cell;
       return false;
     });
     // "{}" tells empty metadata from none.
@@ -158,9 +177,9 @@ export function joinMetadata(
   row: number,
 ): Metadata | undefined {
   const entries: [string, Json][] = [];
-  for (const { id, field } of columns) {
+  for (const { id, field, type } of columns) {
     const cell = cells.get(id)?.[row] ?? null;
-    if (cell !== null) entries.push([field, cell]);
+    if (cell !== null) entries.push([field, cellToJson(type, cell)]);
   }
   const rest = overflow[row] ?? null;
   if (rest === null) return entries.length > 0 ? Object.fromEntries(entries) : undefined;

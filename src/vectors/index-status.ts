@@ -1,8 +1,10 @@
-import type { IndexDefinition } from "./root.js";
+import type { IndexView, SegmentView } from "./index-view.js";
+import type { IndexDefinition, TextField } from "./root.js";
 import type { VectorIndex } from "./vector-index.js";
 
 export interface IndexStatus {
   readonly definition: IndexDefinition;
+  readonly textFields: readonly TextField[];
   readonly rows: number;
   /** Puts and deletes that are acknowledged and searchable, but that other engines cannot see yet. */
   readonly unflushedChanges: number;
@@ -18,19 +20,24 @@ export interface IndexStatus {
 
 export async function describeIndex(index: VectorIndex): Promise<IndexStatus> {
   await index.follower.refreshRoot();
-  return index.read({}, ({ root, memtable, segments }) => ({
+  return index.read({}, async (view) => statusOf(index, view, await view.openAll()));
+}
+
+function statusOf(index: VectorIndex, { root, memtable }: IndexView, segments: readonly SegmentView[]): IndexStatus {
+  return {
     definition: root.definition,
+    textFields: root.attributes.textFields,
     rows: segments.reduce((sum, segment) => sum + segment.live.count, memtable.rowCount),
     unflushedChanges: memtable.entries.reduce((sum, entry) => sum + entry.keys.length, 0),
-    segments: segments.map(({ rowCount, live, graph }) => ({
-      rows: rowCount,
-      deletedRows: rowCount - live.count,
-      hasGraph: !!graph,
+    segments: segments.map(({ ref, live }) => ({
+      rows: ref.rowCount,
+      deletedRows: ref.rowCount - live.count,
+      hasGraph: !!ref.graph,
     })),
-    memoryBytes: segments.reduce((sum, segment) => sum + segment.memoryBytes, 0),
+    memoryBytes: segments.reduce((sum, { segment }) => sum + segment.memoryBytes, 0),
     table: {
       metadataLocation: `${index.context.store.url}/${root.metadataKey}`,
       columns: root.columns.map(({ field, name, type }) => ({ field, name, type })),
     },
-  }));
+  };
 }

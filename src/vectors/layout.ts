@@ -28,6 +28,8 @@ export const slotOf = (key: string): number => Number.parseInt(key.slice(key.las
 export const segmentKey = (uuid: string, segmentId: string): string => `${segmentsPrefix(uuid)}${segmentId}.segment`;
 export const graphKey = (uuid: string, segmentId: string, graphId: string): string =>
   `${segmentsPrefix(uuid)}${segmentId}-${graphId}.graph`;
+export const deleteSummaryKey = (uuid: string, id: string): string => `${segmentsPrefix(uuid)}${id}.deletes`;
+export const stateKey = (uuid: string, id: string): string => `${segmentsPrefix(uuid)}${id}.state`;
 export const dataFileKey = (uuid: string, segmentId: string, ordinal: number): string =>
   `${tablePrefix(uuid)}/data/${segmentId}-${ordinal}.parquet`;
 export const deleteFileKey = (uuid: string, id: string): string => `${tablePrefix(uuid)}/data/${id}-deletes.parquet`;

@@ -1,13 +1,16 @@
-import { checksum } from "../base/bytes.js";
+import { checksum, MIB } from "../base/bytes.js";
 import { SeracError } from "../base/errors.js";
 import { hasRow } from "./bitmap.js";
 import { parseMetadata } from "./columns.js";
+import type { IndexView, SegmentView } from "./index-view.js";
 import { LIMITS } from "./limits.js";
-import { MemtableRow } from "./memtable.js";
+import { type MemtableEntry, MemtableRow } from "./memtable.js";
 import { compareKeys, type Projection, type Row } from "./row.js";
+import type { RowSet } from "./segment/live-rows.js";
 import type { Segment } from "./segment/segment.js";
-import type { IndexView } from "./vector-index.js";
-import { bisect } from "../base/bisect.js";
+
+const BATCH_ROWS = 4096;
+const BATCH_BYTES = 8 * MIB;
 
 export interface SegmentRow {
   readonly key: string;
@@ -32,62 +35,118 @@ export interface Page {
   readonly truncated: boolean;
 }
 
-/** The rows that exist, in the order of the keys, each once. */
-export function getRows(view: IndexView, keys: readonly string[], projection: Projection): Promise<Row[]> {
-  return fetchRows(
-    view,
-    [...new Set(keys)].flatMap((key) => locate(view, key) ?? []),
-    projection,
-  );
+/** Some live rows of a view. */
+export interface RowChoice {
+  readonly recent: readonly { readonly entry: MemtableEntry; readonly rows: readonly MemtableRow[] }[];
+  readonly segments: readonly { readonly segment: Segment; readonly rows: RowSet }[];
 }
 
-function locate({ memtable, segments }: IndexView, key: string): Location | undefined {
-  const recent = memtable.find(key);
-  if (recent) return recent;
-  for (const segment of segments) {
+/** What is left of the bytes that one answer may hold. */
+export interface Allowance {
+  bytes: number;
+}
+
+/** The rows that exist, in the order of the keys, each once. */
+export async function getRows(view: IndexView, keys: readonly string[], projection: Projection): Promise<Row[]> {
+  return fetchRows(view, await locateRows(view, keys), projection);
+}
+
+export async function locateRows(view: IndexView, keys: readonly string[]): Promise<Location[]> {
+  const distinct = [...new Set(keys)];
+  const recent = distinct.map((key) => view.memtable.find(key));
+  const segments = await view.openAll();
+  return distinct.flatMap((key, i) => recent[i] ?? findInSegments(segments, key) ?? []);
+}
+
+function findInSegments(segments: readonly SegmentView[], key: string): Location | undefined {
+  for (const { segment, live } of segments) {
     const row = segment.keys.find(key);
-    if (row >= 0 && hasRow(segment.live.bitmap, row)) return { key, segment, row };
+    if (row >= 0 && hasRow(live.bitmap, row)) return { key, segment, row };
   }
   return undefined;
 }
 
-/** Lists in key order, so that paging stays right across flushes, merges and nodes. */
 export async function listPage(view: IndexView, request: PageRequest): Promise<Page> {
+  const { memtable } = view;
+  const everything = {
+    recent: memtable.entries.map((entry) => ({ entry, rows: memtable.liveRowsOf(entry) })),
+    segments: (await view.openAll()).map(({ segment, live }) => ({ segment, rows: live })),
+  };
+  return pageOf(view, everything, request);
+}
+
+/** Lists in key order, so that paging stays right across flushes, merges and nodes. */
+export async function pageOf(
+  view: IndexView,
+  choice: RowChoice,
+  request: PageRequest,
+  left?: Allowance,
+): Promise<Page> {
   const { after = "", limit, part } = request;
   const locations: Location[] = [];
   let bytes = 0;
   let truncated = false;
-  for (const location of inKeyOrder(view, after)) {
+  for (const location of inKeyOrder(choice, after)) {
     if (part && checksum(Buffer.from(location.key)) % part.count !== part.index) continue;
     bytes += bytesOf(view, location, request);
     truncated = locations.length === limit || bytes > LIMITS.bytesPerRead;
     if (truncated) break;
     locations.push(location);
   }
-  return { rows: await fetchRows(view, locations, request), truncated };
+  return { rows: await fetchRows(view, locations, request, left), truncated };
 }
 
-function* inKeyOrder({ memtable, segments }: IndexView, after: string): Generator<Location> {
-  const recent = memtable.rowsInKeyOrder();
+/** Reads any number of rows, a few megabytes at a time. */
+export async function* batchesAt(
+  view: IndexView,
+  locations: Iterable<Location>,
+  projection: Projection,
+): AsyncGenerator<Row[]> {
+  let batch: Location[] = [];
+  let bytes = 0;
+  for (const location of locations) {
+    batch.push(location);
+    bytes += bytesOf(view, location, projection);
+    if (batch.length < BATCH_ROWS && bytes < BATCH_BYTES) continue;
+    yield await fetchRows(view, batch, projection);
+    [batch, bytes] = [[], 0];
+  }
+  if (batch.length > 0) yield await fetchRows(view, batch, projection);
+}
+
+/** In the order in which they are stored. */
+export function* locationsOf({ recent, segments }: RowChoice): Generator<Location> {
+  for (const { segment, rows } of segments) {
+    for (let place = 0; place < segment.rowCount; place++) {
+      const row = segment.places.rowAt(place);
+      if (hasRow(rows.bitmap, row)) yield { key: segment.keys.keyOf(row), segment, row };
+    }
+  }
+  for (const { rows } of recent) yield* rows;
+}
+
+function* inKeyOrder({ recent, segments }: RowChoice, after: string): Generator<Location> {
+  const byKey = (a: Location, b: Location): number => compareKeys(a.key, b.key);
+  const later = recent.flatMap(({ rows }) => rows.filter(({ key }) => compareKeys(key, after) > 0));
   const sources: Iterator<Location, undefined>[] = [
-    recent.slice(bisect(recent.length, (i) => compareKeys(recent[i]!.key, after) <= 0)).values(),
-    ...segments.map((segment) => liveRowsAfter(segment, after)),
+    later.sort(byKey).values(),
+    ...segments.map(({ segment, rows }) => rowsAfter(segment, rows, after)),
   ];
   const heads = sources.map((source) => source.next().value);
   for (;;) {
     let least = -1;
-    for (const [i, head] of heads.entries()) {
-      if (head && (least < 0 || compareKeys(head.key, heads[least]!.key) < 0)) least = i;
-    }
+    for (const [i, head] of heads.entries()) if (head && (least < 0 || byKey(head, heads[least]!) < 0)) least = i;
     if (least < 0) return;
     yield heads[least]!;
     heads[least] = sources[least]!.next().value;
   }
 }
 
-function* liveRowsAfter(segment: Segment, after: string): Generator<Location, undefined> {
-  for (const row of segment.keys.order.subarray(segment.keys.rankAfter(after))) {
-    if (hasRow(segment.live.bitmap, row)) yield { key: segment.keys.keyOf(row), segment, row };
+function* rowsAfter(segment: Segment, { bitmap }: RowSet, after: string): Generator<Location, undefined> {
+  const { keys } = segment;
+  for (let rank = keys.rankAfter(after); rank < keys.order.length; rank++) {
+    const row = keys.order[rank]!;
+    if (hasRow(bitmap, row)) yield { key: keys.keyOf(row), segment, row };
   }
 }
 
@@ -102,17 +161,16 @@ function bytesOf(view: IndexView, location: Location, projection: Projection): n
   );
 }
 
-/**
- * Reads the projected parts of rows, in at most one round trip. A memtable row's vector is gone after a flush, so ask
- * for vectors only before the first `await` on the view.
- */
+/** Reads the projected parts of rows, in at most one round trip. */
 export async function fetchRows(
   view: IndexView,
   locations: readonly Location[],
   projection: Projection,
+  left: Allowance = { bytes: LIMITS.bytesPerRead },
 ): Promise<Row[]> {
-  const bytes = locations.reduce((sum, location) => sum + bytesOf(view, location, projection), 0);
-  if (bytes > LIMITS.bytesPerRead) {
+  for (const location of locations) left.bytes -= bytesOf(view, location, projection);
+  if (left.bytes < 0) {
+    const bytes = LIMITS.bytesPerRead - left.bytes;
     throw new SeracError(
       "invalid",
       `the answer would hold ${bytes} bytes; the limit is ${LIMITS.bytesPerRead}, so ask for fewer rows`,
@@ -139,7 +197,7 @@ export async function fetchRows(
 
   await Promise.all(
     Array.from(waiting, async ([segment, wanted]) => {
-      wanted.sort((a, b) => a.row - b.row);
+      wanted.sort((a, b) => segment.places.placeOf(a.row) - segment.places.placeOf(b.row));
       const bare = wanted.filter((each) => each.needsMetadata);
       const [vectors, texts] = await Promise.all([
         projection.vector ? segment.vectors.read(wanted.map((each) => each.row)) : [],

@@ -1,6 +1,12 @@
 import type { WalkTuning } from "../diskann/tuning.js";
 import type { Metric } from "../kernels/metric.js";
+import type { PartitionValue } from "../tables/partition.js";
+import type { Language } from "../text/language.js";
 import type { Column } from "./columns.js";
+import type { SeenFields } from "./fields/field-kinds.js";
+import type { RowStats } from "./fields/row-stats.js";
+import type { IndexSchema } from "./fields/schema.js";
+import type { CheckedRange } from "./segment/segment-format.js";
 
 export interface IndexName {
   readonly bucket: string;
@@ -16,6 +22,15 @@ export interface IndexDefinition {
   readonly model?: string;
   /** The metadata field that holds a row's text. */
   readonly textField?: string;
+  readonly schema?: IndexSchema;
+  /** How long a replaced snapshot stays, if that is longer than the node's own retention. */
+  readonly historyHours?: number;
+}
+
+/** A metadata field that keyword search has postings for. */
+export interface TextField {
+  readonly field: string;
+  readonly language: Language;
 }
 
 /** S3 Vectors' name for when filters apply. It is kept for clients that read it; Serac always filters first. */
@@ -25,6 +40,8 @@ export type IndexMode = "CLASSIC" | "ENHANCED";
 export interface IndexAttributes {
   readonly tags: Readonly<Record<string, string>>;
   readonly mode: IndexMode;
+  /** The definition's text field is among them from the start. */
+  readonly textFields: readonly TextField[];
 }
 
 export interface FileRef {
@@ -37,6 +54,8 @@ export interface FileRef {
 export interface DataFileRef extends FileRef {
   /** A data file has at most one position delete file, which each flush that adds to it replaces. */
   readonly deletes?: FileRef;
+  /** One value for each partition field. Absent if the file may hold rows of any partition. */
+  readonly partition?: readonly PartitionValue[];
 }
 
 export interface GraphRef {
@@ -45,7 +64,13 @@ export interface GraphRef {
   readonly tuning: WalkTuning;
 }
 
-/** A segment's rows are those of its data files, in order. */
+/** Where in a segment's object the keyword postings of one field lie. */
+export interface TextRef extends TextField {
+  readonly formatVersion: number;
+  readonly head: CheckedRange;
+}
+
+/** A segment holds the rows of its data files. A row's place is its position when the files are put end to end. */
 export interface SegmentRef {
   readonly id: string;
   readonly key: string;
@@ -56,7 +81,12 @@ export interface SegmentRef {
   /** The sum of its rows' weights: see `weightOf`. */
   readonly rawBytes: number;
   readonly files: readonly DataFileRef[];
+  /** What the manifests say of its files, taken together. It spares a query from reading them. */
+  readonly stats: RowStats;
+  readonly texts: readonly TextRef[];
   readonly graph?: GraphRef;
+  /** A copy of all the position deletes, so that loading a segment of many files opens none of them. */
+  readonly deleteSummary?: FileRef;
 }
 
 export interface LogState {
@@ -70,7 +100,14 @@ export interface LogState {
   readonly trimMark?: { readonly slot: number; readonly seenAtMs: number };
 }
 
-export interface LiveRoot {
+/** What a snapshot of the table holds. */
+export interface TableState {
+  readonly columns: readonly Column[];
+  readonly seenFields: SeenFields;
+  readonly segments: readonly SegmentRef[];
+}
+
+export interface LiveRoot extends TableState {
   readonly state: "live";
   readonly uuid: string;
   readonly createdAtMs: number;
@@ -78,8 +115,6 @@ export interface LiveRoot {
   readonly attributes: IndexAttributes;
   readonly log: LogState;
   readonly metadataKey: string;
-  readonly columns: readonly Column[];
-  readonly segments: readonly SegmentRef[];
   /** Cleanup may have deleted any file made before this time that the root does not name. */
   readonly cleanupCutoffMs: number;
 }
@@ -91,13 +126,13 @@ export interface VacantRoot {
 
 export type IndexRoot = LiveRoot | VacantRoot;
 
-/** A segment's data files, each with the segment's number for its first row. */
-export function placeFiles(segment: SegmentRef): { file: DataFileRef; firstRow: number }[] {
+/** A segment's data files, each with the place of its first row. */
+export function placeFiles(segment: SegmentRef): { file: DataFileRef; firstPlace: number }[] {
   let rowsBefore = 0;
   return segment.files.map((file) => {
-    const firstRow = rowsBefore;
+    const firstPlace = rowsBefore;
     rowsBefore += file.rowCount;
-    return { file, firstRow };
+    return { file, firstPlace };
   });
 }
 

@@ -22,6 +22,9 @@ export interface VectorSettings {
   readonly maxMemtableBytes: number;
 
   readonly maxFileBytes: number;
+  readonly rowGroupRows: number;
+  /** How many partitions of one segment get files of their own. */
+  readonly maxPartitions: number;
   readonly maxSegmentBytes: number;
   readonly maxSegmentRows: number;
   /** Smaller segments get no graph: a scan is always faster. */
@@ -40,6 +43,8 @@ export const DEFAULT_SETTINGS: VectorSettings = {
   flushIdleMs: 2 * SECOND,
   maxMemtableBytes: 256 * MIB,
   maxFileBytes: 128 * MIB,
+  rowGroupRows: 16_384,
+  maxPartitions: 2048,
   maxSegmentBytes: GIB,
   maxSegmentRows: 2 ** 20,
   graphMinRows: 10_000,

@@ -3,31 +3,19 @@ import type { RootPointer } from "../storage/root-pointer.js";
 import { CacheWarmer } from "./cache-warmer.js";
 import { checkDeletes, checkPuts } from "./check-input.js";
 import type { VectorContext } from "./context.js";
+import { History, type Pin } from "./history/history.js";
+import type { AsOf } from "./history/snapshots.js";
+import { type IndexState, IndexView } from "./index-view.js";
 import { LogFollower, type OpenedRoot } from "./log/log-follower.js";
 import { LogWriter } from "./log/log-writer.js";
-import type { Memtable } from "./memtable.js";
-import type { IndexName, IndexRoot, LiveRoot, SegmentRef } from "./root.js";
-import type { RowInput } from "./row.js";
-import type { SegmentLease } from "./segment/segment-cache.js";
-import type { Segment } from "./segment/segment.js";
-
-/**
- * An index at one point of its log. Each key is live in at most one place.
- *
- * The memtable and the segments' live rows go on changing, so a reader takes what it needs from them before its first
- * `await`. All else in a segment stays valid until the reader is done.
- */
-export interface IndexView {
-  readonly root: LiveRoot;
-  readonly memtable: Memtable;
-  readonly segments: readonly Segment[];
-}
+import type { IndexName, IndexRoot, LiveRoot } from "./root.js";
+import type { Change, RowInput } from "./row.js";
 
 export interface ReadOptions {
-  /** The metadata fields whose postings the reader needs. */
-  readonly fields?: readonly string[];
   /** How old the view may be. The default, 0, sees every acknowledged write. */
   readonly maxStalenessMs?: number;
+  readonly asOf?: AsOf;
+  readonly pin?: Pin;
 }
 
 /** One open index on one node. */
@@ -38,6 +26,7 @@ export class VectorIndex {
   readonly follower: LogFollower;
   readonly writer: LogWriter;
   readonly warmer: CacheWarmer;
+  readonly history: History;
   /** The keys of objects that failed a check. The optimizer builds those again that are derived from the table. */
   readonly damaged = new Set<string>();
   lastWriteAtMs = -Infinity;
@@ -48,6 +37,7 @@ export class VectorIndex {
     this.pointer = pointer;
     this.follower = new LogFollower(context, pointer, opened);
     this.writer = new LogWriter(context, this.follower);
+    this.history = new History(context, this.follower);
     this.warmer = new CacheWarmer(context.segments.objects, context.runtime.clock);
   }
 
@@ -77,37 +67,47 @@ export class VectorIndex {
     await this.writer.append(deletes);
   }
 
-  async read<T>(
-    { fields = [], maxStalenessMs = 0 }: ReadOptions,
-    use: (view: IndexView) => T | Promise<T>,
-  ): Promise<T> {
-    const { follower, context } = this;
-    const ageMs = context.runtime.clock.now() - follower.currentAsOfMs;
-    if (ageMs < 0 || ageMs >= Math.min(maxStalenessMs, context.settings.rootTrustMs)) await follower.sync();
+  /** Writes what `decide` makes of the latest state, before any other write can follow that state. It may run again. */
+  edit(decide: (view: IndexView) => Promise<readonly Change[]>): Promise<void> {
+    this.lastWriteAtMs = this.context.runtime.clock.now();
+    return this.writer.transact(() =>
+      this.read({}, async (view) => ({ slot: view.slot, changes: await decide(view) })),
+    );
+  }
 
-    for (;;) {
-      follower.checkLive();
-      const { root, memtable } = follower;
-      const leases = root.segments.map((ref) => context.segments.lease(ref, root.log.flushedThrough));
-      try {
-        if (!leases.every((lease) => isReady(lease.segment, root, memtable, fields))) {
-          await Promise.all(leases.map((lease, i) => this.prepare(lease, root.segments[i]!, root, fields)));
-          // The memtable belongs to the latest root.
-          if (follower.root !== root || follower.ended) continue;
-        }
-        const segments = leases.map(({ segment }, i) => {
-          segment!.live.applyMemtable(memtable, segment!.keys);
-          segment!.useGraph(root.segments[i]!.graph);
-          return segment!;
-        });
-        return await use({ root, memtable, segments });
-      } catch (error) {
-        this.noteDamage(error);
-        throw error;
-      } finally {
-        for (const lease of leases) context.segments.release(lease);
+  async read<T>({ maxStalenessMs = 0, asOf, pin }: ReadOptions, use: (view: IndexView) => T | Promise<T>): Promise<T> {
+    const { follower, context, history } = this;
+    const ageMs = context.runtime.clock.now() - follower.currentAsOfMs;
+    const isStale = ageMs < 0 || ageMs >= Math.min(maxStalenessMs, context.settings.rootTrustMs);
+    if (isStale || (pin && pin.slot > follower.appliedThrough)) await follower.sync();
+    follower.checkLive();
+
+    let view: IndexView | undefined;
+    const present = asOf === undefined ? this.presentState(pin) : undefined;
+    try {
+      const hold = (state: IndexState): IndexView => new IndexView(context, state);
+      if (present) view = hold(present);
+      else view = await (asOf === undefined ? history.holdPinned(pin!, hold) : history.holdAsOf(asOf, hold));
+      history.forget();
+      return await use(view);
+    } catch (error) {
+      if (hasCode(error, "corrupt")) {
+        follower.checkLive();
+        if (!present) await history.explainLoss(view?.snapshot?.id ?? asOf, pin);
       }
+      this.noteDamage(error);
+      throw error;
+    } finally {
+      view?.release();
     }
+  }
+
+  /** Undefined if the pin lies before the memtable, or in another log. */
+  private presentState(pin: Pin | undefined): IndexState | undefined {
+    const { root, memtable, appliedThrough } = this.follower;
+    const { uuid = root.uuid, slot = appliedThrough } = pin ?? {};
+    const isAtHand = uuid === root.uuid && slot >= root.log.flushedThrough && slot <= appliedThrough;
+    return isAtHand ? { root, memtable, slot } : undefined;
   }
 
   /** Remembers the object that an error names as damaged. Returns whether that is news. */
@@ -118,24 +118,4 @@ export class VectorIndex {
     this.follower.onChange();
     return true;
   }
-
-  private async prepare(
-    lease: SegmentLease,
-    ref: SegmentRef,
-    root: LiveRoot,
-    fields: readonly string[],
-  ): Promise<void> {
-    const segment = await lease.loaded;
-    const { flushedThrough } = root.log;
-    await Promise.all([
-      segment.live.through < flushedThrough ? segment.loadDeletes(ref, flushedThrough) : undefined,
-      segment.loadFields(fields, root.columns),
-    ]);
-    await segment.live.catchUp(this.follower.memtable, segment.keys);
-  }
-}
-
-function isReady(segment: Segment | undefined, root: LiveRoot, memtable: Memtable, fields: readonly string[]): boolean {
-  if (!segment || segment.live.through < root.log.flushedThrough || segment.live.isFarBehind(memtable)) return false;
-  return fields.every((field) => segment.postings.has(field));
 }

@@ -69,6 +69,9 @@ export async function testNode(options: NodeOptions = {}) {
       onError: options.onError ?? (() => {}),
     },
     models: {
+      reranker() {
+        throw new Error("this node has no model");
+      },
       embedder() {
         throw new Error("this node has no model");
       },

@@ -22,6 +22,6 @@ export async function deletesJob(
   const { bytes, metrics } = await writePositionDeletes(filePath, all);
   return {
     ref: await writeWholeFile(objects, key, bytes, all.length),
-    added: { key, content: "position-deletes", metrics, referencedDataKey: file.key },
+    added: { key, content: "position-deletes", metrics, referencedDataKey: file.key, partition: file.partition },
   };
 }

@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import { rowOf } from "../../kernels/matrix.js";
 import { type Column, evolveColumns, parseMetadata } from "../columns.js";
+import { FieldTally, type SeenFields } from "../fields/field-kinds.js";
 import { logKey } from "../layout.js";
 import { decodeEntry } from "../log/entry.js";
 import type { Change } from "../row.js";
@@ -10,12 +11,14 @@ import { type SegmentPlan, writeSegment, type WrittenSegment } from "./write-seg
 export interface FlushParams extends SegmentPlan {
   readonly firstSlot: number;
   readonly lastSlot: number;
+  readonly seenFields: SeenFields;
 }
 
 export interface FlushResult {
   /** Undefined if the entries leave no row. */
   readonly segment: WrittenSegment | undefined;
   readonly columns: readonly Column[];
+  readonly seenFields: SeenFields;
   /** Every key that the entries put or delete. */
   readonly changedKeys: readonly string[];
   readonly entryIds: readonly string[];
@@ -25,7 +28,8 @@ const PARALLEL_READS = 32;
 
 /** Turns a stretch of the log into a segment. */
 export async function flushJob(context: JobContext, params: FlushParams): Promise<FlushResult> {
-  const { indexUuid, firstSlot, lastSlot, dimension } = params;
+  const { indexUuid, firstSlot, lastSlot } = params;
+  const { dimension } = params.definition;
   const keys = Array.from({ length: lastSlot - firstSlot + 1 }, (_, i) => logKey(indexUuid, firstSlot + i));
   const entries = await pLimit(PARALLEL_READS).map(keys, async (key) =>
     decodeEntry(key, await context.objects.read(key)),
@@ -34,8 +38,8 @@ export async function flushJob(context: JobContext, params: FlushParams): Promis
   for (const entry of entries) for (const change of entry.changes) latest.set(change.key, change);
   const puts = [...latest.values()].filter((change) => change.vector !== undefined);
   const metadataJson = puts.map((put) => put.metadataJson);
-  const columns = evolveColumns(params.columns, metadataJson.map(parseMetadata));
-  const result = { columns, changedKeys: [...latest.keys()], entryIds: entries.map((entry) => entry.id) };
+  const { columns, seenFields } = surveyFields(params, metadataJson);
+  const result = { columns, seenFields, changedKeys: [...latest.keys()], entryIds: entries.map((entry) => entry.id) };
   if (puts.length === 0) return { ...result, segment: undefined };
 
   const { scratch } = context;
@@ -52,4 +56,14 @@ export async function flushJob(context: JobContext, params: FlushParams): Promis
     { keys: puts.map((put) => put.key), metadataJson, vectors },
   );
   return { ...result, segment };
+}
+
+function surveyFields(
+  params: FlushParams,
+  metadataJson: readonly string[],
+): Pick<FlushResult, "columns" | "seenFields"> {
+  const rows = metadataJson.map(parseMetadata);
+  const tally = new FieldTally(params.seenFields);
+  for (const metadata of rows) tally.add(metadata);
+  return { columns: evolveColumns(params.columns, rows), seenFields: tally.toSeen() };
 }

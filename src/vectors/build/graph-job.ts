@@ -3,6 +3,7 @@ import { seededRandom } from "../../base/random.js";
 import { buildGraph } from "../../diskann/build-graph.js";
 import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
 import { tuneWalk } from "../../diskann/tuning.js";
+import { permuteRows } from "../../kernels/matrix.js";
 import { type Codes, codesAt } from "../../pq/codes.js";
 import { sampleQueries } from "../../pq/sample-queries.js";
 import { type GraphRef, placeFiles, type SegmentRef } from "../root.js";
@@ -19,12 +20,13 @@ export interface GraphParams {
 /** Builds a segment's graph. Deleted rows are nodes like the others: a walk passes through them. */
 export async function graphJob(context: JobContext, { segment, key, seed }: GraphParams): Promise<GraphRef> {
   const { objects, scratch } = context;
-  const codes = await readCodes(context, segment);
+  const { codes, places } = await readCodes(context, segment);
   const { arena, rowCount, dimension } = codes;
   const vectors = { arena, address: scratch.take(rowCount * dimension * 4), rowCount, dimension };
-  for (const { file, firstRow } of placeFiles(segment)) {
-    copyVectors(await readWholeFile(objects, file), new Array(file.rowCount).keys(), vectors, firstRow);
+  for (const { file, firstPlace } of placeFiles(segment)) {
+    copyVectors(await readWholeFile(objects, file), new Array(file.rowCount).keys(), vectors, firstPlace);
   }
+  if (places) permuteRows(vectors, places);
 
   const random = seededRandom(seed);
   const nodes = buildGraph(codes, vectors, random, scratch);
@@ -33,12 +35,15 @@ export async function graphJob(context: JobContext, { segment, key, seed }: Grap
   return { key, formatVersion: GRAPH_FORMAT_VERSION, tuning };
 }
 
-async function readCodes({ objects, scratch }: JobContext, segment: SegmentRef): Promise<Codes> {
+async function readCodes(
+  { objects, scratch }: JobContext,
+  segment: SegmentRef,
+): Promise<{ codes: Codes; places: Uint32Array | undefined }> {
   const stored = (await objects.read(segment.key)).subarray(0, segment.residentBytes);
   checkSegmentVersion(segment.key, stored);
   if (!isSoundResidentPart(stored)) throw corrupt(segment.key, "fails its checksum");
-  const { header, codes } = decodeResidentPart(stored);
+  const { header, codes, places } = decodeResidentPart(stored);
   const address = scratch.take(codes.length);
   scratch.arena.u8.set(codes, address);
-  return codesAt(scratch.arena, address, header.shape);
+  return { codes: codesAt(scratch.arena, address, header.shape), places };
 }

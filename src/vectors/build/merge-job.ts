@@ -12,17 +12,18 @@ export interface MergeParams extends SegmentPlan {
 export interface MergeResult {
   /** Undefined if every row of the sources is deleted. */
   readonly segment: WrittenSegment | undefined;
-  /** For each row of the sources, taken in order, its row in the new segment, or -1 if it was left out. */
-  readonly newRows: Int32Array;
+  /** For each place of the sources, taken in order, its place in the new segment, or -1 if it was left out. */
+  readonly newPlaces: Int32Array;
 }
 
 /** Rewrites the live rows of some segments as one. It reads the table alone, so it also replaces a damaged segment. */
 export async function mergeJob(context: JobContext, params: MergeParams): Promise<MergeResult> {
   const { objects, scratch } = context;
-  const { sources, dimension } = params;
-  const newRows = new Int32Array(sources.reduce((sum, source) => sum + source.rowCount, 0)).fill(-1);
-  const rowCount = newRows.length - sources.reduce((sum, source) => sum + deletedRows(source), 0);
-  if (rowCount === 0) return { segment: undefined, newRows };
+  const { sources } = params;
+  const { dimension } = params.definition;
+  const newPlaces = new Int32Array(sources.reduce((sum, source) => sum + source.rowCount, 0)).fill(-1);
+  const rowCount = newPlaces.length - sources.reduce((sum, source) => sum + deletedRows(source), 0);
+  if (rowCount === 0) return { segment: undefined, newPlaces };
 
   const vectors = { arena: scratch.arena, address: scratch.take(rowCount * dimension * 4), rowCount, dimension };
   const keys: string[] = [];
@@ -46,7 +47,7 @@ export async function mergeJob(context: JobContext, params: MergeParams): Promis
     rowsBefore += file.rowCount;
   }
 
-  const { segment, order } = await writeSegment(context, params, { keys, metadataJson, vectors });
-  order.forEach((source, row) => (newRows[origins[source]!] = row));
-  return { segment, newRows };
+  const { segment, sources: order } = await writeSegment(context, params, { keys, metadataJson, vectors });
+  order.forEach((source, place) => (newPlaces[origins[source]!] = place));
+  return { segment, newPlaces };
 }

@@ -2,7 +2,8 @@ import { stringifyJson } from "../../base/json.js";
 import { type Matrix, rowAddress } from "../../kernels/matrix.js";
 import { describeLayout, locateVectorPages } from "../../tables/parquet/layout.js";
 import { decodeColumn } from "../../tables/parquet/read-column.js";
-import { type Cell, type Column, joinMetadata, KEY_FIELD, OVERFLOW_FIELD, VECTOR_FIELD } from "../columns.js";
+import type { Cell } from "../fields/column-types.js";
+import { type Column, joinMetadata, KEY_FIELD, OVERFLOW_FIELD, VECTOR_FIELD } from "../columns.js";
 import type { ByteRange } from "../../storage/store.js";
 
 /** Copies the vectors at some ascending positions of a data file into `target`, from `firstRow` on. */

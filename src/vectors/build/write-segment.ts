@@ -1,39 +1,34 @@
-import { checksum } from "../../base/bytes.js";
+import { checksum, MIB } from "../../base/bytes.js";
 import { seededRandom } from "../../base/random.js";
-import { type Matrix, rowAddress, rowOf } from "../../kernels/matrix.js";
-import type { Metric } from "../../kernels/metric.js";
+import { type Matrix, permuteRows, rowAddress, rowOf } from "../../kernels/matrix.js";
 import { codesBytes } from "../../pq/codes.js";
 import { sampleQueries } from "../../pq/sample-queries.js";
 import { trainCodes } from "../../pq/train-codes.js";
 import { tuneScan } from "../../pq/tuning.js";
-import type { ByteRange } from "../../storage/store.js";
-import { describeLayout, locateVectorPages } from "../../tables/parquet/layout.js";
-import { writeParquet } from "../../tables/parquet/write-parquet.js";
 import type { AddedFile } from "../../tables/table.js";
-import {
-  type Column,
-  fieldOf,
-  KEY_FIELD,
-  OVERFLOW_FIELD,
-  parseMetadata,
-  splitMetadata,
-  VECTOR_FIELD,
-} from "../columns.js";
+import { type BuiltTextIndex, TextIndexBuilder } from "../../text/index-builder.js";
+import { TEXT_FORMAT_VERSION } from "../../text/text-format.js";
+import { type Column, parseMetadata } from "../columns.js";
+import { type Partition, partitionRows } from "../fields/partitioning.js";
+import { mergeStats } from "../fields/row-stats.js";
+import { declaredTypes } from "../fields/schema.js";
 import { dataFileKey, segmentKey } from "../layout.js";
-import type { DataFileRef, SegmentRef } from "../root.js";
+import type { IndexDefinition, SegmentRef, TextField } from "../root.js";
 import { weightOf } from "../row.js";
 import { encodeKeys } from "../segment/key-table.js";
-import { type CheckedRange, encodeSegment, type FileLayout } from "../segment/segment-format.js";
-import { type JobContext, type JobObjects, writeWholeFile } from "./job.js";
+import { encodeSegment } from "../segment/segment-format.js";
+import type { VectorSettings } from "../settings.js";
+import { textOf } from "../text-postings.js";
+import type { JobContext, JobObjects } from "./job.js";
+import { type FilePlan, writeDataFile, type WrittenFile } from "./write-data-file.js";
 
 /** What every job that makes a segment is told. */
-export interface SegmentPlan {
+export interface SegmentPlan extends Pick<VectorSettings, "maxFileBytes" | "maxPartitions" | "rowGroupRows"> {
   readonly indexUuid: string;
   readonly segmentId: string;
-  readonly dimension: number;
-  readonly metric: Metric;
+  readonly definition: IndexDefinition;
   readonly columns: readonly Column[];
-  readonly maxFileBytes: number;
+  readonly textFields: readonly TextField[];
   readonly seed: number;
 }
 
@@ -49,93 +44,127 @@ export interface WrittenSegment {
   readonly dataFiles: readonly AddedFile[];
 }
 
-const MAX_LISTED_OVERFLOW_FIELDS = 64;
+const MEASURED_COLUMNS = 32;
+/** Small files are written together, up to this many and this size, since each PUT is a round trip. */
+const PARALLEL_FILES = 32;
+const PARALLEL_FILE_BYTES = 64 * MIB;
 
-/** Writes rows as data files, ordered by cluster, and as a segment. The segment's row `i` is the input's `order[i]`. */
+/** Writes rows as a segment and as its data files. The row at place `i` is the input's `sources[i]`. */
 export async function writeSegment(
   { objects, scratch }: JobContext,
   plan: SegmentPlan,
   input: SegmentRows,
-): Promise<{ segment: WrittenSegment; order: Uint32Array }> {
+): Promise<{ segment: WrittenSegment; sources: Uint32Array }> {
   const { vectors } = input;
   const { arena, rowCount, dimension } = vectors;
+  const { metric, schema } = plan.definition;
   const random = seededRandom(plan.seed);
-  const { shape, codes, order } = trainCodes(vectors, plan.metric, random, scratch);
-  const tuning = tuneScan(codes, vectors, sampleQueries(vectors, plan.metric, random));
+  const { shape, codes, order } = trainCodes(vectors, metric, random, scratch);
+  const tuning = tuneScan(codes, vectors, sampleQueries(vectors, metric, random));
   const keys = Array.from(order, (row) => input.keys[row]!);
   const metadataJson = Array.from(order, (row) => input.metadataJson[row]!);
+  const vectorChecksums = Int32Array.from(keys, (_, row) =>
+    arena.kernels.hashWords(rowAddress(vectors, row), dimension, 0),
+  );
 
-  const written = [];
-  let rawBytes = 0;
-  for (let start = 0, end = 0; start < rowCount; start = end) {
-    const fileLimit = rawBytes + plan.maxFileBytes;
-    for (; end < rowCount && rawBytes < fileLimit; end++) {
-      rawBytes += weightOf({ key: keys[end]!, vector: rowOf(vectors, end), metadataJson: metadataJson[end]! });
-    }
-    const key = dataFileKey(plan.indexUuid, plan.segmentId, written.length);
-    const slice = { ...vectors, address: rowAddress(vectors, start), rowCount: end - start };
-    written.push(
-      await writeDataFile(objects, key, plan.columns, {
-        keys: keys.slice(start, end),
-        metadataJson: metadataJson.slice(start, end),
-        vectors: slice,
-      }),
-    );
+  const partitions = partitionRows(schema, rowCount, (row) => parseMetadata(metadataJson[row]!), plan.maxPartitions);
+  const rowAt = Uint32Array.from(partitions.flatMap(({ rows }) => rows));
+  const places = partitions.length > 1 ? new Uint32Array(rowCount) : undefined;
+  if (places) {
+    rowAt.forEach((row, place) => (places[row] = place));
+    permuteRows(vectors, rowAt);
   }
+  const { files, rawBytes } = await writeFiles(objects, plan, partitions, { keys, metadataJson, vectors });
 
   const keyColumn = encodeKeys(keys);
-  const { bytes, residentBytes } = encodeSegment(
+  const texts = plan.textFields.map((textField) => buildText(metadataJson, textField));
+  const layouts = files.map((file) => file.layout);
+  const { bytes, residentBytes, textOffsets } = encodeSegment(
     {
-      header: { shape, tuning, keyBytes: keyColumn.bytes.length, files: written.map((file) => file.layout) },
-      vectorChecksums: Int32Array.from(keys, (_, row) =>
-        arena.kernels.hashWords(rowAddress(vectors, row), dimension, 0),
-      ),
+      header: { shape, tuning, keyBytes: keyColumn.bytes.length, hasPlaces: !!places, files: layouts },
+      vectorChecksums,
+      places,
       keys: keyColumn,
       codes: arena.bytes(codes.origin, codesBytes(shape)),
     },
     metadataJson,
+    texts.map((text) => text.bytes),
   );
-  const key = segmentKey(plan.indexUuid, plan.segmentId);
-  const ref = {
+  const ref: SegmentRef = {
     id: plan.segmentId,
-    key,
+    key: segmentKey(plan.indexUuid, plan.segmentId),
     size: bytes.length,
     residentBytes,
     rowCount,
     rawBytes,
-    files: written.map((file) => file.ref),
+    files: files.map((file) => file.ref),
+    stats: mergeStats(layouts.flatMap((layout) => layout.rowGroups.map((group) => group.stats))),
+    texts: texts.map(({ bytes, headBytes }, i) => ({
+      ...plan.textFields[i]!,
+      formatVersion: TEXT_FORMAT_VERSION,
+      head: { offset: textOffsets[i]!, length: headBytes, checksum: checksum(bytes.subarray(0, headBytes)) },
+    })),
   };
-  await objects.write(key, bytes);
-  return { segment: { ref, dataFiles: written.map((file) => file.added) }, order };
+  await objects.write(ref.key, bytes);
+  return { segment: { ref, dataFiles: files.map((file) => file.added) }, sources: rowAt.map((row) => order[row]!) };
 }
 
-async function writeDataFile(
+/** The keys and metadata are in the order of rows, and the vectors in that of places. */
+async function writeFiles(
   objects: JobObjects,
-  key: string,
-  columns: readonly Column[],
-  rows: SegmentRows,
-): Promise<{ ref: DataFileRef; added: AddedFile; layout: FileLayout }> {
-  const { arena, address, rowCount, dimension } = rows.vectors;
-  const { cells, overflow, overflowFields } = splitMetadata(columns, rows.metadataJson.map(parseMetadata));
-  const filled = columns.filter((column) => cells.has(column.id));
-  const { bytes, metrics } = await writeParquet(rowCount, [
-    { field: KEY_FIELD, values: rows.keys },
-    { field: VECTOR_FIELD, values: { dimension, floats: arena.floats(address, rowCount * dimension) } },
-    { field: OVERFLOW_FIELD, values: overflow },
-    ...filled.map((column) => ({ field: fieldOf(column), values: cells.get(column.id)! })),
-  ]);
+  plan: SegmentPlan,
+  partitions: readonly Partition[],
+  { keys, metadataJson, vectors }: SegmentRows,
+): Promise<{ files: WrittenFile[]; rawBytes: number }> {
+  const { arena, dimension } = vectors;
+  const filePlan = { ...plan, dimension, measured: measuredFields(plan) };
+  const files: WrittenFile[] = [];
+  let pending: Promise<WrittenFile>[] = [];
+  let [place, rawBytes, settledBytes] = [0, 0, 0];
+  for (const { values, rows } of partitions) {
+    for (let start = 0, end = 0; start < rows.length; start = end) {
+      const fileLimit = rawBytes + plan.maxFileBytes;
+      for (; end < rows.length && rawBytes < fileLimit; end++) {
+        const row = rows[end]!;
+        rawBytes += weightOf({ key: keys[row]!, vector: rowOf(vectors, 0), metadataJson: metadataJson[row]! });
+      }
+      const own = rows.slice(start, end);
+      const key = dataFileKey(plan.indexUuid, plan.segmentId, files.length + pending.length);
+      pending.push(
+        writeDataFile(
+          objects,
+          { ...filePlan, key, partition: values },
+          {
+            keys: own.map((row) => keys[row]!),
+            metadata: own.map((row) => parseMetadata(metadataJson[row]!)),
+            floats: arena.floats(rowAddress(vectors, place), own.length * dimension),
+          },
+        ),
+      );
+      place += own.length;
+      const isFull = pending.length === PARALLEL_FILES || rawBytes - settledBytes >= PARALLEL_FILE_BYTES;
+      if (!isFull && place < vectors.rowCount) continue;
+      files.push(...(await Promise.all(pending)));
+      [pending, settledBytes] = [[], rawBytes];
+    }
+  }
+  return { files, rawBytes };
+}
 
-  const { footer, chunks } = describeLayout(bytes, key);
-  const checked = ({ offset, length }: ByteRange): CheckedRange => ({
-    offset,
-    length,
-    checksum: checksum(bytes.subarray(offset, offset + length)),
+/** The partitions' sources and the first columns. Texts are left out: their bounds would prune nothing. */
+function measuredFields({ definition, columns, textFields }: SegmentPlan): FilePlan["measured"] {
+  const skipped = new Set([...definition.nonFilterableFields, ...textFields.map(({ field }) => field)]);
+  const first = columns.map(({ field }) => field).filter((field) => !skipped.has(field));
+  const sources = definition.schema?.partitionBy.map(({ column }) => column) ?? [];
+  const types = declaredTypes(definition.schema);
+  return new Map([...sources, ...first.slice(0, MEASURED_COLUMNS)].map((field) => [field, types.get(field)]));
+}
+
+function buildText(metadataJson: readonly string[], { field, language }: TextField): BuiltTextIndex {
+  const builder = new TextIndexBuilder(metadataJson.length, language);
+  metadataJson.forEach((json, row) => {
+    const text = textOf(parseMetadata(json), field);
+    if (text !== undefined) builder.add(row, text);
   });
-  const layout: FileLayout = {
-    vectorPages: locateVectorPages(bytes, VECTOR_FIELD.id, dimension).map((page) => [page.firstRow, page.offset]),
-    footer: checked(footer),
-    chunks: Object.fromEntries([OVERFLOW_FIELD, ...filled].map(({ id }) => [id, chunks.get(id)!.map(checked)])),
-    overflowFields: overflowFields.size <= MAX_LISTED_OVERFLOW_FIELDS ? [...overflowFields] : undefined,
-  };
-  return { ref: await writeWholeFile(objects, key, bytes, rowCount), added: { key, content: "data", metrics }, layout };
+  return builder.finish();
 }

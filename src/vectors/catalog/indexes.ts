@@ -3,9 +3,11 @@ import { newId } from "../../base/ids.js";
 import { RootPointer } from "../../storage/root-pointer.js";
 import { listAll } from "../../storage/store.js";
 import { createTable } from "../../tables/table.js";
-import { checkDefinition, checkName } from "../check-input.js";
-import { schemaOf } from "../columns.js";
+import { DEFAULT_LANGUAGE } from "../../text/language.js";
+import { checkDefinition, checkName, checkTextFields } from "../check-input.js";
+import { declaredColumns, schemaOf } from "../columns.js";
 import type { VectorContext } from "../context.js";
+import { NO_FIELDS } from "../fields/field-kinds.js";
 import { INDEXES_PREFIX, indexesPrefix, indexKey, ROOT_SUFFIX, tablePrefix } from "../layout.js";
 import type { IndexAttributes, IndexDefinition, IndexName, IndexRoot, LiveRoot } from "../root.js";
 import { VectorIndex } from "../vector-index.js";
@@ -37,6 +39,10 @@ export class Indexes {
   ): Promise<IndexInfo> {
     const pointer = this.pointer(name);
     checkDefinition(definition);
+    const { textField } = definition;
+    const { textFields = textField === undefined ? [] : [{ field: textField, language: DEFAULT_LANGUAGE }] } =
+      attributes;
+    checkTextFields(textFields);
     await this.buckets.get(name.bucket);
     for (let attempt = 0; attempt < MAX_CREATE_ATTEMPTS; attempt++) {
       // Rival creators share one claim, and the first to finish wins.
@@ -46,7 +52,7 @@ export class Indexes {
       });
       const bucket = await this.buckets.retain(name.bucket);
       const { tags = {}, mode = bucket.attributes.defaultIndexMode } = attributes;
-      const root = await this.emptyRoot(definition, { tags, mode });
+      const root = await this.emptyRoot(definition, { tags, mode, textFields });
       if (await pointer.swap(claim, root)) return infoOf(name, root);
       await this.context.store.delete(root.metadataKey);
     }
@@ -94,6 +100,11 @@ export class Indexes {
     const { store, runtime } = this.context;
     const uuid = newId(runtime);
     const properties = { "serac.dimension": String(definition.dimension), "serac.metric": definition.metric };
+    const columns = declaredColumns(definition.schema);
+    const partitionBy = definition.schema?.partitionBy.map(({ column, transform }) => ({
+      sourceId: columns.find(({ field }) => field === column)!.id,
+      transform,
+    }));
     return {
       state: "live",
       uuid,
@@ -101,8 +112,14 @@ export class Indexes {
       definition,
       attributes,
       log: { flushedThrough: 0, trimmedThrough: 0, recentEntries: [] },
-      metadataKey: await createTable({ store, runtime, prefix: tablePrefix(uuid) }, schemaOf([]), properties),
-      columns: [],
+      metadataKey: await createTable(
+        { store, runtime, prefix: tablePrefix(uuid) },
+        schemaOf(columns),
+        properties,
+        partitionBy,
+      ),
+      columns,
+      seenFields: NO_FIELDS,
       segments: [],
       cleanupCutoffMs: 0,
     };

@@ -29,7 +29,7 @@ export class OpenIndexes {
   async use<T>(name: IndexName, work: (index: VectorIndex) => Promise<T>): Promise<T> {
     const id = `${name.bucket}/${name.index}`;
     for (let attempt = 0; attempt < MAX_REOPENS; attempt++) {
-      const index = this.open.get(id) ?? (await this.openNew(id, name));
+      const index = this.open.get(id) ?? (await this.openNew(id, { bucket: name.bucket, index: name.index }));
       try {
         return await work(index);
       } catch (error) {
@@ -61,6 +61,7 @@ export class OpenIndexes {
 
   private async forget(index: VectorIndex): Promise<void> {
     const id = `${index.name.bucket}/${index.name.index}`;
+    index.history.forget(0);
     if (index.follower.ended === "sealed") await finishDrop(this.context, index.name, index.root.uuid);
     if (this.open.get(id) === index) this.open.delete(id);
   }

@@ -8,8 +8,16 @@ import { type Change, weightOf } from "../row.js";
 import { decodeEntry, encodeEntry, type LogEntry } from "./entry.js";
 import type { LogFollower } from "./log-follower.js";
 
+/** Changes that were worked out from the index as it was at a slot, and that hold only in the very next one. */
+export interface Edit {
+  readonly slot: number;
+  readonly changes: readonly Change[];
+}
+
 interface Batch {
   readonly kind: LogEntry["kind"];
+  /** Stands in for `changes`. */
+  readonly decide?: () => Promise<Edit>;
   readonly changes: readonly Change[];
   readonly bytes: number;
   resolve(): void;
@@ -21,6 +29,10 @@ const MAX_GROUP_CHANGES = 50_000;
 const MAX_QUEUED_BYTES = 256 * MIB;
 const MAX_SLOT_ATTEMPTS = 64;
 const MAX_RESOLVE_ATTEMPTS = 8;
+
+function tooManyWriters(): SeracError {
+  return new SeracError("unavailable", "too many nodes are writing to this index at once; try again");
+}
 
 /** Group commit: batches that arrive while an entry is being written share the next one. */
 export class LogWriter {
@@ -50,6 +62,14 @@ export class LogWriter {
     });
   }
 
+  /** A read and a write with nothing between them. `decide` is called again whenever another node's write came first. */
+  transact(decide: () => Promise<Edit>): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.queue.push({ kind: "changes", decide, changes: [], bytes: 0, resolve, reject });
+      this.draining ??= this.drain();
+    });
+  }
+
   /** Resolves when nothing is queued. */
   async settled(): Promise<void> {
     await this.draining;
@@ -61,8 +81,9 @@ export class LogWriter {
     while (this.queue.length > 0) {
       const group = this.takeGroup();
       try {
+        const { kind, decide } = group[0]!;
         const changes = group.flatMap((batch) => batch.changes);
-        await this.write({ id: newId(this.context.runtime), kind: group[0]!.kind, changes });
+        await (decide ? this.writeEdit(decide) : this.write({ id: newId(this.context.runtime), kind, changes }));
         for (const batch of group) batch.resolve();
       } catch (error) {
         for (const batch of group) batch.reject(error);
@@ -79,7 +100,7 @@ export class LogWriter {
     let count = 1;
     for (const batch of this.queue.slice(1)) {
       const fits = bytes + batch.bytes <= MAX_GROUP_BYTES && changes + batch.changes.length <= MAX_GROUP_CHANGES;
-      if (!fits || batch.kind !== this.queue[0]!.kind) break;
+      if (!fits || batch.kind !== this.queue[0]!.kind || batch.decide || this.queue[0]!.decide) break;
       bytes += batch.bytes;
       changes += batch.changes.length;
       count++;
@@ -99,7 +120,22 @@ export class LogWriter {
       if (attempt > 1) await backOff(this.context.runtime, 0);
       await this.follower.sync();
     }
-    throw new SeracError("unavailable", "too many nodes are writing to this index at once; try again");
+    throw tooManyWriters();
+  }
+
+  private async writeEdit(decide: () => Promise<Edit>): Promise<void> {
+    const { follower, context } = this;
+    for (let attempt = 0; attempt < MAX_SLOT_ATTEMPTS; attempt++) {
+      const { slot, changes } = await decide();
+      if (changes.length === 0) return;
+      await follower.renewRoot();
+      follower.checkLive();
+      const entry: LogEntry = { id: newId(context.runtime), kind: "changes", changes };
+      if (follower.appliedThrough === slot && (await this.claim(slot + 1, entry, encodeEntry(entry))))
+        return follower.apply(slot + 1, entry);
+      if (attempt > 1) await backOff(context.runtime, 0);
+    }
+    throw tooManyWriters();
   }
 
   /** True if the slot holds the entry; false if it surely holds another. */

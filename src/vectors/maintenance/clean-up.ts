@@ -1,13 +1,15 @@
 import pLimit from "p-limit";
 import { creationTimeOf, idsIn } from "../../base/ids.js";
 import { listAll, type Store } from "../../storage/store.js";
-import { reachableKeys, stageExpiry } from "../../tables/table.js";
-import { dataPrefix, logPrefix, segmentsPrefix, slotOf } from "../layout.js";
+import { reachableKeys, stageExpiry, type TableMetadata } from "../../tables/table.js";
+import { STATE_ID } from "../history/snapshots.js";
+import { dataPrefix, logPrefix, segmentsPrefix, slotOf, stateKey } from "../layout.js";
 import type { LiveRoot, LogState } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
 import { changeRoot, loadTableOf, tableContextOf } from "./commit.js";
 
 const PARALLEL_DELETES = 16;
+const MS_PER_HOUR = 3_600_000;
 
 /**
  * Trims the log, expires old snapshots, and deletes what nothing needs any more. What may be deleted is published in
@@ -18,14 +20,14 @@ export async function cleanUp(index: VectorIndex): Promise<void> {
   const table = tableContextOf(index);
   await changeRoot(index, async (root) => {
     const nowMs = runtime.clock.now();
-    const cleanupCutoffMs = Math.max(root.cleanupCutoffMs, nowMs - settings.retentionMs);
+    const cleanupCutoffMs = Math.max(root.cleanupCutoffMs, nowMs - retentionOf(root, settings.retentionMs));
     const metadataKey = (await stageExpiry(table, await loadTableOf(index, root), cleanupCutoffMs)) ?? root.metadataKey;
     return { ...root, log: advanceTrim(root.log, nowMs, settings.logGraceMs), cleanupCutoffMs, metadataKey };
   });
 
   const { root } = index;
   const version = await loadTableOf(index, root);
-  const isNeeded = neededBy(root, await reachableKeys(table, version));
+  const isNeeded = neededBy(root, version.metadata, await reachableKeys(table, version));
   await deleteUnder(store, dataPrefix(root.uuid), (key) => {
     if (key.startsWith(logPrefix(root.uuid))) return slotOf(key) <= root.log.trimmedThrough;
     const id = idsIn(key.slice(dataPrefix(root.uuid).length)).at(-1);
@@ -34,13 +36,16 @@ export async function cleanUp(index: VectorIndex): Promise<void> {
 }
 
 /** The earliest time at which cleanup can find something to do; undefined if only a new write can change that. */
-export function cleanupDueAtMs(
-  { log, metadataKey, cleanupCutoffMs }: LiveRoot,
-  retentionMs: number,
-): number | undefined {
+export function cleanupDueAtMs(root: LiveRoot, nodeRetentionMs: number): number | undefined {
+  const { log, metadataKey, cleanupCutoffMs } = root;
+  const retentionMs = retentionOf(root, nodeRetentionMs);
   if (log.trimmedThrough < log.flushedThrough) return -Infinity;
   const lastCommitAtMs = creationTimeOf(idsIn(metadataKey).at(-1)!);
   return log.flushedThrough > 0 && cleanupCutoffMs <= lastCommitAtMs ? lastCommitAtMs + retentionMs + 1 : undefined;
+}
+
+function retentionOf({ definition }: LiveRoot, nodeRetentionMs: number): number {
+  return Math.max(nodeRetentionMs, (definition.historyHours ?? 0) * MS_PER_HOUR);
 }
 
 /**
@@ -56,8 +61,15 @@ function advanceTrim(log: LogState, nowMs: number, graceMs: number): LogState {
 }
 
 /** A replaced segment stays for as long as a snapshot has its data files, whose names begin with its id. */
-function neededBy(root: LiveRoot, tableKeys: ReadonlySet<string>): (key: string) => boolean {
-  const current = new Set(root.segments.flatMap((segment) => [segment.key, segment.graph?.key]));
+function neededBy(
+  root: LiveRoot,
+  { snapshots }: TableMetadata,
+  tableKeys: ReadonlySet<string>,
+): (key: string) => boolean {
+  const current = new Set([
+    ...root.segments.flatMap((segment) => [segment.key, segment.graph?.key, segment.deleteSummary?.key]),
+    ...snapshots.map(({ summary }) => stateKey(root.uuid, summary[STATE_ID]!)),
+  ]);
   const replacedIds = new Set(Array.from(tableKeys, (key) => idsIn(key).at(-1)));
   for (const { id } of root.segments) replacedIds.delete(id);
   const prefix = segmentsPrefix(root.uuid);

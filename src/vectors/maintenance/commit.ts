@@ -1,4 +1,6 @@
 import pLimit from "p-limit";
+import { bisect } from "../../base/bisect.js";
+import { checksum } from "../../base/bytes.js";
 import { hasCode } from "../../base/errors.js";
 import { creationTimeOf, newId } from "../../base/ids.js";
 import { randomBelow } from "../../base/random.js";
@@ -14,11 +16,14 @@ import {
 import type { JobRunner } from "../build/jobs.js";
 import type { SegmentPlan } from "../build/write-segment.js";
 import { schemaOf } from "../columns.js";
-import { deleteFileKey, tablePrefix } from "../layout.js";
-import { isIncarnation, type LiveRoot, placeFiles, type SegmentRef } from "../root.js";
+import { FLUSHED_THROUGH, STATE_ID } from "../history/snapshots.js";
+import { writeTableState } from "../history/table-state.js";
+import { deleteFileKey, deleteSummaryKey, stateKey, tablePrefix } from "../layout.js";
+import { type FileRef, isIncarnation, type LiveRoot, placeFiles, type SegmentRef } from "../root.js";
+import { encodeDeleteSummary, readDeletedPlaces } from "../segment/deleted-rows.js";
 import type { VectorIndex } from "../vector-index.js";
 
-const PARALLEL_DELETE_FILES = 4;
+const PARALLEL_DELETE_FILES = 16;
 
 /**
  * Swaps the root for `change(root)`. On every attempt `change` sees the latest root, and returns undefined if the
@@ -63,13 +68,16 @@ export function mayBeCleanedUp(root: LiveRoot, id: string): boolean {
 }
 
 export function planSegment({ root, context }: VectorIndex): SegmentPlan {
+  const { maxFileBytes, maxPartitions, rowGroupRows } = context.settings;
   return {
     indexUuid: root.uuid,
     segmentId: newId(context.runtime),
-    dimension: root.definition.dimension,
-    metric: root.definition.metric,
+    definition: root.definition,
     columns: root.columns,
-    maxFileBytes: context.settings.maxFileBytes,
+    textFields: root.attributes.textFields,
+    maxFileBytes,
+    maxPartitions,
+    rowGroupRows,
     seed: randomBelow(context.runtime.random, 2 ** 32),
   };
 }
@@ -104,12 +112,14 @@ export class TableChange {
     for (const file of segment.files) this.removedKeys.push(file.key, ...(file.deletes ? [file.deletes.key] : []));
   }
 
-  /** Writes position deletes for some of a segment's rows, and returns the segment with them. */
-  async deleteRows(segment: SegmentRef, rows: readonly number[]): Promise<SegmentRef> {
-    const files = await pLimit(PARALLEL_DELETE_FILES).map(placeFiles(segment), async ({ file, firstRow }) => {
-      const positions = rows
-        .filter((row) => row >= firstRow && row < firstRow + file.rowCount)
-        .map((row) => row - firstRow);
+  /** Writes position deletes for some of a segment's places, and returns the segment with them. */
+  async deleteRows(segment: SegmentRef, places: readonly number[]): Promise<SegmentRef> {
+    if (places.length === 0) return segment;
+    const sorted = Uint32Array.from(places).sort();
+    const rankOf = (place: number): number => bisect(sorted.length, (i) => sorted[i]! < place);
+    const files = await pLimit(PARALLEL_DELETE_FILES).map(placeFiles(segment), async ({ file, firstPlace }) => {
+      const own = sorted.subarray(rankOf(firstPlace), rankOf(firstPlace + file.rowCount));
+      const positions = Array.from(own, (place) => place - firstPlace);
       if (positions.length === 0) return file;
       const key = deleteFileKey(this.index.root.uuid, newId(this.index.context.runtime));
       const filePath = pathOf(this.base.metadata, tableContextOf(this.index), file.key);
@@ -119,20 +129,33 @@ export class TableChange {
       if (file.deletes) this.removedKeys.push(file.deletes.key);
       return { ...file, deletes: written.ref };
     });
-    return { ...segment, files };
+    if (files.every((file, i) => file === segment.files[i])) return segment;
+    return { ...segment, files, deleteSummary: files.length > 1 ? await this.summarize(segment, places) : undefined };
+  }
+
+  private async summarize(segment: SegmentRef, added: readonly number[]): Promise<FileRef> {
+    const { store, runtime, segments } = this.index.context;
+    const places = Uint32Array.from(new Set([...(await readDeletedPlaces(segments.objects, segment)), ...added]));
+    const key = deleteSummaryKey(this.index.root.uuid, newId(runtime));
+    const bytes = encodeDeleteSummary(places);
+    await store.put(key, bytes);
+    return { key, size: bytes.length, checksum: checksum(bytes), rowCount: places.length };
   }
 
   /** Writes the snapshot for `next`, the root that is about to be committed, and returns that root with it. */
   async stage(next: LiveRoot, isRewrite: boolean): Promise<LiveRoot> {
     const { added, removedKeys } = this;
     if (added.length + removedKeys.length === 0) return next;
-    const { metadataKey } = await stageSnapshot(tableContextOf(this.index), this.base, {
+    const { store, runtime } = this.index.context;
+    const stateId = newId(runtime);
+    const staging = stageSnapshot(tableContextOf(this.index), this.base, {
       operation: isRewrite ? "replace" : this.operation(),
       fields: schemaOf(next.columns),
       added,
       removedKeys,
-      summary: { "serac.flushed-through": String(next.log.flushedThrough) },
+      summary: { [FLUSHED_THROUGH]: String(next.log.flushedThrough), [STATE_ID]: stateId },
     });
+    const [{ metadataKey }] = await Promise.all([staging, writeTableState(store, stateKey(next.uuid, stateId), next)]);
     return { ...next, metadataKey };
   }
 

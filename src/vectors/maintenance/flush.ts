@@ -16,9 +16,13 @@ export async function flush(index: VectorIndex, runner: JobRunner): Promise<bool
   if (lastSlot < firstSlot) return false;
   const plan = planSegment(index);
   const applies = (root: LiveRoot): boolean => root.log.flushedThrough === firstSlot - 1;
-  const built = await unlessOvertaken(index, applies, runner.run("flush", { ...plan, firstSlot, lastSlot }));
+  const built = await unlessOvertaken(
+    index,
+    applies,
+    runner.run("flush", { ...plan, firstSlot, lastSlot, seenFields: index.root.seenFields }),
+  );
   if (!built) return false;
-  const { segment, columns, changedKeys, entryIds } = built;
+  const { segment, columns, seenFields, changedKeys, entryIds } = built;
 
   return changeRoot(index, async (root) => {
     if (!applies(root) || mayBeCleanedUp(root, plan.segmentId)) return undefined;
@@ -26,14 +30,14 @@ export async function flush(index: VectorIndex, runner: JobRunner): Promise<bool
     // A merge may have moved the old rows since the last attempt, so they are looked up in this root's segments.
     const segments: SegmentRef[] = [];
     for (const old of root.segments)
-      segments.push(await change.deleteRows(old, await findRows(index, root, old, changedKeys)));
+      segments.push(await change.deleteRows(old, await findPlaces(index, root, old, changedKeys)));
     if (segment) {
       segments.push(segment.ref);
       change.add(segment.dataFiles);
     }
     const recentEntries = [...root.log.recentEntries, ...entryIds].slice(-RECENT_ENTRIES);
     return change.stage(
-      { ...root, segments, columns, log: { ...root.log, flushedThrough: lastSlot, recentEntries } },
+      { ...root, segments, columns, seenFields, log: { ...root.log, flushedThrough: lastSlot, recentEntries } },
       false,
     );
   });
@@ -50,7 +54,7 @@ function lastSlotToFlush({ follower, context: { settings } }: VectorIndex): numb
   return last;
 }
 
-async function findRows(
+async function findPlaces(
   index: VectorIndex,
   root: LiveRoot,
   ref: SegmentRef,
@@ -62,13 +66,13 @@ async function findRows(
   try {
     const segment = await lease.loaded;
     const pacer = new Pacer();
-    const rows: number[] = [];
+    const places: number[] = [];
     for (const key of keys) {
       const row = segment.keys.find(key);
-      if (row >= 0) rows.push(row);
+      if (row >= 0) places.push(segment.places.placeOf(row));
       if (pacer.spend()) await pacer.rest();
     }
-    return rows;
+    return places;
   } finally {
     segments.release(lease);
   }

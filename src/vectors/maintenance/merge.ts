@@ -1,6 +1,6 @@
 import type { JobRunner } from "../build/jobs.js";
 import { deletedRows, type LiveRoot, type SegmentRef } from "../root.js";
-import { readDeletedRows } from "../segment/deleted-rows.js";
+import { readDeletedPlaces } from "../segment/deleted-rows.js";
 import type { VectorIndex } from "../vector-index.js";
 import { changeRoot, loadTableOf, mayBeCleanedUp, planSegment, TableChange, unlessOvertaken } from "./commit.js";
 
@@ -13,7 +13,7 @@ export async function merge(index: VectorIndex, runner: JobRunner, sources: read
     );
   const built = await unlessOvertaken(index, inputsStand, runner.run("merge", { ...plan, sources }));
   if (!built) return false;
-  const { segment, newRows } = built;
+  const { segment, newPlaces } = built;
 
   return changeRoot(index, async (root) => {
     const present = sources.flatMap((source) => root.segments.find(({ id }) => id === source.id) ?? []);
@@ -23,25 +23,25 @@ export async function merge(index: VectorIndex, runner: JobRunner, sources: read
     const segments = root.segments.filter((each) => !present.includes(each));
     if (segment) {
       change.add(segment.dataFiles);
-      segments.push(await change.deleteRows(segment.ref, await deletedMeanwhile(index, present, newRows)));
+      segments.push(await change.deleteRows(segment.ref, await deletedMeanwhile(index, present, newPlaces)));
     }
     return change.stage({ ...root, segments }, true);
   });
 }
 
-/** The new segment's rows that flushes deleted from the sources while it was being built. */
+/** The new segment's places whose rows flushes deleted from the sources while it was being built. */
 async function deletedMeanwhile(
   index: VectorIndex,
   sources: readonly SegmentRef[],
-  newRows: Int32Array,
+  newPlaces: Int32Array,
 ): Promise<number[]> {
-  const rows: number[] = [];
+  const places: number[] = [];
   let rowsBefore = 0;
   for (const source of sources) {
-    for (const row of await readDeletedRows(index.context.segments.objects, source)) {
-      if (newRows[rowsBefore + row]! >= 0) rows.push(newRows[rowsBefore + row]!);
+    for (const place of await readDeletedPlaces(index.context.segments.objects, source)) {
+      if (newPlaces[rowsBefore + place]! >= 0) places.push(newPlaces[rowsBefore + place]!);
     }
     rowsBefore += source.rowCount;
   }
-  return rows;
+  return places;
 }

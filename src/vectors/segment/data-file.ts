@@ -1,56 +1,70 @@
+import type { Json } from "../../base/json.js";
 import type { Pacer } from "../../base/pacer.js";
 import type { RangeReader } from "../../storage/range-reader.js";
-import { decodeColumn } from "../../tables/parquet/read-column.js";
-import { type Cell, type Column, OVERFLOW_FIELD, parseMetadata } from "../columns.js";
+import { decodeRowGroup } from "../../tables/parquet/read-column.js";
+import { type Column, OVERFLOW_FIELD, parseMetadata } from "../columns.js";
+import { type Cell, cellToJson } from "../fields/column-types.js";
+import type { DataFileRef } from "../root.js";
 import { readCheckedRanges } from "./checked-reads.js";
-import type { PostingsBuilder } from "./postings.js";
-import type { FileLayout } from "./segment-format.js";
+import type { FileLayout, RowGroupLayout } from "./segment-format.js";
 
 /** One Parquet file of a segment. */
 export interface DataFile {
-  /** The segment's number for the file's first row. */
-  readonly firstRow: number;
+  readonly firstPlace: number;
+  readonly partition: DataFileRef["partition"];
   readonly layout: FileLayout;
   readonly reader: RangeReader;
 }
 
-/**
- * Adds each row's value of some fields to that field's builder, whether it is in a typed column or in the overflow.
- * All the bytes are fetched together, and decoded a column at a time.
- */
+/** The unit of pruning, and of reading a field. */
+export interface RowGroup {
+  readonly file: DataFile;
+  /** Within its file. */
+  readonly ordinal: number;
+  readonly firstPlace: number;
+  readonly layout: RowGroupLayout;
+}
+
+export function rowGroupsOf(file: DataFile): RowGroup[] {
+  let place = file.firstPlace;
+  return file.layout.rowGroups.map((layout, ordinal) => {
+    const firstPlace = place;
+    place += layout.rowCount;
+    return { file, ordinal, firstPlace, layout };
+  });
+}
+
+/** Takes a field's value in one row, and returns the work that this was, in the units of a Pacer. */
+export type FieldSink = (place: number, value: Json) => number;
+
+/** Gives each sink its field's values in a row group, whether they are in a typed column or in the overflow. */
 export async function readFields(
-  file: DataFile,
-  builders: ReadonlyMap<string, PostingsBuilder>,
+  { file, ordinal, firstPlace, layout }: RowGroup,
+  sinks: ReadonlyMap<string, FieldSink>,
   columns: readonly Column[],
   pacer: Pacer,
 ): Promise<void> {
-  const { layout, firstRow } = file;
-  const typed = columns.filter(({ field, id }) => builders.has(field) && layout.chunks[id]);
-  const mayOverflow = layout.overflowFields?.some((field) => builders.has(field)) ?? true;
-  const decode = await fetchColumns(file, [...typed.map(({ id }) => id), ...(mayOverflow ? [OVERFLOW_FIELD.id] : [])]);
+  const typed = columns.filter(({ field, id }) => sinks.has(field) && layout.chunks[id]);
+  const mayOverflow = file.layout.overflowFields?.some((field) => sinks.has(field)) ?? true;
+  const ids = [...typed.map(({ id }) => id), ...(mayOverflow ? [OVERFLOW_FIELD.id] : [])];
+  if (ids.length === 0) return;
+  const [footer, ...chunks] = await readCheckedRanges(file.reader, [
+    file.layout.footer,
+    ...ids.map((id) => layout.chunks[id]!),
+  ]);
+  // The bytes are those that were written from cells.
+  const decode = async (at: number): Promise<Cell[]> =>
+    (await decodeRowGroup(footer!, ids[at]!, ordinal, chunks[at]!, file.reader.key)) as Cell[];
 
-  for (const { field, id } of typed) {
-    const builder = builders.get(field)!;
-    for (const [row, cell] of (await decode(id)).entries()) {
-      if (cell !== null && pacer.spend(builder.add(firstRow + row, cell) / 4)) await pacer.rest();
+  for (const [at, { field, type }] of typed.entries()) {
+    const sink = sinks.get(field)!;
+    for (const [i, cell] of (await decode(at)).entries()) {
+      if (cell !== null && pacer.spend(sink(firstPlace + i, cellToJson(type, cell)))) await pacer.rest();
     }
   }
-  for (const [row, json] of (mayOverflow ? await decode(OVERFLOW_FIELD.id) : []).entries()) {
+  for (const [i, json] of (mayOverflow ? await decode(typed.length) : []).entries()) {
     if (typeof json !== "string") continue;
-    for (const [field, value] of Object.entries(parseMetadata(json)!)) builders.get(field)?.add(firstRow + row, value);
+    for (const [field, value] of Object.entries(parseMetadata(json)!)) sinks.get(field)?.(firstPlace + i, value);
     if (pacer.spend(1 + json.length / 16)) await pacer.rest();
   }
-}
-
-async function fetchColumns(
-  { layout, reader }: DataFile,
-  ids: readonly number[],
-): Promise<(id: number) => Promise<Cell[]>> {
-  const ranges = ids.length === 0 ? [] : [layout.footer, ...ids.flatMap((id) => layout.chunks[id]!)];
-  const pieces = await readCheckedRanges(reader, ranges);
-  return async (id) => {
-    const chunks = layout.chunks[id]!.map((range) => pieces[ranges.indexOf(range)]!);
-    // The bytes are those that were written from cells.
-    return (await decodeColumn(pieces[0]!, id, chunks, reader.key)) as Cell[];
-  };
 }

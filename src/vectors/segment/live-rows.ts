@@ -1,61 +1,84 @@
 import { Pacer } from "../../base/pacer.js";
-import { type Bitmap, fullBitmap, hasRow, removeRow } from "../bitmap.js";
-import type { Memtable, MemtableEntry } from "../memtable.js";
+import { addRow, type Bitmap, fullBitmap, hasRow, removeRow } from "../bitmap.js";
+import type { MemtableView } from "../memtable.js";
 import type { KeyTable } from "./key-table.js";
 
-const FEW_KEYS = 2000;
-
-/** Which rows of a segment no later write has replaced or deleted. A row never comes back, so bits are only cleared. */
-export class LiveRows {
+/** Some of a segment's rows. Nobody changes the bitmap. */
+export interface RowSet {
   readonly bitmap: Bitmap;
-  count: number;
+  readonly count: number;
+}
+
+const MAX_JOURNAL_ROWS = 16_384;
+
+/** Which rows of a segment no later write has replaced or deleted, at one slot of the log and at some before it. */
+export class LiveRows {
   /** The log slot up to which the bitmap is exact. */
   through: number;
+  private bitmap: Bitmap;
+  private count: number;
+  /** Set while readers may hold the bitmap, which must then be copied before it is changed. */
+  private shared: RowSet | undefined;
+  /** Every row hidden by a slot after `journalFrom`, oldest first. */
+  private journal: { slot: number; row: number }[] = [];
+  private journalFrom: number;
 
-  /** `deleted` are the table's position deletes at the watermark `through`. */
+  /** `deleted` are the rows of the table's position deletes at the watermark `through`. */
   constructor(rowCount: number, deleted: Iterable<number>, through: number) {
     this.bitmap = fullBitmap(rowCount);
     this.count = rowCount;
-    this.through = through;
-    this.applyDeletes(deleted, through);
-  }
-
-  applyDeletes(deleted: Iterable<number>, watermark: number): void {
+    this.through = this.journalFrom = through;
     for (const row of deleted) this.hide(row);
-    this.through = Math.max(this.through, watermark);
   }
 
-  /** Hides the rows whose keys the memtable changes. The memtable must begin no later than just after `through`. */
-  applyMemtable(memtable: Memtable, keys: KeyTable): void {
-    for (let entry; (entry = memtable.entryAt(this.through + 1));) this.applyEntry(entry, keys);
+  /** Undefined if the slot is yet to be applied, or lies too far back. */
+  at(slot: number): RowSet | undefined {
+    if (slot > this.through || slot < this.journalFrom) return undefined;
+    const { journal } = this;
+    let kept = journal.length;
+    while (kept > 0 && journal[kept - 1]!.slot > slot) kept--;
+    if (kept === journal.length) return (this.shared ??= { bitmap: this.bitmap, count: this.count });
+    const bitmap = this.bitmap.slice();
+    for (const { row } of journal.slice(kept)) addRow(bitmap, row);
+    return { bitmap, count: this.count + journal.length - kept };
   }
 
-  /** The same in several turns of the event loop, up to the memtable's present end. It stops if a flush overtakes it. */
-  async catchUp(memtable: Memtable, keys: KeyTable): Promise<void> {
+  /** Catches up with writes whose log entries have left the memtable. */
+  applyDeletes(deleted: Iterable<number>, watermark: number): void {
+    if (watermark <= this.through) return;
+    for (const row of deleted) this.hide(row);
+    this.through = this.journalFrom = watermark;
+    this.journal = [];
+  }
+
+  /** Hides the rows whose keys the memtable changes. It must begin no later than just after `through`. */
+  async applyMemtable(memtable: MemtableView, keys: KeyTable): Promise<void> {
     const pacer = new Pacer();
-    const last = memtable.entries.at(-1)?.slot ?? 0;
-    for (let entry; this.through < last && (entry = memtable.entryAt(this.through + 1));) {
-      this.applyEntry(entry, keys);
-      if (pacer.spend(entry.keys.length)) await pacer.rest();
+    for (let entry; (entry = memtable.entryAt(this.through + 1));) {
+      const { slot } = entry;
+      const rows: number[] = [];
+      for (const key of entry.keys) {
+        const row = keys.find(key);
+        if (row >= 0) rows.push(row);
+        if (pacer.spend()) await pacer.rest();
+      }
+      // Another reader may have been faster.
+      if (this.through !== slot - 1) continue;
+      for (const row of rows) if (this.hide(row)) this.journal.push({ slot, row });
+      this.through = slot;
+      if (this.journal.length > MAX_JOURNAL_ROWS) {
+        this.journalFrom = this.journal.at(-MAX_JOURNAL_ROWS / 2)!.slot;
+        this.journal = this.journal.filter((each) => each.slot > this.journalFrom);
+      }
     }
   }
 
-  /** Whether `applyMemtable` would hold up the event loop. */
-  isFarBehind(memtable: Memtable): boolean {
-    let keys = 0;
-    for (let slot = this.through + 1, entry; keys <= FEW_KEYS && (entry = memtable.entryAt(slot)); slot++)
-      keys += entry.keys.length;
-    return keys > FEW_KEYS;
-  }
-
-  private applyEntry(entry: MemtableEntry, keys: KeyTable): void {
-    for (const key of entry.keys) this.hide(keys.find(key));
-    this.through = entry.slot;
-  }
-
-  private hide(row: number): void {
-    if (row < 0 || !hasRow(this.bitmap, row)) return;
+  private hide(row: number): boolean {
+    if (!hasRow(this.bitmap, row)) return false;
+    if (this.shared) this.bitmap = this.bitmap.slice();
+    this.shared = undefined;
     removeRow(this.bitmap, row);
     this.count--;
+    return true;
   }
 }

@@ -1,132 +1,117 @@
-import { bisect } from "../../base/bisect.js";
-import type { Json } from "../../base/json.js";
+import { pacedSort } from "../../base/paced-sort.js";
 import type { Pacer } from "../../base/pacer.js";
-import { addRow, type Bitmap, emptyBitmap } from "../bitmap.js";
+import { addRow, type Bitmap, emptyBitmap, hasRow } from "../bitmap.js";
+import { compareTerms, type Term } from "../fields/readings.js";
 
-export type Scalar = string | number | bigint | boolean;
+const CHECKPOINTS = 16;
+/** Roughly what a string or a bigint takes in an array, its text aside. */
+const BOXED_TERM_BYTES = 32;
+const FIXED_BYTES = 256;
 
-/** The scalars that a filter sees in a value: itself, or the elements of an array. */
-export function scalarsOf(value: Json): Scalar[] {
-  return (Array.isArray(value) ? value : [value]).filter((item) => typeof item !== "object");
-}
-
-/** Roughly what a distinct value takes in a Map, its text aside. */
-const MAP_ENTRY_BYTES = 64;
-const FIXED_BYTES = 512;
-
-/** Collects one field's values, in any order of rows. */
+/** Collects pairs of a row and a term, in any order, each pair once. */
 export class PostingsBuilder {
-  private readonly present: Bitmap;
-  private readonly numbers = { rows: new Array<number>(), values: new Array<number>() };
-  private readonly others = { rows: new Array<number>(), codes: new Array<number>() };
-  private readonly codeOf = new Map<Scalar, number>();
+  private readonly rows: number[] = [];
+  private readonly codes: number[] = [];
+  private readonly codeOf = new Map<Term, number>();
 
-  constructor(rowCount: number) {
-    this.present = emptyBitmap(rowCount);
+  add(row: number, term: Term): void {
+    let code = this.codeOf.get(term);
+    if (code === undefined) this.codeOf.set(term, (code = this.codeOf.size));
+    this.rows.push(row);
+    this.codes.push(code);
   }
 
-  /** Returns how many scalars the value holds. */
-  add(row: number, value: Json): number {
-    addRow(this.present, row);
-    const scalars = scalarsOf(value);
-    for (const scalar of scalars.length > 1 ? new Set(scalars) : scalars) {
-      if (typeof scalar === "number") {
-        this.numbers.rows.push(row);
-        this.numbers.values.push(scalar);
-        continue;
-      }
-      if (!this.codeOf.has(scalar)) this.codeOf.set(scalar, this.codeOf.size);
-      this.others.rows.push(row);
-      this.others.codes.push(this.codeOf.get(scalar)!);
+  async addAll({ terms, starts, rows }: Postings, pacer: Pacer): Promise<void> {
+    for (let rank = 0, at = 0; at < rows.length; at++) {
+      if (at === starts[rank + 1]) rank++;
+      this.add(rows[at]!, terms[rank]!);
+      if (pacer.spend(1 / 8)) await pacer.rest();
     }
-    return scalars.length;
   }
 
-  async build(pacer: Pacer): Promise<Postings> {
-    const { numbers, others, codeOf } = this;
-    const sorted = new Float64Array(numbers.values).sort();
-    const distinct = sorted.filter((value, i) => value !== sorted[i - 1]);
-    const codes = new Uint32Array(others.codes.length + sorted.length);
-    codes.set(others.codes);
-    for (const [i, value] of numbers.values.entries()) {
-      codes[others.codes.length + i] = codeOf.size + bisect(distinct.length, (at) => distinct[at]! < value);
-      if (pacer.spend(1 / 4)) await pacer.rest();
+  /** `singleValuedRows` is the segment's row count, if no row has two terms. */
+  async build(pacer: Pacer, singleValuedRows?: number): Promise<Postings> {
+    const { codeOf, codes } = this;
+    const distinct = [...codeOf.keys()];
+    const terms = distinct.every((term) => typeof term === "number")
+      ? new Float64Array(distinct).sort()
+      : await pacedSort(distinct, compareTerms, pacer);
+    const rankOf = new Uint32Array(terms.length);
+    for (let rank = 0; rank < terms.length; rank++) {
+      rankOf[codeOf.get(terms[rank]!)!] = rank;
+      if (pacer.spend(1 / 8)) await pacer.rest();
     }
-
-    const starts = new Uint32Array(codeOf.size + distinct.length + 1);
-    for (const code of codes) starts[code + 1]!++;
-    for (let code = 1; code < starts.length; code++) starts[code]! += starts[code - 1]!;
+    const starts = new Uint32Array(terms.length + 1);
+    for (const code of codes) starts[rankOf[code]! + 1]!++;
+    for (let rank = 1; rank < starts.length; rank++) starts[rank]! += starts[rank - 1]!;
     const rows = new Uint32Array(codes.length);
     const filled = starts.slice();
-    others.rows.concat(numbers.rows).forEach((row, i) => (rows[filled[codes[i]!]!++] = row));
-    return new Postings(this.present, distinct, codeOf, starts, rows);
+    for (let i = 0; i < codes.length; i++) rows[filled[rankOf[codes[i]!]!]!++] = this.rows[i]!;
+    return new Postings(terms, starts, rows, singleValuedRows);
   }
 }
 
-/**
- * For one field of one segment, the rows that hold each value. Each distinct value has a code; numbers have the
- * last codes, in order, so that a range of numbers is one stretch of rows.
- */
+/** A sorted dictionary of terms, and the rows that have each. A range of terms is one stretch of `rows`. */
 export class Postings {
-  /** The rows that have the field, whatever its value. */
-  readonly present: Bitmap;
+  /** The number of terms. */
+  readonly size: number;
+  readonly terms: ArrayLike<Term>;
+  readonly starts: Uint32Array;
+  readonly rows: Uint32Array;
   readonly memoryBytes: number;
-  private readonly numbers: Float64Array;
-  private readonly others: ReadonlyMap<Scalar, number>;
-  private readonly bigints: bigint[];
-  private readonly starts: Uint32Array;
-  private readonly rows: Uint32Array;
+  /** Checkpoint `i` marks the first `i * stride` of `rows`, so that a long stretch is the difference of two. */
+  private readonly checkpoints: Bitmap[] = [];
+  private readonly stride: number;
 
-  constructor(
-    present: Bitmap,
-    numbers: Float64Array,
-    others: ReadonlyMap<Scalar, number>,
-    starts: Uint32Array,
-    rows: Uint32Array,
-  ) {
-    this.present = present;
-    this.numbers = numbers;
-    this.others = others;
-    this.bigints = [...others.keys()].filter((value) => typeof value === "bigint");
+  constructor(terms: Float64Array | Term[], starts: Uint32Array, rows: Uint32Array, singleValuedRows?: number) {
+    this.size = terms.length;
+    this.terms = terms;
     this.starts = starts;
     this.rows = rows;
-    let bytes = FIXED_BYTES + present.byteLength + numbers.byteLength + starts.byteLength + rows.byteLength;
-    for (const value of others.keys()) bytes += MAP_ENTRY_BYTES + (typeof value === "string" ? value.length : 0);
-    this.memoryBytes = bytes;
-  }
-
-  markEqual(value: Scalar, out: Bitmap): void {
-    if (typeof value === "number") {
-      const rank = bisect(this.numbers.length, (i) => this.numbers[i]! < value);
-      if (this.numbers[rank] === value) this.markRanks(rank, rank + 1, out);
-      return;
+    this.stride = Math.ceil(rows.length / CHECKPOINTS);
+    // A stride must hold more rows than a bitmap has words, or marking them one by one is faster.
+    if (singleValuedRows !== undefined && this.stride > singleValuedRows / 32) {
+      const marked = emptyBitmap(singleValuedRows);
+      for (let from = 0; from <= rows.length; from += this.stride) {
+        this.checkpoints.push(marked.slice());
+        this.markEach(from, Math.min(from + this.stride, rows.length), marked);
+      }
     }
-    const code = this.others.get(value);
-    if (code !== undefined) this.markCodes(code, code + 1, out);
+    const termBytes = Array.isArray(terms)
+      ? terms.reduce((sum: number, term) => sum + BOXED_TERM_BYTES + String(term).length, 0)
+      : terms.byteLength;
+    const arrays = [starts, rows, ...this.checkpoints];
+    this.memoryBytes = arrays.reduce((sum, array) => sum + array.byteLength, FIXED_BYTES + termBytes);
   }
 
-  /** Marks the numbers that pass a test which holds either for all up to some bound, or for all from it. */
-  markNumbers(passes: (value: number | bigint) => boolean, out: Bitmap): void {
-    const { numbers } = this;
-    const lowestPasses = numbers.length > 0 && passes(numbers[0]!);
-    const turn = bisect(numbers.length, (i) => passes(numbers[i]!) === lowestPasses);
-    if (lowestPasses) this.markRanks(0, turn, out);
-    else this.markRanks(turn, numbers.length, out);
-    for (const value of this.bigints) if (passes(value)) this.markEqual(value, out);
+  termAt(rank: number): Term {
+    return this.terms[rank]!;
   }
 
-  markStrings(passes: (value: string) => boolean, out: Bitmap): void {
-    this.others.forEach((code, value) => {
-      if (typeof value === "string" && passes(value)) this.markCodes(code, code + 1, out);
-    });
+  /** Marks the rows of the terms from one rank up to another. */
+  mark(fromRank: number, toRank: number, out: Bitmap): void {
+    const { checkpoints, stride } = this;
+    const from = this.starts[fromRank]!;
+    const to = this.starts[toRank]!;
+    const first = Math.ceil(from / stride);
+    const last = Math.floor(to / stride);
+    if (checkpoints.length === 0 || last <= first) return this.markEach(from, to, out);
+    const before = checkpoints[first]!;
+    const through = checkpoints[last]!;
+    for (let i = 0; i < out.length; i++) out[i]! |= through[i]! & ~before[i]!;
+    this.markEach(from, first * stride, out);
+    this.markEach(last * stride, to, out);
   }
 
-  private markRanks(from: number, to: number, out: Bitmap): void {
-    this.markCodes(this.others.size + from, this.others.size + to, out);
+  /** How many of a term's rows are in a bitmap. */
+  count(rank: number, within: Bitmap): number {
+    let count = 0;
+    for (let at = this.starts[rank]!; at < this.starts[rank + 1]!; at++) if (hasRow(within, this.rows[at]!)) count++;
+    return count;
   }
 
-  private markCodes(from: number, to: number, out: Bitmap): void {
+  private markEach(from: number, to: number, out: Bitmap): void {
     const { rows } = this;
-    for (let i = this.starts[from]!, end = this.starts[to]!; i < end; i++) addRow(out, rows[i]!);
+    for (let at = from; at < to; at++) addRow(out, rows[at]!);
   }
 }

@@ -48,10 +48,7 @@ export class SegmentCache {
     // Every lease is a slot that `lease` handed out.
     const slot = lease as Slot;
     slot.holders--;
-    // Filters may have loaded more fields.
-    const bytes = slot.segment?.memoryBytes ?? 0;
-    this.usedBytes += bytes - slot.countedBytes;
-    slot.countedBytes = bytes;
+    this.recount(slot);
     if (this.slots.get(slot.id) !== slot) this.disposeIfIdle(slot);
     if (this.usedBytes > this.budgetBytes) this.evict();
   }
@@ -78,12 +75,23 @@ export class SegmentCache {
     return slot;
   }
 
+  /** A segment grows and shrinks with the postings that queries load. */
+  private recount(slot: Slot): void {
+    const bytes = slot.segment?.memoryBytes ?? 0;
+    this.usedBytes += bytes - slot.countedBytes;
+    slot.countedBytes = bytes;
+  }
+
+  /** Cold fields go before whole segments. */
   private evict(): void {
-    const idle = [...this.slots.values()].filter((slot) => slot.holders === 0).sort((a, b) => a.lastUse - b.lastUse);
-    for (const slot of idle) {
-      if (this.usedBytes <= this.budgetBytes * EVICT_TO_SHARE) return;
-      this.remove(slot);
+    const hasRoom = (): boolean => this.usedBytes <= this.budgetBytes * EVICT_TO_SHARE;
+    const slots = [...this.slots.values()].sort((a, b) => a.lastUse - b.lastUse);
+    for (const slot of slots) {
+      if (hasRoom()) return;
+      slot.segment?.fields.shed();
+      this.recount(slot);
     }
+    for (const slot of slots) if (slot.holders === 0 && !hasRoom()) this.remove(slot);
   }
 
   private remove(slot: Slot): void {

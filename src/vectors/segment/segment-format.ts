@@ -4,21 +4,31 @@
 //     header            JSON: SegmentHeader
 //     vectorChecksums   i32 a row: hashWords of its vector as the data file holds it
 //     metadataEnds      u32 a row: where its metadata record ends
+//     places            u32 a row, if the header says so: its place in the data files
 //     keyEnds           u32 a row: where its key ends
 //     keyOrder          u32 a row: the rows in the order of their keys
 //     keys              UTF-8
 //     codes             src/pq/codes.ts draws them
 //     -- the resident part ends here --
 //     metadata records  for each row that has metadata: u32 CRC-32, then JSON
+//     keyword postings  for each text field: src/text/text-format.ts draws them, and the root says where they lie
 import { asBuffer, checksum, roundUp } from "../../base/bytes.js";
 import { checkFormatVersion } from "../../base/errors.js";
 import { codesBytes, type CodeShape } from "../../pq/codes.js";
 import type { ScanTuning } from "../../pq/tuning.js";
 import type { ByteRange } from "../../storage/store.js";
+import type { RowStats } from "../fields/row-stats.js";
 import type { KeyColumn } from "./key-table.js";
 
 export interface CheckedRange extends ByteRange {
   readonly checksum: number;
+}
+
+export interface RowGroupLayout {
+  readonly rowCount: number;
+  /** By field id, for the metadata columns that hold any value in the file. */
+  readonly chunks: Readonly<Record<number, CheckedRange>>;
+  readonly stats: RowStats;
 }
 
 /** Where things lie in one data file, so that they can be read by range. */
@@ -26,8 +36,7 @@ export interface FileLayout {
   /** Each page's first row, and the offset of its first float. */
   readonly vectorPages: readonly (readonly [firstRow: number, offset: number])[];
   readonly footer: CheckedRange;
-  /** By field id, for the metadata columns that hold any value. */
-  readonly chunks: Readonly<Record<number, readonly CheckedRange[]>>;
+  readonly rowGroups: readonly RowGroupLayout[];
   /** The fields in the overflow column; left out if there are too many to list. */
   readonly overflowFields?: readonly string[];
 }
@@ -36,6 +45,7 @@ export interface SegmentHeader {
   readonly shape: CodeShape;
   readonly tuning: ScanTuning;
   readonly keyBytes: number;
+  readonly hasPlaces: boolean;
   readonly files: readonly FileLayout[];
 }
 
@@ -43,6 +53,7 @@ export interface ResidentParts {
   readonly header: SegmentHeader;
   readonly vectorChecksums: Int32Array;
   readonly metadataEnds: Uint32Array;
+  readonly places: Uint32Array | undefined;
   readonly keys: KeyColumn;
   readonly codes: Uint8Array;
 }
@@ -55,18 +66,28 @@ export const PREAMBLE_BYTES = 16;
 export function encodeSegment(
   parts: Omit<ResidentParts, "metadataEnds">,
   metadataJson: readonly string[],
-): { bytes: Uint8Array; residentBytes: number } {
+  texts: readonly Uint8Array[],
+): { bytes: Uint8Array; residentBytes: number; textOffsets: number[] } {
   const header = Buffer.from(JSON.stringify(parts.header));
   let metadataBytes = 0;
   const metadataEnds = Uint32Array.from(
     metadataJson,
     (json) => (metadataBytes += json === "" ? 0 : 4 + Buffer.byteLength(json)),
   );
-  const { keys } = parts;
-  const sections = [header, parts.vectorChecksums, metadataEnds, keys.ends, keys.order, keys.bytes, parts.codes];
+  const { keys, places = new Uint32Array() } = parts;
+  const sections = [
+    header,
+    parts.vectorChecksums,
+    metadataEnds,
+    places,
+    keys.ends,
+    keys.order,
+    keys.bytes,
+    parts.codes,
+  ];
   const residentBytes = sections.reduce((sum, section) => sum + roundUp(section.byteLength, 8), PREAMBLE_BYTES);
 
-  const bytes = Buffer.alloc(residentBytes + metadataBytes);
+  const bytes = Buffer.alloc(texts.reduce((sum, text) => sum + text.length, residentBytes + metadataBytes));
   bytes.write(MAGIC, 0);
   bytes.writeUInt32LE(FORMAT_VERSION, 4);
   bytes.writeUInt32LE(header.length, 12);
@@ -79,7 +100,8 @@ export function encodeSegment(
     bytes.writeUInt32LE(checksum(bytes.subarray(at + 4, end)), at);
     at = end;
   }
-  return { bytes, residentBytes };
+  const textOffsets = texts.map((text) => (at += asBuffer(text).copy(bytes, at)) - text.length);
+  return { bytes, residentBytes, textOffsets };
 }
 
 export function isSoundResidentPart(stored: Uint8Array): boolean {
@@ -107,6 +129,7 @@ export function decodeResidentPart(stored: Uint8Array): ResidentParts {
     header,
     vectorChecksums: new Int32Array(words()),
     metadataEnds: new Uint32Array(words()),
+    places: header.hasPlaces ? new Uint32Array(words()) : undefined,
     keys: {
       ends: new Uint32Array(words()),
       order: new Uint32Array(words()),

@@ -1,29 +1,37 @@
 import { checkFormatVersion, hasCode } from "../../base/errors.js";
-import { Pacer } from "../../base/pacer.js";
 import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
 import type { ArenaPool } from "../../kernels/arena-pool.js";
 import type { Block } from "../../kernels/arena.js";
 import { type Codes, codesAt } from "../../pq/codes.js";
 import type { ScanTuning } from "../../pq/tuning.js";
 import type { ObjectCache } from "../../storage/range-reader.js";
-import type { Column } from "../columns.js";
-import { type GraphRef, placeFiles, type SegmentRef } from "../root.js";
-import { readChecked } from "./checked-reads.js";
-import { type DataFile, readFields } from "./data-file.js";
-import { readDeletedRows } from "./deleted-rows.js";
+import { TextIndex } from "../../text/text-index.js";
+import { type GraphRef, placeFiles, type SegmentRef, type TextField } from "../root.js";
+import { analyseRows, findTextRef, TextIndexes } from "../text-postings.js";
+import { readChecked, readCheckedRanges } from "./checked-reads.js";
+import { type RowGroup, rowGroupsOf } from "./data-file.js";
+import { readDeletedPlaces } from "./deleted-rows.js";
 import { KeyTable } from "./key-table.js";
 import { LiveRows } from "./live-rows.js";
-import { type Postings, PostingsBuilder } from "./postings.js";
+import { Places } from "./places.js";
 import {
+  type CheckedRange,
   checkSegmentVersion,
   decodeResidentPart,
   isSoundResidentPart,
   PREAMBLE_BYTES,
   type ResidentParts,
 } from "./segment-format.js";
+import { StoredFields } from "./stored-fields.js";
 import { StoredGraph } from "./stored-graph.js";
 import { StoredMetadata } from "./stored-metadata.js";
 import { StoredVectors } from "./stored-vectors.js";
+
+/** The table's position deletes, and the watermark of the root that named them. */
+interface Deletes {
+  readonly places: readonly number[];
+  readonly watermark: number;
+}
 
 /** A segment's RAM tier, and the ways to the rest of it. */
 export class Segment {
@@ -32,29 +40,30 @@ export class Segment {
   readonly codes: Codes;
   readonly tuning: ScanTuning;
   readonly keys: KeyTable;
+  readonly places: Places;
   readonly live: LiveRows;
+  readonly rowGroups: readonly RowGroup[];
   readonly vectors: StoredVectors;
   readonly metadata: StoredMetadata;
-  /** The fields that filters have needed. */
-  readonly postings = new Map<string, Postings>();
+  readonly fields: StoredFields;
   graph: StoredGraph | undefined;
-  memoryBytes: number;
 
-  private readonly files: readonly DataFile[];
-  private readonly loadingFields = new Map<string, Promise<void>>();
+  private readonly ref: SegmentRef;
+  private readonly texts = new TextIndexes();
   private readonly block: Block;
   private readonly cache: ObjectCache;
   private readonly arenas: ArenaPool;
 
   /** `watermark` is that of the root from which `ref` comes. One round trip. */
   static async load(cache: ObjectCache, arenas: ArenaPool, ref: SegmentRef, watermark: number): Promise<Segment> {
-    const [parts, deleted] = await Promise.all([readResidentPart(cache, ref), readDeletedRows(cache, ref)]);
-    return new Segment(cache, arenas, ref, parts, new LiveRows(ref.rowCount, deleted, watermark));
+    const [parts, places] = await Promise.all([readResidentPart(cache, ref), readDeletedPlaces(cache, ref)]);
+    return new Segment(cache, arenas, ref, parts, { places, watermark });
   }
 
-  private constructor(cache: ObjectCache, arenas: ArenaPool, ref: SegmentRef, parts: ResidentParts, live: LiveRows) {
+  private constructor(cache: ObjectCache, arenas: ArenaPool, ref: SegmentRef, parts: ResidentParts, deletes: Deletes) {
     const { header } = parts;
     this.id = ref.id;
+    this.ref = ref;
     this.rowCount = ref.rowCount;
     this.cache = cache;
     this.arenas = arenas;
@@ -64,56 +73,61 @@ export class Segment {
     this.codes = codesAt(arena, address, header.shape);
     this.tuning = header.tuning;
     this.keys = new KeyTable(parts.keys);
-    this.live = live;
+    this.places = new Places(parts.places);
+    this.live = new LiveRows(ref.rowCount, this.rowsAt(deletes.places), deletes.watermark);
 
-    this.files = placeFiles(ref).map(({ file, firstRow }, i) => ({
-      firstRow,
+    const files = placeFiles(ref).map(({ file, firstPlace }, i) => ({
+      firstPlace,
+      partition: file.partition,
       layout: header.files[i]!,
       reader: cache.reader(file.key, file.size),
     }));
-    this.vectors = new StoredVectors(this.files, parts.vectorChecksums, header.shape.dimension, arena);
+    this.rowGroups = files.flatMap(rowGroupsOf);
+    this.vectors = new StoredVectors(files, this.places, parts.vectorChecksums, header.shape.dimension, arena);
     this.metadata = new StoredMetadata(cache.reader(ref.key, ref.size), ref.residentBytes, parts.metadataEnds);
-    this.memoryBytes = ref.residentBytes + live.bitmap.byteLength;
+    this.fields = new StoredFields(this.rowGroups, this.places, ref.rowCount);
   }
 
-  /** A graph joins its segment later, and may be replaced if it is damaged. */
+  get memoryBytes(): number {
+    const { ref, places, fields, texts } = this;
+    return ref.residentBytes + (ref.rowCount >>> 3) + places.memoryBytes + fields.memoryBytes + texts.memoryBytes;
+  }
+
+  /** A graph joins its segment later, and may be replaced if it is damaged. A past state names none, and uses this one. */
   useGraph(ref: GraphRef | undefined): void {
-    if (ref?.key === this.graph?.reader.key) return;
-    if (ref) checkFormatVersion(ref.key, ref.formatVersion, GRAPH_FORMAT_VERSION);
+    if (!ref || ref.key === this.graph?.reader.key) return;
+    checkFormatVersion(ref.key, ref.formatVersion, GRAPH_FORMAT_VERSION);
     const size = this.rowCount * NODE_BYTES;
-    this.graph = ref && new StoredGraph(this.cache.reader(ref.key, size), size, ref.tuning, this.block.arena);
+    this.graph = new StoredGraph(this.cache.reader(ref.key, size), size, ref.tuning, this.block.arena);
   }
 
-  /** Catches up with deletes whose log entries have left the memtable. */
-  async loadDeletes(ref: SegmentRef, watermark: number): Promise<void> {
-    this.live.applyDeletes(await readDeletedRows(this.cache, ref), watermark);
+  /** `ref` is this segment's, from any root. */
+  async readDeletedRows(ref: SegmentRef): Promise<number[]> {
+    return this.rowsAt(await readDeletedPlaces(this.cache, ref));
   }
 
-  /** Reads from the data files into `postings` those of some fields that are not there yet, in one pass. */
-  async loadFields(fields: readonly string[], columns: readonly Column[]): Promise<void> {
-    const missing = fields.filter((field) => !this.postings.has(field) && !this.loadingFields.has(field));
-    if (missing.length > 0) {
-      const loading = this.buildPostings(missing, columns).finally(() =>
-        missing.forEach((field) => this.loadingFields.delete(field)),
-      );
-      for (const field of missing) this.loadingFields.set(field, loading);
-    }
-    await Promise.all(fields.flatMap((field) => this.loadingFields.get(field) ?? []));
+  /** A field that was set up after the segment was built is analysed now. */
+  textIndex(textField: TextField): Promise<TextIndex> {
+    return this.texts.get(textField, async () => {
+      const { key, size } = this.ref;
+      const head = findTextRef(this.ref, textField)?.head;
+      if (!head) return analyseRows(this.rowCount, this.metadata.readAll(), textField);
+      const reader = this.cache.reader(key, size);
+      const read = (ranges: readonly CheckedRange[]): Promise<Uint8Array[]> =>
+        readCheckedRanges(
+          reader,
+          ranges.map((range) => ({ ...range, offset: head.offset + range.offset })),
+        );
+      return TextIndex.open((await readCheckedRanges(reader, [head]))[0]!, read, key);
+    });
   }
 
   dispose(): void {
     this.arenas.free(this.block);
   }
 
-  private async buildPostings(fields: readonly string[], columns: readonly Column[]): Promise<void> {
-    const builders = new Map(fields.map((field) => [field, new PostingsBuilder(this.rowCount)]));
-    const pacer = new Pacer();
-    await Promise.all(this.files.map((file) => readFields(file, builders, columns, pacer)));
-    for (const [field, builder] of builders) {
-      const postings = await builder.build(pacer);
-      this.postings.set(field, postings);
-      this.memoryBytes += postings.memoryBytes;
-    }
+  private rowsAt(places: readonly number[]): number[] {
+    return places.map((place) => this.places.rowAt(place));
   }
 }
 

@@ -3,7 +3,7 @@ import { isSoundNode, NODE_BYTES } from "../../diskann/graph-format.js";
 import type { WalkTuning } from "../../diskann/tuning.js";
 import type { Arena } from "../../kernels/arena.js";
 import type { RangeReader } from "../../storage/range-reader.js";
-import { readChecked } from "./checked-reads.js";
+import { readChecked, tryRead } from "./checked-reads.js";
 
 /** A segment's graph on disk or in the store. It feeds a walk the nodes that it wants. */
 export class StoredGraph {
@@ -29,7 +29,7 @@ export class StoredGraph {
       const row = walk.wantedRow(slot);
       const node = walk.buffer(slot);
       if (
-        !this.reader.tryRead(row * NODE_BYTES, NODE_BYTES, this.arena.u8, node) ||
+        !tryRead(this.reader, row * NODE_BYTES, NODE_BYTES, this.arena.u8, node) ||
         !isSoundNode(this.arena, node, row)
       )
         return false;

@@ -1,9 +1,13 @@
-import { KIB } from "../../base/bytes.js";
+import { KIB, MIB } from "../../base/bytes.js";
 import type { RangeReader } from "../../storage/range-reader.js";
 import type { ByteRange } from "../../storage/store.js";
-import { readChecked } from "./checked-reads.js";
+import { parseMetadata } from "../columns.js";
+import type { Metadata } from "../row.js";
+import { readChecked, tryRead } from "./checked-reads.js";
 import { isSoundMetadataRecord, metadataJsonOf } from "./segment-format.js";
 
+const BATCH_BYTES = MIB;
+const BATCH_ROWS = 2048;
 const readBuffer = new Uint8Array(64 * KIB);
 
 /**
@@ -30,7 +34,7 @@ export class StoredMetadata {
   tryRead(row: number): string | undefined {
     const { offset, length } = this.rangeOf(row);
     if (length === 0) return "";
-    if (length > readBuffer.length || !this.reader.tryRead(offset, length, readBuffer, 0)) return undefined;
+    if (length > readBuffer.length || !tryRead(this.reader, offset, length, readBuffer, 0)) return undefined;
     const record = readBuffer.subarray(0, length);
     return isSoundMetadataRecord(record) ? metadataJsonOf(record) : undefined;
   }
@@ -43,5 +47,17 @@ export class StoredMetadata {
       isSoundMetadataRecord,
     );
     return records.map(metadataJsonOf);
+  }
+
+  /** The metadata of every row, in order. */
+  async *readAll(): AsyncGenerator<(Metadata | undefined)[]> {
+    const hasRecord = (row: number): boolean => this.rangeOf(row).length > 0;
+    for (let row = 0; row < this.ends.length;) {
+      const rows: number[] = [];
+      const limit = this.ends[row]! + BATCH_BYTES;
+      while (row < this.ends.length && this.ends[row]! <= limit && rows.length < BATCH_ROWS) rows.push(row++);
+      const texts = (await this.read(rows.filter(hasRecord))).values();
+      yield rows.map((each) => (hasRecord(each) ? parseMetadata(texts.next().value!) : undefined));
+    }
   }
 }

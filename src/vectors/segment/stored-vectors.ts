@@ -3,19 +3,19 @@ import type { Arena } from "../../kernels/arena.js";
 import type { Address } from "../../kernels/exports.js";
 import { withScratch } from "../../kernels/scratch.js";
 import type { RangeReader } from "../../storage/range-reader.js";
-import { readChecked } from "./checked-reads.js";
+import { readChecked, tryRead } from "./checked-reads.js";
 import type { DataFile } from "./data-file.js";
+import type { Places } from "./places.js";
 
 interface Page {
-  /** Counted over the whole segment. */
-  readonly firstRow: number;
+  readonly firstPlace: number;
   readonly offset: number;
   readonly reader: RangeReader;
 }
 
-/** Consecutive rows of one page, and the place of the first among the rows that were asked for. */
+/** Consecutive places of one page, and where the first stands among the rows that were asked for. */
 interface Run {
-  readonly firstRow: number;
+  readonly firstPlace: number;
   readonly at: number;
   readonly offset: number;
   length: number;
@@ -24,14 +24,16 @@ interface Run {
 /** A segment's full vectors, read from the table's own Parquet files and checked on every read. */
 export class StoredVectors {
   private readonly pages: Page[];
+  private readonly places: Places;
   private readonly checksums: Int32Array;
   private readonly dimension: number;
   private readonly arena: Arena;
 
-  constructor(files: readonly DataFile[], checksums: Int32Array, dimension: number, arena: Arena) {
-    this.pages = files.flatMap(({ firstRow, layout, reader }) =>
-      layout.vectorPages.map(([row, offset]) => ({ firstRow: firstRow + row, offset, reader })),
+  constructor(files: readonly DataFile[], places: Places, checksums: Int32Array, dimension: number, arena: Arena) {
+    this.pages = files.flatMap(({ firstPlace, layout, reader }) =>
+      layout.vectorPages.map(([row, offset]) => ({ firstPlace: firstPlace + row, offset, reader })),
     );
+    this.places = places;
     this.checksums = checksums;
     this.dimension = dimension;
     this.arena = arena;
@@ -39,22 +41,24 @@ export class StoredVectors {
 
   /** Copies a row's vector into the arena, if that needs no waiting. */
   tryRead(row: number, target: Address): boolean {
-    const page = this.pageOf(row);
+    const place = this.places.placeOf(row);
+    const page = this.pageOf(place);
     const length = this.dimension * 4;
-    const offset = page.offset + (row - page.firstRow) * length;
-    return page.reader.tryRead(offset, length, this.arena.u8, target) && this.isSound(row, target);
+    const offset = page.offset + (place - page.firstPlace) * length;
+    return tryRead(page.reader, offset, length, this.arena.u8, target) && this.isSound(row, target);
   }
 
-  /** The bytes of each row's vector, in one round trip. Rows in ascending order make the fewest reads. */
+  /** The bytes of each row's vector, in one round trip. Rows in the order of their places make the fewest reads. */
   async read(rows: readonly number[]): Promise<Uint8Array[]> {
     const size = this.dimension * 4;
     const runsByFile = new Map<RangeReader, Run[]>();
-    for (const [at, row] of rows.entries()) {
-      const page = this.pageOf(row);
+    const places = rows.map((row) => this.places.placeOf(row));
+    for (const [at, place] of places.entries()) {
+      const page = this.pageOf(place);
       const runs = runsByFile.get(page.reader) ?? [];
       runsByFile.set(page.reader, runs);
-      if (row > page.firstRow && rows[at - 1] === row - 1) runs.at(-1)!.length += size;
-      else runs.push({ firstRow: row, at, offset: page.offset + (row - page.firstRow) * size, length: size });
+      if (place > page.firstPlace && places[at - 1] === place - 1) runs.at(-1)!.length += size;
+      else runs.push({ firstPlace: place, at, offset: page.offset + (place - page.firstPlace) * size, length: size });
     }
     const vectors = new Array<Uint8Array>(rows.length);
     await Promise.all(
@@ -69,8 +73,8 @@ export class StoredVectors {
     return vectors;
   }
 
-  private pageOf(row: number): Page {
-    return this.pages[bisect(this.pages.length, (page) => this.pages[page]!.firstRow <= row) - 1]!;
+  private pageOf(place: number): Page {
+    return this.pages[bisect(this.pages.length, (page) => this.pages[page]!.firstPlace <= place) - 1]!;
   }
 
   private isSound(row: number, vector: Address): boolean {
@@ -82,7 +86,7 @@ export class StoredVectors {
       const start = scratch.take(run.length);
       this.arena.u8.set(bytes, start);
       for (let n = 0; n * this.dimension * 4 < run.length; n++) {
-        if (!this.isSound(run.firstRow + n, start + n * this.dimension * 4)) return false;
+        if (!this.isSound(this.places.rowAt(run.firstPlace + n), start + n * this.dimension * 4)) return false;
       }
       return true;
     });

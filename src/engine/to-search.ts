@@ -1,0 +1,126 @@
+// From a query as its caller wrote it to a search: the mode, the defaults, and the options that cannot go together.
+import { checksum } from "../base/bytes.js";
+import { quote, SeracError } from "../base/errors.js";
+import { stringifyJson } from "../base/json.js";
+import type { QueryPlan } from "../query/explain.js";
+import type { SearchRequest } from "../query/search.js";
+import { DEFAULT_LANGUAGE } from "../text/language.js";
+import { LIMITS } from "../vectors/limits.js";
+import type { LiveRoot } from "../vectors/root.js";
+import { findEmbedder, type ModelSource } from "./embedding.js";
+import { DEFAULT_TEXT_FIELD, DEFAULT_TOP_K, type QueryRequest } from "./operations.js";
+
+export type Mode = Exclude<QueryPlan["mode"], "count">;
+
+const RERANK_CANDIDATES = 30;
+const MMR_LAMBDA = 0.5;
+/** For each hit. */
+const MMR_CANDIDATES = 5;
+
+/** The options that mean something in some modes only. */
+const MODES_OF: readonly (readonly [keyof QueryRequest, readonly Mode[]])[] = [
+  ["effort", ["vector", "hybrid"]],
+  ["maxDistance", ["vector", "hybrid"]],
+  ["fusion", ["hybrid"]],
+  ["mmr", ["vector", "keyword", "hybrid"]],
+  ["groupBy", ["vector", "keyword", "hybrid"]],
+];
+
+function refuse(message: string): never {
+  throw new SeracError("invalid", message);
+}
+
+/** The field whose text a hit shows, and that keyword search reads. */
+export function textFieldOf({ definition, attributes }: LiveRoot): string | undefined {
+  return definition.textField ?? attributes.textFields[0]?.field;
+}
+
+export function chooseMode(request: QueryRequest, root: LiveRoot, models: ModelSource): Mode {
+  const { text, vector, like, mode, where, filter } = request;
+  const hasVector = vector !== undefined || like !== undefined;
+  if (vector !== undefined && like !== undefined) refuse('a query takes "vector" or "like", not both');
+  if (text === undefined) {
+    if (mode !== undefined && (mode !== "vector" || !hasVector))
+      refuse(`mode "${mode}" needs ${mode === "vector" ? '"text", "vector" or "like"' : '"text"'}`);
+    if (!hasVector && where === undefined && filter === undefined)
+      refuse('a query needs "text" or "vector", or "like", or a "where" to list rows by; "where": "true" lists all');
+    return hasVector ? "vector" : "scan";
+  }
+  if (text.trim() === "") refuse("the query's text is empty; say what to search for");
+  if (text.length > LIMITS.queryTextLength)
+    refuse(`the query's text has ${text.length} characters; the limit is ${LIMITS.queryTextLength}`);
+  if (hasVector && mode === "keyword") refuse('mode "keyword" uses no vector; leave it out, or ask for "hybrid"');
+  if (hasVector && mode === "vector" && !request.rerank)
+    refuse('mode "vector" takes "text" or a vector, not both; "hybrid" uses the two');
+  if (mode !== undefined || hasVector) return mode ?? "hybrid";
+  if (textFieldOf(root) === undefined) return "vector";
+  return findEmbedder(models, root.definition) ? "hybrid" : "keyword";
+}
+
+/** The vector of a text is still to be added. */
+export function toSearch(request: QueryRequest, mode: Mode, root: LiveRoot, models: ModelSource): SearchRequest {
+  const { text, topK = DEFAULT_TOP_K, groupBy, groupSize, rerank, mmr, cursor } = request;
+  for (const [option, modes] of MODES_OF) {
+    if (request[option] !== undefined && request[option] !== false && !modes.includes(mode))
+      refuse(`"${option}" does not apply to a ${mode === "scan" ? "listing" : `${mode} query`}; leave it out`);
+  }
+  if (groupSize !== undefined && groupBy === undefined) refuse('"groupSize" needs "groupBy"');
+  if (rerank && text === undefined) refuse('"rerank" needs the query\'s "text"');
+
+  const field = textFieldOf(root) ?? DEFAULT_TEXT_FIELD;
+  const language = root.attributes.textFields.find((each) => each.field === field)?.language ?? DEFAULT_LANGUAGE;
+  const { candidates: reranked = RERANK_CANDIDATES } = typeof rerank === "object" ? rerank : {};
+  const { lambda = MMR_LAMBDA, candidates = Math.min(topK * MMR_CANDIDATES, LIMITS.mmrCandidates) } =
+    typeof mmr === "object" ? mmr : {};
+  return {
+    ...request,
+    topK,
+    keywords: mode === "keyword" || mode === "hybrid" ? [{ field, language, text: text! }] : undefined,
+    grouping: groupBy === undefined ? undefined : { field: groupBy, size: groupSize ?? 1 },
+    reranking: rerank ? { model: models.reranker(), text: text!, field, candidates: reranked } : undefined,
+    diversity: mmr ? { lambda, candidates } : undefined,
+    returnMetadata: true,
+    returnVectors: request.includeVectors,
+    paging: { request: checksumOf(request, mode), cursor },
+  };
+}
+
+/** Says what is amiss when a query reads texts that the index's rows do not have. */
+export function describeMissingText({ index }: QueryRequest): string {
+  return `index ${quote(index)} has no text field, and no row has a field "${DEFAULT_TEXT_FIELD}" to stand in for one`;
+}
+
+/** Covers what decides the rows and their order. The size and the contents of a page may vary. */
+function checksumOf(request: QueryRequest, mode: Mode): number {
+  const {
+    text,
+    vector = [],
+    like,
+    where,
+    params,
+    filter,
+    maxDistance,
+    fusion,
+    rerank,
+    mmr,
+    groupBy,
+    groupSize,
+  } = request;
+  const vectorSum = checksum(new Uint8Array(new Float32Array(vector).buffer));
+  const parts = [
+    mode,
+    text,
+    vectorSum,
+    like,
+    where,
+    params,
+    filter,
+    maxDistance,
+    fusion,
+    rerank,
+    mmr,
+    groupBy,
+    groupSize,
+  ];
+  return checksum(Buffer.from(stringifyJson([...parts, request.asOf])));
+}

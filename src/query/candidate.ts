@@ -1,0 +1,18 @@
+import type { Location } from "../vectors/read-rows.js";
+import { compareKeys } from "../vectors/row.js";
+
+/** A row on its way to becoming a hit. Each stage of a query adds what it learns. */
+export interface Candidate {
+  readonly location: Location;
+  distance?: number;
+  /** BM25's score for each of the query's texts. */
+  keywordScores?: number[];
+  /** Higher is better. Without one, candidates are ordered by distance. */
+  score?: number;
+  /** What the candidates of one group share. */
+  group?: string;
+}
+
+export function byScore(a: Candidate, b: Candidate): number {
+  return b.score! - a.score! || compareKeys(a.location.key, b.location.key);
+}

@@ -1,0 +1,38 @@
+import type { PlanKind } from "./planner.js";
+
+/** What a query did in one segment. */
+export interface SegmentPlan {
+  readonly segment: string;
+  readonly rows: number;
+  /** "pruned" if its statistics rule it out, and "filter" if no vector search ran on it. */
+  readonly plan: PlanKind | "pruned" | "filter";
+  readonly files: number;
+  readonly prunedFiles: number;
+  /** Of the files that were not pruned. */
+  readonly prunedRowGroups: number;
+  /** The live rows that pass the predicate. The planner counts them; it does not guess. */
+  readonly matchingRows: number;
+  /** How many rows the planner expected the plan to score, and how many it did. */
+  readonly estimatedRows: number;
+  readonly actualRows: number;
+  readonly hops: number;
+}
+
+/** The answer to `explain`. It describes a run of the query, not a forecast. */
+export interface QueryPlan {
+  readonly mode: "vector" | "keyword" | "hybrid" | "scan" | "count";
+  readonly files: number;
+  readonly prunedFiles: number;
+  readonly matchingRows: number;
+  /** The rows that are not flushed yet. Those that match are all scored. */
+  readonly memtable: { readonly rows: number; readonly matchingRows: number };
+  readonly segments: readonly SegmentPlan[];
+  /** Full vectors that were read and scored. */
+  readonly vectorsRead: number;
+  /** Codes scanned in RAM, and ranges read from this machine's disk and from the store. */
+  readonly bytesRead: { readonly ram: number; readonly disk: number; readonly store: number };
+  readonly storeRequests: number;
+  /** In the order in which they ran. */
+  readonly stages: readonly { readonly stage: string; readonly ms: number }[];
+  readonly totalMs: number;
+}

@@ -1,0 +1,33 @@
+import { type Column, evolveColumns } from "../vectors/columns.js";
+import { batchesAt, locationsOf } from "../vectors/read-rows.js";
+import type { Row } from "../vectors/row.js";
+import type { VectorIndex } from "../vectors/vector-index.js";
+import { type ReadResult, readSelection, resultOf, type SelectRequest } from "./read-request.js";
+
+export interface ExportRequest extends SelectRequest {
+  readonly returnVectors?: boolean;
+}
+
+export interface ExportedRows extends ReadResult {
+  /** Those of the table, and those that the unflushed rows would add. */
+  readonly columns: readonly Column[];
+  /** In the order in which the rows are stored. */
+  readonly batches: AsyncIterable<Row[]>;
+}
+
+/** Streams every selected row of one state of the index, which is held until `use` settles. */
+export function exportRows<T>(
+  index: VectorIndex,
+  request: ExportRequest,
+  use: (rows: ExportedRows) => Promise<T>,
+): Promise<T> {
+  return readSelection(index, request, (selection, fields) => {
+    const { view, recent } = selection;
+    const unflushed = recent.flatMap(({ rows }) => rows.map((row) => row.metadata));
+    return use({
+      ...resultOf(view, fields),
+      columns: evolveColumns(view.root.columns, unflushed),
+      batches: batchesAt(view, locationsOf(selection), { metadata: true, vector: request.returnVectors }),
+    });
+  });
+}

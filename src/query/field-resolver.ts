@@ -1,0 +1,71 @@
+import { quote, SeracError } from "../base/errors.js";
+import { suggestName } from "../base/nearest-name.js";
+import type { ColumnType } from "../vectors/fields/column-types.js";
+import type { FieldKinds, FieldTally } from "../vectors/fields/field-kinds.js";
+import { declaredTypes } from "../vectors/fields/schema.js";
+import type { IndexDefinition } from "../vectors/root.js";
+
+/** What is known of a field. With neither property, nothing is: any comparison is allowed, and may find no term. */
+export interface FieldInfo {
+  /** Every value of a declared field has this type. */
+  readonly declared?: ColumnType;
+  /** For other fields, what rows have held. Both are 0 if that was only null. */
+  readonly kinds?: FieldKinds;
+}
+
+const MAX_WARNINGS = 5;
+
+/** Looks up the fields that one request names, and collects the warnings about them. */
+export class FieldResolver {
+  readonly warnings: string[] = [];
+  private readonly unknown = new Set<string>();
+  private readonly index: string;
+  private readonly definition: IndexDefinition;
+  private readonly tallies: readonly FieldTally[];
+
+  /** The tallies, together, have the fields of all rows. */
+  constructor(index: string, definition: IndexDefinition, tallies: readonly FieldTally[]) {
+    this.index = index;
+    this.definition = definition;
+    this.tallies = tallies;
+  }
+
+  /** Whether the field is declared, or a row is known to have had it. */
+  has(name: string): boolean {
+    return declaredTypes(this.definition.schema).has(name) || this.tallies.some(({ kinds }) => kinds.has(name));
+  }
+
+  /** For a field by which rows are filtered, grouped or counted. */
+  resolveFilterable(name: string): FieldInfo {
+    if (!this.definition.nonFilterableFields.includes(name)) return this.resolve(name);
+    throw new SeracError(
+      "invalid",
+      `Invalid filter: field ${quote(name)} is non-filterable in index ${quote(this.index)}`,
+    );
+  }
+
+  /** An unknown field gives a warning or, under a strict schema, an error. */
+  resolve(name: string): FieldInfo {
+    const { schema } = this.definition;
+    const types = declaredTypes(schema);
+    const declared = types.get(name);
+    if (declared) return { declared };
+    if (schema?.strict) {
+      throw new SeracError(
+        "invalid",
+        `the strict schema of index ${quote(this.index)} has no field ${quote(name)}${suggestName(name, types.keys())}`,
+      );
+    }
+    const { tallies } = this;
+    // A tally that ran out of room may have missed values of this field.
+    if (tallies.some(({ kinds, isComplete }) => !isComplete && !kinds.has(name))) return {};
+    const found = tallies.flatMap(({ kinds }) => (kinds.has(name) ? [kinds.get(name)!] : []));
+    if (found.length > 0) return { kinds: found.reduce((a, b) => [a[0] | b[0], a[1] | b[1]]) };
+
+    if (!this.unknown.has(name) && this.unknown.add(name).size <= MAX_WARNINGS) {
+      const known = [...types.keys(), ...tallies.flatMap(({ kinds }) => [...kinds.keys()])];
+      this.warnings.push(`no row has a field ${quote(name)}, so it counts as NULL${suggestName(name, known)}`);
+    }
+    return {};
+  }
+}

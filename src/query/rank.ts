@@ -1,0 +1,85 @@
+// The stages between the selected rows and their order: retrieve, fuse, group, rerank, diversify.
+import type { ArenaPool } from "../kernels/arena-pool.js";
+import type { IndexView } from "../vectors/index-view.js";
+import { batchesAt } from "../vectors/read-rows.js";
+import { textOf } from "../vectors/text-postings.js";
+import type { Candidate } from "./candidate.js";
+import { diversify } from "./diversify.js";
+import { fuse } from "./fusion.js";
+import { type Finder, findGrouped, groupQuota } from "./grouping.js";
+import type { KeywordSearch } from "./search-keywords.js";
+import type { Reranking, SearchRequest } from "./search-request.js";
+import type { VectorSearch } from "./search-vectors.js";
+import type { Selection } from "./selection.js";
+
+/** At least one of the two. */
+export interface Searches {
+  readonly vectors: VectorSearch | undefined;
+  readonly keywords: Promise<KeywordSearch> | undefined;
+}
+
+/** Each side of a hybrid search finds at least this many rows: the spread of their scores is what weighs the sides. */
+const FUSION_DEPTH = 100;
+
+/** The best `count` rows, best first. */
+export async function rank(
+  selection: Selection,
+  searches: Searches,
+  request: SearchRequest,
+  { count, arenas }: { count: number; arenas: ArenaPool },
+): Promise<Candidate[]> {
+  const { view } = selection;
+  const { reranking, diversity, trace } = request;
+  const diverse = Math.max(count, diversity?.candidates ?? 0);
+  let candidates = await retrieve(selection, searches, request, Math.max(diverse, reranking?.candidates ?? 0));
+  if (reranking) {
+    candidates = await rerankByModel(view, candidates, reranking);
+    trace?.mark("rerank");
+  }
+  if (diversity) {
+    candidates = await diversify(view, arenas, candidates.slice(0, diverse), { lambda: diversity.lambda, count });
+    trace?.mark("mmr");
+  }
+  return candidates;
+}
+
+async function retrieve(
+  selection: Selection,
+  { vectors, keywords }: Searches,
+  { grouping, maxDistance = Infinity, fusion, trace }: SearchRequest,
+  count: number,
+): Promise<Candidate[]> {
+  const depth = vectors && keywords ? Math.max(count, FUSION_DEPTH) : count;
+  const run = async (stage: string, find: Finder): Promise<Candidate[]> => {
+    const found = await (grouping ? findGrouped(find, selection, depth, grouping) : find(selection, depth));
+    trace?.mark(stage);
+    return found;
+  };
+  const vector = vectors && (await run("vector", (rows, most) => vectors.nearest(rows, most, maxDistance)));
+  const scores = await keywords;
+  const keyword = scores && (await run("keyword", (rows, most) => scores.best(rows, most)));
+  if (!vector || !keyword) return (vector ?? keyword)!;
+
+  const union = [...new Map([...keyword, ...vector].map((each) => [each.location.key, each])).values()];
+  await vectors.measure(union);
+  const near = union.filter(({ distance }) => distance! <= maxDistance);
+  for (const candidate of near) candidate.keywordScores ??= scores.scoresOf(candidate.location);
+  const fused = fuse(near, { vector, keyword }, fusion);
+  trace?.mark("fuse");
+  return (grouping ? fused.filter(groupQuota(grouping)) : fused).slice(0, count);
+}
+
+/** Rows that the model scores the same keep their order. */
+async function rerankByModel(
+  view: IndexView,
+  candidates: readonly Candidate[],
+  { model, text, field }: Reranking,
+): Promise<Candidate[]> {
+  const scores: number[] = [];
+  const locations = candidates.map(({ location }) => location);
+  for await (const rows of batchesAt(view, locations, { metadata: true })) {
+    const passages = rows.map(({ metadata }) => textOf(metadata, field) ?? "");
+    scores.push(...(await model.rerank(text, passages)).scores);
+  }
+  return candidates.map((each, i) => ({ ...each, score: scores[i]! })).sort((a, b) => b.score - a.score);
+}

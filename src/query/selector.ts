@@ -1,0 +1,26 @@
+import type { Json, JsonObject } from "../base/json.js";
+import type { FieldResolver } from "./field-resolver.js";
+import { bindJsonFilter, parseJsonFilter } from "./json-filter.js";
+import { allOf, type Predicate } from "./predicate.js";
+import { parseWhere } from "./sql/where.js";
+
+/** Which rows a request is about. With both `where` and `filter`, a row must pass both. */
+export interface Selector {
+  /** An SQL condition. */
+  readonly where?: string;
+  /** The values of its `:name` parameters. */
+  readonly params?: JsonObject;
+  /** In S3 Vectors' filter language. */
+  readonly filter?: Json;
+}
+
+/** Gives the predicate, once an index's fields and the time are known. */
+export type Binder = (fields: FieldResolver, nowMs: number) => Predicate;
+
+/** Finds the faults that need no look at the index. */
+export function parseSelector({ where, params = {}, filter }: Selector): Binder {
+  const bindWhere = where === undefined ? undefined : parseWhere(where, params);
+  const parsed = filter === undefined ? undefined : parseJsonFilter(filter);
+  return (fields, nowMs) =>
+    allOf([...(bindWhere ? [bindWhere(fields, nowMs)] : []), ...(parsed ? [bindJsonFilter(parsed, fields)] : [])]);
+}

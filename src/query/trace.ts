@@ -1,0 +1,68 @@
+import type { Meter } from "../storage/meter.js";
+import type { QueryPlan, SegmentPlan } from "./explain.js";
+import type { VectorSearch } from "./search-vectors.js";
+import type { Selection } from "./selection.js";
+
+/** Records one request's work, for `explain`. */
+export class Trace {
+  readonly meter: Meter = { diskBytes: 0, storeBytes: 0, storeRequests: 0 };
+  private selection: Selection | undefined;
+  private vectors: VectorSearch | undefined;
+  private readonly stages = new Map<string, number>();
+  private readonly startedAtMs = performance.now();
+  private markedAtMs = this.startedAtMs;
+
+  /** Books the time since the last mark to a stage. */
+  mark(stage: string): void {
+    const nowMs = performance.now();
+    this.stages.set(stage, (this.stages.get(stage) ?? 0) + nowMs - this.markedAtMs);
+    this.markedAtMs = nowMs;
+  }
+
+  selected(selection: Selection, vectors?: VectorSearch): void {
+    this.selection = selection;
+    this.vectors = vectors;
+    this.mark("filter");
+  }
+
+  toPlan(mode: QueryPlan["mode"]): QueryPlan {
+    const { view, recent, count } = this.selection!;
+    const { reports = [], vectorsRead = 0 } = this.vectors ?? {};
+    const segments = view.root.segments.map(({ id, rowCount, files }): SegmentPlan => {
+      const selected = this.selection!.segments.find(({ segment }) => segment.id === id);
+      const groups = selected?.groups() ?? [];
+      const filesLeft = [...new Set(groups.map(({ file }) => file))];
+      const runs = reports.filter(({ segment }) => segment === id);
+      return {
+        segment: id,
+        rows: rowCount,
+        plan: groups.length === 0 ? "pruned" : (runs[0]?.plan ?? "filter"),
+        files: files.length,
+        prunedFiles: files.length - filesLeft.length,
+        prunedRowGroups: sum(filesLeft, ({ layout }) => layout.rowGroups.length) - groups.length,
+        matchingRows: selected?.rows.count ?? 0,
+        estimatedRows: Math.round(sum(runs, (run) => run.estimatedRows)),
+        actualRows: sum(runs, (run) => (run.plan === "exact" ? run.passingRows : run.scannedRows)),
+        hops: sum(runs, (run) => run.hops),
+      };
+    });
+    const { diskBytes, storeBytes, storeRequests } = this.meter;
+    return {
+      mode,
+      files: sum(segments, (each) => each.files),
+      prunedFiles: sum(segments, (each) => each.prunedFiles),
+      matchingRows: count,
+      memtable: { rows: view.memtable.rowCount, matchingRows: sum(recent, ({ rows }) => rows.length) },
+      segments,
+      vectorsRead,
+      bytesRead: { ram: sum(reports, (run) => run.scannedRows * run.recordBytes), disk: diskBytes, store: storeBytes },
+      storeRequests,
+      stages: Array.from(this.stages, ([stage, ms]) => ({ stage, ms: roundMs(ms) })),
+      totalMs: roundMs(performance.now() - this.startedAtMs),
+    };
+  }
+}
+
+const sum = <T>(items: readonly T[], pick: (item: T) => number): number =>
+  items.reduce((total, item) => total + pick(item), 0);
+const roundMs = (ms: number): number => Math.round(ms * 1000) / 1000;

@@ -1,0 +1,57 @@
+import { parseInstant } from "../../base/instants.js";
+import type { Json } from "../../base/json.js";
+import type { Metadata } from "../row.js";
+
+/** One bit for each kind of value. A string in ISO form is both a string and an instant; null is of no kind. */
+export const KIND = { string: 1, instant: 2, number: 4, boolean: 8, object: 16, list: 32 } as const;
+
+/** What a field has been seen to hold: the kinds of its values, and those of the elements of its lists. */
+export type FieldKinds = readonly [values: number, elements: number];
+
+/** Every field that an index's rows have had, also those since deleted, as far as there is room. */
+export interface SeenFields {
+  readonly fields: readonly (readonly [name: string, kinds: FieldKinds])[];
+  readonly isComplete: boolean;
+}
+
+export const NO_FIELDS: SeenFields = { fields: [], isComplete: true };
+
+const MAX_FIELDS = 1024;
+const MAX_NAME_LENGTH = 256;
+
+function kindOf(value: Json): number {
+  if (typeof value === "string") return KIND.string | (parseInstant(value) === undefined ? 0 : KIND.instant);
+  if (typeof value === "boolean") return KIND.boolean;
+  if (typeof value !== "object") return KIND.number;
+  if (value === null) return 0;
+  return Array.isArray(value) ? KIND.list : KIND.object;
+}
+
+/** Collects the fields of rows. */
+export class FieldTally {
+  readonly kinds: Map<string, FieldKinds>;
+  isComplete: boolean;
+
+  constructor(seen: SeenFields = NO_FIELDS) {
+    this.kinds = new Map(seen.fields);
+    this.isComplete = seen.isComplete;
+  }
+
+  add(metadata: Metadata | undefined): void {
+    for (const [name, value] of Object.entries(metadata ?? {})) {
+      const before = this.kinds.get(name);
+      if (!before && (this.kinds.size >= MAX_FIELDS || name.length > MAX_NAME_LENGTH)) {
+        this.isComplete = false;
+        continue;
+      }
+      const values = (before?.[0] ?? 0) | kindOf(value);
+      let elements = before?.[1] ?? 0;
+      if (Array.isArray(value)) for (const element of value) elements |= kindOf(element);
+      if (values !== before?.[0] || elements !== before[1]) this.kinds.set(name, [values, elements]);
+    }
+  }
+
+  toSeen(): SeenFields {
+    return { fields: [...this.kinds], isComplete: this.isComplete };
+  }
+}

@@ -1,0 +1,133 @@
+import pLimit from "p-limit";
+import { corrupt, SeracError } from "../../base/errors.js";
+import { loadTable, type Snapshot, type TableMetadata } from "../../tables/table.js";
+import type { VectorContext } from "../context.js";
+import { NO_FIELDS } from "../fields/field-kinds.js";
+import type { IndexState } from "../index-view.js";
+import { logKey, stateKey, tablePrefix } from "../layout.js";
+import { decodeEntry, type LogEntry } from "../log/entry.js";
+import type { LogFollower } from "../log/log-follower.js";
+import { Memtable } from "../memtable.js";
+import { deletedRows, type TableState } from "../root.js";
+import { type AsOf, describeSnapshot, findSnapshot, FLUSHED_THROUGH, STATE_ID, tagsOf } from "./snapshots.js";
+import { readTableState } from "./table-state.js";
+
+/** The point of an index's log from which the pages of one query are all read. */
+export interface Pin {
+  readonly uuid: string;
+  readonly slot: number;
+}
+
+/** Takes a view of a state, which may be forgotten as soon as this returns. */
+type Hold<T> = (state: IndexState) => T;
+
+const KEPT_STATES = 4;
+const KEPT_MS = 60_000;
+const PARALLEL_READS = 32;
+const EMPTY_TABLE: TableState = { columns: [], seenFields: NO_FIELDS, segments: [] };
+
+const watermarkOf = (snapshot: Snapshot | undefined): number => Number(snapshot?.summary[FLUSHED_THROUGH] ?? 0);
+
+function pinExpired(): SeracError {
+  return new SeracError("invalid", "the cursor has expired; run the query again from its first page");
+}
+
+/** The past states of one index. The latest few that were read stay in RAM for a while. */
+export class History {
+  /** The least recently used first. */
+  private readonly kept = new Map<string, { state: IndexState; usedAtMs: number }>();
+  private table: { key: string; metadata: TableMetadata } | undefined;
+  private readonly context: VectorContext;
+  private readonly follower: LogFollower;
+
+  constructor(context: VectorContext, follower: LogFollower) {
+    this.context = context;
+    this.follower = follower;
+  }
+
+  /** The table's latest metadata. Commits do not pass through the log, so this reads the root. */
+  async metadata(): Promise<TableMetadata> {
+    await this.follower.refreshRoot();
+    const { uuid, metadataKey: key } = this.follower.root;
+    if (this.table?.key === key) return this.table.metadata;
+    const metadata = await loadTable({ ...this.context, prefix: tablePrefix(uuid) }, key);
+    this.table = { key, metadata };
+    return metadata;
+  }
+
+  async holdAsOf<T>(asOf: AsOf, hold: Hold<T>): Promise<T> {
+    const metadata = await this.metadata();
+    const snapshot = findSnapshot(metadata, asOf);
+    const info = describeSnapshot(snapshot, tagsOf(metadata));
+    return this.hold(snapshot, watermarkOf(snapshot), (state) => hold({ ...state, snapshot: info }));
+  }
+
+  /** For a slot below the watermark: the last snapshot before it, and the log from there. */
+  async holdPinned<T>({ uuid, slot }: Pin, hold: Hold<T>): Promise<T> {
+    if (uuid !== this.follower.root.uuid || slot > this.follower.appliedThrough) throw pinExpired();
+    const { snapshots } = await this.metadata();
+    const base = snapshots.findLast((snapshot) => watermarkOf(snapshot) <= slot);
+    return this.hold(base, slot, hold);
+  }
+
+  /** Lets go of the states that have not been read lately, or of all. */
+  forget(maxAgeMs = KEPT_MS): void {
+    for (const [id, { state, usedAtMs }] of this.kept) {
+      if (this.kept.size <= KEPT_STATES && this.context.runtime.clock.now() - usedAtMs < maxAgeMs) return;
+      state.memtable.dropThrough(Infinity);
+      this.kept.delete(id);
+    }
+  }
+
+  private async hold<T>(snapshot: Snapshot | undefined, slot: number, hold: Hold<T>): Promise<T> {
+    const id = `${snapshot?.["snapshot-id"]} ${slot}`;
+    const parts = this.kept.has(id) ? undefined : await this.readParts(snapshot, slot);
+    const state = this.kept.get(id)?.state ?? this.assemble(parts!, watermarkOf(snapshot));
+    this.kept.delete(id);
+    this.kept.set(id, { state, usedAtMs: this.context.runtime.clock.now() });
+    return hold(state);
+  }
+
+  private async readParts(snapshot: Snapshot | undefined, slot: number): Promise<[TableState, LogEntry[]]> {
+    const { store } = this.context;
+    const { uuid } = this.follower.root;
+    const first = watermarkOf(snapshot) + 1;
+    const checkLog = (): void => {
+      if (first <= slot && first <= this.follower.root.log.trimmedThrough) throw pinExpired();
+    };
+    checkLog();
+    const keys = Array.from({ length: slot - first + 1 }, (_, i) => logKey(uuid, first + i));
+    const [table, objects] = await Promise.all([
+      snapshot ? readTableState(store, stateKey(uuid, snapshot.summary[STATE_ID]!)) : EMPTY_TABLE,
+      pLimit(PARALLEL_READS).map(keys, (key) => store.get(key)),
+    ]);
+    // A trimmed slot may hold a stalled writer's entry, so what was read counts only if the root still vouches for it.
+    if (keys.length > 0) await this.follower.refreshRoot();
+    checkLog();
+    const entries = objects.map((object, i) => {
+      if (!object) throw corrupt(keys[i]!, "is missing");
+      return decodeEntry(keys[i]!, object.bytes);
+    });
+    return [table, entries];
+  }
+
+  private assemble([table, entries]: [TableState, LogEntry[]], flushedThrough: number): IndexState {
+    this.follower.checkLive();
+    const present = this.follower.root;
+    const memtable = new Memtable(this.context.arenas, present.definition.dimension);
+    entries.forEach(({ changes }, i) => memtable.apply(flushedThrough + 1 + i, changes, 0));
+    const segments = table.segments.map((past) => {
+      const now = present.segments.find(({ id }) => id === past.id);
+      return now && deletedRows(now) === deletedRows(past) ? now : past;
+    });
+    const root = { ...present, ...table, segments, log: { ...present.log, flushedThrough } };
+    return { root, memtable, slot: flushedThrough + entries.length, liveRows: new Map() };
+  }
+
+  /** A past state can expire while it is read. Throws that news in place of the missing file's, if it is so. */
+  async explainLoss(asOf: AsOf | undefined, pin: Pin | undefined): Promise<void> {
+    this.forget(0);
+    if (asOf !== undefined) findSnapshot(await this.metadata(), asOf);
+    else if (pin) await this.holdPinned(pin, () => undefined);
+  }
+}

@@ -1,0 +1,88 @@
+import type { VectorContext } from "./context.js";
+import type { SnapshotInfo } from "./history/snapshots.js";
+import type { Memtable, MemtableView } from "./memtable.js";
+import type { LiveRoot, SegmentRef } from "./root.js";
+import { LiveRows, type RowSet } from "./segment/live-rows.js";
+import type { SegmentLease } from "./segment/segment-cache.js";
+import type { Segment } from "./segment/segment.js";
+
+/** An index at one slot of its log: a table, and the entries from that table's watermark up to the slot. */
+export interface IndexState {
+  readonly root: LiveRoot;
+  readonly memtable: Memtable;
+  readonly slot: number;
+  /** Set if the state was asked for by its snapshot. */
+  readonly snapshot?: SnapshotInfo;
+  /** For a past state, the live rows that have been worked out so far, by segment id. */
+  readonly liveRows?: Map<string, RowSet>;
+}
+
+export interface SegmentView {
+  readonly ref: SegmentRef;
+  readonly segment: Segment;
+  readonly live: RowSet;
+}
+
+/** One reader's hold on a state. It does not change, however long the reader takes. Each key is live in at most one place. */
+export class IndexView {
+  readonly root: LiveRoot;
+  readonly memtable: MemtableView;
+  readonly slot: number;
+  readonly snapshot: SnapshotInfo | undefined;
+  private readonly context: VectorContext;
+  private readonly liveRows: IndexState["liveRows"];
+  private readonly opened = new Map<SegmentRef, Promise<SegmentView>>();
+  private readonly leases: SegmentLease[] = [];
+  private isReleased = false;
+
+  constructor(context: VectorContext, { root, memtable, slot, snapshot, liveRows }: IndexState) {
+    this.context = context;
+    this.root = root;
+    this.memtable = memtable.viewAt(slot);
+    this.slot = slot;
+    this.snapshot = snapshot;
+    this.liveRows = liveRows;
+  }
+
+  /** Loads one of the root's segments, if it is not in RAM. */
+  open(ref: SegmentRef): Promise<SegmentView> {
+    let view = this.opened.get(ref);
+    if (!view) this.opened.set(ref, (view = this.load(ref)));
+    return view;
+  }
+
+  openAll(): Promise<SegmentView[]> {
+    return Promise.all(this.root.segments.map((ref) => this.open(ref)));
+  }
+
+  release(): void {
+    this.isReleased = true;
+    this.memtable.release();
+    for (const lease of this.leases) this.context.segments.release(lease);
+  }
+
+  private async load(ref: SegmentRef): Promise<SegmentView> {
+    // A reader that has failed may still have parallel work under way.
+    if (this.isReleased) throw new Error("the view has been released");
+    const lease = this.context.segments.lease(ref, this.root.log.flushedThrough);
+    this.leases.push(lease);
+    const segment = lease.segment ?? (await lease.loaded);
+    segment.useGraph(ref.graph);
+    const live = this.liveRows?.get(ref.id) ?? segment.live.at(this.slot) ?? (await this.findLiveRows(ref, segment));
+    this.liveRows?.set(ref.id, live);
+    return { ref, segment, live };
+  }
+
+  private async findLiveRows(ref: SegmentRef, segment: Segment): Promise<RowSet> {
+    const { flushedThrough } = this.root.log;
+    const { live, keys } = segment;
+    if (live.through < flushedThrough) live.applyDeletes(await segment.readDeletedRows(ref), flushedThrough);
+    await live.applyMemtable(this.memtable, keys);
+    const shared = live.at(this.slot);
+    if (shared) return shared;
+
+    const own = new LiveRows(ref.rowCount, await segment.readDeletedRows(ref), flushedThrough);
+    await own.applyMemtable(this.memtable, keys);
+    return own.at(this.slot)!;
+  }
+}

@@ -1,0 +1,171 @@
+import pLimit from "p-limit";
+import { Pacer } from "../../base/pacer.js";
+import { addRow, type Bitmap, emptyBitmap } from "../bitmap.js";
+import type { Column } from "../columns.js";
+import { hasElements, type Reading, readTerm } from "../fields/readings.js";
+import { type FieldSink, readFields, type RowGroup } from "./data-file.js";
+import type { Places } from "./places.js";
+import { type Postings, PostingsBuilder } from "./postings.js";
+
+export interface FieldReading {
+  readonly field: string;
+  readonly reading: Reading;
+}
+
+/** The terms of some row groups: those of values that are no lists, and those of the elements of lists. */
+export interface FieldPart {
+  readonly values: Postings;
+  readonly elements: Postings;
+}
+
+/** One reading of one field, in the row groups that queries have needed so far. It never changes. */
+export interface FieldPostings {
+  readonly parts: readonly FieldPart[];
+  readonly groups: ReadonlySet<RowGroup>;
+  /** The rows of those groups; undefined once they are all the segment's. */
+  readonly coveredRows: Bitmap | undefined;
+}
+
+const PARALLEL_GROUPS = 64;
+
+const idOf = ({ field, reading }: FieldReading): string => `${reading} ${field}`;
+const sizeOf = (part: FieldPart): number => part.values.rows.length + part.elements.rows.length;
+
+/** A segment's metadata by field. It is read from the table's columns when a query first needs it, and kept in RAM. */
+export class StoredFields {
+  memoryBytes = 0;
+  private readonly loaded = new Map<string, FieldPostings>();
+  private lastUsed: readonly FieldReading[] = [];
+  /** One load at a time, so that queries which arrive together share it. */
+  private readonly lane = pLimit(1);
+  private readonly groups: readonly RowGroup[];
+  private readonly places: Places;
+  private readonly rowCount: number;
+
+  constructor(groups: readonly RowGroup[], places: Places, rowCount: number) {
+    this.groups = groups;
+    this.places = places;
+    this.rowCount = rowCount;
+  }
+
+  /** The postings of each reading, if those of some groups, by default all, are in RAM. */
+  tryGet(wanted: readonly FieldReading[], groups = this.groups): FieldPostings[] | undefined {
+    const found: FieldPostings[] = [];
+    for (const each of wanted) {
+      const postings = this.loaded.get(idOf(each));
+      if (!postings || (postings.coveredRows && !groups.every((group) => postings.groups.has(group)))) return undefined;
+      found.push(postings);
+    }
+    this.lastUsed = wanted;
+    return found;
+  }
+
+  /** Reads no other groups than those given. */
+  async get(
+    wanted: readonly FieldReading[],
+    groups: readonly RowGroup[],
+    columns: readonly Column[],
+  ): Promise<FieldPostings[]> {
+    return this.tryGet(wanted, groups) ?? this.lane(() => this.load(wanted, groups, columns));
+  }
+
+  /** Frees all but what the latest query used. */
+  shed(): void {
+    const hot = new Set(this.lastUsed.map(idOf));
+    for (const id of this.loaded.keys()) if (!hot.has(id)) this.keep(id, undefined);
+  }
+
+  private async load(
+    wanted: readonly FieldReading[],
+    groups: readonly RowGroup[],
+    columns: readonly Column[],
+  ): Promise<FieldPostings[]> {
+    const pacer = new Pacer();
+    const loads = wanted.map((each) => ({
+      ...each,
+      before: this.loaded.get(idOf(each)) ?? {
+        parts: [],
+        groups: new Set<RowGroup>(),
+        coveredRows: emptyBitmap(this.rowCount),
+      },
+      values: new PostingsBuilder(),
+      elements: new PostingsBuilder(),
+    }));
+    await pLimit(PARALLEL_GROUPS).map(groups, (group) => {
+      const lacking = loads.filter(({ before }) => !before.groups.has(group));
+      const sinks = lacking.map(
+        ({ field }) => [field, this.sinkOf(lacking.filter((each) => each.field === field))] as const,
+      );
+      return lacking.length > 0 ? readFields(group, new Map(sinks), columns, pacer) : undefined;
+    });
+
+    const results: FieldPostings[] = [];
+    for (const load of loads) {
+      const added = groups.filter((group) => !load.before.groups.has(group));
+      results.push(added.length === 0 ? load.before : await this.extend(load, added, pacer));
+      this.keep(idOf(load), results.at(-1));
+    }
+    this.lastUsed = wanted;
+    return results;
+  }
+
+  private sinkOf(loads: readonly Load[]): FieldSink {
+    return (place, value) => {
+      const row = this.places.rowAt(place);
+      for (const { reading, values, elements } of loads) {
+        if (hasElements(reading, value)) {
+          for (const term of new Set(value.map((element) => readTerm(reading, element))))
+            if (term !== undefined) elements.add(row, term);
+          continue;
+        }
+        const term = readTerm(reading, value);
+        if (term !== undefined) values.add(row, term);
+      }
+      return (loads.length * (Array.isArray(value) ? value.length + 1 : 1)) / 2;
+    };
+  }
+
+  /** A new part takes in the earlier ones that are not much larger, so parts stay few and a row is sorted few times. */
+  private async extend(
+    { before, values, elements }: Load,
+    added: readonly RowGroup[],
+    pacer: Pacer,
+  ): Promise<FieldPostings> {
+    const groups = new Set([...before.groups, ...added]);
+    const isWhole = groups.size === this.groups.length;
+    const parts = [...before.parts];
+    let size = added.reduce((sum, group) => sum + group.layout.rowCount, 0);
+    while (parts.length > 0 && (isWhole || sizeOf(parts.at(-1)!) <= 2 * size)) {
+      const part = parts.pop()!;
+      size += sizeOf(part);
+      await values.addAll(part.values, pacer);
+      await elements.addAll(part.elements, pacer);
+    }
+    parts.push({ values: await values.build(pacer, this.rowCount), elements: await elements.build(pacer) });
+    if (isWhole) return { parts, groups, coveredRows: undefined };
+
+    const coveredRows = before.coveredRows!.slice();
+    for (const { firstPlace, layout } of added) {
+      for (let i = 0; i < layout.rowCount; i++) addRow(coveredRows, this.places.rowAt(firstPlace + i));
+    }
+    return { parts, groups, coveredRows };
+  }
+
+  private keep(id: string, postings: FieldPostings | undefined): void {
+    this.memoryBytes += bytesOf(postings) - bytesOf(this.loaded.get(id));
+    if (postings) this.loaded.set(id, postings);
+    else this.loaded.delete(id);
+  }
+}
+
+interface Load extends FieldReading {
+  readonly before: FieldPostings;
+  readonly values: PostingsBuilder;
+  readonly elements: PostingsBuilder;
+}
+
+function bytesOf(postings: FieldPostings | undefined): number {
+  const { parts = [], coveredRows } = postings ?? {};
+  const bytes = coveredRows?.byteLength ?? 0;
+  return parts.reduce((sum, { values, elements }) => sum + values.memoryBytes + elements.memoryBytes, bytes);
+}
