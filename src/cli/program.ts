@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } from "./flags.js";
-import type { IngestFlags } from "./ingest.js";
+import { addIngestFlags, type IngestFlags } from "./ingest-flags.js";
 import { addQueryFlags, type QueryFlags } from "./query-flags.js";
 import type { ServeFlags } from "./serve.js";
 import { printable } from "./terminal-text.js";
@@ -46,15 +46,15 @@ function addServe(program: Command): void {
 }
 
 function addIngest(program: Command): void {
-  addIndexFlags(program.command("ingest"))
-    .description("embed the rows of JSONL files into an index, which is made if it is missing")
-    .argument("<path>", "a JSONL file, plain or gzipped, or a folder of them")
-    .option("--text <column>", "the column to embed; by default text, content, body, or the one with the most text")
-    .option("--key <column>", "the column that names a row; by default id, _id, key, or a hash of the row")
+  addIngestFlags(addIndexFlags(program.command("ingest")))
+    .description("load the rows of files into an index, which is made if it is missing")
+    .argument("<path>", "a CSV, TSV, JSON, JSONL, Parquet or Arrow file, plain or gzipped, or a folder of them")
     .addHelpText(
       "after",
       examples(
         INGEST_EXAMPLE,
+        "serac ingest events.csv.gz --index weather/events --partition-by 'month(date)' --column zip:string",
+        "serac ingest photos.parquet --index shop/photos --vector clip --metric dot",
         "serac ingest exports/ --index support/tickets --text summary --key ticket --endpoint http://127.0.0.1:7420",
       ),
     )

@@ -12,6 +12,7 @@ const DEFAULT_COLUMNS = 80;
 const ERASE_LINE = "\r\x1b[K";
 /** A log gets a line for each such share of a task. */
 const LOGGED_SHARE = 0.25;
+const LOG_INTERVAL_MS = 30_000;
 const MB = 1_000_000;
 
 /** Everything that is not a command's result: notices, and progress as a bar on a terminal or as lines in a log. */
@@ -19,8 +20,13 @@ export class Reporter {
   private readonly isTerminal: boolean;
   private readonly loggedSteps = new Map<string, number>();
   private bar = "";
+  private loggedAtMs: number;
 
-  constructor(private readonly screen: Screen = process.stderr) {
+  constructor(
+    private readonly screen: Screen = process.stderr,
+    private readonly nowMs: () => number = Date.now,
+  ) {
+    this.loggedAtMs = nowMs();
     this.isTerminal = screen.isTTY === true && process.env.TERM !== "dumb";
   }
 
@@ -42,6 +48,14 @@ export class Reporter {
     const width = (this.screen.columns || DEFAULT_COLUMNS) - 1;
     const bar = printable([task, gauge, detail].filter(Boolean).join(" ")).slice(0, width);
     if (bar !== this.bar) this.screen.write(ERASE_LINE + (this.bar = bar));
+  }
+
+  /** Progress that may take hours, so that a log gets a line of it too, now and then. */
+  advance(task: string, share: number | undefined, detail: string): void {
+    if (this.isTerminal) return this.progress(task, share, detail);
+    if (this.nowMs() - this.loggedAtMs < LOG_INTERVAL_MS) return;
+    this.loggedAtMs = this.nowMs();
+    this.notice(`${task}: ${detail}`);
   }
 
   download({ file, loadedBytes, totalBytes = loadedBytes }: DownloadProgress): void {

@@ -1,21 +1,20 @@
 import { hasCode, quote, SeracError } from "../base/errors.js";
+import { stringifyJson } from "../base/json.js";
 import { batchesOf } from "../ingest/batches.js";
-import { type CheckedInput, checkRows } from "../ingest/check-rows.js";
+import { type CheckedInput, type CheckOptions, checkRows } from "../ingest/check-rows.js";
+import type { IngestOptions } from "../ingest/options.js";
+import type { Plan } from "../ingest/plan.js";
 import { findSource } from "../ingest/source.js";
+import { modelNamed } from "../models/catalog.js";
 import type { IndexName } from "../vectors/root.js";
-import { DEFAULT_TEXT_FIELD, type Operations, type StatusReply } from "./operations.js";
+import type { Operations, StatusReply } from "./operations.js";
 
-export interface IngestRequest extends IndexName {
+export interface IngestRequest extends IndexName, IngestOptions {
   /** A file or a folder. */
   readonly path: string;
-  /** The column to embed. */
-  readonly text?: string;
-  /** The column that names a row. */
-  readonly key?: string;
 }
 
-export interface IngestObserver {
-  readonly onReading?: (rows: number) => void;
+export interface IngestObserver extends Pick<CheckOptions, "onReading"> {
   /** The input is sound, and nothing has been stored yet. */
   readonly onChecked?: (input: CheckedInput) => void;
   readonly onLoading?: (rows: number, totalRows: number) => void;
@@ -23,7 +22,7 @@ export interface IngestObserver {
 }
 
 export interface IngestResult {
-  /** The rows of the input that have a text, those that a later one replaced included. */
+  /** The rows of the input that have a text or a vector, those that a later one replaced included. */
   readonly upserted: number;
   readonly truncated: number;
   readonly warnings: readonly string[];
@@ -32,35 +31,50 @@ export interface IngestResult {
 
 /** Checks all of the input, then loads it and flushes it. Loading the same input again replaces the same rows. */
 export async function ingestFiles(
-  serac: Operations,
-  { bucket, index, path, text, key }: IngestRequest,
+  serac: Pick<Operations, "status" | "createIndex" | "upsert" | "optimize">,
+  { bucket, index, path, ...options }: IngestRequest,
   observer: IngestObserver = {},
 ): Promise<IngestResult> {
   const name = { bucket, index };
+  // A misspelt model is refused before the input is read, which may take long.
+  if (options.model !== undefined) modelNamed("embedder", options.model);
   const source = await findSource(path);
   const existing = await serac.status(name).catch((error: unknown) => {
-    if (!hasCode(error, "not_found")) throw error;
+    if (hasCode(error, "not_found")) return undefined;
+    throw error;
   });
-  const indexTextField = existing ? (existing.textField ?? DEFAULT_TEXT_FIELD) : undefined;
-  const input = await checkRows(source, { text, key, indexTextField, onReading: observer.onReading });
+  const input = await checkRows(source, { ...options, existing, onReading: observer.onReading });
   observer.onChecked?.(input);
-  if (!existing) await createIndex(serac, name, input.textField);
+  if (!existing) await createIndex(serac, name, input.plan, options);
   const loaded = await load(serac, name, input, observer);
   observer.onIndexing?.();
   return { ...loaded, status: await serac.optimize({ ...name, merge: "tiers" }) };
 }
 
-async function createIndex(serac: Operations, name: IndexName, textField: string): Promise<void> {
+async function createIndex(
+  serac: Pick<Operations, "status" | "createIndex">,
+  name: IndexName,
+  { textField, dimension, metric, schema }: Plan,
+  { model, language }: IngestOptions,
+): Promise<void> {
+  const request = { textField, dimension, metric, schema, model, language };
   try {
-    await serac.createIndex({ ...name, textField });
+    await serac.createIndex({ ...name, ...request });
   } catch (error) {
-    // Loads that start together may share the index that the first of them made.
-    if (!hasCode(error, "conflict") || (await serac.status(name)).textField !== textField) throw error;
+    if (!hasCode(error, "conflict")) throw error;
+    // Loads that start together may share the index that the first of them made, if the rows were checked for it.
+    const made = await serac.status(name);
+    const isSame = (a: unknown, b: unknown): boolean => stringifyJson(a) === stringifyJson(b);
+    const madeSettings = new Map(Object.entries(made));
+    const agrees = Object.entries(request).every(
+      ([key, value]) => value === undefined || isSame(value, madeSettings.get(key)),
+    );
+    if (!agrees || !isSame(schema, made.schema)) throw error;
   }
 }
 
 async function load(
-  serac: Operations,
+  serac: Pick<Operations, "upsert">,
   name: IndexName,
   input: CheckedInput,
   { onLoading }: IngestObserver,

@@ -1,21 +1,26 @@
 // Reads a whole input before any of it is stored.
 import { createHash } from "node:crypto";
-import { quote, SeracError } from "../base/errors.js";
-import { type ColumnNames, type Columns, ColumnSurvey, foldName } from "./columns.js";
+import { quote } from "../base/errors.js";
+import { chooseColumns, USUAL_NAMES } from "./columns.js";
 import { Doubts } from "./doubts.js";
-import { recordsOf } from "./jsonl.js";
-import { describePlace, type Source } from "./source.js";
-import { toRow } from "./to-row.js";
+import type { InputRecord, ReadOptions } from "./formats/input-record.js";
+import { recordsOf } from "./formats/read-records.js";
+import type { ExistingIndex, IngestOptions } from "./options.js";
+import { makePlan, type Plan } from "./plan.js";
+import { describePlace, refuse, type Source } from "./source.js";
+import { Survey } from "./survey.js";
+import { checkRow, isBare, toRow } from "./to-row.js";
 
 export interface CheckedInput {
   readonly source: Source;
-  readonly columns: Columns;
-  /** The metadata field in which the index keeps the text. */
-  readonly textField: string;
-  /** The rows that have a text. */
+  readonly reading: ReadOptions;
+  readonly plan: Plan;
+  /** The rows that have a text or a vector. */
   readonly rows: number;
+  /** What was guessed, and what a filter may treat otherwise than expected. */
   readonly doubts: readonly string[];
-  readonly textless?: { readonly count: number; readonly first: string };
+  /** Rows with neither a text nor a vector. */
+  readonly skipped?: { readonly count: number; readonly first: string };
   /** Rows whose key came earlier too. Past a million keys, the count may be too low. */
   readonly repeats?: {
     readonly count: number;
@@ -25,65 +30,86 @@ export interface CheckedInput {
   };
 }
 
-export interface CheckOptions extends ColumnNames {
-  readonly onReading?: (rows: number) => void;
+export interface CheckOptions extends IngestOptions {
+  readonly existing?: ExistingIndex;
+  /** The total is known once the input has been read through. */
+  readonly onReading?: (rows: number, totalRows?: number) => void;
 }
 
 /** Bounds memory. Only the report depends on it: a later row replaces an earlier one in any case. */
 const MAX_REMEMBERED_KEYS = 2 ** 20;
-const ROWS_PER_REPORT = 5000;
+const MAX_GUESSES = 5;
 
 /** Two passes, because what a row must hold depends on the columns of all the rows. */
 export async function checkRows(source: Source, options: CheckOptions): Promise<CheckedInput> {
-  const columns = await chooseColumns(source, options);
-  const textField = options.indexTextField ?? columns.text.name;
+  const { text, key, vector, existing, encoding, separator, headerLine, quotes, shortRows } = options;
+  const knownNames = [...USUAL_NAMES, text, key, vector, existing?.textField].filter(
+    (name) => typeof name === "string",
+  );
+  const reading = { encoding, separator, headerLine, quotes, shortRows, knownNames };
+  const { plan, totalRows } = await planFor(source, reading, options);
+
+  const guesses = new Set<string>();
+  const onGuess = (message: string): void => void (guesses.size < MAX_GUESSES && guesses.add(message));
+  const doubts = new Doubts(plan);
   const seen = new Set<number>();
-  const doubts = new Doubts(columns.key?.spellings ?? []);
   let rows = 0;
-  let textless: CheckedInput["textless"];
+  let skipped: CheckedInput["skipped"];
   let repeats: Omit<NonNullable<CheckedInput["repeats"]>, "isExact"> | undefined;
-  for await (const record of recordsOf(source)) {
-    const row = toRow(record, columns, textField);
-    if (!row) {
-      textless = { count: (textless?.count ?? 0) + 1, first: textless?.first ?? describePlace(record) };
-      continue;
+  for await (const records of recordsOf(source, { ...reading, onGuess })) {
+    for (const record of records) {
+      const row = toRow(record, plan);
+      if (!row) {
+        skipped = { count: (skipped?.count ?? 0) + 1, first: skipped?.first ?? describePlace(record) };
+        continue;
+      }
+      checkRow(row, record, plan);
+      doubts.add(row, record);
+      rows++;
+      const mark = fingerprint(row.key);
+      if (seen.has(mark)) {
+        repeats = { first: describePlace(record), key: row.key, ...repeats, count: (repeats?.count ?? 0) + 1 };
+      } else if (seen.size < MAX_REMEMBERED_KEYS) seen.add(mark);
     }
-    doubts.add(row, record);
-    const mark = fingerprint(row.key);
-    if (seen.has(mark)) {
-      repeats = { first: describePlace(record), key: row.key, ...repeats, count: (repeats?.count ?? 0) + 1 };
-    } else if (seen.size < MAX_REMEMBERED_KEYS) seen.add(mark);
-    if (++rows % ROWS_PER_REPORT === 0) options.onReading?.(rows);
+    options.onReading?.(rows + (skipped?.count ?? 0), totalRows);
   }
-  if (rows === 0) {
-    throw new SeracError("invalid", `column ${quote(columns.text.name)} is empty in every row; choose one with --text`);
-  }
-  const isExact = seen.size < MAX_REMEMBERED_KEYS;
+  if (rows === 0)
+    refuse(`column ${quote(plan.columns.text?.name ?? "")} is empty in every row; choose one with --text`);
   return {
     source,
-    columns,
-    textField,
+    reading,
+    plan,
     rows,
-    doubts: doubts.messages(),
-    textless,
-    repeats: repeats && { ...repeats, isExact },
+    doubts: [...guesses, ...plan.warnings, ...doubts.messages()],
+    skipped,
+    repeats: repeats && { ...repeats, isExact: seen.size < MAX_REMEMBERED_KEYS },
   };
 }
 
-async function chooseColumns(source: Source, { text, key, indexTextField, onReading }: CheckOptions): Promise<Columns> {
-  if (text !== undefined && indexTextField !== undefined && foldName(text) !== foldName(indexTextField)) {
-    throw new SeracError(
-      "invalid",
-      `the index embeds column ${quote(indexTextField)}, not ${quote(text)}; leave out --text, or load into a new index`,
-    );
-  }
-  const survey = new ColumnSurvey({ text, key, indexTextField });
-  for await (const { fields } of recordsOf(source)) {
-    survey.add(fields);
-    if (survey.rows % ROWS_PER_REPORT === 0) onReading?.(survey.rows);
-  }
-  if (survey.rows === 0) throw new SeracError("invalid", `${source.path} holds no rows`);
-  return survey.choose();
+async function planFor(
+  source: Source,
+  reading: ReadOptions,
+  options: CheckOptions,
+): Promise<{ plan: Plan; totalRows: number }> {
+  const declared = options.columns?.map(({ name }) => name) ?? [];
+  const surveyOf = async (counts: (record: InputRecord) => boolean): Promise<Survey> => {
+    const survey = new Survey([...reading.knownNames, ...declared], declared);
+    for await (const records of recordsOf(source, reading)) {
+      for (const record of records) if (counts(record)) survey.add(record);
+      options.onReading?.(survey.rows);
+    }
+    return survey;
+  };
+  const survey = await surveyOf(() => true);
+  if (survey.rows === 0) refuse(`${source.path} holds no rows`);
+  const columns = chooseColumns(survey, options, options.existing);
+  // A row of totals or units is skipped, so it must not turn a column of numbers into text.
+  const hasStrays = [...survey.profiles.values()].some(({ cells }) => cells.hasFewStrays());
+  const loaded = hasStrays ? await surveyOf((record) => !isBare(record, columns)) : survey;
+  return {
+    plan: makePlan(loaded.rows > 0 ? loaded : survey, columns, options, options.existing),
+    totalRows: survey.rows,
+  };
 }
 
 /** 53 bits of a hash, which take far less room than a long key. */

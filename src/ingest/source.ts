@@ -16,18 +16,27 @@ export interface Place {
   readonly file: string;
   /** From 1. */
   readonly line: number;
+  /** The file has no lines, so `line` counts its rows. */
+  readonly isBinary?: boolean;
 }
 
-const JSONL_NAME = /\.(jsonl|ndjson)(\.gz)?$/i;
+const DATA_NAME = /\.(csv|tsv|tab|psv|json|jsonl|ndjson|parquet|arrows?|feather|ipc)(\.gz)?$/i;
+export const FORMAT_NAMES = "CSV, TSV, JSON, JSONL, Parquet or Arrow";
 /** Puts part-9 before part-10, since the later of two rows with one key wins. */
 const NAME_ORDER = new Intl.Collator("en", { numeric: true });
 
-export function describePlace({ file, line }: Place): string {
-  return `${file}, line ${line}`;
+/** A column is given by its name, or by its position in the line. */
+export function describePlace({ file, line, isBinary }: Place, column?: string | number): string {
+  const within = column === undefined ? "" : `, column ${typeof column === "string" ? quote(column) : column}`;
+  return `${file}, ${isBinary ? "row" : "line"} ${line}${within}`;
 }
 
-export function badInput(place: Place, problem: string): SeracError {
-  return new SeracError("invalid", `${describePlace(place)}: ${problem}`);
+export function badInput(place: Place, problem: string, column?: string | number): SeracError {
+  return new SeracError("invalid", `${describePlace(place, column)}: ${problem}`);
+}
+
+export function refuse(message: string): never {
+  throw new SeracError("invalid", message);
 }
 
 export function unreadable(path: string, cause: unknown): SeracError {
@@ -37,7 +46,7 @@ export function unreadable(path: string, cause: unknown): SeracError {
   return new SeracError("invalid", `cannot read ${path}: ${reason}`, { cause });
 }
 
-/** A file is taken whatever its name. A folder gives its JSONL files at any depth, less the hidden ones. */
+/** A file is taken whatever its name. A folder gives its data files at any depth, less the hidden ones. */
 export async function findSource(path: string): Promise<Source> {
   const found = path === "-" ? undefined : await stat(path).catch((cause) => Promise.reject(unreadable(path, cause)));
   if (found?.isFile()) return { path, files: [path] };
@@ -50,12 +59,12 @@ export async function findSource(path: string): Promise<Source> {
   const files: string[] = [];
   let ignored: Source["ignored"];
   for await (const file of filesUnder(path)) {
-    if (JSONL_NAME.test(file)) files.push(file);
+    if (DATA_NAME.test(file)) files.push(file);
     else ignored = { count: (ignored?.count ?? 0) + 1, first: ignored?.first ?? file };
   }
   if (files.length > 0) return { path, files, ignored };
   const advice = ignored ? `; to read a file with another name, such as ${ignored.first}, give its own path` : "";
-  throw new SeracError("invalid", `the folder ${path} holds no *.jsonl or *.ndjson file, plain or .gz${advice}`);
+  throw new SeracError("invalid", `the folder ${path} holds no file named as ${FORMAT_NAMES}${advice}`);
 }
 
 /** Does not follow a link to a folder, which could lead in a circle. */

@@ -1,19 +1,24 @@
 import { createHash } from "node:crypto";
 import { hasCode, quote } from "../base/errors.js";
-import { isJsonObject, type Json, stringifyJson } from "../base/json.js";
-import { checkPuts } from "../vectors/check-input.js";
-import { valueOf } from "../vectors/columns.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
+import { checkPuts, checkVector } from "../vectors/check-input.js";
+import { conform } from "../vectors/fields/schema.js";
 import type { IndexDefinition } from "../vectors/root.js";
 import { compareKeys, type Metadata } from "../vectors/row.js";
-import type { Column, Columns } from "./columns.js";
-import type { InputRecord } from "./jsonl.js";
+import { arrayOf, type CellFormat, NULL_SPELLING, readCell } from "./cells/read-cell.js";
+import type { Columns } from "./columns.js";
+import type { InputRecord } from "./formats/input-record.js";
+import type { Plan } from "./plan.js";
 import { badInput } from "./source.js";
+import type { Column } from "./survey.js";
 
-export interface TextRow {
+/** It has a text, a vector or both. */
+export interface InputRow {
   readonly key: string;
-  readonly text: string;
+  readonly text?: string;
+  readonly vector?: Float32Array;
   /** Every other field that is not null. The key's column stays, since a filter cannot test the key itself. */
-  readonly metadata: Metadata;
+  readonly metadata?: Metadata;
 }
 
 /** 96 bits. */
@@ -21,40 +26,115 @@ const DERIVED_KEY_LENGTH = 24;
 /** Lets a row's key and metadata pass through the index's own checks before it has a vector. */
 const STAND_IN: IndexDefinition = { dimension: 1, metric: "euclidean", nonFilterableFields: [] };
 
-/** Undefined for a record with no text. Throws for one that an index whose text is in `textField` would refuse. */
-export function toRow(record: InputRecord, columns: Columns, textField: string): TextRow | undefined {
-  const text = textOf(record, columns.text);
-  if (text === undefined) return undefined;
-  // A null is left out: no filter can ask for one, and `$exists` would take it for a value.
-  const metadata = Object.fromEntries(
-    Object.entries(record.fields).filter(([name, value]) => value !== null && !columns.text.spellings.includes(name)),
-  );
-  if (Object.hasOwn(metadata, textField)) {
-    throw badInput(record, `the index keeps its text in ${quote(textField)}, which is another column here`);
-  }
-  const key = columns.key && keyOf(record, columns.key);
-  try {
-    checkPuts([{ key: key ?? "row", vector: [1], metadata: { ...metadata, [textField]: text } }], "", STAND_IN);
-  } catch (error) {
-    throw hasCode(error, "invalid") ? badInput(record, error.message.replace(/ of vector "(\\.|[^"])*"/, "")) : error;
-  }
-  return { key: key ?? derivedKey(text, metadata), text, metadata };
+/** Whether a record has neither a text nor a vector, as a row of totals or units has not. */
+export function isBare(record: InputRecord, { text, vector }: Columns): boolean {
+  const cell = text ? cellOf(record.fields, text) : null;
+  const hasText = cell !== null && (typeof cell !== "string" || cell.trim() !== "");
+  return !hasText && !record.exported && (!vector || vectorCellOf(record, vector) === null);
 }
 
-function cellOf({ fields }: InputRecord, { spellings }: Column): Json {
-  return spellings.reduce<Json>((found, name) => found ?? valueOf(fields, name) ?? null, null);
+/** Undefined for a bare record. Throws for one that the index would refuse. */
+export function toRow(record: InputRecord, plan: Plan): InputRow | undefined {
+  const { columns, textField, schema } = plan;
+  if (isBare(record, columns)) return undefined;
+  // An export's text is a field like any other, so that it comes back just as it was.
+  const textColumn = record.exported ? undefined : columns.text;
+  const text = textColumn && textOf(record, textColumn);
+  const vector = vectorOf(record, plan);
+  let metadata = metadataOf(record, plan, textColumn);
+  if (text !== undefined && textField !== undefined && Object.hasOwn(metadata, textField)) {
+    throw badInput(record, `the index keeps its text in ${quote(textField)}, which is another column here`);
+  }
+  if (schema) metadata = conform(metadata, schema, (problem, field) => fail(record, `the row ${problem}`, field));
+  if (record.exported) return { key: record.exported.key, vector, metadata: record.exported.metadata && metadata };
+  const key = columns.key && keyOf(record, metadata, columns.key);
+  return { key: key ?? derivedKey(text, metadata, vector), text, vector, metadata };
+}
+
+/** Applies the index's own limits, and returns the length of the row's JSON. */
+export function checkRow({ key, text, metadata }: InputRow, record: InputRecord, { textField = "text" }: Plan): number {
+  const stored = text === undefined ? metadata : { ...metadata, [textField]: text };
+  const [put] = placed(record, () => checkPuts([{ key, vector: [1], metadata: stored }], "", STAND_IN));
+  return key.length + put!.metadataJson.length;
+}
+
+function placed<Result>(record: InputRecord, check: () => Result, column?: string): Result {
+  try {
+    return check();
+  } catch (error) {
+    if (!hasCode(error, "invalid")) throw error;
+    throw badInput(
+      record,
+      error.message.replace(/ of vector "(\\.|[^"])*"/, "").replace('index ""', "the index"),
+      column,
+    );
+  }
+}
+
+function fail(record: InputRecord, problem: string, column?: string): never {
+  throw badInput(record, problem, column);
+}
+
+function metadataOf(record: InputRecord, { columns, formats, converted }: Plan, text: Column | undefined): Metadata {
+  const entries: [string, Json][] = [];
+  for (const name of Object.keys(record.fields)) {
+    if (text?.spellings.includes(name) || columns.vector?.spellings.includes(name)) continue;
+    let value: Json = record.fields[name]!;
+    const format = record.separator !== undefined || converted.has(name) ? formats.get(name) : undefined;
+    if (format && typeof value === "string") value = readCell(value, format);
+    else if (format && typeof value !== "object" && !isNumeric(format)) value = readCell(String(value), format);
+    // A null is left out: no filter can ask for one, and `$exists` would take it for a value.
+    if (value !== null || record.exported) entries.push([name, value]);
+  }
+  return Object.fromEntries(entries);
+}
+
+function isNumeric({ type }: CellFormat): boolean {
+  return type === "long" || type === "double" || type.startsWith("decimal");
+}
+
+function cellOf(fields: JsonObject, { spellings }: Column): Json {
+  return spellings.reduce<Json>((found, name) => found ?? (Object.hasOwn(fields, name) ? fields[name]! : null), null);
 }
 
 function textOf(record: InputRecord, column: Column): string | undefined {
-  const value = cellOf(record, column);
+  const value = cellOf(record.fields, column);
   if (value === null) return undefined;
   // A spreadsheet turns a text such as "404" into a number.
   if (typeof value !== "object") return String(value).trim() === "" ? undefined : String(value);
   throw badInput(record, `text column ${quote(column.name)} holds ${kindOf(value)}; it must hold a string`);
 }
 
-function keyOf(record: InputRecord, column: Column): string {
-  const cell = cellOf(record, column);
+function vectorCellOf({ fields }: InputRecord, column: Column): Json {
+  const cell = cellOf(fields, column);
+  return typeof cell === "string" && NULL_SPELLING.test(cell.trim()) ? null : cell;
+}
+
+function vectorOf(record: InputRecord, { columns, dimension = 0, metric, canEmbed }: Plan): Float32Array | undefined {
+  const name = columns.vector?.name;
+  let values = record.exported?.vector;
+  const cell = values || !columns.vector ? null : vectorCellOf(record, columns.vector);
+  if (cell !== null) {
+    const array = typeof cell === "string" ? arrayOf(cell.trim()) : cell;
+    if (Array.isArray(array) && array.every((item) => typeof item === "number")) values = array;
+    else
+      fail(
+        record,
+        `${quote(typeof cell === "string" ? cell : stringifyJson(cell))} is not a JSON array of numbers`,
+        name,
+      );
+  }
+  if (values) {
+    const definition = { dimension, metric, nonFilterableFields: [] };
+    return placed(record, () => checkVector(values, "", definition, () => "the vector"), name);
+  }
+  if (canEmbed) return undefined;
+  return fail(record, "the row has no vector; give it one, or name with --model the model that made the others", name);
+}
+
+function keyOf(record: InputRecord, metadata: Metadata, column: Column): string {
+  // The key may be the text too, which is not among the metadata.
+  const cell = cellOf(metadata, column) ?? cellOf(record.fields, column);
   // As mongoexport writes an id.
   const value = isJsonObject(cell) && typeof cell.$oid === "string" ? cell.$oid : cell;
   if (typeof value === "string" ? value.trim() !== "" : typeof value === "bigint") return String(value);
@@ -73,8 +153,8 @@ function kindOf(value: Json): string {
 }
 
 /** Stored rows carry these keys, so this must never change. The order of fields does not enter into it. */
-function derivedKey(text: string, metadata: Metadata): string {
-  const content = stringifyJson([text, canonical(metadata)]);
+function derivedKey(text: string | undefined, metadata: Metadata, vector: Float32Array | undefined): string {
+  const content = stringifyJson([text ?? null, canonical(metadata), ...(vector ? [Array.from(vector)] : [])]);
   return createHash("sha256").update(content).digest("hex").slice(0, DERIVED_KEY_LENGTH);
 }
 

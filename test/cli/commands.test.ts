@@ -114,10 +114,10 @@ describe("serac serve", () => {
 describe("mistakes", () => {
   it("leave no store behind", async () => {
     const { run, write, cwd } = workplace();
-    write("rows.csv", "id,text\n1,hello\n");
+    write("rows.csv", "id,text\n1,hello,world\n");
     expect((await run("query", "x", ...INDEX)).stderr).toContain('there is no Serac data in "./serac-data"');
     expect((await run("optimize", ...INDEX, "--store", ".")).code).toBe(1);
-    expect((await run("ingest", "rows.csv", ...INDEX)).stderr).toContain("looks like CSV");
+    expect((await run("ingest", "rows.csv", ...INDEX)).stderr).toContain("the row has 3 cells");
     expect(readdirSync(cwd)).toEqual(["rows.csv"]);
   });
 

@@ -1,30 +1,13 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { gzipSync } from "node:zlib";
+import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { batchesOf } from "../../src/ingest/batches.js";
-import { type CheckOptions, checkRows } from "../../src/ingest/check-rows.js";
+import type { CheckOptions } from "../../src/ingest/check-rows.js";
 import { findSource } from "../../src/ingest/source.js";
-import type { TextRow } from "../../src/ingest/to-row.js";
 import { testFolder } from "../support/engines.js";
-
-type Content = string | Buffer;
-
-async function readFolder(files: Record<string, Content>, options: CheckOptions = {}) {
-  const folder = testFolder();
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), content);
-  }
-  const input = await checkRows(await findSource(folder), options);
-  const batches: TextRow[][] = [];
-  for await (const { rows } of batchesOf(input)) batches.push(rows);
-  return { ...input, batches, loaded: batches.flat() };
-}
+import { type Content, existingIndex, jsonl, readFolder, refusal, utf16 } from "./read-input.js";
 
 const read = (content: Content, options?: CheckOptions) => readFolder({ "in.jsonl": content }, options);
-const jsonl = (...rows: object[]) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
-const utf16 = (text: string) => Buffer.from(text, "utf16le");
 
 describe("a file as people save it", () => {
   // Longer than one read, so that characters and line ends are cut in two.
@@ -43,6 +26,9 @@ describe("a file as people save it", () => {
     ["UTF-16BE without a mark", utf16(plain).swap16()],
     ["gzip", gzipSync(plain)],
     ["gzip around UTF-16", gzipSync(utf16(`\ufeff${plain}`))],
+    ["an array on one line", JSON.stringify(rows)],
+    ["an indented array and CRLF", JSON.stringify(rows, null, 2).replaceAll("\n", "\r\n")],
+    ["indented objects in a row", rows.map((row) => JSON.stringify(row, null, 1)).join("\n")],
     ["names in capitals", plain.replaceAll('"id"', '"ID"').replaceAll('"text"', '"Text"')],
   ])("gives the same rows with %s", async (_, content) => {
     const { loaded } = await read(content);
@@ -50,38 +36,57 @@ describe("a file as people save it", () => {
   });
 });
 
+it("reads any JSON array as the lines that it would make, brackets and escapes in strings included", async () => {
+  const text = fc
+    .string({ unit: fc.constantFrom(...'{}[]",\\\n é'), minLength: 1 })
+    .map((piece) => `a${piece.repeat(900)}`);
+  const rows = fc.sample(fc.record({ text, more: fc.jsonValue({ maxDepth: 2 }) }), { seed: 1, numRuns: 200 });
+  const [array, lines] = await Promise.all([read(JSON.stringify(rows, null, 1)), read(jsonl(...rows))]);
+  expect(array.loaded).toEqual(lines.loaded);
+  expect(array.rows).toBe(200);
+});
+
 describe("bad input", () => {
   const good = '{"id":1,"text":"a"}\r\n\r\n';
 
   it.each<[string, Content]>([
-    ["line 1: this is a JSON array", '[\n{"text":"a"}\n]'],
-    ["line 1: this is a JSON array", `[${'{"text":"a"},'.repeat(700_000)}{}]`],
-    ["line 1: this JSON is spread over several lines", '{\n  "text": "a"\n}'],
-    ["line 1: this looks like CSV", '"id";"text"\n1;a'],
-    ["line 1: this looks like TSV", "id\ttext\n1\ta"],
+    ["line 1: this is not JSON; if it is CSV", '"id";"text"\n1;a'],
+    ["line 3, column 17: this is not valid JSON (Unexpected token 'b')", `${good} {"id":2,"text":b}`],
+    ["line 3, column 11: this is not valid JSON", '[{"id":1,"text":"a"},\n{"id":2,\n"text":"b}\n]'],
+    ["line 2, column 1: expected a comma", '[{"text":"a"}\n{"text":"b"}]'],
+    ["line 2, column 1: this is not valid JSON; take out the last comma", '[{"text":"a"},\n]'],
+    ["line 2: the array is not closed", '[{"text":"a"},\n{"text":"b"}'],
+    ["the object is cut short", '[{"text":"a"},\n{"text":"b"'],
+    ['line 1: expected a JSON object, not "1, 2]"', "[1, 2]"],
+    ['one row, whose field "data" holds objects', '{\n"status":"ok","data":[{"text":"a"}]}'],
+    ["line 1: this object is not closed within 8 MiB", `{"data":[${'{"text":"a"},'.repeat(700_000)}{}]}`],
     ["line 1: this is a Markdown code fence", `\`\`\`json\n${good}`],
     ["line 3: this is a comment", `${good}// the end`],
     ["line 3: expected a JSON object", `${good}42`],
     ["write null for NaN", `${good}{"id":2,"text":"b","n":NaN}`],
     ["take out the last comma", `${good}{"id":2,"text":"b",}`],
-    ["line 3: the text is not UTF-8", Buffer.from(`${good}{"id":2,"text":"café"}`, "latin1")],
+    [
+      "line 4: the file is neither all UTF-8 nor all Windows-1252",
+      Buffer.concat([Buffer.from(`${good}{"text":"café"}\n`), Buffer.from('{"text":"café"}', "latin1")]),
+    ],
     ['line 3: key column "id" holds nothing', `${good}{"text":"b"}`],
     ['line 3: text column "text" holds an array', `${good}{"id":2,"text":["b"]}`],
     ["line 3: the metadata holds Infinity", `${good}{"id":2,"text":"b","n":1e999}`],
     ["line 3: the metadata has 1048593 bytes", good + jsonl({ id: 2, text: "b".repeat(2 ** 20 - 1) })],
     ["line 3: the line is longer than 8 MiB", `${good}{"text":"${"b".repeat(9 * 2 ** 20)}"}`],
     ["damaged or cut short", gzipSync(good).subarray(0, -5)],
-    ["begins as UTF-16", utf16(`\ufeff${good}`).subarray(0, -1)],
-    ["is a Parquet file", "PAR1\x15\x04"],
+    ["is not valid UTF-16LE", utf16(`\ufeff${good}`).subarray(0, -1)],
+    ["a zip archive or a spreadsheet", "PK\x03\x04"],
+    ['column "text" is empty in every row', jsonl({ text: null, state: "Ohio" })],
     ["holds no rows", ""],
     ['found no column of text to embed; the columns are "id", "n"', jsonl({ id: "a", n: 1 })],
   ])("is refused with: %s", async (message, content) => {
-    await expect(read(content)).rejects.toMatchObject({ code: "invalid", message: expect.stringContaining(message) });
+    await expect(read(content)).rejects.toMatchObject(refusal(message));
   });
 
-  it("includes a path that does not exist, and a folder with no JSONL", async () => {
+  it("includes a path that does not exist, and a folder with no data file", async () => {
     await expect(findSource(join(testFolder(), "none"))).rejects.toThrow("there is no such file or folder");
-    await expect(readFolder({ "a.csv": "" })).rejects.toThrow("holds no *.jsonl");
+    await expect(readFolder({ "a.txt": "" })).rejects.toThrow("holds no file named as CSV");
   });
 });
 
@@ -93,8 +98,8 @@ describe("columns", () => {
 
   it("match in another letter case, and the index's spelling is kept", async () => {
     const files = { "1.jsonl": jsonl({ ID: 1, Body: "a" }), "2.jsonl": jsonl({ id: 2, BODY: "b" }) };
-    expect(await readFolder(files, { indexTextField: "body" })).toMatchObject({
-      textField: "body",
+    expect(await readFolder(files, { existing: existingIndex({ textField: "body" }) })).toMatchObject({
+      plan: { textField: "body" },
       loaded: [
         { key: "1", text: "a" },
         { key: "2", text: "b" },
@@ -112,7 +117,27 @@ describe("columns", () => {
   it("must exist, and agree with the index", async () => {
     const content = jsonl({ title: "a", text: "b" });
     await expect(read(content, { key: "constructor" })).rejects.toThrow('the columns are "title", "text"');
-    await expect(read(content, { text: "title", indexTextField: "text" })).rejects.toThrow("load into a new index");
+    await expect(read(content, { text: "title", existing: existingIndex() })).rejects.toThrow("load into a new index");
+  });
+
+  it("keep JSON's values as they are, unless --column converts them", async () => {
+    const content = jsonl({ id: 1, text: "a", day: "03/14/2017", zip: 2134, n: "1,250.5" });
+    expect(await read(content)).toMatchObject({
+      plan: { schema: undefined },
+      loaded: [{ metadata: { day: "03/14/2017" } }],
+      doubts: [expect.stringContaining('unless --column "day:date" converts them')],
+    });
+    const columns = [
+      { name: "Day", type: "date" },
+      { name: "zip", type: "string" },
+      { name: "n", type: "double" },
+    ] as const;
+    expect((await read(content, { columns })).loaded[0].metadata).toEqual({
+      id: 1,
+      day: "2017-03-14",
+      zip: "2134",
+      n: 1250.5,
+    });
   });
 
   it("raise a doubt where a filter would miss rows", async () => {
