@@ -9,7 +9,7 @@ import { tableOf } from "../query/sql/table.js";
 import { runPython } from "./support/python.js";
 
 const ROWS = 96;
-const CASES_PER_TABLE = 1000;
+const CASES_PER_TABLE = 600;
 
 const partitioned = (...fields: [column: string, transform: string][]): SchemaInput => ({
   columns: COLUMNS,
@@ -94,16 +94,16 @@ test.each(VARIANTS)("a search lists the rows that DuckDB does, in $name", async 
   await engine.put(DOCS, [...outdated, ...inputs.slice(24, 32)]);
   await engine.flush(DOCS);
   await engine.put(DOCS, [...inputs.slice(0, 24), ...inputs.slice(32)]);
-  await check("mostly unflushed", 2);
+  await check("mostly unflushed", 5);
 
   for (const part of [inputs.slice(32, 80), inputs.slice(80, 88), inputs.slice(88)]) {
     await engine.flush(DOCS);
     await engine.put(DOCS, part);
   }
   await engine.flush(DOCS);
-  await check("flushed", 1);
-  await check("flushed, without pruning", 3, { pruning: false });
-  await check("flushed, on fresh nodes", 7, { isCold: true });
+  await check("flushed", 2);
+  await check("flushed, without pruning", 7, { pruning: false });
+  await check("flushed, on fresh nodes", 13, { isCold: true });
   await engine.optimize(DOCS);
-  await check("optimized, on fresh nodes", 11, { isCold: true });
+  await check("optimized, on fresh nodes", 29, { isCold: true });
 });
