@@ -62,7 +62,7 @@ test("boto3 can call every operation that it knows", async () => {
     [
       "update_metadata_configuration",
       { ...INDEX, add: { textSearchConfigurations: [{ metadataKey: "genre" }] } },
-      invalid("not supported"),
+      output({ indexArn: INDEX_ARN }),
     ],
     ["tag_resource", { resourceArn, tags: { env: "dev" } }],
     ["untag_resource", { resourceArn, tagKeys: ["a b+c"] }],
@@ -87,6 +87,39 @@ test("boto3 can call every operation that it knows", async () => {
   ];
   const methods = await runSteps(url, steps);
   expect([...new Set(steps.map(([method]) => method))].sort()).toEqual(methods);
+});
+
+test("boto3 configures text search, and reads the scores of a full-text and of a hybrid query", async () => {
+  const { url } = await testServer();
+  const body = { metadataKey: "body", language: "en" };
+  const metadataConfiguration = { nonFilterableMetadataKeys: ["body"], textSearchConfigurations: [body] };
+  const vectors = [row("hat", [1, 0], { body: "a wool hat" }), row("boot", [0, 1], { body: "walking boots" })];
+  const words = { ...INDEX, topK: 5, queryTexts: [{ metadataKey: "body", text: "boot" }], returnScores: true };
+  const bm25Scores = [{ metadataKey: "body", score: expect.any(Number) }];
+  const fused = expect.any(Number);
+  await runSteps(url, [
+    ["create_vector_bucket", BUCKET],
+    ["create_index", { ...INDEX, ...SHAPE, metadataConfiguration }],
+    [
+      "get_index",
+      INDEX,
+      output({ index: { metadataConfiguration: { textSearchConfigurations: [{ ...body, status: "ACTIVE" }] } } }),
+    ],
+    ["put_vectors", { ...INDEX, vectors }],
+    ["query_vectors", words, output({ vectors: [{ key: "boot", scores: { bm25Scores } }] })],
+    [
+      "query_vectors",
+      { ...words, ...NEAR },
+      output({
+        vectors: [
+          { key: "boot", scores: { fused, bm25Scores, vectorDistance: 1 } },
+          { key: "hat", scores: { fused, bm25Scores: [], vectorDistance: 0 } },
+        ],
+      }),
+    ],
+    ["update_metadata_configuration", { ...INDEX, delete: { textSearchConfigurations: [{ metadataKey: "body" }] } }],
+    ["query_vectors", words, invalid('"body"')],
+  ]);
 });
 
 test("64-bit integers in metadata stay exact, in answers and in filters, before and after a flush", async () => {

@@ -1,20 +1,17 @@
 import { z } from "zod";
 import { quote } from "../../base/errors.js";
+import { suggestName } from "../../base/nearest-name.js";
 import type { IndexInfo } from "../../vectors/catalog/indexes.js";
 import { LIMITS } from "../../vectors/limits.js";
 import { encryption, refuseKms, warnOfAes256 } from "./encryption.js";
 import { refuseField } from "./errors.js";
-import { API_LIMITS, DEFAULT_PAGE_SIZE } from "./limits.js";
-import { indexMode, jsonObject, list, optional, wholeNumber } from "./members.js";
+import { DEFAULT_PAGE_SIZE } from "./limits.js";
+import { indexMode, jsonObject, list, metadataKey, optional, wholeNumber } from "./members.js";
 import { arnOf, bucketMembers, bucketOf, indexMembers, indexOf } from "./names.js";
 import { type Operation, operation } from "./operation.js";
 import { namePageMembers, positionOf, tokenOf } from "./paging.js";
 import { checkTags } from "./tags.js";
-import { refuseTextSearch, textSearchEntries } from "./text-search.js";
-
-const KEY_LENGTH = { error: `must be 1 to ${API_LIMITS.nonFilterableKeyCharacters} characters long` };
-const nonFilterableKey = z.string().min(1, KEY_LENGTH).max(API_LIMITS.nonFilterableKeyCharacters, KEY_LENGTH);
-const textSearchChange = optional(z.object({ textSearchConfigurations: textSearchEntries }));
+import { configurationOf, textConfigurations, textKeys, withTextFields } from "./text-search.js";
 
 const createMembers = {
   ...bucketMembers,
@@ -24,13 +21,29 @@ const createMembers = {
   distanceMetric: z.enum(["cosine", "euclidean"]),
   metadataConfiguration: optional(
     z.object({
-      nonFilterableMetadataKeys: optional(list(nonFilterableKey, 0, LIMITS.nonFilterableFields)),
-      textSearchConfigurations: textSearchEntries,
+      nonFilterableMetadataKeys: optional(list(metadataKey, 0, LIMITS.nonFilterableFields)),
+      textSearchConfigurations: textConfigurations,
     }),
   ),
   encryptionConfiguration: encryption,
   tags: optional(jsonObject),
 };
+
+const reconfigureMembers = {
+  ...indexMembers,
+  add: optional(z.object({ textSearchConfigurations: textConfigurations })),
+  delete: optional(z.object({ textSearchConfigurations: textKeys })),
+};
+
+function metadataConfigurationOf({ definition, attributes }: IndexInfo): object | undefined {
+  const keys = definition.nonFilterableFields;
+  const texts = attributes.textFields.map(configurationOf);
+  if (keys.length + texts.length === 0) return undefined;
+  return {
+    nonFilterableMetadataKeys: keys.length > 0 ? keys : undefined,
+    textSearchConfigurations: texts.length > 0 ? texts : undefined,
+  };
+}
 
 function summaryOf(region: string, info: IndexInfo): object {
   const { bucket, index, createdAtMs } = info;
@@ -47,19 +60,16 @@ export const indexOperations: Record<string, Operation> = {
     const { dimension, distanceMetric: metric, metadataConfiguration, encryptionConfiguration } = input;
     const name = { bucket: bucketOf(input), index: input.indexName };
     refuseKms(encryptionConfiguration);
-    refuseTextSearch(
-      "/metadataConfiguration/textSearchConfigurations",
-      metadataConfiguration?.textSearchConfigurations,
-    );
     const nonFilterableFields = [...new Set(metadataConfiguration?.nonFilterableMetadataKeys)];
-    await call.engine.indexes.create(name, { dimension, metric, nonFilterableFields }, { tags: checkTags(input.tags) });
+    const attributes = { tags: checkTags(input.tags), textFields: metadataConfiguration?.textSearchConfigurations };
+    await call.engine.indexes.create(name, { dimension, metric, nonFilterableFields }, attributes);
     warnOfAes256(call, encryptionConfiguration, `index ${quote(`${name.bucket}/${name.index}`)}`);
     return { indexArn: arnOf(call.region, name) };
   }),
 
   GetIndex: operation(indexMembers, async (input, { engine, region }) => {
     const info = await engine.indexes.get(indexOf(input));
-    const { dimension, metric, nonFilterableFields: keys } = info.definition;
+    const { dimension, metric } = info.definition;
     return {
       index: {
         ...summaryOf(region, info),
@@ -67,7 +77,7 @@ export const indexOperations: Record<string, Operation> = {
         dimension,
         // "dot" is not among AWS's metrics, but the SDKs pass it through, and any other name would mislead.
         distanceMetric: metric,
-        metadataConfiguration: keys.length > 0 ? { nonFilterableMetadataKeys: keys } : undefined,
+        metadataConfiguration: metadataConfigurationOf(info),
         indexMode: info.attributes.mode,
       },
     };
@@ -87,14 +97,21 @@ export const indexOperations: Record<string, Operation> = {
     engine.indexes.update(indexOf(input), (attributes) => ({ ...attributes, mode: input.indexMode })),
   ),
 
-  UpdateMetadataConfiguration: operation(
-    { ...indexMembers, add: textSearchChange, delete: textSearchChange },
-    async (input, { engine, region }) => {
-      if (!input.add === !input.delete) refuseField("", 'must have either "add" or "delete"');
-      const info = await engine.indexes.get(indexOf(input));
-      refuseTextSearch("/add/textSearchConfigurations", input.add?.textSearchConfigurations);
-      refuseTextSearch("/delete/textSearchConfigurations", input.delete?.textSearchConfigurations);
-      return { indexArn: arnOf(region, info) };
-    },
-  ),
+  UpdateMetadataConfiguration: operation(reconfigureMembers, async (input, { engine, region, warn }) => {
+    if (!input.add === !input.delete) refuseField("", 'must have either "add" or "delete"');
+    const name = indexOf(input);
+    const added = input.add?.textSearchConfigurations ?? [];
+    const deleted = input.delete?.textSearchConfigurations.map(({ field }) => field) ?? [];
+    let configured: string[] = [];
+    await engine.changeTextFields(name, (fields) => {
+      configured = fields.map(({ field }) => field);
+      return withTextFields(fields, added).filter(({ field }) => !deleted.includes(field));
+    });
+    // It is no error, since an SDK's retry finds the key gone.
+    const absent = deleted.find((field) => !configured.includes(field));
+    if (absent !== undefined) {
+      warn(`metadata key ${quote(absent)} had no text search configuration${suggestName(absent, configured)}`);
+    }
+    return { indexArn: arnOf(region, name) };
+  }),
 };

@@ -4,7 +4,7 @@ import { KIB } from "../../base/bytes.js";
 export const API_LIMITS = {
   namesPerPage: 1000,
   listSegments: 64,
-  nonFilterableKeyCharacters: 256,
+  configuredKeyCharacters: 256,
   policyBytes: 64 * KIB,
   tags: 50,
   tagKeyCharacters: 128,

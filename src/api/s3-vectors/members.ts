@@ -3,6 +3,7 @@ import { z } from "zod";
 import { quote } from "../../base/errors.js";
 import { isJsonObject, type JsonObject } from "../../base/json.js";
 import { InvalidFields } from "./errors.js";
+import { API_LIMITS } from "./limits.js";
 
 const MAX_PROBLEMS = 5;
 /** How the SDKs write the floats that JSON has no number for. */
@@ -44,6 +45,11 @@ export function list<T>(item: z.ZodType<T>, min: number, max: number): z.ZodType
 
 /** Passed on untouched: a copy made by zod would lose a field named `__proto__`. */
 export const jsonObject = satisfying<JsonObject>("an object", isJsonObject);
+
+const KEY_LENGTH = { error: `must be 1 to ${API_LIMITS.configuredKeyCharacters} characters long` };
+
+/** A key that an index's configuration names. */
+export const metadataKey = z.string().min(1, KEY_LENGTH).max(API_LIMITS.configuredKeyCharacters, KEY_LENGTH);
 
 export const indexMode = z.enum(["CLASSIC", "ENHANCED"]);
 

@@ -10,7 +10,7 @@ import { indexMode, jsonObject, list, optional, vectorData, wholeNumber } from "
 import { indexMembers, indexOf } from "./names.js";
 import { type Operation, operation } from "./operation.js";
 import { positionOf, tokenOf } from "./paging.js";
-import { refuseTextSearch, textSearchEntries } from "./text-search.js";
+import { queryTexts } from "./text-search.js";
 
 const flag = optional(z.boolean());
 const projectionMembers = { returnData: flag, returnMetadata: flag };
@@ -33,10 +33,10 @@ const queryMembers = {
   returnMetadata: flag,
   returnDistance: flag,
   nextToken: optional(z.string()),
-  queryTexts: textSearchEntries,
-  // These two change nothing: filters apply first in either mode, and only text search has scores.
-  queryMode: optional(indexMode),
+  queryTexts,
   returnScores: flag,
+  // It changes nothing: filters apply first in either mode.
+  queryMode: optional(indexMode),
 };
 
 export const vectorOperations: Record<string, Operation> = {
@@ -70,14 +70,25 @@ export const vectorOperations: Record<string, Operation> = {
   }),
 
   QueryVectors: operation(queryMembers, async (input, { engine }) => {
-    const { topK, queryVector, filter, returnMetadata, returnDistance } = input;
-    refuseTextSearch("/queryTexts", input.queryTexts);
-    if (!queryVector) refuseField("/queryVector", "is missing; give the vector to search for");
+    const { topK, queryVector, queryTexts, filter, returnMetadata, returnDistance, returnScores } = input;
+    const keywords = queryTexts.length > 0 ? queryTexts : undefined;
+    if (!queryVector && !keywords) refuseField("/queryVector", "is missing; give it, queryTexts, or both");
     if (input.nextToken)
       refuseField("/nextToken", "did not come from Serac, which gives all of a query's hits at once");
-    const request = { vector: queryVector.float32, topK, filter, returnMetadata };
-    const { hits, definition } = await engine.search(indexOf(input), request);
-    const vectors = hits.map((hit) => ({ ...hit, distance: returnDistance ? distanceOf(hit) : undefined }));
+    const { hits, definition } = await engine.search(indexOf(input), {
+      vector: queryVector?.float32,
+      keywords,
+      fusion: queryVector && keywords && { method: "ranks" },
+      topK,
+      filter,
+      returnMetadata,
+    });
+    const vectors = hits.map((hit) => ({
+      key: hit.key,
+      distance: returnDistance ? distanceOf(hit) : undefined,
+      scores: returnScores && keywords ? scoresOf(hit, keywords) : undefined,
+      metadata: hit.metadata,
+    }));
     return { vectors, distanceMetric: definition.metric };
   }),
 };
@@ -91,8 +102,18 @@ function partOf(count: number | undefined, index: number | undefined): PageReque
 }
 
 /** A distance between huge vectors can overflow. JSON would write null; this protocol writes the value's name. */
-function distanceOf({ distance }: Hit): number | string {
-  return Number.isFinite(distance) ? distance : String(distance);
+function distanceOf({ distance }: Hit): number | string | undefined {
+  return distance === undefined || Number.isFinite(distance) ? distance : String(distance);
+}
+
+/** A BM25 score is given for each key that the hit matched. A hit with a distance is of a hybrid search. */
+function scoresOf(hit: Hit, keywords: readonly { field: string }[]): object {
+  const bm25Scores = keywords
+    .map(({ field }, at) => ({ metadataKey: field, score: hit.keywordScores?.[at] ?? 0 }))
+    .filter(({ score }) => score > 0);
+  return hit.distance === undefined
+    ? { bm25Scores }
+    : { fused: hit.score, bm25Scores, vectorDistance: distanceOf(hit) };
 }
 
 /**

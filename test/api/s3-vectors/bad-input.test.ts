@@ -5,6 +5,7 @@ import { MAX_BODY_BYTES } from "../../../src/api/json-body.js";
 import { SeracError } from "../../../src/base/errors.js";
 import { MemoryStore } from "../../../src/storage/memory-store.js";
 import { testServer } from "../../support/servers.js";
+import { ODD_JSON, replacements } from "../odd-json.js";
 import { send } from "../wire.js";
 import { BUCKET, BUCKET_ARN, INDEX, INDEX_ARN, invalid, row, serverWithIndex, SHAPE } from "./fixtures.js";
 
@@ -130,7 +131,7 @@ test.each([
 
 const PAGE = { prefix: "s", maxResults: 1, nextToken: "" };
 const SETTINGS = { tags: { a: "b" }, encryptionConfiguration: { sseType: "aws:kms" } };
-const TEXTS = { textSearchConfigurations: [] };
+const TEXTS = { textSearchConfigurations: [{ metadataKey: "a", language: "en" }] };
 const REQUESTS = {
   CreateVectorBucket: { ...BUCKET, ...SETTINGS, encryptionConfiguration: { sseType: "AES256" } },
   CreateIndex: {
@@ -149,32 +150,15 @@ const REQUESTS = {
   GetVectors: { ...INDEX, keys: ["a"], returnData: true },
   DeleteVectors: { ...INDEX, keys: ["b"] },
   ListVectors: { ...INDEX, nextToken: "", segmentCount: 1, segmentIndex: 0, returnMetadata: true },
-  QueryVectors: { ...NEAR, filter: { $and: [{ n: { $in: [1], $gt: 0 } }] }, returnDistance: true, queryTexts: [] },
+  QueryVectors: {
+    ...NEAR,
+    filter: { $and: [{ n: { $in: [1], $gt: 0 } }] },
+    returnDistance: true,
+    queryTexts: [{ metadataKey: "a", text: "b" }],
+    returnScores: true,
+  },
   [`tags/${INDEX_ARN}`]: { tags: { a: "b" } },
 };
-const ODD_JSON = [
-  "null",
-  "true",
-  "-1",
-  "1e999",
-  "18446744073709551616",
-  '""',
-  '"\\ud800"',
-  '"\\u0000"',
-  "[]",
-  "[null]",
-];
-ODD_JSON.push("{}", '{"__proto__":{"toString":1}}', `${"[".repeat(20_000)}${"]".repeat(20_000)}`);
-
-/** The value as JSON, once for each place in it, with that place replaced. */
-function replacements(value: unknown, json: string): string[] {
-  const places: unknown[] = [];
-  JSON.stringify(value, (_, item) => (places.push(item), item));
-  return places.map((_, place) => {
-    let at = 0;
-    return JSON.stringify(value, (_, item) => (at++ === place ? "@" : item)).replace('"@"', () => json);
-  });
-}
 
 test("no odd value, in any place of any request, gives a server error", async () => {
   const { url, flush, notices } = await serverWithIndex();

@@ -116,24 +116,6 @@ describe("encryption", () => {
 });
 
 describe("what is not supported", () => {
-  test("every way into text search is refused, and an empty list of configurations is not", async () => {
-    const { client } = await serverWithIndex({ metadataConfiguration: { textSearchConfigurations: [] } });
-    const configuration = { textSearchConfigurations: [{ metadataKey: "body" }] };
-    const queryTexts = [{ metadataKey: "body", text: "boots" }];
-    for (const call of [
-      () => client.createIndex({ ...BUCKET, ...SHAPE, indexName: "texts", metadataConfiguration: configuration }),
-      () => client.updateMetadataConfiguration({ ...INDEX, add: configuration }),
-      () => client.updateMetadataConfiguration({ ...INDEX, delete: configuration }),
-      () => client.queryVectors({ ...INDEX, topK: 1, queryTexts }),
-      () => client.queryVectors({ ...INDEX, topK: 1, queryTexts, queryVector: { float32: [1, 0] } }),
-    ]) {
-      await expect(call()).rejects.toMatchObject(invalid("text search, which is not supported"));
-    }
-    const add = { textSearchConfigurations: [] };
-    expect((await client.updateMetadataConfiguration({ ...INDEX, add })).indexArn).toBe(INDEX_ARN);
-    await expect(client.updateMetadataConfiguration(INDEX)).rejects.toMatchObject(invalid('"add" or "delete"'));
-  });
-
   test("access logging is reported as off, and cannot be turned on", async () => {
     const { url } = await serverWithIndex();
     const put = (vectorBucketLoggingStatus: object) =>
