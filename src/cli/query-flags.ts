@@ -31,7 +31,14 @@ export function addQueryFlags(command: Command): Command {
     .option("--effort <number>", 'more work for better recall: 1 by default, or "exact"', parseEffort)
     .option("--as-of <when>", "search the past: an ISO time, a snapshot id or a tag")
     .option("--explain", "also print what the query did")
-    .option("--json", "print the reply of POST /v1/query");
+    .option("--json", "print the reply of POST /v1/query")
+    .hook("preAction", requireQuestion);
+}
+
+function requireQuestion(command: Command): void {
+  const { like, where, filter } = command.opts<QueryFlags>();
+  if (command.args.length > 0 || (like ?? where ?? filter) !== undefined) return;
+  command.error('error: give a text to search for, --like, or --where to list rows; "--where true" lists all');
 }
 
 /** A second condition would otherwise replace the first without a word. */

@@ -1,6 +1,6 @@
 import { hasCode, quote } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
-import type { QueryReply, QueryRequest } from "../engine/operations.js";
+import type { Operations, QueryReply, QueryRequest } from "../engine/operations.js";
 import { connected } from "./connect.js";
 import { formatHits } from "./format-hits.js";
 import { formatPlan } from "./format-plan.js";
@@ -14,7 +14,8 @@ const NAMED_FIELDS = 8;
 export function query(text: string | undefined, flags: QueryFlags): Promise<void> {
   const request = requestOf(text, flags);
   return connected(flags, async (serac, reporter) => {
-    const reply = await serac.query(request).catch((error: unknown) => {
+    const select = flags.json ? request.select : await withTextField(serac, request);
+    const reply = await serac.query({ ...request, select }).catch((error: unknown) => {
       if (hasCode(error, "invalid")) remindOfTypes(request, reporter);
       throw error;
     });
@@ -33,6 +34,16 @@ function requestOf(text: string | undefined, flags: QueryFlags): QueryRequest {
   const { like, mode, topK, groupBy, maxDistance, rerank, mmr, effort } = flags;
   const search = { text, like, mode, topK, groupBy, maxDistance, rerank, mmr, effort };
   return { ...index, where, params, filter, asOf, explain, select, ...search };
+}
+
+/** The table shows each hit's text, which a reply has only if its field is selected. */
+async function withTextField(
+  serac: Operations,
+  { bucket, index, select }: QueryRequest,
+): Promise<string[] | undefined> {
+  if (!select) return undefined;
+  const { textField } = await serac.status({ bucket, index });
+  return [...new Set(select.concat(textField ?? []))];
 }
 
 function print({ text, like, select }: QueryRequest, reply: QueryReply, reporter: Reporter): void {

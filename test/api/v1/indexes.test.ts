@@ -1,38 +1,7 @@
 import { existsSync } from "node:fs";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { startServer } from "../../src/api/server.js";
-import { testEngine, testFolder } from "../support/engines.js";
-import { writeTinyModel } from "../support/tiny-model.js";
-
-const NAME = { bucket: "shop", index: "notes" };
-const PATH = "/indexes/shop/notes";
-
-async function api(definition: object, store?: string) {
-  const engine = await testEngine({ modelFolder: await writeTinyModel(testFolder()), ...(store && { store }) });
-  const server = await startServer(engine, { port: 0 });
-  onTestFinished(() => server.close());
-  async function call(method: string, path: string, body?: object | string) {
-    const response = await fetch(`${server.url}/v1${path}`, {
-      method,
-      headers: { "content-type": "application/json" },
-      body: typeof body === "object" ? JSON.stringify(body) : body,
-    });
-    const text = await response.text();
-    return { status: response.status, text, body: JSON.parse(text) };
-  }
-  const post = (path: string, body?: object | string) => call("POST", path, body);
-  return {
-    engine,
-    post,
-    get: (path: string) => call("GET", path),
-    created: await post("/indexes", { ...NAME, ...definition }),
-  };
-}
-
-const failure = (status: number, code: string, message: string) => ({
-  status,
-  body: { error: { code, message: expect.stringContaining(message) } },
-});
+import { describe, expect, it } from "vitest";
+import { testFolder } from "../../support/engines.js";
+import { api, failure, NAME, PATH } from "./fixtures.js";
 
 describe("an index of text", () => {
   it("is made with its bucket, once, and records its model and text field", async () => {
@@ -56,7 +25,16 @@ describe("an index of text", () => {
     const { body } = await post("/query", { ...NAME, text: "certificate expired", filter: { team: "x" }, topK: 1 });
     const { text } = rows[1];
     expect(body).toEqual({
-      hits: [{ key: "b", distance: expect.any(Number), text, metadata: { team: "x", body: text } }],
+      nextCursor: expect.any(String),
+      hits: [
+        {
+          key: "b",
+          distance: expect.any(Number),
+          score: expect.any(Number),
+          text,
+          metadata: { team: "x", body: text },
+        },
+      ],
     });
   });
 
@@ -105,13 +83,13 @@ describe("an index of vectors", () => {
   it("refuses a bad query with its cause", async () => {
     const { post } = await api(definition);
     const cases: [object, string][] = [
-      [{ vector: [1, 2], topk: 3 }, 'unknown property "topk"'],
+      [{ vector: [1, 2], topk: 3 }, 'unknown property "topk"; the nearest name is "topK"'],
       [{ vector: [1, "2"] }, '"vector[1]" must be a number'],
       [{ vector: [1] }, "has 1 dimensions"],
       [{ vector: [1, 2], topK: 1.5 }, "topK must be a whole number"],
       [{ vector: [1, 2], filter: { a: { $like: 1 } } }, 'unknown operator "$like"'],
-      [{ vector: [1, 2], text: "a" }, "not both"],
       [{ vector: [1, 2], index: "../x" }, 'index name "../x"'],
+      [{ vector: [1, 2], text: "a", mode: "vector" }, "not both"],
       [{}, 'needs "text" or "vector"'],
       [{ text: " " }, "text is empty"],
       [{ text: "a" }, "give vectors, not text"],
@@ -126,7 +104,7 @@ describe("an index of vectors", () => {
     const { post, get } = await api(definition);
     const good = { key: "a", vector: [1, 2] };
     const cases: [object, string][] = [
-      [{ key: "b", vektor: [1, 2] }, '"rows[1]" has an unknown property "vektor"'],
+      [{ key: "b", vektor: [1, 2] }, '"rows[1]" has an unknown property "vektor"; the nearest name is "vector"'],
       [{ key: "b" }, 'row "b" needs a "vector"'],
       [{ key: "b", vector: [1, 2], text: "x", metadata: { text: "y" } }, "give only one"],
       [good, "appears twice"],
@@ -138,14 +116,21 @@ describe("an index of vectors", () => {
   });
 });
 
-it.each([{ index: "X" }, { model: "none" }, { dimension: 0 }, { model: "all-MiniLM-L6-v2", dimension: 3 }])(
-  "makes no bucket for an index with %j",
-  async (definition) => {
-    const { created, get } = await api(definition);
-    expect(created.status).toBe(400);
-    expect(await get(PATH)).toMatchObject(failure(404, "not_found", 'no vector bucket named "shop"'));
-  },
-);
+it.each([
+  { index: "X" },
+  { model: "none" },
+  { dimension: 0 },
+  { model: "all-MiniLM-L6-v2", dimension: 3 },
+  { metric: "l2" },
+  { language: "klingon" },
+  { historyHours: -1 },
+  { schema: { columns: [{ name: "a", type: "text" }] } },
+  { schema: { columns: [{ name: "a", type: "long" }], partitionBy: [{ column: "a", transform: "month" }] } },
+])("makes no bucket for an index with %j", async (definition) => {
+  const { created, get } = await api(definition);
+  expect(created.status).toBe(400);
+  expect(await get(PATH)).toMatchObject(failure(404, "not_found", 'no vector bucket named "shop"'));
+});
 
 it("answers an unknown route and a closed engine in its own form", async () => {
   const { get, engine } = await api({});
