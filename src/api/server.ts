@@ -10,6 +10,7 @@ import { readJsonBody } from "./json-body.js";
 import { foreignRefusalOf, loopbackAddressOf } from "./loopback.js";
 import { awsService, unservedRoutes } from "./other-services.js";
 import { s3VectorsRoutes } from "./s3-vectors/routes.js";
+import { isStreamingBody } from "./streaming.js";
 import { v1Routes } from "./v1/routes.js";
 
 export interface ServerOptions {
@@ -28,7 +29,7 @@ export interface Server {
 }
 
 export const DEFAULT_PORT = 7420;
-/** For a request to arrive. Answering it may take longer. */
+/** For a request to arrive. Answering it may take longer, and so may a streamed body. */
 const REQUEST_TIMEOUT_MS = 300_000;
 /** UntagResource puts up to 50 keys of 128 characters in its URL, at up to 12 bytes a character. */
 const MAX_HEADER_BYTES = 96 * KIB;
@@ -66,7 +67,9 @@ function createApp(onNotice: OnNotice): FastifyInstance {
     return503OnClosing: false,
     routerOptions: { maxParamLength: MAX_HEADER_BYTES },
     frameworkErrors: (error, _, reply) => void sendError(reply, error),
-    clientErrorHandler: answerBrokenRequest,
+    clientErrorHandler(error, socket) {
+      if (error.code !== "ERR_HTTP_REQUEST_TIMEOUT" || !isStreamingBody(socket)) answerBrokenRequest(error, socket);
+    },
   });
   app.addConstraintStrategy(awsService);
   app.addHook("onRequest", (request, _, done) => {

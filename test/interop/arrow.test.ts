@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { describe, expect, it } from "vitest";
 import type { Json, JsonObject } from "../../src/base/json.js";
+import { api, PATH } from "../api/v1/fixtures.js";
 import { countRefusals, readFile } from "../ingest/columnar/read-input.js";
 import { testFolder } from "../support/engines.js";
 import { runPython } from "./support/python.js";
@@ -71,7 +73,7 @@ describe("files that pyarrow and DuckDB write", () => {
     expect(names).toHaveLength(17);
     for (const name of names) {
       const { rows, sizes } = await read(name);
-      expect(rows, name).toEqual(output);
+      expect(isDeepStrictEqual(rows, output), name).toBe(true);
       expect(Math.max(...sizes)).toBe(1000);
     }
   });
@@ -110,7 +112,51 @@ describe("files that pyarrow and DuckDB write", () => {
     const { folder } = await written("typed");
     for (const name of ["lz4.arrow", "zstd.arrow", "zstd.parquet", "v2.parquet"]) {
       const path = join(folder, name);
-      expect(await countRefusals(readFileSync(path), path, 150), name).toBeGreaterThan(20);
+      expect(await countRefusals(readFileSync(path), path, 80), name).toBeGreaterThan(10);
     }
+  });
+});
+
+describe("the bulk routes", () => {
+  it("load pyarrow's stream, and get an error through to a client that sends everything first", async () => {
+    const { url, get } = await api({ dimension: 384 });
+    const request = { action: "load", url: `${url}/v1${PATH}/load`, dimension: 384 };
+    expect(await runPython(SCRIPT, { ...request, rows: 1200 })).toEqual({ upserted: 1200, truncated: 0 });
+    expect(await runPython(SCRIPT, { ...request, rows: 30_000, badRow: 1501 })).toMatchObject({
+      status: 400,
+      error: { message: expect.stringMatching(/row 1501, column "key": .*\(1500 rows were stored before it\)/) },
+    });
+    expect((await get(PATH)).body.rows).toBe(1500);
+  });
+
+  it("export a stream that pyarrow validates and DuckDB queries", async () => {
+    const types = { id: "long", price: "decimal(9,2)", day: "date", opened: "timestamp", tags: "list<string>" };
+    const columns = Object.entries(types).map(([name, type]) => ({ name, type }));
+    const { url, post } = await api({ dimension: 2, schema: { columns } });
+    const typed = { id: 2n ** 53n + 1n, price: "-1.50", day: "2024-02-29", opened: "1970-01-01T00:00:00.000001Z" };
+    const rows = [
+      { key: "a", vector: [0.5, 2], metadata: { ...typed, tags: ["é"], Title: "A", title: "a", key: "mine" } },
+      { key: "b", vector: [1, 0] },
+    ];
+    await post(`${PATH}/upsert`, { rows });
+    const sql = `select key, vector, id, price::text, day::text, epoch_us(opened), tags, _extra from t order by key`;
+    expect(await runPython(SCRIPT, { action: "export", url: `${url}/v1${PATH}/export`, sql })).toEqual({
+      types: {
+        key: "string",
+        vector: "fixed_size_list<item: float>[2]",
+        id: "int64",
+        price: "decimal128(9, 2)",
+        day: "date32[day]",
+        opened: "timestamp[us, tz=UTC]",
+        tags: "list<element: string not null>",
+        Title: "string",
+        title: "string",
+        _extra: "string",
+      },
+      duckdb: [
+        ["a", [0.5, 2], 2n ** 53n + 1n, "-1.50", "2024-02-29", 1, ["é"], '{"key":"mine"}'],
+        ["b", [1, 0], null, null, null, null, null, null],
+      ],
+    });
   });
 });

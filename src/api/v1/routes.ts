@@ -3,6 +3,7 @@ import { quote, SeracError } from "../../base/errors.js";
 import type { Engine } from "../../engine/engine.js";
 import { Service } from "../../engine/service.js";
 import { describeFailure, type OnNotice } from "../error-replies.js";
+import { arrowRoutes } from "./arrow-routes.js";
 import { BODIES } from "./bodies.js";
 import { ENDPOINTS, OPERATION_NAMES, perform } from "./endpoints.js";
 import { errorReplyOf } from "./errors.js";
@@ -29,6 +30,7 @@ export async function v1Routes(
     throw new SeracError("not_found", `there is no route ${method} ${quote(url)}`);
   });
 
+  await app.register(arrowRoutes, { engine, service, onNotice, refuseQueryString });
   for (const name of OPERATION_NAMES) {
     const { method, path, status = 200 } = ENDPOINTS[name];
     const schema = strict(BODIES[name]);

@@ -2,7 +2,7 @@
 import { GIB } from "../../base/bytes.js";
 import { type ArrowArray, BatchBody } from "./arrow/batch-body.js";
 import type { FlatTable } from "./arrow/flat-table.js";
-import { batchTooLarge, type Message, MESSAGE_KIND, readMessages } from "./arrow/messages.js";
+import { batchTooLarge, MESSAGE_KIND, readMessages, type WholeMessage } from "./arrow/messages.js";
 import { type ArrowSchema, parseSchema } from "./arrow/schema.js";
 import { damaged } from "./failures.js";
 import { columnsOf, type RecordBatch } from "./record-batch.js";
@@ -31,7 +31,8 @@ export async function* readArrow(
   const maker = new RowMaker(label);
   let schema: ArrowSchema | undefined;
   let isEmpty = true;
-  for await (const message of readMessages(bytes, label, maxBatchBytes)) {
+  const hasDictionaries = (): boolean => !!schema && [...schema.dictionaries.values()].every((each) => each.isLoaded);
+  for await (const message of readMessages(bytes, label, maxBatchBytes, hasDictionaries)) {
     let arrays: ArrowArray[] = [];
     try {
       if (schema) arrays = openArrays(schema, message, label, maxBatchBytes);
@@ -59,7 +60,7 @@ export async function* readArrow(
 /** A dictionary's message changes the dictionary, and has no arrays. */
 function openArrays(
   { fields, dictionaries }: ArrowSchema,
-  { kind, header, body }: Message & { body: Buffer },
+  { kind, header, body }: WholeMessage,
   label: string,
   maxBytes: number,
 ): ArrowArray[] {

@@ -10,6 +10,7 @@ import { type ArrowField, parseSchema } from "./arrow/schema.js";
 import { badColumn, checkDistinct, damaged } from "./failures.js";
 import { type Field, fieldOf } from "./parquet/fields.js";
 import { DECOMPRESSORS, pagesOf, type ReadRange } from "./parquet/pages.js";
+import { checkThrift } from "./parquet/thrift.js";
 import { columnsOf, type RecordBatch } from "./record-batch.js";
 import { type CellReader, type Meter, RowMaker } from "./rows.js";
 
@@ -71,6 +72,7 @@ function readFooter(read: ReadRange, size: number, path: string): FileMetaData {
   const footer = read(size - length, length);
   let metadata: FileMetaData;
   try {
+    checkThrift(footer);
     metadata = parquetMetadata(footer, { geoparquet: false });
   } catch (cause) {
     throw new Error(`its footer cannot be parsed (${messageOf(cause)})`, { cause });

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { describe, expect, it } from "vitest";
 import { readArrow } from "../../../src/ingest/columnar/arrow-input.js";
+import { readMessages } from "../../../src/ingest/columnar/arrow/messages.js";
 import { lz4Block, lz4Hadoop, snappy, zstd } from "../../../src/ingest/columnar/decompress.js";
 import { float32ToJson } from "../../../src/ingest/columnar/values.js";
 import { loadArrow, loadParquetWasm } from "../../../src/tables/parquet/libraries.js";
@@ -52,6 +53,19 @@ describe("reading Arrow", () => {
     const { rows, file } = sample(20);
     const pieces = Array.from(file, (byte) => Uint8Array.of(byte));
     expect((await collect(readArrow(Readable.from(pieces), "x"))).rows).toEqual(rows);
+  });
+
+  it("reads a file with a bare schema and its dictionary last, as Polars writes it", async () => {
+    const { rows, stream, file } = sample(3);
+    const messages: Uint8Array[] = [];
+    for await (const { header, body } of readMessages(Readable.from([stream]), "x", Infinity, () => true)) {
+      const start = header.bytes.byteOffset - stream.byteOffset;
+      messages.push(stream.subarray(start - 8, start + header.bytes.length + body.length));
+    }
+    const [schema, dictionary, batch] = messages;
+    const end = file.subarray(8 + dictionary.length + batch.length);
+    const bytes = Buffer.concat([file.subarray(0, 8), schema.subarray(8), batch, dictionary, end]);
+    expect((await readBytes(bytes)).rows).toEqual(rows);
   });
 
   it("weighs a batch by what a dictionary's values stand for", async () => {

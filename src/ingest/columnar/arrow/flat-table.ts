@@ -10,7 +10,7 @@ import { sliceOf } from "../failures.js";
  */
 export class FlatTable {
   private constructor(
-    private readonly bytes: Buffer,
+    readonly bytes: Buffer,
     private readonly start: number,
   ) {}
 

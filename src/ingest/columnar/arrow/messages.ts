@@ -17,11 +17,14 @@ export interface Message {
   readonly bodyLength: number;
 }
 
+export interface WholeMessage extends Message {
+  readonly body: Buffer;
+}
+
 const FILE_MAGIC = "ARROW1";
 const CONTINUATION = -1;
 const MAX_METADATA_BYTES = 16 * MIB;
-/** Writers align the stream in a file to at most 64 bytes. */
-const MAX_PADDING_WORDS = 8;
+const MAX_PADDING_BYTES = 64;
 
 export function parseMessage(metadata: Buffer): Message {
   const message = FlatTable.root(metadata);
@@ -42,10 +45,13 @@ export function batchTooLarge(label: string, bytes: number, maxBytes: number): S
 class ByteQueue {
   private head: Buffer = Buffer.alloc(0);
 
-  constructor(private readonly chunks: AsyncIterator<Uint8Array>) {}
+  constructor(
+    private readonly chunks: AsyncIterator<Uint8Array>,
+    readonly label: string,
+  ) {}
 
   /** Fewer bytes mean that the input has ended. */
-  async take(length: number): Promise<Buffer> {
+  async takeUpTo(length: number): Promise<Buffer> {
     const parts: Buffer[] = [];
     for (let missing = length; missing > 0;) {
       if (this.head.length === 0) {
@@ -60,57 +66,81 @@ class ByteQueue {
     }
     return parts.length === 1 ? parts[0]! : Buffer.concat(parts);
   }
+
+  async take(length: number): Promise<Buffer> {
+    const taken = await this.takeUpTo(length);
+    if (taken.length < length) throw damaged(this.label, "it stops before its end-of-stream marker");
+    return taken;
+  }
 }
 
+/** `hasDictionaries` says whether the caller has been given the schema and every dictionary that it names. */
 export async function* readMessages(
   bytes: AsyncIterable<Uint8Array>,
   label: string,
   maxBodyBytes: number,
-): AsyncGenerator<Message & { body: Buffer }> {
+  hasDictionaries: () => boolean,
+): AsyncGenerator<WholeMessage> {
   const chunks = bytes[Symbol.asyncIterator]();
-  const queue = new ByteQueue(chunks);
-  const take = async (length: number): Promise<Buffer> => {
-    const taken = await queue.take(length);
-    if (taken.length < length) throw damaged(label, "it stops before its end-of-stream marker");
-    return taken;
-  };
+  const queue = new ByteQueue(chunks, label);
   try {
-    let prefix = await queue.take(PREFIX_BYTES);
-    const isFile = isFileStart(prefix, label);
-    for (let word = 0; isFile && word < MAX_PADDING_WORDS; word++) {
-      prefix = await take(PREFIX_BYTES);
-      if (prefix.some((byte) => byte !== 0)) break;
-    }
-    // The files of Arrow's JavaScript library have their schema in the footer alone, so their batches wait for it.
-    const waiting: (Message & { body: Buffer })[] = [];
-    let waitingBytes = 0;
-    let mustWait = isFile;
-    for (; ; prefix = await take(PREFIX_BYTES)) {
-      const length = prefix.readUInt32LE(4);
-      if (prefix.readInt32LE(0) !== CONTINUATION) throw damaged(label, "a message does not start where it should");
-      if (length === 0) break;
-      if (length > MAX_METADATA_BYTES) throw damaged(label, `a message claims a header of ${length} bytes`);
-      const metadata = await take(length);
-      const message = guarded(label, () => parseMessage(metadata));
-      if (message.bodyLength > maxBodyBytes) throw batchTooLarge(label, message.bodyLength, maxBodyBytes);
-      if (message.kind === MESSAGE_KIND.schema) mustWait = false;
-      if (mustWait && (waitingBytes += length + message.bodyLength) > maxBodyBytes) {
-        throw new SeracError("invalid", `${label} is too large to have its schema at the end; write it as a stream`);
-      }
-      const whole = { ...message, body: await take(message.bodyLength) };
-      if (mustWait) waiting.push(whole);
-      else if (waiting.length === 0) yield whole;
-      else throw damaged(label, "its schema comes after a batch");
-    }
-    const rest = await queue.take(isFile ? MAX_METADATA_BYTES : 1);
-    if (isFile) {
-      const header = guarded(label, () => footerSchemaOf(rest));
-      if (mustWait) yield* [{ kind: MESSAGE_KIND.schema, header, bodyLength: 0, body: rest }, ...waiting];
-    }
-    if (!isFile && rest.length > 0) throw damaged(label, "it goes on after its end-of-stream marker");
+    const start = await queue.takeUpTo(PREFIX_BYTES);
+    if (isFileStart(start, label)) return yield* fileMessages(queue, maxBodyBytes, hasDictionaries);
+    yield* streamMessages(queue, start, maxBodyBytes);
+    if ((await queue.takeUpTo(1)).length > 0) throw damaged(label, "it goes on after its end-of-stream marker");
   } finally {
     await chunks.return?.();
   }
+}
+
+async function* streamMessages(queue: ByteQueue, first: Buffer, maxBodyBytes: number): AsyncGenerator<WholeMessage> {
+  const { label } = queue;
+  for (let prefix = first; ; prefix = await queue.take(PREFIX_BYTES)) {
+    const length = prefix.readUInt32LE(4);
+    if (prefix.readInt32LE(0) !== CONTINUATION) throw damaged(label, "a message does not start where it should");
+    if (length === 0) return;
+    if (length > MAX_METADATA_BYTES) throw damaged(label, `a message claims a header of ${length} bytes`);
+    const metadata = await queue.take(length);
+    const message = guarded(label, () => parseMessage(metadata));
+    if (message.bodyLength > maxBodyBytes) throw batchTooLarge(label, message.bodyLength, maxBodyBytes);
+    yield { ...message, body: await queue.take(message.bodyLength) };
+  }
+}
+
+/**
+ * Other readers start from the footer, so writers take liberties before it. Polars writes the schema without its prefix
+ * and the dictionaries last, and Arrow's JavaScript library leaves the schema out. Batches wait for what they need.
+ */
+async function* fileMessages(
+  queue: ByteQueue,
+  maxBodyBytes: number,
+  hasDictionaries: () => boolean,
+): AsyncGenerator<WholeMessage> {
+  const { label } = queue;
+  const words: number[] = [];
+  let word;
+  while ((word = await queue.take(4)).readInt32LE(0) !== CONTINUATION) {
+    if (words.length * 4 > MAX_METADATA_BYTES) throw damaged(label, "it has no message");
+    if (words.length > 0 || word.readInt32LE(0) !== 0) words.push(word.readInt32LE(0));
+  }
+  const body = Buffer.alloc(0);
+  let hasSchema = words.length > 0;
+  if (hasSchema) yield { ...guarded(label, () => parseMessage(asBuffer(Int32Array.from(words)))), body };
+
+  const waiting: WholeMessage[] = [];
+  let waitingBytes = 0;
+  for await (const message of streamMessages(queue, Buffer.concat([word, await queue.take(4)]), maxBodyBytes)) {
+    hasSchema ||= message.kind === MESSAGE_KIND.schema;
+    if (hasSchema && (message.kind !== MESSAGE_KIND.records || hasDictionaries())) yield message;
+    else if ((waitingBytes += message.header.bytes.length + message.bodyLength) <= maxBodyBytes) waiting.push(message);
+    else
+      throw new SeracError("invalid", `${label} is too large to have its schema or dictionaries last; write a stream`);
+    if (hasDictionaries()) yield* waiting.splice(0);
+  }
+  const rest = await queue.takeUpTo(MAX_METADATA_BYTES);
+  const header = guarded(label, () => footerSchemaOf(rest));
+  if (!hasSchema) yield { kind: MESSAGE_KIND.schema, header, bodyLength: 0, body };
+  yield* waiting;
 }
 
 function guarded<T>(label: string, parse: () => T): T {
@@ -138,7 +168,7 @@ function footerSchemaOf(rest: Buffer): FlatTable {
   if (end < 0 || rest.toString("latin1", end + 4) !== FILE_MAGIC) throw new Error("its footer is incomplete");
   const start = end - rest.readInt32LE(end);
   // More than padding before the footer means that a damaged length was taken for the marker.
-  const isInPlace = start >= 0 && start < MAX_PADDING_WORDS * PREFIX_BYTES;
+  const isInPlace = start >= 0 && start < MAX_PADDING_BYTES;
   const schema = isInPlace && FlatTable.root(rest.subarray(start, end)).table(1);
   if (!schema) throw new Error("its footer is malformed");
   return schema;

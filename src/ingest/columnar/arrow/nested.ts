@@ -113,6 +113,10 @@ export class Dictionary {
 
   constructor(private readonly valueType: ArrowType) {}
 
+  get isLoaded(): boolean {
+    return this.parts.length > 0;
+  }
+
   load(body: BatchBody, isDelta: boolean): void {
     const array = this.valueType.open(body);
     body.checkComplete([array]);

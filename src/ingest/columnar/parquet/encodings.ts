@@ -6,7 +6,7 @@ import { sliceOf } from "../failures.js";
 export type Stored = boolean | number | bigint | Buffer;
 export type Next<T> = () => T;
 
-class Cursor {
+export class Cursor {
   at = 0;
 
   constructor(readonly bytes: Buffer) {}

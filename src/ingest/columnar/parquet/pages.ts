@@ -5,6 +5,7 @@ import { checksum, GIB, KIB, MIB } from "../../../base/bytes.js";
 import { brotli, type Decompressor, gzip, lz4Block, lz4Hadoop, snappy, zstd } from "../decompress.js";
 import { sliceOf } from "../failures.js";
 import { decoderOf, type Next, plain, Runs, type Stored } from "./encodings.js";
+import { checkThrift } from "./thrift.js";
 
 /** Gives exactly these bytes of the file, or throws before it allocates. */
 export type ReadRange = (offset: number, length: number) => Buffer;
@@ -84,6 +85,7 @@ function readHeader(read: ReadRange, at: number, end: number): { header: PageHea
     const bytes = read(at, Math.min(guess, end - at));
     const reader = { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length), offset: 0 };
     try {
+      checkThrift(bytes);
       return { header: parquetHeader(reader), length: reader.offset };
     } catch (cause) {
       if (bytes.length < guess || guess >= MAX_HEADER_BYTES) throw new Error("a page has a bad header", { cause });

@@ -1,0 +1,61 @@
+import type { FastifyInstance } from "fastify";
+import { exportStream, loadStream } from "../../engine/bulk.js";
+import type { Engine } from "../../engine/engine.js";
+import type { Operations } from "../../engine/operations.js";
+import type { IndexName } from "../../vectors/root.js";
+import { describeFailure, type OnNotice } from "../error-replies.js";
+import { earlyAnswer, ResponseStream, streamBody } from "../streaming.js";
+import { BODIES } from "./bodies.js";
+import { parseBody, strict } from "./schemas.js";
+
+interface OnIndex {
+  Params: IndexName;
+  Querystring: Record<string, unknown>;
+}
+
+interface ArrowRouteOptions {
+  readonly engine: Engine;
+  readonly service: Operations;
+  readonly onNotice: OnNotice;
+  readonly refuseQueryString: (query: OnIndex["Querystring"]) => void;
+}
+
+const INDEX = "/indexes/:bucket/:index";
+const ARROW_STREAM = "application/vnd.apache.arrow.stream";
+
+const { where, params, filter, asOf, select, includeVectors } = BODIES.query;
+const exportBody = strict({ where, params, filter, asOf, select, includeVectors });
+
+/** Bulk load and export. */
+export async function arrowRoutes(app: FastifyInstance, options: ArrowRouteOptions): Promise<void> {
+  const { engine, onNotice, refuseQueryString } = options;
+  app.addHook<OnIndex>("preHandler", async ({ query }) => refuseQueryString(query));
+  await app.register(loadRoute, options);
+
+  app.post<OnIndex>(`${INDEX}/export`, async (request, reply) => {
+    const stream = new ResponseStream(reply.raw);
+    try {
+      await exportStream(engine, { ...parseBody(exportBody, request.body), ...request.params }, (bytes) => {
+        if (!reply.sent) reply.hijack().raw.writeHead(200, { "content-type": ARROW_STREAM });
+        return stream.write(bytes);
+      });
+      stream.end();
+    } catch (error) {
+      if (!reply.sent) throw error;
+      if (!stream.isAbandoned) onNotice(describeFailure(request, error));
+      stream.break();
+    }
+  });
+}
+
+/** In a scope of its own, where bodies are left unread. As on the other routes, the content type is not looked at. */
+async function loadRoute(app: FastifyInstance, { engine, service }: ArrowRouteOptions): Promise<void> {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", (_, __, done) => done(null));
+  app.addHook("onSend", async ({ raw }, reply, payload) => {
+    if (raw.complete || typeof payload !== "string") return payload;
+    reply.header("content-length", Buffer.byteLength(payload));
+    return earlyAnswer(raw, payload);
+  });
+  app.post<OnIndex>(`${INDEX}/load`, ({ params, raw }) => loadStream(engine, service, params, streamBody(raw)));
+}
