@@ -22,7 +22,8 @@ import { type AsOf, checkTagName, type SnapshotInfo } from "../vectors/history/s
 import { createTag, deleteTag, listSnapshots } from "../vectors/history/tags.js";
 import { describeIndex, type IndexStatus } from "../vectors/index-status.js";
 import { LIMITS } from "../vectors/limits.js";
-import { type Allowance, getRows, listPage, type Page, type PageRequest } from "../vectors/read-rows.js";
+import { listPage, type Page, type PageRequest } from "../vectors/list-rows.js";
+import { type Allowance, getRows } from "../vectors/read-rows.js";
 import type { IndexName, TextField } from "../vectors/root.js";
 import type { Projection, Row, RowInput } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";

@@ -1,7 +1,8 @@
 import { quote, SeracError } from "../base/errors.js";
 import { checkVector } from "../vectors/check-input.js";
 import type { IndexView } from "../vectors/index-view.js";
-import { fetchRows, getRows, pageOf } from "../vectors/read-rows.js";
+import { pageOf } from "../vectors/list-rows.js";
+import { fetchRows, getRows } from "../vectors/read-rows.js";
 import type { Projection, Row } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import type { Candidate } from "./candidate.js";

@@ -23,6 +23,10 @@ export interface SegmentView {
   readonly live: RowSet;
 }
 
+function asBuilt(ref: SegmentRef): SegmentRef {
+  return { ...ref, files: ref.files.map((file) => ({ ...file, deletes: undefined })), deleteSummary: undefined };
+}
+
 /** One reader's hold on a state. It does not change, however long the reader takes. Each key is live in at most one place. */
 export class IndexView {
   readonly root: LiveRoot;
@@ -64,7 +68,9 @@ export class IndexView {
   private async load(ref: SegmentRef): Promise<SegmentView> {
     // A reader that has failed may still have parallel work under way.
     if (this.isReleased) throw new Error("the view has been released");
-    const lease = this.context.segments.lease(ref, this.root.log.flushedThrough);
+    const { segments } = this.context;
+    // Readers share a load, so it must not depend on a past state's position deletes, which may expire at any time.
+    const lease = this.liveRows ? segments.lease(asBuilt(ref), 0) : segments.lease(ref, this.root.log.flushedThrough);
     this.leases.push(lease);
     const segment = lease.segment ?? (await lease.loaded);
     segment.useGraph(ref.graph);

@@ -3,7 +3,7 @@ import type { ArenaPool } from "../kernels/arena-pool.js";
 import type { Block } from "../kernels/arena.js";
 import { parseMetadata } from "./columns.js";
 import { FieldTally } from "./fields/field-kinds.js";
-import { type Change, type Metadata, weightOf } from "./row.js";
+import { type Change, compareKeys, type Metadata, weightOf } from "./row.js";
 import { TextIndexes } from "./text-postings.js";
 
 export class MemtableRow {
@@ -135,6 +135,8 @@ export class Memtable {
   }
 }
 
+const keyOrders = new WeakMap<readonly MemtableEntry[], readonly MemtableRow[]>();
+
 /** A memtable at one slot. Neither writes nor flushes change it. */
 export class MemtableView {
   readonly entries: readonly MemtableEntry[];
@@ -168,6 +170,17 @@ export class MemtableView {
     if (this.entries === this.memtable.entries) return this.memtable.find(key);
     this.byKey ??= new Map(this.entries.flatMap((entry) => this.liveRowsOf(entry).map((row) => [row.key, row])));
     return this.byKey.get(key);
+  }
+
+  /** The replaced rows too. */
+  rowsInKeyOrder(): readonly MemtableRow[] {
+    const { entries } = this;
+    if (!keyOrders.has(entries))
+      keyOrders.set(
+        entries,
+        entries.flatMap(({ rows }) => rows).sort((a, b) => compareKeys(a.key, b.key)),
+      );
+    return keyOrders.get(entries)!;
   }
 
   /** A copy. */

@@ -1,11 +1,11 @@
-import { checksum, MIB } from "../base/bytes.js";
+import { MIB } from "../base/bytes.js";
 import { SeracError } from "../base/errors.js";
 import { hasRow } from "./bitmap.js";
 import { parseMetadata } from "./columns.js";
 import type { IndexView, SegmentView } from "./index-view.js";
 import { LIMITS } from "./limits.js";
 import { type MemtableEntry, MemtableRow } from "./memtable.js";
-import { compareKeys, type Projection, type Row } from "./row.js";
+import type { Projection, Row } from "./row.js";
 import type { RowSet } from "./segment/live-rows.js";
 import type { Segment } from "./segment/segment.js";
 
@@ -21,21 +21,7 @@ export interface SegmentRow {
 /** Where a live row is. */
 export type Location = MemtableRow | SegmentRow;
 
-export interface PageRequest extends Projection {
-  /** Start after this key. */
-  readonly after?: string;
-  readonly limit: number;
-  /** One of `count` disjoint parts of the index, for listing in parallel. A key never changes its part. */
-  readonly part?: { readonly index: number; readonly count: number };
-}
-
-export interface Page {
-  readonly rows: Row[];
-  /** Whether rows follow the last one. */
-  readonly truncated: boolean;
-}
-
-/** Some live rows of a view. */
+/** Some live rows of a view. Those of an entry keep its order. */
 export interface RowChoice {
   readonly recent: readonly { readonly entry: MemtableEntry; readonly rows: readonly MemtableRow[] }[];
   readonly segments: readonly { readonly segment: Segment; readonly rows: RowSet }[];
@@ -64,36 +50,6 @@ function findInSegments(segments: readonly SegmentView[], key: string): Location
     if (row >= 0 && hasRow(live.bitmap, row)) return { key, segment, row };
   }
   return undefined;
-}
-
-export async function listPage(view: IndexView, request: PageRequest): Promise<Page> {
-  const { memtable } = view;
-  const everything = {
-    recent: memtable.entries.map((entry) => ({ entry, rows: memtable.liveRowsOf(entry) })),
-    segments: (await view.openAll()).map(({ segment, live }) => ({ segment, rows: live })),
-  };
-  return pageOf(view, everything, request);
-}
-
-/** Lists in key order, so that paging stays right across flushes, merges and nodes. */
-export async function pageOf(
-  view: IndexView,
-  choice: RowChoice,
-  request: PageRequest,
-  left?: Allowance,
-): Promise<Page> {
-  const { after = "", limit, part } = request;
-  const locations: Location[] = [];
-  let bytes = 0;
-  let truncated = false;
-  for (const location of inKeyOrder(choice, after)) {
-    if (part && checksum(Buffer.from(location.key)) % part.count !== part.index) continue;
-    bytes += bytesOf(view, location, request);
-    truncated = locations.length === limit || bytes > LIMITS.bytesPerRead;
-    if (truncated) break;
-    locations.push(location);
-  }
-  return { rows: await fetchRows(view, locations, request, left), truncated };
 }
 
 /** Reads any number of rows, a few megabytes at a time. */
@@ -125,32 +81,7 @@ export function* locationsOf({ recent, segments }: RowChoice): Generator<Locatio
   for (const { rows } of recent) yield* rows;
 }
 
-function* inKeyOrder({ recent, segments }: RowChoice, after: string): Generator<Location> {
-  const byKey = (a: Location, b: Location): number => compareKeys(a.key, b.key);
-  const later = recent.flatMap(({ rows }) => rows.filter(({ key }) => compareKeys(key, after) > 0));
-  const sources: Iterator<Location, undefined>[] = [
-    later.sort(byKey).values(),
-    ...segments.map(({ segment, rows }) => rowsAfter(segment, rows, after)),
-  ];
-  const heads = sources.map((source) => source.next().value);
-  for (;;) {
-    let least = -1;
-    for (const [i, head] of heads.entries()) if (head && (least < 0 || byKey(head, heads[least]!) < 0)) least = i;
-    if (least < 0) return;
-    yield heads[least]!;
-    heads[least] = sources[least]!.next().value;
-  }
-}
-
-function* rowsAfter(segment: Segment, { bitmap }: RowSet, after: string): Generator<Location, undefined> {
-  const { keys } = segment;
-  for (let rank = keys.rankAfter(after); rank < keys.order.length; rank++) {
-    const row = keys.order[rank]!;
-    if (hasRow(bitmap, row)) yield { key: keys.keyOf(row), segment, row };
-  }
-}
-
-function bytesOf(view: IndexView, location: Location, projection: Projection): number {
+export function bytesOf(view: IndexView, location: Location, projection: Projection): number {
   const vectorBytes = projection.vector ? view.root.definition.dimension * 4 : 0;
   if (!projection.metadata) return vectorBytes;
   return (

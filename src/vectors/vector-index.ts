@@ -84,16 +84,16 @@ export class VectorIndex {
 
     let view: IndexView | undefined;
     const present = asOf === undefined ? this.presentState(pin) : undefined;
+    const past = present ? undefined : await (asOf === undefined ? history.findPinned(pin!) : history.findAsOf(asOf));
     try {
-      const hold = (state: IndexState): IndexView => new IndexView(context, state);
-      if (present) view = hold(present);
-      else view = await (asOf === undefined ? history.holdPinned(pin!, hold) : history.holdAsOf(asOf, hold));
+      const take = (state: IndexState): IndexView => new IndexView(context, state);
+      view = past ? await history.hold(past, take) : take(present!);
       history.forget();
       return await use(view);
     } catch (error) {
       if (hasCode(error, "corrupt")) {
         follower.checkLive();
-        if (!present) await history.explainLoss(view?.snapshot?.id ?? asOf, pin);
+        if (past) await history.explainLoss(past);
       }
       this.noteDamage(error);
       throw error;

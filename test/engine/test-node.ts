@@ -11,7 +11,7 @@ import { MemoryStore } from "../../src/storage/memory-store.js";
 import { openObjectCache } from "../../src/storage/object-cache.js";
 import { listAll, type Store } from "../../src/storage/store.js";
 import type { JobRunner } from "../../src/vectors/build/jobs.js";
-import type { PageRequest } from "../../src/vectors/read-rows.js";
+import type { PageRequest } from "../../src/vectors/list-rows.js";
 import type { IndexDefinition } from "../../src/vectors/root.js";
 import type { Row, RowInput } from "../../src/vectors/row.js";
 import { SegmentCache } from "../../src/vectors/segment/segment-cache.js";

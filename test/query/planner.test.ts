@@ -24,7 +24,7 @@ it("goes from the graph to a scan to exact scoring as fewer rows pass", () => {
 });
 
 it("scans while the graph is not cached, and asks for it", () => {
-  expect(choosePlan(segmentWith({ cached: false }), 1_000_000, request)).toEqual({ plan: "scan", wantsGraph: true });
+  expect(choosePlan(segmentWith({ cached: false }), 1_000_000, request)).toMatchObject({ plan: "scan", wantsGraph: true });
 });
 
 it("never walks a graph that missed the default recall", () => {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { stringifyJson } from "../../base/json.js";
 import type { Hit } from "../../query/search.js";
 import { LIMITS } from "../../vectors/limits.js";
-import type { PageRequest } from "../../vectors/read-rows.js";
+import type { PageRequest } from "../../vectors/list-rows.js";
 import type { Row } from "../../vectors/row.js";
 import { refuseField } from "./errors.js";
 import { API_LIMITS, DEFAULT_PAGE_SIZE } from "./limits.js";

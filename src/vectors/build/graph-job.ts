@@ -6,9 +6,9 @@ import { tuneWalk } from "../../diskann/tuning.js";
 import { permuteRows } from "../../kernels/matrix.js";
 import { type Codes, codesAt } from "../../pq/codes.js";
 import { sampleQueries } from "../../pq/sample-queries.js";
-import { type GraphRef, placeFiles, type SegmentRef } from "../root.js";
+import { type GraphRef, type SegmentRef } from "../root.js";
 import { checkSegmentVersion, decodeResidentPart, isSoundResidentPart } from "../segment/segment-format.js";
-import { type JobContext, readWholeFile } from "./job.js";
+import { type JobContext, readWholeFiles } from "./job.js";
 import { copyVectors } from "./read-data-file.js";
 
 export interface GraphParams {
@@ -23,8 +23,10 @@ export async function graphJob(context: JobContext, { segment, key, seed }: Grap
   const { codes, places } = await readCodes(context, segment);
   const { arena, rowCount, dimension } = codes;
   const vectors = { arena, address: scratch.take(rowCount * dimension * 4), rowCount, dimension };
-  for (const { file, firstPlace } of placeFiles(segment)) {
-    copyVectors(await readWholeFile(objects, file), new Array(file.rowCount).keys(), vectors, firstPlace);
+  let place = 0;
+  for await (const [file, bytes] of readWholeFiles(objects, segment.files)) {
+    copyVectors(bytes, new Array(file.rowCount).keys(), vectors, place);
+    place += file.rowCount;
   }
   if (places) permuteRows(vectors, places);
 

@@ -1,7 +1,7 @@
 import { readPositionDeletes } from "../../tables/position-deletes.js";
 import { fullBitmap, listRows, removeRow } from "../bitmap.js";
 import { deletedRows, type SegmentRef } from "../root.js";
-import { type JobContext, readWholeFile } from "./job.js";
+import { type JobContext, readWholeFiles } from "./job.js";
 import { copyVectors, readScalars } from "./read-data-file.js";
 import { type SegmentPlan, writeSegment, type WrittenSegment } from "./write-segment.js";
 
@@ -30,14 +30,18 @@ export async function mergeJob(context: JobContext, params: MergeParams): Promis
   const metadataJson: string[] = [];
   const origins: number[] = [];
   let rowsBefore = 0;
-  for (const file of sources.flatMap((source) => source.files)) {
+  const files = sources.flatMap((source) => source.files);
+  const deleteFiles = readWholeFiles(
+    objects,
+    files.flatMap((file) => file.deletes ?? []),
+  );
+  for await (const [file, bytes] of readWholeFiles(objects, files)) {
     const live = fullBitmap(file.rowCount);
     if (file.deletes) {
-      for (const position of await readPositionDeletes(await readWholeFile(objects, file.deletes)))
-        removeRow(live, position);
+      const [, deletes] = (await deleteFiles.next()).value!;
+      for (const position of await readPositionDeletes(deletes)) removeRow(live, position);
     }
     const positions = listRows(live);
-    const bytes = await readWholeFile(objects, file);
     copyVectors(bytes, positions, vectors, keys.length);
     for (const row of await readScalars(bytes, params.columns, positions)) {
       keys.push(row.key);

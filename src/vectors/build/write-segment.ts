@@ -1,4 +1,4 @@
-import { checksum, MIB } from "../../base/bytes.js";
+import { checksum } from "../../base/bytes.js";
 import { seededRandom } from "../../base/random.js";
 import { type Matrix, permuteRows, rowAddress, rowOf } from "../../kernels/matrix.js";
 import { codesBytes } from "../../pq/codes.js";
@@ -19,7 +19,7 @@ import { encodeKeys } from "../segment/key-table.js";
 import { encodeSegment } from "../segment/segment-format.js";
 import type { VectorSettings } from "../settings.js";
 import { textOf } from "../text-postings.js";
-import type { JobContext, JobObjects } from "./job.js";
+import { type JobContext, type JobObjects, PARALLEL_FILE_BYTES, PARALLEL_FILES } from "./job.js";
 import { type FilePlan, writeDataFile, type WrittenFile } from "./write-data-file.js";
 
 /** What every job that makes a segment is told. */
@@ -45,9 +45,6 @@ export interface WrittenSegment {
 }
 
 const MEASURED_COLUMNS = 32;
-/** Small files are written together, up to this many and this size, since each PUT is a round trip. */
-const PARALLEL_FILES = 32;
-const PARALLEL_FILE_BYTES = 64 * MIB;
 
 /** Writes rows as a segment and as its data files. The row at place `i` is the input's `sources[i]`. */
 export async function writeSegment(

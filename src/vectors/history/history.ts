@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { corrupt, SeracError } from "../../base/errors.js";
+import { corrupt, hasCode, SeracError } from "../../base/errors.js";
 import { loadTable, type Snapshot, type TableMetadata } from "../../tables/table.js";
 import type { VectorContext } from "../context.js";
 import { NO_FIELDS } from "../fields/field-kinds.js";
@@ -9,7 +9,7 @@ import { decodeEntry, type LogEntry } from "../log/entry.js";
 import type { LogFollower } from "../log/log-follower.js";
 import { Memtable } from "../memtable.js";
 import { deletedRows, type TableState } from "../root.js";
-import { type AsOf, describeSnapshot, findSnapshot, FLUSHED_THROUGH, STATE_ID, tagsOf } from "./snapshots.js";
+import { type AsOf, describeSnapshot, findSnapshot, FLUSHED_THROUGH, type SnapshotInfo, STATE_ID, tagsOf } from "./snapshots.js";
 import { readTableState } from "./table-state.js";
 
 /** The point of an index's log from which the pages of one query are all read. */
@@ -18,8 +18,13 @@ export interface Pin {
   readonly slot: number;
 }
 
-/** Takes a view of a state, which may be forgotten as soon as this returns. */
-type Hold<T> = (state: IndexState) => T;
+/** Where a past state lies: a snapshot, or the empty table, and the log from there up to a slot. */
+interface PastPoint {
+  readonly base: Snapshot | undefined;
+  readonly slot: number;
+  /** Set if the state was asked for by its snapshot. */
+  readonly asked?: SnapshotInfo;
+}
 
 const KEPT_STATES = 4;
 const KEPT_MS = 60_000;
@@ -48,26 +53,43 @@ export class History {
   /** The table's latest metadata. Commits do not pass through the log, so this reads the root. */
   async metadata(): Promise<TableMetadata> {
     await this.follower.refreshRoot();
-    const { uuid, metadataKey: key } = this.follower.root;
-    if (this.table?.key === key) return this.table.metadata;
-    const metadata = await loadTable({ ...this.context, prefix: tablePrefix(uuid) }, key);
-    this.table = { key, metadata };
-    return metadata;
+    for (;;) {
+      const { uuid, metadataKey: key } = this.follower.root;
+      if (this.table?.key === key) return this.table.metadata;
+      try {
+        const metadata = await loadTable({ ...this.context, prefix: tablePrefix(uuid) }, key);
+        this.table = { key, metadata };
+        return metadata;
+      } catch (error) {
+        if (!hasCode(error, "corrupt")) throw error;
+        // A slow read may find the file replaced and cleaned up.
+        await this.follower.refreshRoot();
+        if (this.follower.root.metadataKey === key) throw error;
+      }
+    }
   }
 
-  async holdAsOf<T>(asOf: AsOf, hold: Hold<T>): Promise<T> {
+  async findAsOf(asOf: AsOf): Promise<PastPoint> {
     const metadata = await this.metadata();
-    const snapshot = findSnapshot(metadata, asOf);
-    const info = describeSnapshot(snapshot, tagsOf(metadata));
-    return this.hold(snapshot, watermarkOf(snapshot), (state) => hold({ ...state, snapshot: info }));
+    const base = findSnapshot(metadata, asOf);
+    return { base, slot: watermarkOf(base), asked: describeSnapshot(base, tagsOf(metadata)) };
   }
 
-  /** For a slot below the watermark: the last snapshot before it, and the log from there. */
-  async holdPinned<T>({ uuid, slot }: Pin, hold: Hold<T>): Promise<T> {
+  /** For a slot below the watermark. */
+  async findPinned({ uuid, slot }: Pin): Promise<PastPoint> {
     if (uuid !== this.follower.root.uuid || slot > this.follower.appliedThrough) throw pinExpired();
     const { snapshots } = await this.metadata();
-    const base = snapshots.findLast((snapshot) => watermarkOf(snapshot) <= slot);
-    return this.hold(base, slot, hold);
+    return { base: snapshots.findLast((snapshot) => watermarkOf(snapshot) <= slot), slot };
+  }
+
+  /** `take` takes a view of the state, which may be forgotten as soon as that returns. */
+  async hold<T>({ base, slot, asked }: PastPoint, take: (state: IndexState) => T): Promise<T> {
+    const id = `${base?.["snapshot-id"]} ${slot}`;
+    const parts = this.kept.has(id) ? undefined : await this.readParts(base, slot);
+    const state = this.kept.get(id)?.state ?? this.assemble(parts!, watermarkOf(base));
+    this.kept.delete(id);
+    this.kept.set(id, { state, usedAtMs: this.context.runtime.clock.now() });
+    return take({ ...state, snapshot: asked });
   }
 
   /** Lets go of the states that have not been read lately, or of all. */
@@ -77,15 +99,6 @@ export class History {
       state.memtable.dropThrough(Infinity);
       this.kept.delete(id);
     }
-  }
-
-  private async hold<T>(snapshot: Snapshot | undefined, slot: number, hold: Hold<T>): Promise<T> {
-    const id = `${snapshot?.["snapshot-id"]} ${slot}`;
-    const parts = this.kept.has(id) ? undefined : await this.readParts(snapshot, slot);
-    const state = this.kept.get(id)?.state ?? this.assemble(parts!, watermarkOf(snapshot));
-    this.kept.delete(id);
-    this.kept.set(id, { state, usedAtMs: this.context.runtime.clock.now() });
-    return hold(state);
   }
 
   private async readParts(snapshot: Snapshot | undefined, slot: number): Promise<[TableState, LogEntry[]]> {
@@ -125,9 +138,11 @@ export class History {
   }
 
   /** A past state can expire while it is read. Throws that news in place of the missing file's, if it is so. */
-  async explainLoss(asOf: AsOf | undefined, pin: Pin | undefined): Promise<void> {
+  async explainLoss({ base, asked }: PastPoint): Promise<void> {
     this.forget(0);
-    if (asOf !== undefined) findSnapshot(await this.metadata(), asOf);
-    else if (pin) await this.holdPinned(pin, () => undefined);
+    const metadata = await this.metadata();
+    if (asked) findSnapshot(metadata, asked.id);
+    else if (base && !metadata.snapshots.some((each) => each["snapshot-id"] === base["snapshot-id"]))
+      throw pinExpired();
   }
 }

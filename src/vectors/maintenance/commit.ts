@@ -142,10 +142,12 @@ export class TableChange {
     return { key, size: bytes.length, checksum: checksum(bytes), rowCount: places.length };
   }
 
-  /** Writes the snapshot for `next`, the root that is about to be committed, and returns that root with it. */
+  /**
+   * Writes the snapshot for `next`, the root that is about to be committed, and returns that root with it. Even a flush
+   * that changes no row makes one: a cursor reads the log from the last snapshot on, and the log is trimmed by watermark.
+   */
   async stage(next: LiveRoot, isRewrite: boolean): Promise<LiveRoot> {
     const { added, removedKeys } = this;
-    if (added.length + removedKeys.length === 0) return next;
     const { store, runtime } = this.index.context;
     const stateId = newId(runtime);
     const staging = stageSnapshot(tableContextOf(this.index), this.base, {

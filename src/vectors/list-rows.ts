@@ -1,0 +1,88 @@
+import { bisect } from "../base/bisect.js";
+import { checksum } from "../base/bytes.js";
+import { hasRow } from "./bitmap.js";
+import type { IndexView } from "./index-view.js";
+import { LIMITS } from "./limits.js";
+import { type Allowance, bytesOf, fetchRows, type Location, type RowChoice } from "./read-rows.js";
+import { compareKeys, type Projection, type Row } from "./row.js";
+import type { RowSet } from "./segment/live-rows.js";
+import type { Segment } from "./segment/segment.js";
+
+export interface PageRequest extends Projection {
+  /** Start after this key. */
+  readonly after?: string;
+  readonly limit: number;
+  /** One of `count` disjoint parts of the index, for listing in parallel. A key never changes its part. */
+  readonly part?: { readonly index: number; readonly count: number };
+}
+
+export interface Page {
+  readonly rows: Row[];
+  /** Whether rows follow the last one. */
+  readonly truncated: boolean;
+}
+
+export async function listPage(view: IndexView, request: PageRequest): Promise<Page> {
+  const { memtable } = view;
+  const everything = {
+    recent: memtable.entries.map((entry) => ({ entry, rows: memtable.liveRowsOf(entry) })),
+    segments: (await view.openAll()).map(({ segment, live }) => ({ segment, rows: live })),
+  };
+  return pageOf(view, everything, request);
+}
+
+/** Lists in key order, so that paging stays right across flushes, merges and nodes. */
+export async function pageOf(
+  view: IndexView,
+  choice: RowChoice,
+  request: PageRequest,
+  left?: Allowance,
+): Promise<Page> {
+  const { after = "", limit, part } = request;
+  const locations: Location[] = [];
+  let bytes = 0;
+  let truncated = false;
+  for (const location of inKeyOrder(view, choice, after)) {
+    if (part && checksum(Buffer.from(location.key)) % part.count !== part.index) continue;
+    bytes += bytesOf(view, location, request);
+    truncated = locations.length === limit || bytes > LIMITS.bytesPerRead;
+    if (truncated) break;
+    locations.push(location);
+  }
+  return { rows: await fetchRows(view, locations, request, left), truncated };
+}
+
+function* inKeyOrder(view: IndexView, { recent, segments }: RowChoice, after: string): Generator<Location> {
+  const byKey = (a: Location, b: Location): number => compareKeys(a.key, b.key);
+  const sources: Iterator<Location, undefined>[] = [
+    recentRowsAfter(view, recent, after),
+    ...segments.map(({ segment, rows }) => rowsAfter(segment, rows, after)),
+  ];
+  const heads = sources.map((source) => source.next().value);
+  for (;;) {
+    let least = -1;
+    for (const [i, head] of heads.entries()) if (head && (least < 0 || byKey(head, heads[least]!) < 0)) least = i;
+    if (least < 0) return;
+    yield heads[least]!;
+    heads[least] = sources[least]!.next().value;
+  }
+}
+
+function* recentRowsAfter(view: IndexView, recent: RowChoice["recent"], after: string): Generator<Location, undefined> {
+  if (recent.length === 0) return;
+  const chosen = new Map(recent.map(({ entry, rows }) => [entry, rows]));
+  const sorted = view.memtable.rowsInKeyOrder();
+  for (let at = bisect(sorted.length, (i) => compareKeys(sorted[i]!.key, after) <= 0); at < sorted.length; at++) {
+    const row = sorted[at]!;
+    const rows = chosen.get(row.entry) ?? [];
+    if (rows[bisect(rows.length, (i) => rows[i]!.position < row.position)] === row) yield row;
+  }
+}
+
+function* rowsAfter(segment: Segment, { bitmap }: RowSet, after: string): Generator<Location, undefined> {
+  const { keys } = segment;
+  for (let rank = keys.rankAfter(after); rank < keys.order.length; rank++) {
+    const row = keys.order[rank]!;
+    if (hasRow(bitmap, row)) yield { key: keys.keyOf(row), segment, row };
+  }
+}
