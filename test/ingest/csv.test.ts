@@ -35,6 +35,7 @@ describe("a CSV file as people save it", () => {
     ["CR", written(",", "\r")],
     ["CRLF and Ctrl-Z", `${written(",", "\r\n")}\x1a`],
     ["a title", `Storm report, March\n\n${plain}`],
+    ["a title that could be a column's name", `Content\n${plain}`],
     ["a title in a padded row", `Storm report,,,\n,,,\n${plain}`],
     ["details of the export", `Exported;2024-04-22\nBy;Ops\n${written(";")}`],
     ["names of groups above the header", `Where,Where,Where,What\n${plain}`],
@@ -76,7 +77,10 @@ it("keeps a quote within a cell, and the spaces around a value, with a warning",
     [" Radar", '5" of rain'],
     ["Radar", '"Stop" sign down'],
   ]);
-  expect(doubts).toEqual([expect.stringContaining('column "source" has spaces around a value')]);
+  expect(doubts).toEqual([
+    expect.stringContaining("line 3, column 3: the cell goes on after its quotes"),
+    expect.stringContaining('column "source" has spaces around a value'),
+  ]);
 });
 
 it("reads a file of one column of text, commas and all", async () => {

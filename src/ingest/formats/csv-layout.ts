@@ -113,7 +113,6 @@ function sampleOf(text: string, above: number, separator: string, options: ReadO
 
 function bestSample(file: string, sampleBy: (separator: string) => Sample, known: ReadonlySet<string>): Sample {
   const whole = sampleBy("");
-  if (whole.rows[0] && namesKnown(whole.rows[0], known)) return whole;
   const isNamed = ({ rows }: Sample): boolean => rows[0] !== undefined && namesKnown(rows[0], known);
   const fitsFirstRow = ({ rows, width }: Sample): boolean => rows[0]?.cells.length === width;
   const compare = (a: Sample, b: Sample): number =>
@@ -125,7 +124,10 @@ function bestSample(file: string, sampleBy: (separator: string) => Sample, known
     .map(sampleBy)
     .filter(({ width, rows }) => width > 1 || (rows[0]?.cells.length ?? 0) > 1)
     .sort(compare);
-  if (!best || !next || compare(best, next) !== 0) return best ?? whole;
+  // Under a lone "text", separators belong to the texts, unless they make a table of which that word is the title.
+  const isTable = best && best.regularity > 0.5 && typedColumns(best.rows.slice(2)).length > 0;
+  if (!best || (isNamed(whole) && !isTable)) return whole;
+  if (!next || compare(best, next) !== 0) return best;
   const [one, other] = [best, next].map(({ separator }) => `--separator ${SEPARATORS.get(separator)}`);
   throw badInput({ file, line: best.rows[0]!.line }, `two separators fit the rows equally; give ${one} or ${other}`);
 }

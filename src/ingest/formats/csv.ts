@@ -1,7 +1,7 @@
 import { CsvError, parse } from "csv-parse";
 import { quote } from "../../base/errors.js";
 import type { JsonObject } from "../../base/json.js";
-import { badInput, type Place } from "../source.js";
+import { badInput, describePlace, type Place } from "../source.js";
 import { afterLines, findLayout, type Layout } from "./csv-layout.js";
 import { countLineEnds } from "./file-text.js";
 import { END_OF_FILE, type InputRecord, MAX_RECORD_LENGTH, MAX_RECORD_SIZE, type ReadOptions } from "./input-record.js";
@@ -21,7 +21,7 @@ export async function* readCsv(
 ): AsyncGenerator<InputRecord[]> {
   const layout = findLayout(file, head, options);
   let header: Header | undefined;
-  for await (const rows of rowsOf(file, chunks, layout)) {
+  for await (const rows of rowsOf(file, chunks, layout, options)) {
     const records: InputRecord[] = [];
     for (const row of rows) {
       if (row.cells.every((cell) => cell.trim() === "" || cell === END_OF_FILE)) continue;
@@ -35,17 +35,29 @@ export async function* readCsv(
   }
 }
 
-async function* rowsOf(file: string, chunks: AsyncIterable<string>, layout: Layout): AsyncGenerator<CsvRow[]> {
+async function* rowsOf(
+  file: string,
+  chunks: AsyncIterable<string>,
+  layout: Layout,
+  { onGuess }: ReadOptions,
+): AsyncGenerator<CsvRow[]> {
   let line = layout.skippedLines + 1;
   let rows: CsvRow[] = [];
   /** The chunks that the row being parsed may lie in. */
   let recent: string[] = [];
+  let onMisquoted = onGuess;
   const take = (cells: string[]): null => {
     const start = line;
     for (const [at, cell] of cells.entries()) {
-      if (!cell.includes("\n") && !cell.includes("\r")) continue;
-      if (isRunaway(cell, recent)) throw badInput({ file, line }, UNCLOSED, at + 1);
-      line += countLineEnds(cell);
+      if (cell.includes("\n") || cell.includes("\r")) {
+        if (isMisquoted(cell, recent)) throw badInput({ file, line }, UNCLOSED, at + 1);
+        line += countLineEnds(cell);
+      } else if (onMisquoted && isMisquoted(cell, recent)) {
+        onMisquoted(
+          `${describePlace({ file, line }, at + 1)}: the cell goes on after its quotes, so they are kept as text`,
+        );
+        onMisquoted = undefined;
+      }
     }
     line++;
     rows.push({ file, line: start, cells });
@@ -79,10 +91,10 @@ async function* rowsOf(file: string, chunks: AsyncIterable<string>, layout: Layo
 }
 
 /**
- * A stray opening quote swallows rows up to the next quote, and the lenient parser then leaves it in the cell. A cell
- * that truly begins with a quote stands in the file with its quotes doubled.
+ * Whether a quote opened the cell and did not close it at its end, as when a stray one swallows rows up to the next.
+ * The lenient parser then leaves it in. A cell that truly begins with a quote has its quotes doubled in the file.
  */
-function isRunaway(cell: string, source: readonly string[]): boolean {
+function isMisquoted(cell: string, source: readonly string[]): boolean {
   return cell.startsWith('"') && !source.join("").includes(`"${cell.replaceAll('"', '""')}"`);
 }
 
