@@ -4,6 +4,7 @@ import { quote, SeracError } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import type { QueryPlan } from "../query/explain.js";
 import type { SearchRequest } from "../query/search.js";
+import { parseSelector } from "../query/selector.js";
 import { DEFAULT_LANGUAGE } from "../text/language.js";
 import { LIMITS } from "../vectors/limits.js";
 import type { LiveRoot } from "../vectors/root.js";
@@ -122,5 +123,13 @@ function checksumOf(request: QueryRequest, mode: Mode): number {
     groupBy,
     groupSize,
   ];
-  return checksum(Buffer.from(stringifyJson([...parts, request.asOf])));
+  try {
+    return checksum(Buffer.from(stringifyJson([...parts, request.asOf])));
+  } catch {
+    // Only nesting makes it fail. The parsers say more of where that is, if they meet it.
+    parseSelector(request);
+    return refuse(
+      '"params" is nested too deeply; a parameter is a string, number, boolean or null, or an array of those',
+    );
+  }
 }
