@@ -9,7 +9,15 @@ import { decodeEntry, type LogEntry } from "../log/entry.js";
 import type { LogFollower } from "../log/log-follower.js";
 import { Memtable } from "../memtable.js";
 import { deletedRows, type TableState } from "../root.js";
-import { type AsOf, describeSnapshot, findSnapshot, FLUSHED_THROUGH, type SnapshotInfo, STATE_ID, tagsOf } from "./snapshots.js";
+import {
+  type AsOf,
+  describeSnapshot,
+  findSnapshot,
+  FLUSHED_THROUGH,
+  type SnapshotInfo,
+  STATE_ID,
+  tagsOf,
+} from "./snapshots.js";
 import { readTableState } from "./table-state.js";
 
 /** The point of an index's log from which the pages of one query are all read. */
