@@ -2,6 +2,7 @@
 import { quote } from "../base/errors.js";
 import { UNWRAP_ADVICE } from "./formats/json.js";
 import type { ExistingIndex, IngestOptions } from "./options.js";
+import type { Profile } from "./profile.js";
 import { refuse } from "./source.js";
 import type { Column, Survey } from "./survey.js";
 
@@ -59,7 +60,7 @@ function chooseText(
   survey: Survey,
   { text }: IngestOptions,
   existing: ExistingIndex | undefined,
-  { key, vector, dimension }: Columns,
+  { key, vector, dimension, isExport }: Columns,
 ): Column | undefined {
   const hasVectors = dimension !== undefined;
   if (text !== undefined) return survey.require(text, "given by --text");
@@ -72,9 +73,12 @@ function chooseText(
       `the input is one row, whose field ${quote(survey.nestedRows)} holds objects; ${UNWRAP_ADVICE}, or else give --text`,
     );
   }
+  // An export's values are not converted, and an index's text must be a string.
+  const canBeText = ({ textLength, valueType }: Profile): boolean =>
+    textLength > 0 && (!isExport || valueType === "string");
   for (const name of TEXT_NAMES) {
     const column = survey.find(name);
-    if (column && survey.profilesOf(column).some(({ textLength }) => textLength > 0)) return column;
+    if (column && survey.profilesOf(column).some(canBeText)) return column;
   }
   // A failed export must not lead to an index of some other column.
   const empty = hasVectors ? undefined : TEXT_NAMES.map((name) => survey.findEmpty(name)).find(Boolean);
@@ -83,7 +87,7 @@ function chooseText(
   // Beside vectors, a column of labels or file names is not worth a keyword index.
   const [wordiest] = [...survey.profiles]
     .filter(
-      ([name, profile]) => !taken.includes(name) && (hasVectors ? profile.hasSeveralWords : profile.textLength > 0),
+      ([name, profile]) => !taken.includes(name) && canBeText(profile) && (!hasVectors || profile.hasSeveralWords),
     )
     .sort((a, b) => b[1].textLength - a[1].textLength);
   if (wordiest || hasVectors) return wordiest && survey.find(wordiest[0]);

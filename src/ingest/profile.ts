@@ -40,7 +40,8 @@ export class Profile {
     if (!isCell) {
       const given = record.types?.get(name);
       const found = this.typeOf(value);
-      type = given ?? found;
+      // A file's list may hold nulls, which a declared one may not.
+      type = Array.isArray(value) && value.includes(null) ? "mixed" : (given ?? found);
       this.hasUntypedValues ||= given === undefined;
       this.valueType = widen(this.valueType, type);
     }

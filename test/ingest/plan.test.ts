@@ -172,6 +172,16 @@ describe("Parquet and Arrow", () => {
     await expect(readFolder({ [name]: content })).rejects.toThrow(`${name}, row 2, column "embedding"`);
   });
 
+  it("leave undeclared a list that holds a null", async () => {
+    const gaps = new arrow.Table({
+      text: strings("a"),
+      levels: arrow.vectorFromArray([[0.5, null]], new arrow.List(new arrow.Field("item", new arrow.Float64(), true))),
+    });
+    expect((await readFolder({ "in.arrow": arrow.tableToIPC(gaps) })).loaded[0].metadata).toEqual({
+      levels: [0.5, null],
+    });
+  });
+
   it("in the shape of Serac's own export give back the rows as they were", async () => {
     const exported = new arrow.Table({
       key: strings("a", "b", "c"),
@@ -185,14 +195,19 @@ describe("Parquet and Arrow", () => {
       ),
       id: arrow.vectorFromArray([7n, null, null], new arrow.Int64()),
       tag: strings("x", null, null),
-      text: strings("some words", " ", null),
-      _extra: strings('{"key":"own","vector":[5]}', '{"id":"seven","tag":null}', null),
+      note: strings("some words", " ", null),
+      body: strings("words that are longer", null, null),
+      _extra: strings('{"key":"own","vector":[5]}', '{"id":"seven","tag":null,"body":5}', null),
     });
     const { loaded, plan } = await readFolder({ "out.arrow": arrow.tableToIPC(exported) });
-    expect(plan.textField).toBe("text");
+    expect(plan.textField).toBe("note");
     expect(loaded).toEqual([
-      { key: "a", vector: floats(1, 0), metadata: { id: 7, tag: "x", text: "some words", key: "own", vector: [5] } },
-      { key: "b", vector: floats(0, 1), metadata: { id: "seven", tag: null, text: " " } },
+      {
+        key: "a",
+        vector: floats(1, 0),
+        metadata: { id: 7, tag: "x", note: "some words", body: "words that are longer", key: "own", vector: [5] },
+      },
+      { key: "b", vector: floats(0, 1), metadata: { id: "seven", tag: null, note: " ", body: 5 } },
       { key: "c", vector: floats(1, 1) },
     ]);
   });
