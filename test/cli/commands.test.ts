@@ -84,7 +84,7 @@ describe.each(["a store", "a server"])("on %s", (mode) => {
     write("rows.jsonl", `${'{"text":"fine"}\n'.repeat(600)}{"text":\n`);
     expect(await run("ingest", "rows.jsonl")).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/^error: rows\.jsonl, line 601: this is not valid JSON.*\n$/),
+      stderr: expect.stringMatching(/^error: rows\.jsonl, line 601, column 9: this is not valid JSON.*\n$/),
     });
     expect(await run("query", "fine")).toMatchObject({ code: 1, stderr: expect.stringMatching(/^error: there is no/) });
   });
