@@ -1,29 +1,35 @@
 import assert from "node:assert/strict";
+import { isDeepStrictEqual } from "node:util";
 import { MemoryStore } from "../../src/storage/memory-store.js";
 import type { PutCondition } from "../../src/storage/store.js";
 import { indexKey, logKey } from "../../src/vectors/layout.js";
 import { decodeEntry } from "../../src/vectors/log/entry.js";
 import type { IndexRoot } from "../../src/vectors/root.js";
+import type { Change } from "../../src/vectors/row.js";
+import type { ModelRow, Rows } from "./rows.js";
+import { nextPast, NO_PAST, type Past } from "./snapshots.js";
 
 export const NAME = { bucket: "sim", index: "rows" };
 
-export interface ModelRow {
-  key: string;
-  vector: number[];
-  metadata: { write: number; colour?: string; size: number };
+/** The index's rows; undefined while there is no index. */
+export type State = Rows | undefined;
+
+export interface Effect {
+  readonly puts: readonly ModelRow[];
+  readonly deletes: readonly string[];
 }
 
-/** The index's rows; undefined while there is no index. */
-export type State = ReadonlyMap<string, ModelRow> | undefined;
-
+/** The log shows a write's id in the rows that it puts, or in a key that no row has, at the end of a plain delete. */
 export interface Write {
   readonly id: number;
-  readonly puts: readonly ModelRow[];
-  /** Ends with a key that no row has, by which the write is known in the log. */
-  readonly deletes: readonly string[];
+  /** An edit depends on the rows before it, and has a log entry to itself. */
+  readonly isEdit: boolean;
+  effectOn(rows: Rows): Effect;
+  /** The effects of the entries that may be its own. Two edits that only delete can look the same. */
+  readonly effects: Effect[];
   applied: boolean;
-  /** Its caller was told that nothing changed. */
-  refused: boolean;
+  /** Its caller was told for certain how it went. */
+  settled: boolean;
 }
 
 export const markerOf = (writeId: number) => `write-${writeId}`;
@@ -35,21 +41,31 @@ export const markerOf = (writeId: number) => `write-${writeId}`;
 export class ObservedStore extends MemoryStore {
   /** Every state that the index has been in. A read is right if it shows one that held while it ran. */
   readonly states: State[] = [undefined];
+  /** Likewise for its snapshots and tags. */
+  readonly pasts: Past[] = [NO_PAST];
   readonly writes: Write[] = [];
+  /** The deletions of tags that may yet take effect. */
+  readonly untagging = new Set<{ tag: string }>();
   readonly keys = new Set<string>();
   readonly violations: unknown[] = [];
   root: IndexRoot | undefined;
   private log: { uuid: string; nextSlot: number } | undefined;
+  /** Where in `states` the root's index was empty, at slot 0. */
+  private firstState = 0;
+  private readonly tableFiles = new Map<string, Uint8Array>();
+  /** Each file that must be in the store, with what names it. */
+  private needed = new Map<string, string>();
 
   override async put(key: string, body: Uint8Array) {
     await super.put(key, body);
     this.keys.add(key);
+    if (key.endsWith(".metadata.json")) this.tableFiles.set(key, body);
   }
 
   override async delete(key: string) {
     await super.delete(key);
     this.keys.delete(key);
-    this.check(() => this.checkFiles());
+    if (this.needed.has(key)) this.check(() => this.checkFiles());
   }
 
   override async putIf(key: string, bytes: Uint8Array, condition: PutCondition) {
@@ -70,9 +86,23 @@ export class ObservedStore extends MemoryStore {
     const uuidOf = (each?: IndexRoot) => (each?.state === "live" ? each.uuid : undefined);
     if (uuidOf(root) !== uuidOf(this.root)) {
       this.log = root.state === "live" ? { uuid: root.uuid, nextSlot: 1 } : undefined;
-      this.states.push(this.log && new Map());
+      this.firstState = this.states.push(this.log && new Map()) - 1;
+      this.pasts.push(NO_PAST);
     }
     this.root = root;
+    this.needed = new Map();
+    if (root.state !== "live") return;
+
+    const rows = this.states[this.firstState + root.log.flushedThrough]!;
+    const past = nextPast(this.pasts.at(-1)!, { root, metadata: this.tableFiles.get(root.metadataKey)!, rows }, (tag) =>
+      [...this.untagging].some((each) => each.tag === tag),
+    );
+    this.pasts.push(past);
+    const need = (owner: string, keys: readonly string[]) => keys.forEach((key) => this.needed.set(key, owner));
+    for (const { id, files } of past.kept) need(`snapshot ${id}`, files);
+    for (const [tag, { files }] of past.tags) need(`tag ${tag}`, files);
+    const copies = root.segments.flatMap(({ graph, deleteSummary }) => [graph?.key ?? [], deleteSummary?.key ?? []]);
+    need("the root", [root.metadataKey, ...(past.all.at(-1)?.files ?? []), ...copies.flat()]);
     this.checkFiles();
   }
 
@@ -87,27 +117,38 @@ export class ObservedStore extends MemoryStore {
     const ids = changes.flatMap((change) =>
       change.vector ? JSON.parse(change.metadataJson).write : (change.key.match(/^write-(\d+)/)?.[1] ?? []),
     );
+    const named = [...new Set(ids.map((id) => this.writes[Number(id)]))];
+    const isPlain = named.length > 0 && !named.some(({ isEdit }) => isEdit);
     const rows = new Map(this.states.at(-1));
-    for (const write of new Set(ids.map((id) => this.writes[Number(id)]))) {
-      assert(!write.applied, `write ${write.id} was applied twice`);
-      assert(!write.refused, `write ${write.id} was refused, and then applied`);
-      write.applied = true;
-      for (const row of write.puts) rows.set(row.key, row);
-      for (const deleted of write.deletes) rows.delete(deleted);
+    for (const { puts, deletes } of isPlain ? named.map((write) => apply(write, rows)) : [this.matchEdit(changes)]) {
+      for (const row of puts) rows.set(row.key, row);
+      for (const deleted of deletes) rows.delete(deleted);
     }
     this.states.push(rows);
   }
 
+  /** The entry must be just what an edit under way makes of the state before it. */
+  private matchEdit(changes: readonly Change[]): Effect {
+    const rows = this.states.at(-1)!;
+    const found = byKey({
+      puts: changes.flatMap(({ key, ...put }) =>
+        put.vector ? { key, vector: [...put.vector], metadata: JSON.parse(put.metadataJson) } : [],
+      ),
+      deletes: changes.flatMap(({ key, vector }) => (vector ? [] : key)),
+    });
+    const [edit, ...others] = this.writes.filter(
+      (write) =>
+        write.isEdit && !write.settled && !write.applied && isDeepStrictEqual(byKey(write.effectOn(rows)), found),
+    );
+    assert(edit, `no edit makes this entry of the state before it: ${JSON.stringify([...found]).slice(0, 600)}`);
+    if (others.length === 0) return apply(edit, rows);
+    for (const each of [edit, ...others]) each.effects.push(each.effectOn(rows));
+    return edit.effects.at(-1)!;
+  }
+
   private checkFiles() {
-    if (this.root?.state !== "live") return;
-    const files = this.root.segments.flatMap((segment) => [
-      segment,
-      segment.graph,
-      ...segment.files.flatMap((file) => [file, file.deletes]),
-    ]);
-    for (const key of [this.root.metadataKey, ...files.flatMap((file) => file?.key ?? [])]) {
-      assert(this.keys.has(key), `the root names ${key}, which is not in the store`);
-    }
+    for (const [key, owner] of this.needed)
+      assert(this.keys.has(key), `${owner} names ${key}, which is not in the store`);
   }
 
   /** A failure here must reach the test, not the engine. */
@@ -118,4 +159,16 @@ export class ObservedStore extends MemoryStore {
       this.violations.push(error);
     }
   }
+}
+
+function apply(write: Write, rows: Rows): Effect {
+  assert(!write.applied, `write ${write.id} was applied twice`);
+  assert(!write.settled, `write ${write.id} was refused, and then applied`);
+  write.applied = true;
+  write.effects.push(write.effectOn(rows));
+  return write.effects.at(-1)!;
+}
+
+function byKey({ puts, deletes }: Effect) {
+  return new Map([...deletes.map((key) => [key, undefined] as const), ...puts.map((row) => [row.key, row] as const)]);
 }

@@ -14,12 +14,17 @@ import { uncachedObjects } from "../../src/storage/object-cache.js";
 import { writePositionDeletes } from "../../src/tables/position-deletes.js";
 import { loadTable, reachableKeys } from "../../src/tables/table.js";
 import { tablePrefix } from "../../src/vectors/layout.js";
-import { SegmentCache } from "../../src/vectors/segment/segment-cache.js";
 import { DEFAULT_SETTINGS } from "../../src/vectors/settings.js";
 import { type Faults, FaultyStore, type Network } from "./faulty-store.js";
 import { NAME, ObservedStore } from "./model.js";
+import type { World } from "./operation.js";
+import { listing } from "./questions.js";
+import { listEverything, readPast } from "./reads.js";
+import { KEY_COUNT } from "./rows.js";
 import { Scheduler } from "./scheduler.js";
-import { chooseOperation, createIndex, listEverything } from "./workload.js";
+import { byTag } from "./snapshots.js";
+import { WatchedSegments } from "./watched-segments.js";
+import { chooseOperation, createIndex } from "./workload.js";
 
 const NODES = 2;
 const OPERATIONS = 300;
@@ -34,8 +39,10 @@ const SETTINGS = {
   retentionMs: 12_000,
   flushEntries: 6,
   flushAgeMs: 2000,
-  maxMemtableBytes: 20_000,
-  maxFileBytes: 3000,
+  maxMemtableBytes: 30_000,
+  maxFileBytes: 9000,
+  rowGroupRows: 8,
+  maxPartitions: 3,
   graphMinRows: 50,
   graphDelayMs: 500,
 };
@@ -43,6 +50,8 @@ const SETTINGS = {
 interface Node {
   readonly engine: Engine;
   readonly store: FaultyStore;
+  readonly arenas: ArenaPool;
+  readonly segments: WatchedSegments;
   pending: number;
 }
 
@@ -61,22 +70,30 @@ export async function simulate(seed: number) {
 class Simulation {
   private readonly scheduler = new Scheduler();
   private readonly store = new ObservedStore();
-  private readonly arenas = new ArenaPool();
   private readonly buildArena = new Arena();
   private readonly network: Network;
   private readonly nodes: Node[];
+  private readonly world: World;
   private trace = "";
 
   constructor(seed: number) {
     this.network = { scheduler: this.scheduler, random: seededRandom(seed), faults: { ...NO_FAULTS }, counts: {} };
     this.nodes = Array.from({ length: NODES }, () => this.startNode());
+    this.world = {
+      store: this.store,
+      random: this.network.random,
+      cursorLifeMs: SETTINGS.logGraceMs - 2 * MAX_SKEW_MS,
+      nextPages: [],
+      nowMs: () => this.scheduler.nowMs,
+      count: (what) => this.count(what),
+    };
   }
 
   async run() {
     const { scheduler, network, store } = this;
     const { random, faults, counts } = network;
     await scheduler.finish(this.nodes[0].engine.buckets.create(NAME.bucket));
-    await scheduler.finish(createIndex(this.nodes[0].engine, store, random));
+    await scheduler.finish(createIndex(this.nodes[0].engine, this.world));
 
     // Each seed has its own weather, with some faults absent: a mix of all of them at once hides the rarer paths.
     const rate = (most: number) => (random() < 0.3 ? 0 : random() * most);
@@ -99,9 +116,10 @@ class Simulation {
     await this.runUntil(() => started === OPERATIONS && this.nodes.every((node) => node.pending === 0));
 
     Object.assign(faults, NO_FAULTS);
-    await scheduler.finish(this.checkEnd());
-    await this.runUntil(() => true);
-    return { counts, fingerprint: checksum(Buffer.from(this.trace + [...store.keys].join())) };
+    await this.finish(this.checkEnd());
+    const fingerprint = checksum(Buffer.from(this.trace + [...store.keys].join()));
+    await this.finish(this.checkMemory());
+    return { counts, fingerprint };
   }
 
   private async runUntil(isDone: () => boolean) {
@@ -109,15 +127,21 @@ class Simulation {
     if (this.store.violations.length > 0) throw this.store.violations[0];
   }
 
+  /** A violation that the store saw comes first, since it is the cause of whatever else fails. */
+  private finish(check: Promise<void>) {
+    return this.scheduler.finish(check).finally(() => this.runUntil(() => true));
+  }
+
   private startNode(): Node {
     const { random } = this.network;
     const store = new FaultyStore(this.store, this.network);
     const runtime = { clock: this.scheduler.clock((random() * 2 - 1) * MAX_SKEW_MS, () => store.alive), random };
     const cache = uncachedObjects(store);
+    const arenas = new ArenaPool();
     // With no budget, every read loads its segments anew.
-    const segments = new SegmentCache(cache, this.arenas, random() < 0.3 ? 0 : Infinity);
+    const segments = new WatchedSegments(cache, arenas, random() < 0.3 ? 0 : Infinity);
     const engine = new Engine({
-      vectors: { store, runtime, settings: SETTINGS, arenas: this.arenas, segments },
+      vectors: { store, runtime, settings: SETTINGS, arenas, segments },
       optimizer: {
         runner: inlineRunner(jobObjects(store, cache), this.buildArena),
         longBuilds: pLimit(1),
@@ -126,7 +150,7 @@ class Simulation {
       },
       models: new Models({ cacheFolder: "unused" }),
     });
-    return { engine, store, pending: 0 };
+    return { engine, store, arenas, segments, pending: 0 };
   }
 
   private crash(at: number) {
@@ -140,7 +164,7 @@ class Simulation {
     const startedAtMs = this.scheduler.nowMs;
     node.pending++;
     try {
-      await run(node.engine, this.store, this.network.random);
+      await run(node.engine, this.world);
       this.count(name);
     } catch (error) {
       this.judge(error, node.store, startedAtMs);
@@ -164,16 +188,22 @@ class Simulation {
 
   /** Once the faults stop, every node and a new one agree with the model, and the table has all its files. */
   private async checkEnd() {
-    const { store, network } = this;
+    const { store, world } = this;
     // Requests that were held up land first.
-    await new Promise<void>((resolve) => this.scheduler.after(100_000, resolve));
-    const { engine } = this.startNode();
+    await this.pause();
+    this.nodes.push(this.startNode());
+    const { engine } = this.nodes.at(-1)!;
     if (!store.states.at(-1)) {
       await assert.rejects(engine.status(NAME), { code: "not_found" });
-      await createIndex(engine, store, network.random);
+      await createIndex(engine, world);
     }
     await engine.optimize(NAME);
-    for (const node of [...this.nodes, this.startNode()]) await listEverything(node.engine, store, network.random);
+    this.nodes.push(this.startNode());
+    for (const node of this.nodes) {
+      await listEverything(node.engine, world);
+      for (const tag of store.pasts.at(-1)!.tags.keys())
+        await readPast(node.engine, world, listing(world.random, KEY_COUNT), byTag(tag));
+    }
 
     const { root } = store;
     assert(root?.state === "live");
@@ -184,5 +214,22 @@ class Simulation {
     const totals = metadata.snapshots.at(-1)?.summary;
     const tableRows = Number(totals?.["total-records"] ?? 0) - Number(totals?.["total-position-deletes"] ?? 0);
     assert.equal(tableRows, store.states.at(-1)!.size, "the table's row count differs from the model's");
+  }
+
+  /** Once the index is dropped, no node that is still running holds anything. */
+  private async checkMemory() {
+    await this.nodes[0].engine.dropIndex(NAME);
+    for (const { engine } of this.nodes) await assert.rejects(engine.status(NAME), { code: "not_found" });
+    await this.pause();
+    for (const { segments, arenas } of this.nodes) {
+      assert.equal(segments.leases.size, 0, "a segment's lease is left over");
+      segments.empty();
+      assert.equal(segments.usedBytes, 0, "the segment cache counts memory that is left over");
+      assert.equal(arenas.usedBytes, 0, "arena memory is left over");
+    }
+  }
+
+  private pause() {
+    return new Promise<void>((resolve) => this.scheduler.after(100_000, resolve));
   }
 }

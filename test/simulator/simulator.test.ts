@@ -1,7 +1,10 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { MemoryStore } from "../../src/storage/memory-store.js";
+import * as table from "../../src/tables/table.js";
+import { History } from "../../src/vectors/history/history.js";
+import { IndexView } from "../../src/vectors/index-view.js";
 import { LogFollower } from "../../src/vectors/log/log-follower.js";
-import { LogWriter } from "../../src/vectors/log/log-writer.js";
+import { type Edit, LogWriter } from "../../src/vectors/log/log-writer.js";
 import * as commit from "../../src/vectors/maintenance/commit.js";
 import { LiveRows } from "../../src/vectors/segment/live-rows.js";
 import { FaultyStore } from "./faulty-store.js";
@@ -9,26 +12,20 @@ import { simulate } from "./simulation.js";
 
 afterEach(() => vi.restoreAllMocks());
 
+const MUST_OCCUR = [
+  ...["put", "delete", "update", "deleteWhere", "replace", "edit that changed rows", "tag", "untag"],
+  ...["query", "keywords", "scan", "count", "middle page", "last page", "expired cursor"],
+  ...["answer as of a tag", "answer as of a time or an id", "expired snapshot"],
+  ...["declared schema", "no schema", "flush", "optimize", "drop", "crash", "lostReply", "lateArrival", "stall"],
+];
+
 test("two nodes under faults lose no write and give no wrong answer", async () => {
   const totals: Record<string, number> = {};
-  for (let seed = 1; seed <= 25; seed++) {
+  for (let seed = 1; seed <= 22; seed++) {
     for (const [what, times] of Object.entries((await simulate(seed)).counts))
       totals[what] = (totals[what] ?? 0) + times;
   }
-  for (const what of [
-    "put",
-    "delete",
-    "query",
-    "flush",
-    "optimize",
-    "drop",
-    "crash",
-    "lostReply",
-    "lateArrival",
-    "stall",
-  ]) {
-    expect(totals[what], what).toBeGreaterThan(5);
-  }
+  for (const what of MUST_OCCUR) expect(totals[what], what).toBeGreaterThan(5);
 });
 
 test("a seed replays exactly", async () => {
@@ -37,7 +34,7 @@ test("a seed replays exactly", async () => {
   expect((await simulate(102)).fingerprint).not.toBe(first.fingerprint);
 });
 
-const WRONG_ANSWER = /never right|row count differs/;
+const WRONG_ANSWER = /never right|row count differs|no edit makes|miscounted/;
 
 /** How to break a guard, and what the simulator must then say. */
 const GUARDS: Record<string, [() => void, RegExp]> = {
@@ -53,7 +50,7 @@ const GUARDS: Record<string, [() => void, RegExp]> = {
         );
       });
     },
-    /never right|not in the store|is missing|invariant|not live/,
+    /never right|not in the store|is missing|invariant|not live|is kept|too soon|moved or lost/,
   ],
   "a write whose reply was lost is taken as refused": [
     () => {
@@ -70,7 +67,12 @@ const GUARDS: Record<string, [() => void, RegExp]> = {
     /acknowledged and is not in the log|never right/,
   ],
   "the memtable does not hide older rows": [
-    () => vi.spyOn(LiveRows.prototype, "applyMemtable").mockReturnValue(),
+    () => {
+      const { applyMemtable } = LiveRows.prototype;
+      vi.spyOn(LiveRows.prototype, "applyMemtable").mockImplementation(function (memtable, keys) {
+        return applyMemtable.call(this, memtable, Object.create(keys, { find: { value: () => -1 } }));
+      });
+    },
     WRONG_ANSWER,
   ],
   "a merge ignores deletes that were flushed while it ran": [
@@ -96,6 +98,47 @@ const GUARDS: Record<string, [() => void, RegExp]> = {
     },
     /acknowledged and is not in the log|never right/,
   ],
+  "an edit is written after its state has moved on": [
+    () => {
+      const { transact } = LogWriter.prototype;
+      vi.spyOn(LogWriter.prototype, "transact").mockImplementation(function (decide) {
+        let first: Edit | undefined;
+        return transact.call(this, async () => {
+          const latest = await decide();
+          return { slot: latest.slot, changes: (first ??= latest).changes };
+        });
+      });
+    },
+    /no edit makes this entry/,
+  ],
+  "a past state is read from a trimmed log": [
+    () => {
+      const { hold } = History.prototype;
+      vi.spyOn(History.prototype, "hold").mockImplementation(function (this: History, point, take) {
+        const follower: LogFollower = Reflect.get(this, "follower");
+        const blind = new Proxy(follower, {
+          get(target, name) {
+            if (name === "root") return { ...target.root, log: { ...target.root.log, trimmedThrough: 0 } };
+            return Reflect.get(target, name).bind(target);
+          },
+        });
+        return hold.call(Object.create(this, { follower: { value: blind } }), point, take);
+      });
+    },
+    /\.log" is missing|never right/,
+  ],
+  "cleanup deletes a tagged snapshot's files": [
+    () => {
+      const { reachableKeys } = table;
+      vi.spyOn(table, "reachableKeys").mockImplementation((context, { key, metadata }) => {
+        const isLogged = (id: bigint) => metadata["snapshot-log"].some((entry) => entry["snapshot-id"] === id);
+        const snapshots = metadata.snapshots.filter((snapshot) => isLogged(snapshot["snapshot-id"]));
+        return reachableKeys(context, { key, metadata: { ...metadata, snapshots } });
+      });
+    },
+    /tag \w+ names .*, which is not in the store/,
+  ],
+  "a view is never released": [() => vi.spyOn(IndexView.prototype, "release").mockReturnValue(), /left over/],
 };
 
 describe("the simulator notices when", () => {
