@@ -1,26 +1,21 @@
-// `npm run bench`. The report goes to stdout, as Markdown, and progress to stderr.
-import { writeFileSync } from "node:fs";
+// `npm run bench`. The reports go to stdout, as Markdown, and progress to stderr.
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Command, InvalidArgumentError } from "commander";
-import { installPeers } from "./contenders/install-peers.js";
-import { firstVectors, float32Bytes } from "./datasets/dataset.js";
-import { loadFashionMnist } from "./datasets/fashion-mnist.js";
-import { groundTruth } from "./datasets/ground-truth.js";
-import { measure } from "./measure.js";
+import { Argument, Command, InvalidArgumentError } from "commander";
+import { filtersSuite } from "./filters/filters-suite.js";
 import { OUTPUT_FOLDER } from "./paths.js";
-import { toMarkdown } from "./report/markdown.js";
-import { describeMachine, type Report } from "./report/report.js";
-import { speedsAtRecall } from "./report/speed-at-recall.js";
-import { judge } from "./report/targets.js";
+import { pruningSuite } from "./pruning/pruning-suite.js";
+import { relevanceSuite } from "./relevance/relevance-suite.js";
+import { describeMachine, machineLine } from "./report/machine.js";
+import { searchSuite } from "./search-suite.js";
+import { type Flags, type Outcome, type SuiteContext, TOP_K } from "./suite.js";
 
-const TOP_K = 10;
-
-interface Flags {
-  readonly datasets?: string;
-  readonly rows?: number;
-  readonly queries: number;
-  readonly passes: number;
-}
+const SUITES: Record<string, (context: SuiteContext) => Promise<Outcome>> = {
+  search: searchSuite,
+  filters: filtersSuite,
+  pruning: pruningSuite,
+  relevance: relevanceSuite,
+};
 
 function wholeNumberFrom(least: number): (text: string) => number {
   return (text) => {
@@ -33,53 +28,38 @@ function progress(message: string): void {
   console.error(`${process.uptime().toFixed(0).padStart(4)} s  ${message}`);
 }
 
-async function run(flags: Flags): Promise<Report> {
+async function run(suite: string, flags: Flags): Promise<void> {
   const [startedAt, machine] = [new Date().toISOString(), describeMachine()];
-  const whole = loadFashionMnist(flags.datasets);
-  const rows = firstVectors(whole.rows, flags.rows ?? whole.rows.count);
-  const queries = firstVectors(whole.queries, flags.queries);
-  const peerVersion = installPeers(progress);
-
-  progress("Finding the true neighbours");
-  const measurements = await measure(groundTruth({ ...whole, rows, queries }, TOP_K), flags.passes, progress);
-  const speeds = speedsAtRecall(measurements.points);
-  const rawBytes = float32Bytes(rows);
-  return {
-    startedAt,
-    machine,
-    peerVersion,
-    dataset: {
-      name: whole.name,
-      rows: rows.count,
-      rowsAvailable: whole.rows.count,
-      dimension: rows.dimension,
-      rawBytes,
-      queries: queries.count,
-    },
-    topK: TOP_K,
-    passes: flags.passes,
-    ...measurements,
-    speeds,
-    verdicts: judge(measurements, speeds, rawBytes),
-  };
+  // Not the system's temporary folder, which may be in RAM, where a durable write costs nothing.
+  mkdirSync(OUTPUT_FOLDER, { recursive: true });
+  const scratch = mkdtempSync(join(OUTPUT_FOLDER, "run-"));
+  const cleanUp = (): void => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+  process.once("exit", cleanUp);
+  try {
+    const { report, markdown } = await SUITES[suite]!({ ...flags, scratch, onProgress: progress });
+    const path = join(OUTPUT_FOLDER, `${suite}-${startedAt.replaceAll(":", "-")}.json`);
+    writeFileSync(path, `${JSON.stringify({ startedAt, machine, ...report }, null, 2)}\n`);
+    console.log(`${markdown}\n\n${machineLine(machine)}\n`);
+    progress(`Wrote ${path}`);
+  } finally {
+    cleanUp();
+  }
 }
 
-const flags = new Command("npm run bench --")
-  .description("Measures Serac beside hnswlib-node on Fashion-MNIST.")
-  .option("--datasets <folder>", "where to look for the data set first (default: $SERAC_DATASETS)")
-  .option("--rows <count>", "index only the first rows", wholeNumberFrom(TOP_K))
-  .option("--queries <count>", "the queries of one pass", wholeNumberFrom(1), 1000)
-  .option("--passes <count>", "how often each setting is timed", wholeNumberFrom(1), 5)
-  .parse()
-  .opts<Flags>();
+const command = new Command("npm run bench --")
+  .description("Measures Serac, and says which of its targets it meets.")
+  .addArgument(new Argument("[suites...]", "by default, all").choices(Object.keys(SUITES)))
+  .option("--datasets <folder>", "where to look for the data sets first (default: $SERAC_DATASETS)")
+  .option("--rows <count>", "search, filters: index only the first rows", wholeNumberFrom(TOP_K))
+  .option("--queries <count>", "search, filters, relevance: use only so many queries", wholeNumberFrom(1))
+  .option("--passes <count>", "search, filters: how often each setting is timed", wholeNumberFrom(1), 5)
+  .parse();
 
-try {
-  const report = await run(flags);
-  const path = join(OUTPUT_FOLDER, `report-${report.startedAt.replaceAll(":", "-")}.json`);
-  writeFileSync(path, `${JSON.stringify(report, null, 2)}\n`);
-  console.log(toMarkdown(report));
-  progress(`Wrote ${path}`);
-} catch (error) {
-  console.error(`The benchmark failed: ${error instanceof Error ? error.message : String(error)}`);
-  process.exitCode = 1;
+// Without a handler, the signal would end the process before its scratch folder is removed.
+process.once("SIGINT", () => process.exit(130));
+for (const suite of command.args.length > 0 ? command.args : Object.keys(SUITES)) {
+  await run(suite, command.opts<Flags>()).catch((error: unknown) => {
+    console.error(`The ${suite} suite failed: ${error instanceof Error ? error.message : String(error)}`);
+    process.exitCode = 1;
+  });
 }

@@ -1,12 +1,11 @@
-import { rmSync } from "node:fs";
-import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { type ContenderName, PEER, SERAC } from "./contenders/names.js";
 import type { GroundTruth } from "./datasets/ground-truth.js";
 import { type VectorFile, writeVectorFile } from "./datasets/vector-file.js";
-import { OUTPUT_FOLDER } from "./paths.js";
 import { ContenderProcess } from "./processes/contender-process.js";
 import type { BuildResult, ServingMemory } from "./processes/host.js";
+import type { SuiteContext } from "./suite.js";
 import { type Entry, type Point, sweep } from "./sweep.js";
 
 const NAMES: readonly ContenderName[] = [SERAC, PEER];
@@ -19,17 +18,8 @@ export interface Measurements {
 /** Builds and searches with every contender. Only one process works at a time. */
 export async function measure(
   truth: GroundTruth,
-  passes: number,
-  onProgress: (message: string) => void,
+  { passes, scratch, onProgress }: SuiteContext,
 ): Promise<Measurements> {
-  // Not the system's temporary folder, which may be in RAM, where a durable write costs nothing.
-  await mkdir(OUTPUT_FOLDER, { recursive: true });
-  const scratch = await mkdtemp(join(OUTPUT_FOLDER, "run-"));
-  const interrupt = (): never => {
-    rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
-    process.exit(130);
-  };
-  process.once("SIGINT", interrupt);
   const servers: ContenderProcess[] = [];
   try {
     const rows = writeVectorFile(join(scratch, "rows.f32"), truth.dataset.rows);
@@ -54,8 +44,6 @@ export async function measure(
     return { contenders: NAMES.map((name, i) => ({ name, build: builds[i]!, memory: memories[i]! })), points };
   } finally {
     await Promise.all(servers.map((server) => server.end()));
-    await rm(scratch, { recursive: true, force: true });
-    process.off("SIGINT", interrupt);
   }
 }
 

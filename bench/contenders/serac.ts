@@ -1,20 +1,15 @@
-import { join } from "node:path";
-import type { Engine } from "../../dist/engine/engine.js";
-import { openEngine } from "../../dist/engine/open-engine.js";
 import type { PlanKind } from "../../dist/query/planner.js";
 import { readBatches } from "../datasets/vector-file.js";
+import { NAME, openNode, ROWS_PER_PUT } from "../node.js";
 import type { Contender } from "./contender.js";
 import { SERAC_SERIES } from "./names.js";
 
-const NAME = { bucket: "bench", index: "bench" };
-/** The most that S3 Vectors takes in one request. */
-const ROWS_PER_PUT = 500;
 const EFFORTS = [0.1, 0.25, 0.5, 1, 2, 4, 8];
 
 /** The whole engine with its default settings, on a folder. */
 export const contender: Contender = {
   async build(folder, rows, timed) {
-    const engine = await openIn(folder);
+    const engine = await openNode(folder);
     await engine.buckets.create(NAME.bucket);
     await engine.indexes.create(NAME, { dimension: rows.dimension, metric: "euclidean", nonFilterableFields: [] });
     await timed(async () => {
@@ -29,7 +24,7 @@ export const contender: Contender = {
   },
 
   async open(folder, queries, topK) {
-    const engine = await openIn(folder);
+    const engine = await openNode(folder);
     const plans = new Map<string, PlanKind | undefined>([[SERAC_SERIES.planned, undefined]]);
     // A small segment has no graph, and would be scanned under the graph's name.
     if ((await engine.status(NAME)).segments.every(({ hasGraph }) => hasGraph)) plans.set(SERAC_SERIES.graph, "graph");
@@ -48,7 +43,3 @@ export const contender: Contender = {
     };
   },
 };
-
-function openIn(folder: string): Promise<Engine> {
-  return openEngine({ store: join(folder, "store"), cacheFolder: join(folder, "cache"), onNotice: console.error });
-}

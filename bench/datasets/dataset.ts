@@ -25,3 +25,8 @@ export function firstVectors(vectors: Vectors, count: number): Vectors {
 export function float32Bytes({ count, dimension }: Pick<Vectors, "count" | "dimension">): number {
   return count * dimension * Float32Array.BYTES_PER_ELEMENT;
 }
+
+export interface LabelledDataset extends Dataset {
+  /** Each row's class, numbered from 0. */
+  readonly labels: Uint8Array;
+}

@@ -1,8 +1,8 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { CACHE_FOLDER } from "../paths.js";
-import type { Dataset, Vectors } from "./dataset.js";
+import type { LabelledDataset, Vectors } from "./dataset.js";
+import { findDataset } from "./find-dataset.js";
 
 const ROWS_FILE = "train-images-idx3-ubyte.gz";
 const QUERIES_FILE = "t10k-images-idx3-ubyte.gz";
@@ -12,24 +12,9 @@ const FILES = [ROWS_FILE, QUERIES_FILE, LABELS_FILE];
 // An IDX file of bytes, big-endian:  00 00 08 | number of axes u8 | size of each axis u32 | the values
 const MAGIC = 0x800;
 
-/** The training images are the rows, and the test images the queries. */
-export interface FashionMnist extends Dataset {
-  /** Each row's kind of garment, from 0 to 9. */
-  readonly labels: Uint8Array;
-}
-
-/** `folder` holds the files, or a `fashion-mnist` that does. */
-export function loadFashionMnist(folder = process.env.SERAC_DATASETS): FashionMnist {
-  const roots = [...(folder ? [folder] : []), join(CACHE_FOLDER, "datasets"), "/usr/share/datasets"];
-  const found = roots
-    .flatMap((root) => [join(root, "fashion-mnist"), root])
-    .find((each) => FILES.every((file) => existsSync(join(each, file))));
-  if (!found) {
-    throw new Error(
-      `Fashion-MNIST is in none of ${roots.join(", ")}. On Debian or Ubuntu, run .ci/install-datasets; ` +
-        `elsewhere, set SERAC_DATASETS to a folder that holds ${FILES.join(", ")}`,
-    );
-  }
+/** The training images are the rows, the test images the queries, and the kinds of garment the classes. */
+export function loadFashionMnist(folder?: string): LabelledDataset {
+  const found = findDataset("fashion-mnist", FILES, folder);
   return {
     name: "Fashion-MNIST",
     rows: readIdx(join(found, ROWS_FILE), 3),

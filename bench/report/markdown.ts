@@ -1,17 +1,16 @@
 import { PEER, SERAC } from "../contenders/names.js";
-import type { Spread } from "../statistics.js";
 import { type Point, TARGET_RECALLS } from "../sweep.js";
+import { mebibytes, percent, ratio, spread, table, whole } from "./format.js";
 import type { Report } from "./report.js";
+import { listVerdicts } from "./verdict.js";
 
 export function toMarkdown(report: Report): string {
   return [heading, curves, speeds, builds, memory, targets].flatMap((section) => section(report)).join("\n\n");
 }
 
-function heading({ dataset, machine, peerVersion, topK, passes }: Report): string[] {
+function heading({ dataset, peerVersion, topK, passes }: Report): string[] {
   return [
-    `# ${dataset.name}: ${whole(dataset.rows)} x ${dataset.dimension}, Euclidean, recall@${topK}`,
-    `${machine.cpu}, ${machine.cores} cores, ${(machine.memoryBytes / 2 ** 30).toFixed(0)} GiB, ${machine.system}, ` +
-      `Node ${machine.node}. Load average before the run: ${machine.load.toFixed(2)}.`,
+    `# Search on ${dataset.name}: ${whole(dataset.rows)} x ${dataset.dimension}, Euclidean, recall@${topK}`,
     `${SERAC} is the whole engine on a local folder, with consistent reads. Its vectors and graph are read from the ` +
       `page cache, so these are not speeds from disk. ${PEER} ${peerVersion} holds everything in RAM (M 16, ` +
       `efConstruction 200).`,
@@ -94,28 +93,6 @@ function memory({ contenders, dataset }: Report): string[] {
 }
 
 function targets({ verdicts, dataset }: Report): string[] {
-  const lines = verdicts.map(({ target, measured, met }) =>
-    measured === undefined
-      ? `- **Not measured.** ${target}.`
-      : `- **${met ? "Met" : "Not met"}: ${measured.toFixed(3)}.** ${target}.`,
-  );
   const caveat = `The targets are set for all ${whole(dataset.rowsAvailable)} rows; this run had ${whole(dataset.rows)}.`;
-  return ["## Targets", lines.join("\n"), ...(dataset.rows < dataset.rowsAvailable ? [caveat] : [])];
+  return [...listVerdicts(verdicts), ...(dataset.rows < dataset.rowsAvailable ? [caveat] : [])];
 }
-
-/** Padded, so that it also reads in a terminal. */
-function table(header: string[], rows: string[][]): string {
-  const widths = header.map((title, i) => Math.max(3, title.length, ...rows.map((row) => row[i]!.length)));
-  return [header, widths.map((width) => "-".repeat(width)), ...rows]
-    .map((row) => `| ${row.map((cell, i) => cell.padEnd(widths[i]!)).join(" | ")} |`)
-    .join("\n");
-}
-
-function spread({ median, min, max }: Spread, format: (value: number) => string): string {
-  return `${format(median)} (${format(min)} to ${format(max)})`;
-}
-
-const whole = (value: number): string => Math.round(value).toLocaleString("en-US");
-const ratio = (value: number): string => value.toFixed(2);
-const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
-const mebibytes = (bytes: number): string => (bytes / 2 ** 20).toFixed(1);

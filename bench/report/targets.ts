@@ -2,16 +2,10 @@ import { PEER, SERAC, SERAC_SERIES } from "../contenders/names.js";
 import type { Measurements } from "../measure.js";
 import { TARGET_RECALLS } from "../sweep.js";
 import type { SpeedAtRecall } from "./speed-at-recall.js";
+import { type Verdict, verdict } from "./verdict.js";
 
 const [RECALL] = TARGET_RECALLS;
 const MAX_RAM_TIER_SHARE = 0.1;
-
-export interface Verdict {
-  readonly target: string;
-  /** Missing if this run could not measure it. */
-  readonly measured?: number;
-  readonly met: boolean;
-}
 
 export function judge(
   { contenders, points }: Measurements,
@@ -45,8 +39,4 @@ export function judge(
       (ratio) => ratio <= 1,
     ),
   ];
-}
-
-function verdict(target: string, measured: number | undefined, isMet: (measured: number) => boolean): Verdict {
-  return { target, measured, met: measured !== undefined && isMet(measured) };
 }
