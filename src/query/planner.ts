@@ -19,8 +19,17 @@ const NS_PER_NODE_READ = 2000;
 /** The new neighbours of a typical node. Their codes are scattered, so each costs half as much again as a scanned one. */
 const ROWS_PER_HOP = 12;
 const SCATTER_COST = 1.5;
-/** Up to this many rows past topK, reading all their vectors costs no more than preparing a scan and reranking. */
-const EXACT_SPARE_ROWS = 32;
+/** Reading a full vector is a call to the system, and then a copy, a checksum and a distance. */
+const NS_PER_VECTOR_READ = 2000;
+const NS_PER_DIMENSION = 1.4;
+/** Before its first row, a scan multiplies the query by every centroid, and by the codewords, which cost as 32 do. */
+const NS_PER_SETUP = 12_000;
+const NS_PER_PRODUCT_TERM = 0.13;
+const CODEBOOK_AS_CENTROIDS = 32;
+/** Among a few dozen rows, hardly more than the hits are reranked. */
+const RERANKS_PER_HIT = 1.15;
+/** Exact scoring can miss nothing, so it may cost this many times what a scan would. */
+const EXACT_PREMIUM = 1.5;
 
 export interface PlanChoice {
   readonly plan: PlanKind;
@@ -32,7 +41,7 @@ export interface PlanChoice {
 
 export function choosePlan(segment: Segment, passingRows: number, { topK, effort, plan }: PlanRequest): PlanChoice {
   const exact: PlanChoice = { plan: "exact", wantsGraph: false, estimatedRows: passingRows };
-  if (plan ? plan === "exact" : passingRows <= topK + EXACT_SPARE_ROWS) return exact;
+  if (plan ? plan === "exact" : passingRows <= mostExactRows(segment, topK)) return exact;
 
   const { graph, tuning } = segment;
   const share = passingRows / segment.rowCount;
@@ -53,6 +62,12 @@ export function choosePlan(segment: Segment, passingRows: number, { topK, effort
   if (scanRows * rowNs <= hops * (NS_PER_NODE_READ + ROWS_PER_HOP * SCATTER_COST * rowNs)) return scan;
   // Over the store each hop is a round trip.
   return graph.reader.isLocal(0, graph.size) ? walk : { ...scan, wantsGraph: true };
+}
+
+/** How many vectors can be read in the time that it takes to prepare a scan and to rerank its best. */
+function mostExactRows({ codes: { width, clusterCount } }: Segment, topK: number): number {
+  const setupNs = NS_PER_SETUP + (clusterCount + CODEBOOK_AS_CENTROIDS) * width * NS_PER_PRODUCT_TERM;
+  return EXACT_PREMIUM * (setupNs / (NS_PER_VECTOR_READ + width * NS_PER_DIMENSION) + topK * RERANKS_PER_HIT);
 }
 
 /** A walk passes through the rows that fail the filter, so it is longer by the inverse of the share that pass. */

@@ -27,7 +27,7 @@ export class VectorSearch {
   /** Nearest first; equal distances in the order of their keys. */
   nearest({ view, segments, recent }: Selection, topK: number, maxDistance = Infinity): Promise<Candidate[]> {
     const { index } = this;
-    const request = { ...this.request, topK };
+    const request = { topK, ...this.request };
     return this.withScorer(topK, async (scorer) => {
       scorer.bound = maxDistance;
       searchMemtable(recent, this.query.length, scorer);

@@ -78,9 +78,12 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
     trace?.mark("fetch");
     const { uuid } = view.root;
     const position = paging && { request: paging.request, uuid, slot: view.slot, snapshot: view.snapshot?.id, nowMs };
+    // Properties that follow a spread take V8 microseconds to add, which a warm query notices.
+    const { definition, snapshot, warnings } = resultOf(view, fields);
     return {
-      ...resultOf(view, fields),
-      ...(keywords && { warnings: keywordWarnings(await keywords, fields) }),
+      definition,
+      snapshot,
+      warnings: keywords ? keywordWarnings(await keywords, fields) : warnings,
       hits,
       nextCursor: position && next && encodeCursor({ ...position, ...next }),
       segments: vectors?.reports ?? [],

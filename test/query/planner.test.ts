@@ -4,10 +4,10 @@ import { choosePlan } from "../../src/query/planner.js";
 const request = { topK: 10, effort: 1 };
 
 /** The figures that the planner reads, for a segment whose scan estimates `typicalRows`. */
-function segmentWith({ typicalRows = 40_000, cached = true, reachesRecall = true } = {}) {
+function segmentWith({ typicalRows = 40_000, cached = true, reachesRecall = true, clusterCount = 1000 } = {}) {
   return {
     rowCount: 1_000_000,
-    codes: { recordBytes: 108 },
+    codes: { recordBytes: 108, width: 768, clusterCount },
     tuning: { poolSize: 50, typicalRows },
     graph: { size: 1, tuning: { poolSize: 60, typicalHops: 65, reachesRecall }, reader: { isLocal: () => cached } },
   };
@@ -23,8 +23,16 @@ it("goes from the graph to a scan to exact scoring as fewer rows pass", () => {
   expect(plans).toEqual(["graph", "scan", "exact"]);
 });
 
+it("scores more rows exactly where a scan has more centroids to rank first", () => {
+  expect(choosePlan(segmentWith({ clusterCount: 1000 }), 60, request).plan).toBe("exact");
+  expect(choosePlan(segmentWith({ clusterCount: 100 }), 60, request).plan).toBe("scan");
+});
+
 it("scans while the graph is not cached, and asks for it", () => {
-  expect(choosePlan(segmentWith({ cached: false }), 1_000_000, request)).toMatchObject({ plan: "scan", wantsGraph: true });
+  expect(choosePlan(segmentWith({ cached: false }), 1_000_000, request)).toMatchObject({
+    plan: "scan",
+    wantsGraph: true,
+  });
 });
 
 it("never walks a graph that missed the default recall", () => {
