@@ -34,7 +34,7 @@ function storeOptions(): Option[] {
     setting("--cache-folder <folder>", "for the disk cache and models; by default ~/.cache/serac"),
     setting("--disk-cache-size <size>", "the most to cache of an S3 store; by default 10GiB").argParser(parseSize),
     setting("--memory-budget <size>", "RAM for segments; by default a quarter of it").argParser(parseSize),
-    setting("--model-folder <folder>", "read the model from here, and download nothing"),
+    setting("--model-folder <folder>", "read the models from here, and download nothing"),
   ];
 }
 

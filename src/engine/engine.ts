@@ -198,6 +198,7 @@ export class Engine {
       this.models.close(),
       ...stopping,
     ]);
+    for (const { history } of indexes) history.forget();
     await vectors.segments.objects.close();
     await vectors.store.close();
   }

@@ -88,7 +88,6 @@ export class VectorIndex {
     try {
       const take = (state: IndexState): IndexView => new IndexView(context, state);
       view = past ? await history.hold(past, take) : take(present!);
-      history.forget();
       return await use(view);
     } catch (error) {
       if (hasCode(error, "corrupt")) {

@@ -61,7 +61,7 @@ export class OpenIndexes {
 
   private async forget(index: VectorIndex): Promise<void> {
     const id = `${index.name.bucket}/${index.name.index}`;
-    index.history.forget(0);
+    index.history.forget();
     if (index.follower.ended === "sealed") await finishDrop(this.context, index.name, index.root.uuid);
     if (this.open.get(id) === index) this.open.delete(id);
   }

@@ -45,10 +45,11 @@ function pinExpired(): SeracError {
   return new SeracError("invalid", "the cursor has expired; run the query again from its first page");
 }
 
-/** The past states of one index. The latest few that were read stay in RAM for a while. */
+/** The past states of one index. The latest few that were read stay in RAM, until none has been for a minute. */
 export class History {
   /** The least recently used first. */
-  private readonly kept = new Map<string, { state: IndexState; usedAtMs: number }>();
+  private readonly kept = new Map<string, IndexState>();
+  private cancelTimer: (() => void) | undefined;
   private table: { key: string; metadata: TableMetadata } | undefined;
   private readonly context: VectorContext;
   private readonly follower: LogFollower;
@@ -94,16 +95,20 @@ export class History {
   async hold<T>({ base, slot, asked }: PastPoint, take: (state: IndexState) => T): Promise<T> {
     const id = `${base?.["snapshot-id"]} ${slot}`;
     const parts = this.kept.has(id) ? undefined : await this.readParts(base, slot);
-    const state = this.kept.get(id)?.state ?? this.assemble(parts!, watermarkOf(base));
+    const state = this.kept.get(id) ?? this.assemble(parts!, watermarkOf(base));
     this.kept.delete(id);
-    this.kept.set(id, { state, usedAtMs: this.context.runtime.clock.now() });
+    this.kept.set(id, state);
+    this.forget(KEPT_STATES);
+    this.cancelTimer?.();
+    this.cancelTimer = this.context.runtime.clock.schedule(KEPT_MS, () => this.forget());
     return take({ ...state, snapshot: asked });
   }
 
-  /** Lets go of the states that have not been read lately, or of all. */
-  forget(maxAgeMs = KEPT_MS): void {
-    for (const [id, { state, usedAtMs }] of this.kept) {
-      if (this.kept.size <= KEPT_STATES && this.context.runtime.clock.now() - usedAtMs < maxAgeMs) return;
+  /** Lets go of all the states but the latest `spared`. */
+  forget(spared = 0): void {
+    if (spared === 0) this.cancelTimer?.();
+    for (const [id, state] of this.kept) {
+      if (this.kept.size <= spared) return;
       state.memtable.dropThrough(Infinity);
       this.kept.delete(id);
     }
@@ -147,7 +152,7 @@ export class History {
 
   /** A past state can expire while it is read. Throws that news in place of the missing file's, if it is so. */
   async explainLoss({ base, asked }: PastPoint): Promise<void> {
-    this.forget(0);
+    this.forget();
     const metadata = await this.metadata();
     if (asked) findSnapshot(metadata, asked.id);
     else if (base && !metadata.snapshots.some((each) => each["snapshot-id"] === base["snapshot-id"]))
