@@ -147,9 +147,9 @@ export async function exportStream(
   request: BulkExportRequest,
   send: (bytes: Uint8Array) => Promise<void>,
 ): Promise<void> {
-  const { bucket, index, where, params, filter, asOf, includeVectors = true } = request;
-  const selected = request.select && new Set(request.select);
-  const read = { where, params, filter, asOf, returnVectors: includeVectors };
+  const { bucket, index, where, params, filter, asOf, select, includeVectors = true } = request;
+  const selected = select && new Set(select);
+  const read = { where, params, filter, asOf, select, returnVectors: includeVectors };
   await engine.export({ bucket, index }, read, async ({ definition, columns, warnings, batches }) => {
     const encoder = new ArrowEncoder({
       dimension: includeVectors ? definition.dimension : undefined,

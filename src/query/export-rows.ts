@@ -6,6 +6,8 @@ import { type ReadResult, readSelection, resultOf, type SelectRequest } from "./
 
 export interface ExportRequest extends SelectRequest {
   readonly returnVectors?: boolean;
+  /** The fields that the caller will keep. An unknown one is a warning, or an error under a strict schema. */
+  readonly select?: readonly string[];
 }
 
 export interface ExportedRows extends ReadResult {
@@ -22,6 +24,7 @@ export function exportRows<T>(
   use: (rows: ExportedRows) => Promise<T>,
 ): Promise<T> {
   return readSelection(index, request, (selection, fields) => {
+    fields.resolveSelected(request.select ?? []);
     const { view, recent } = selection;
     const unflushed = recent.flatMap(({ rows }) => rows.map((row) => row.metadata));
     return use({

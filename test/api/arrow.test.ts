@@ -258,6 +258,16 @@ describe("export", () => {
     expect(JSON.parse(table.schema.metadata.get("serac:warnings")!)).toEqual([expect.stringContaining("colour")]);
   });
 
+  it("warns of a selected field that no row has, and refuses it under a strict schema", async () => {
+    const { post, download } = await bulkApi();
+    await post(`${PATH}/upsert`, { rows: [{ key: "a", vector: [1, 1], metadata: { colour: "red" } }] });
+    const { metadata } = arrow.tableFromIPC(await download({ select: ["color"] })).schema;
+    expect(JSON.parse(metadata.get("serac:warnings")!)).toEqual([expect.stringContaining("colour")]);
+    const schema = { strict: true, columns: [{ name: "colour", type: "string" }] };
+    await post("/indexes", { ...NAME, index: "strict", dimension: 2, schema });
+    expect(await post("/indexes/shop/strict/export", { select: ["color"] })).toMatchObject(invalid("colour"));
+  });
+
   it("gives every row of many batches once", async () => {
     const { load, download } = await bulkApi();
     await load(numbered(5000));
