@@ -80,16 +80,19 @@ describe("files that pyarrow and DuckDB write", () => {
 
   it("give the types that only one writer has, or name the column that cannot be kept", async () => {
     const { read } = await written("special");
-    expect((await read("int96.parquet")).rows).toEqual([
-      { at: "0001-01-01T00:00:00Z", tags: ["a"] },
-      { at: "9999-12-31T01:02:03.456789Z", tags: [] },
-    ]);
+    const times = ["0001-01-01T00:00:00Z", "9999-12-31T01:02:03.456789Z"];
+    for (const name of ["int96.parquet", "int96-hinted.parquet"]) {
+      expect((await read(name)).rows, name).toEqual([
+        { at: times[0], tags: ["a"], nested: { times, note: "{" } },
+        { at: times[1], tags: [], nested: { times: [], note: "b" } },
+      ]);
+    }
+    expect((await read("int96-nanos.parquet")).rows).toEqual([{ at: "1969-12-31T23:59:59.999999999Z" }, {}]);
     expect((await read("duckdb.parquet")).rows).toEqual([
       {
         id: "00000000-0000-4000-8000-000000000001",
         doc: '{"a": 1}',
         kind: "b",
-        span: "P14M2DT1.5S",
         price: "12.5",
         vector: [1, 2],
         opened: "2024-03-01T08:30:00Z",
@@ -98,11 +101,15 @@ describe("files that pyarrow and DuckDB write", () => {
       },
     ]);
     expect((await read("layouts.arrow")).rows).toEqual([
-      { runs: "a", views: [2, 3], span: "P1M-2DT0.000000003S", hundreds: "1200" },
-      { runs: "a", views: [1, 2] },
-      { views: [], span: "PT0S" },
+      { span: "P1M-2DT0.000000003S", hundreds: "1200" },
+      {},
+      { span: "PT0S" },
     ]);
     expect((await read("deltas.arrow")).rows).toEqual([{ word: "a" }, { word: "b" }, { word: "c" }]);
+    await expect(read("runs.arrow")).rejects.toThrow('column "runs" has the type run-end encoded');
+    await expect(read("views.arrow")).rejects.toThrow('column "views" has the type list view');
+    await expect(read("interval.parquet")).rejects.toThrow(`column "span" has Parquet's type INTERVAL`);
+    await expect(read("wide-deltas.parquet")).rejects.toThrow("DuckDB wrote it with parquet_version V2");
     await expect(read("infinite.parquet")).rejects.toThrow(/row 2, column "until": .* outside the years/);
     await expect(read("binary.parquet")).rejects.toThrow('column "photo" has the type binary');
     await expect(read("binary.arrow")).rejects.toThrow('column "photo" has the type binary');

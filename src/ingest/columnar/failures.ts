@@ -16,11 +16,19 @@ export function unfitType(label: string, column: string, type: string): SeracErr
   return badColumn(label, column, `has the type ${type}, which metadata cannot hold; cast it to a string or drop it`);
 }
 
-/** The decoders read through views that check their bounds, so a wrong offset or length arrives as a RangeError. */
+/** A wrong offset or length arrives as a RangeError. */
 export function damaged(label: string, cause: unknown): SeracError {
   if (cause instanceof SeracError) return cause;
   const problem = cause instanceof RangeError ? "an offset or a length points outside its data" : messageOf(cause);
   return new SeracError("invalid", `${label} is damaged or cut short: ${problem}`, { cause });
+}
+
+export function guarded<T>(label: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw damaged(label, error);
+  }
 }
 
 export function checkDistinct(label: string, names: readonly string[], parent?: string): void {

@@ -1,137 +1,126 @@
-// hyparquet parses the footer and the page headers. The pages are decoded here, one at a time: both Parquet libraries
-// hold a whole row group, which can be gigabytes, and round or wrap some values (decimals, INT96).
-import { readSync } from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
-import { type FileMetaData, parquetMetadata, parquetSchema, type RowGroup } from "hyparquet";
-import { messageOf, SeracError } from "../../base/errors.js";
+// parquet-wasm turns a file into Arrow batches. It holds one row group as stored, and decodes it a batch at a time.
+import { open } from "node:fs/promises";
+import { resolve } from "node:path";
+import { type FileMetaData, parquetSchema, type RowGroup, type SchemaElement, type SchemaTree } from "hyparquet";
+import { asBuffer, GIB, MIB } from "../../base/bytes.js";
+import { SeracError } from "../../base/errors.js";
+import { loadArrow } from "../../tables/parquet/libraries.js";
 import { unreadable } from "../source.js";
-import { parseMessage, PREFIX_BYTES } from "./arrow/messages.js";
-import { type ArrowField, parseSchema } from "./arrow/schema.js";
-import { badColumn, checkDistinct, damaged } from "./failures.js";
-import { type Field, fieldOf } from "./parquet/fields.js";
-import { DECOMPRESSORS, pagesOf, type ReadRange } from "./parquet/pages.js";
-import { checkThrift } from "./parquet/thrift.js";
-import { columnsOf, type RecordBatch } from "./record-batch.js";
-import { type CellReader, type Meter, RowMaker } from "./rows.js";
-
-type NamedField = Field & { readonly name: string };
+import { badColumn, damaged, unfitType } from "./failures.js";
+import { checkHeader } from "./ipc-header.js";
+import { ParquetThread } from "./parquet-thread.js";
+import type { RecordBatch } from "./record-batch.js";
+import { BYTES_PER_BATCH, RowMaker, ROWS_PER_BATCH } from "./rows.js";
 
 const MAGIC = "PAR1";
-const TRAILER_BYTES = 8;
+/** WebAssembly has 4 GiB, and no single allocation in it may reach 2. */
+const MAX_GROUP_BYTES = 2 * GIB - MIB;
+const SMALL_FILE_BYTES = 32 * MIB;
+/** What the two physical types of bytes may stand for. */
+const BYTE_ANNOTATIONS: Readonly<Record<string, readonly string[]>> = {
+  BYTE_ARRAY: ["STRING", "UTF8", "ENUM", "JSON", "DECIMAL", "NULL"],
+  FIXED_LEN_BYTE_ARRAY: ["UUID", "FLOAT16", "DECIMAL", "NULL"],
+};
 
 /** A file without rows gives one empty batch. */
 export async function* readParquetFile(path: string): AsyncGenerator<RecordBatch> {
-  const file = await open(path).catch((cause) => Promise.reject(unreadable(path, cause)));
+  const size = await checkMagic(path);
+  const thread = ParquetThread.take();
   try {
-    const { size } = await file.stat();
-    const read = rangeReader(file, size, path);
-    const metadata = readFooter(read, size, path);
-    const maker = new RowMaker(path);
-    const fields = fieldsOf(metadata, path, maker.meter);
-    const columns = columnsOf(fields);
-    const leaves = fields.flatMap((field) => field.leaves);
-    const cells = fields.map(cellReaderOf);
-    for (const group of metadata.row_groups) {
-      if (group.num_rows === 0n) continue;
-      startGroup(group, fields, read, path);
-      for await (const { rows } of maker.rowsOf(cells, Number(group.num_rows))) yield { columns, rows };
-      if (leaves.some((leaf) => leaf.definition >= 0)) throw new Error("a column has more values than its row group");
-    }
-    if (metadata.num_rows === 0n) yield { columns, rows: [] };
+    yield* batchesOf(thread, path);
   } catch (error) {
-    throw damaged(path, error);
+    if (!(error instanceof Error && error.name === "RuntimeError")) throw damaged(path, error);
+    const causes = "it is damaged, its rows are too large to hold, or DuckDB wrote it with parquet_version V2";
+    throw new SeracError("invalid", `${path} cannot be decoded: ${causes}`, { cause: error });
   } finally {
-    await file.close();
+    await ParquetThread.release(thread, size <= SMALL_FILE_BYTES);
   }
 }
 
-/** Synchronous, since a row can go on in the next page. Decoding a page takes longer than reading it. */
-function rangeReader(file: FileHandle, size: number, path: string): ReadRange {
-  return (offset, length) => {
-    if (!(offset >= 0 && length >= 0 && offset + length <= size)) throw new RangeError("out of bounds");
-    const bytes = Buffer.allocUnsafe(length);
-    try {
-      for (let filled = 0, count; filled < length; filled += count) {
-        count = readSync(file.fd, bytes, filled, length - filled, offset + filled);
-        if (count === 0) throw new Error("it became shorter while it was read");
+async function* batchesOf(thread: ParquetThread, path: string): AsyncGenerator<RecordBatch> {
+  const { tableFromIPC } = loadArrow();
+  const { metadata, schema } = await thread.call("open", resolve(path));
+  const { children: columns } = parquetSchema(metadata);
+  if (columns.length === 0) throw new SeracError("invalid", `${path} has no columns`);
+  for (const column of columns) checkTypes(column, column.element.name, path);
+  checkGroups(metadata, path);
+  checkHeader(asBuffer(schema).subarray(8), path);
+
+  // A batch's own schema is used, since it has plain strings where the file's has views.
+  let maker: RowMaker | undefined;
+  for (const [at, group] of metadata.row_groups.entries()) {
+    let left = Number(group.num_rows);
+    if (left === 0) continue;
+    await thread.call("startGroup", at, batchSizeOf(group));
+    for (let stream; (stream = await thread.call("nextBatch"));) {
+      for (const batch of tableFromIPC(stream).batches) {
+        left -= batch.numRows;
+        maker ??= new RowMaker(batch.schema, path, { isParquet: true });
+        for await (const { columns, rows } of maker.rowsOf(batch)) yield { columns, rows };
       }
-    } catch (cause) {
-      throw unreadable(path, cause);
     }
-    return bytes;
-  };
+    if (left !== 0) throw new Error(`a row group does not have the ${group.num_rows} rows that it claims`);
+  }
+  maker ??= new RowMaker(tableFromIPC(schema).schema, path, { isParquet: true });
+  for (const { columns, rows } of maker.finish()) yield { columns, rows };
 }
 
-function readFooter(read: ReadRange, size: number, path: string): FileMetaData {
-  const start = read(0, Math.min(size, MAGIC.length)).toString("latin1");
-  if (start === "PARE") throw new SeracError("invalid", `${path} is encrypted Parquet, which cannot be read`);
-  if (start !== MAGIC) throw new SeracError("invalid", `${path} is not a Parquet file`);
-  const trailer = read(Math.max(0, size - TRAILER_BYTES), Math.min(size, TRAILER_BYTES));
-  if (trailer.toString("latin1", 4) !== MAGIC) throw new Error("it has no footer");
-  const length = trailer.readUInt32LE(0) + TRAILER_BYTES;
-  const footer = read(size - length, length);
-  let metadata: FileMetaData;
+/** Returns the file's size. */
+async function checkMagic(path: string): Promise<number> {
+  const [start, end] = [Buffer.alloc(MAGIC.length), Buffer.alloc(MAGIC.length)];
+  let file, size;
   try {
-    checkThrift(footer);
-    metadata = parquetMetadata(footer, { geoparquet: false });
+    file = await open(path);
+    ({ size } = await file.stat());
+    await file.read(start, 0, start.length, 0);
+    await file.read(end, 0, end.length, Math.max(0, size - end.length));
   } catch (cause) {
-    throw new Error(`its footer cannot be parsed (${messageOf(cause)})`, { cause });
+    throw unreadable(path, cause);
+  } finally {
+    await file?.close();
   }
-  const counts = metadata.row_groups.map((group) => group.num_rows);
-  if (counts.some((count) => count < 0n) || counts.reduce((sum, count) => sum + count, 0n) !== metadata.num_rows) {
-    throw new Error(`its row groups do not add up to its ${metadata.num_rows} rows`);
+  if (String(start) === "PARE") throw new SeracError("invalid", `${path} is encrypted Parquet, which cannot be read`);
+  if (String(start) !== MAGIC) throw new SeracError("invalid", `${path} is not a Parquet file`);
+  if (String(end) !== MAGIC) throw damaged(path, "it has no footer");
+  return size;
+}
+
+function annotationOf({ logical_type: logical, converted_type: converted }: SchemaElement): string | undefined {
+  return logical?.type ?? converted;
+}
+
+/** In Arrow's schema, UUIDs and enums look like any other bytes, and an interval has lost its months. */
+function checkTypes({ element, children }: SchemaTree, column: string, path: string): void {
+  const annotation = annotationOf(element);
+  if (annotation === "INTERVAL") {
+    throw badColumn(path, column, "has Parquet's type INTERVAL, which cannot be read; cast it to a string or drop it");
   }
-  return metadata;
+  const allowed = BYTE_ANNOTATIONS[element.type ?? ""];
+  if (annotation === "VARIANT" || (allowed && !allowed.includes(annotation ?? ""))) {
+    throw unfitType(path, column, annotation ?? "binary");
+  }
+  for (const child of children) checkTypes(child, column, path);
 }
 
-function fieldsOf(metadata: FileMetaData, label: string, meter: Meter): NamedField[] {
-  const { children } = parquetSchema(metadata);
-  if (children.length === 0) throw new SeracError("invalid", `${label} has no columns`);
-  const names = children.map(({ element }) => element.name);
-  checkDistinct(label, names);
-  const hints = new Map(arrowFieldsOf(metadata, label, meter).map((field) => [field.name, field]));
-  return children.map((node) => {
-    const { name } = node.element;
-    const place = { label, column: name, meter, definition: 0, repetition: 0, hint: hints.get(name) };
-    return { ...fieldOf(node, place), name };
-  });
-}
-
-/** Arrow's writers keep their own schema in the footer. Only it tells a duration or a period from an integer. */
-function arrowFieldsOf(
-  { key_value_metadata: pairs }: FileMetaData,
-  label: string,
-  meter: Meter,
-): readonly ArrowField[] {
-  const message = Buffer.from(pairs?.find(({ key }) => key === "ARROW:schema")?.value ?? "", "base64");
-  if (message.length < PREFIX_BYTES || message.readInt32LE(0) !== -1) return [];
-  return parseSchema(parseMessage(message.subarray(PREFIX_BYTES)).header, label, meter).fields;
-}
-
-function cellReaderOf({ name, leaves, read }: NamedField): CellReader {
-  return {
-    name,
-    read() {
-      for (const leaf of leaves) if (leaf.repetition !== 0) throw new Error("a row starts in the middle of a list");
-      return read();
-    },
-  };
-}
-
-function startGroup(group: RowGroup, fields: readonly NamedField[], read: ReadRange, path: string): void {
-  let at = 0;
-  for (const { name, leaves } of fields) {
-    for (const cursor of leaves) {
-      const { meta_data: chunk, crypto_metadata: crypto, file_path: otherFile } = group.columns[at++] ?? {};
-      if (crypto || otherFile)
-        throw badColumn(path, name, "is encrypted or lies in another file, so it cannot be read");
-      if (!chunk || chunk.path_in_schema[0] !== name || chunk.type !== cursor.leaf.element.type) {
-        throw new Error("a row group does not match the schema");
-      }
-      if (!DECOMPRESSORS[chunk.codec]) {
-        throw badColumn(path, name, `is compressed with ${chunk.codec}; use Snappy, ZSTD, gzip, LZ4 or Brotli`);
-      }
-      cursor.start(pagesOf(read, chunk, cursor.leaf));
+function checkGroups({ row_groups: groups, num_rows: rowCount }: FileMetaData, path: string): void {
+  if (groups.reduce((sum, group) => sum + group.num_rows, 0n) !== rowCount) {
+    throw new Error(`its row groups do not add up to its ${rowCount} rows`);
+  }
+  for (const { columns } of groups) {
+    let bytes = 0;
+    for (const { meta_data: chunk, crypto_metadata: crypto, file_path: otherFile } of columns) {
+      const column = chunk?.path_in_schema[0] ?? "";
+      if (crypto || otherFile) throw badColumn(path, column, "is encrypted or in another file, so it cannot be read");
+      if (chunk?.codec === "LZO") throw badColumn(path, column, "is compressed with LZO; use Snappy or ZSTD");
+      bytes += Number(chunk?.total_compressed_size);
+    }
+    if (bytes > MAX_GROUP_BYTES) {
+      const advice = `the limit is ${MAX_GROUP_BYTES}, so write fewer rows in each`;
+      throw new SeracError("invalid", `${path} has a row group of ${bytes} bytes; ${advice}`);
     }
   }
+}
+
+function batchSizeOf({ num_rows: rows, total_byte_size: bytes }: RowGroup): number {
+  return Math.max(1, Math.min(ROWS_PER_BATCH, Math.floor((BYTES_PER_BATCH * Number(rows)) / (Number(bytes) || 1))));
 }

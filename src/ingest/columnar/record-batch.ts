@@ -12,7 +12,3 @@ export interface RecordBatch {
   readonly columns: readonly RecordColumn[];
   readonly rows: readonly JsonObject[];
 }
-
-export function columnsOf(fields: readonly RecordColumn[]): RecordColumn[] {
-  return fields.map(({ name, type }) => (type ? { name, type } : { name }));
-}

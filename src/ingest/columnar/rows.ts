@@ -1,64 +1,87 @@
-// Turns columns into batches of rows, of bounded size whatever the input's own batches or row groups are.
+// Turns Arrow batches into batches of rows, of bounded size whatever the input's own are.
 import { setImmediate as nextTurn } from "node:timers/promises";
+import type * as Arrow from "apache-arrow";
 import { MIB } from "../../base/bytes.js";
-import type { Json, JsonObject } from "../../base/json.js";
-import { badCell, damaged, UnfitValue } from "./failures.js";
+import type { JsonObject } from "../../base/json.js";
+import { type Cells, type Converter, Meter, VALUE_BYTES } from "./cells.js";
+import { converterOf } from "./converters.js";
+import { badCell, checkDistinct, damaged, guarded, UnfitValue } from "./failures.js";
+import type { RecordBatch, RecordColumn } from "./record-batch.js";
 import { setField } from "./values.js";
 
-const ROWS_PER_BATCH = 1000;
-const BYTES_PER_BATCH = 4 * MIB;
-const MAX_ROW_BYTES = 32 * MIB;
-/** What a value counts for, apart from its text. */
-export const VALUE_BYTES = 8;
+export const ROWS_PER_BATCH = 1000;
+export const BYTES_PER_BATCH = 4 * MIB;
 
-export interface CellReader {
-  readonly name: string;
-  /** Called once for each row, in order. */
-  read(row: number): Json;
+export interface ArrowBatch extends RecordBatch {
+  /** About how much the rows and vectors hold. */
+  readonly bytes: number;
+  /** By row, where there is a `vectorColumn`. */
+  readonly vectors: readonly (Float32Array | undefined)[];
 }
 
-/** Weighs values before they are made, since dictionaries and run lengths let a few bytes stand for very many. */
-export class Meter {
-  rowBytes = 0;
-
-  add(bytes: number): void {
-    if ((this.rowBytes += bytes) > MAX_ROW_BYTES) throw new UnfitValue(`the row outgrows ${MAX_ROW_BYTES} bytes`);
-  }
+interface RowOptions {
+  readonly vectorColumn?: string | undefined;
+  readonly isParquet?: boolean;
 }
 
 /** Numbers the rows of one input from 1. */
 export class RowMaker {
-  readonly meter = new Meter();
+  private readonly columns: readonly RecordColumn[];
+  private readonly converters: readonly Converter[];
+  private readonly vectorAt: number;
+  private readonly meter = new Meter();
   private made = 0;
 
-  constructor(private readonly label: string) {}
+  constructor(
+    { fields }: Arrow.Schema,
+    private readonly label: string,
+    { vectorColumn, isParquet = false }: RowOptions,
+  ) {
+    const { meter } = this;
+    const names = fields.map(({ name }) => name ?? "");
+    checkDistinct(label, names);
+    this.converters = names.map((column, at) => converterOf(fields[at]!, { label, column, meter, isParquet }));
+    this.columns = this.converters.map(({ type }, at) => ({ name: names[at]!, ...(type && { type }) }));
+    this.vectorAt = names.findIndex((name) => name === vectorColumn);
+  }
 
   /** The rows before a bad one are all given before its error is. */
-  async *rowsOf(cells: readonly CellReader[], count: number): AsyncGenerator<{ rows: JsonObject[]; bytes: number }> {
-    for (let at = 0; at < count;) {
+  async *rowsOf({ data, numRows }: Arrow.RecordBatch): AsyncGenerator<ArrowBatch> {
+    const { columns, label } = this;
+    const cells = guarded(label, () => this.converters.map(({ open }, at) => open(data.children[at]!)));
+    for (let at = 0; at < numRows && cells.length > 0;) {
       const rows: JsonObject[] = [];
+      const vectors: (Float32Array | undefined)[] = [];
       let bytes = 0;
       try {
-        for (; at < count && rows.length < ROWS_PER_BATCH && bytes < BYTES_PER_BATCH; at++) {
-          rows.push(this.rowOf(cells, at));
+        for (; at < numRows && rows.length < ROWS_PER_BATCH && bytes < BYTES_PER_BATCH; at++) {
+          rows.push(this.rowOf(cells, at, vectors));
           bytes += this.meter.rowBytes;
         }
       } catch (error) {
-        if (rows.length > 0) yield { rows, bytes };
-        throw damaged(this.label, error);
+        if (rows.length > 0) yield { columns, rows, bytes, vectors };
+        throw damaged(label, error);
       }
-      yield { rows, bytes };
+      yield { columns, rows, bytes, vectors };
       await nextTurn();
     }
   }
 
-  private rowOf(cells: readonly CellReader[], at: number): JsonObject {
+  /** One empty batch if there was no row, so that the columns are still told. */
+  finish(): ArrowBatch[] {
+    return this.made > 0 ? [] : [{ columns: this.columns, rows: [], bytes: 0, vectors: [] }];
+  }
+
+  private rowOf(cells: readonly Cells[], at: number, vectors: (Float32Array | undefined)[]): JsonObject {
     const row: JsonObject = {};
     this.made++;
     this.meter.rowBytes = cells.length * VALUE_BYTES;
-    for (const { name, read } of cells) {
+    for (let column = 0; column < cells.length; column++) {
+      const { name } = this.columns[column]!;
+      const { get, vector } = cells[column]!;
       try {
-        setField(row, name, read(at));
+        if (column === this.vectorAt) vectors.push(vector?.(at));
+        if (column !== this.vectorAt || !vectors.at(-1)) setField(row, name, get(at));
       } catch (error) {
         throw error instanceof UnfitValue ? badCell(this.label, this.made, name, error.message) : error;
       }

@@ -1,4 +1,4 @@
-// The values that Arrow and Parquet share, as metadata.
+// How single values are spelt as metadata.
 import { isUtf8 } from "node:buffer";
 import { formatDecimal } from "../../base/decimals.js";
 import { quote } from "../../base/errors.js";
@@ -8,12 +8,10 @@ import { type Json, type JsonObject, stringifyJson } from "../../base/json.js";
 import { type ColumnType, isListType, parseColumnType } from "../../vectors/fields/column-types.js";
 import { UnfitValue } from "./failures.js";
 
-/** A unit of time, as the digits that it has after the second's point. */
-export type TimeDigits = 0 | 3 | 6 | 9;
-
 /** The days since 1970 of 0001-01-01 and 9999-12-31. */
 const FIRST_DAY = -719_162;
 const LAST_DAY = 2_932_896;
+const JULIAN_DAY_OF_1970 = 2_440_588;
 const NANOS_PER_SECOND = 1_000_000_000n;
 const NANOS_PER_DAY = 86_400n * NANOS_PER_SECOND;
 const MAX_DECIMAL_DIGITS = 76;
@@ -32,16 +30,6 @@ export function float32ToJson(value: number): Json {
   }
 }
 
-const HALF_STEPS = Float64Array.from({ length: 31 }, (_, exponent) => 2 ** (Math.max(exponent, 1) - 25));
-
-export function halfToNumber(bits: number): number {
-  const exponent = (bits >> 10) & 31;
-  const fraction = bits & 1023;
-  const sign = bits & 0x8000 ? -1 : 1;
-  if (exponent === 31) return fraction ? NaN : sign * Infinity;
-  return sign * (exponent ? 1024 + fraction : fraction) * HALF_STEPS[exponent]!;
-}
-
 function checkDay(days: number): number {
   if (days >= FIRST_DAY && days <= LAST_DAY) return days;
   throw new UnfitValue(`its date, ${days} days from 1970, is outside the years 0001 to 9999`);
@@ -51,10 +39,13 @@ export function dateToJson(days: number): string {
   return formatDate(checkDay(days));
 }
 
-const NANOS_PER_TICK = { 0: NANOS_PER_SECOND, 3: 1_000_000n, 6: 1000n, 9: 1n };
+/** By Arrow's TimeUnit. */
+const NANOS_PER_TICK = [NANOS_PER_SECOND, 1_000_000n, 1000n, 1n];
 
-export function toNanos(ticks: bigint, digits: TimeDigits): bigint {
-  return ticks * NANOS_PER_TICK[digits];
+export function nanosPerTick(unit: number): bigint {
+  const nanos = NANOS_PER_TICK[unit];
+  if (!nanos) throw new Error(`its schema has the time unit ${unit}`);
+  return nanos;
 }
 
 /** A time that is no whole microsecond keeps all nine digits. */
@@ -64,6 +55,11 @@ export function timestampToJson(nanos: bigint): string {
   const seconds = floorDivide(nanos, NANOS_PER_SECOND);
   const fraction = String(nanos - seconds * NANOS_PER_SECOND).padStart(9, "0");
   return `${formatInstant(seconds * 1_000_000n).slice(0, -1)}.${fraction}Z`;
+}
+
+/** Parquet's old timestamp: the nanoseconds of the day, then its Julian number. */
+export function int96ToJson(bytes: Buffer): string {
+  return timestampToJson(BigInt(bytes.readInt32LE(8) - JULIAN_DAY_OF_1970) * NANOS_PER_DAY + bytes.readBigInt64LE(0));
 }
 
 /** Such as `09:30:00.250`. */

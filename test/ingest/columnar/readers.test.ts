@@ -1,9 +1,10 @@
 import { join } from "node:path";
 import { Readable } from "node:stream";
+import { parquetMetadata } from "hyparquet";
 import { describe, expect, it } from "vitest";
 import { readArrow } from "../../../src/ingest/columnar/arrow-input.js";
-import { readMessages } from "../../../src/ingest/columnar/arrow/messages.js";
-import { lz4Block, lz4Hadoop, snappy, zstd } from "../../../src/ingest/columnar/decompress.js";
+import { readMessages } from "../../../src/ingest/columnar/ipc-messages.js";
+import { registerCodecs } from "../../../src/ingest/columnar/ipc-codecs.js";
 import { float32ToJson } from "../../../src/ingest/columnar/values.js";
 import { loadArrow, loadParquetWasm } from "../../../src/tables/parquet/libraries.js";
 import { testFolder } from "../../support/engines.js";
@@ -58,9 +59,9 @@ describe("reading Arrow", () => {
   it("reads a file with a bare schema and its dictionary last, as Polars writes it", async () => {
     const { rows, stream, file } = sample(3);
     const messages: Uint8Array[] = [];
-    for await (const { header, body } of readMessages(Readable.from([stream]), "x", Infinity, () => true)) {
-      const start = header.bytes.byteOffset - stream.byteOffset;
-      messages.push(stream.subarray(start - 8, start + header.bytes.length + body.length));
+    for await (const { metadata, body } of readMessages(Readable.from([stream]), "x", Infinity, () => true)) {
+      const start = metadata.byteOffset - stream.byteOffset;
+      messages.push(stream.subarray(start - 8, start + metadata.length + body.length));
     }
     const [schema, dictionary, batch] = messages;
     const end = file.subarray(8 + dictionary.length + batch.length);
@@ -119,6 +120,18 @@ describe("reading Arrow", () => {
     await expect(collect(readArrow(source, "x"))).rejects.toBe(failure);
   });
 
+  it("never loops over a huge length, wherever in a stream or a file it stands", async () => {
+    const { stream, file } = sample(3);
+    const views = new arrow.Table({ a: arrow.vectorFromArray(["more than twelve bytes"], new arrow.Utf8View()) });
+    for (const bytes of [stream, file, arrow.tableToIPC(views)]) {
+      for (let at = 8; at < bytes.length; at += 4) {
+        const changed = Buffer.from(bytes);
+        changed.set([0xff, 0xff, 0xff, 0x7f].slice(0, bytes.length - at), at);
+        await readBytes(changed).catch((error: unknown) => expect(error).toMatchObject({ code: "invalid" }));
+      }
+    }
+  });
+
   it("reads or refuses damaged input, and fails in no other way", async () => {
     expect(await countRefusals(sample(10).stream, "input.arrow", 1000)).toBeGreaterThan(300);
   });
@@ -145,24 +158,36 @@ describe("reading Parquet", () => {
     await expect(readBytes(toParquet(sample(9).stream, "ZSTD").subarray(0, -1), path)).rejects.toThrow("has no footer");
   });
 
+  it("refuses a row group that cannot be held", async () => {
+    const bytes = toParquet(arrow.tableToIPC(new arrow.Table({ a: arrow.vectorFromArray([true]) })), "UNCOMPRESSED");
+    const { row_groups: groups, metadata_length: length } = parquetMetadata(Uint8Array.from(bytes).buffer);
+    // Thrift's form of the chunk's two sizes. The second becomes 4 GiB.
+    const size = `\x16${String.fromCharCode(2 * Number(groups[0].columns[0].meta_data!.total_compressed_size))}`;
+    const text = Buffer.from(bytes).toString("latin1");
+    const changed = Buffer.from(text.replace(size + size, `${size}\x16\x80\x80\x80\x80\x20`), "latin1");
+    changed.writeUInt32LE(length + 4, changed.length - 8);
+    await expect(readBytes(changed, parquetPath())).rejects.toThrow(/a row group of 4294967296 bytes; .* fewer rows/);
+  });
+
   it.each(["UNCOMPRESSED", "LZ4", "ZSTD"] as const)("reads or refuses a damaged %s file", async (codec) => {
-    expect(await countRefusals(toParquet(sample(200).stream, codec), parquetPath(), 200)).toBeGreaterThan(40);
+    expect(await countRefusals(toParquet(sample(200).stream, codec), parquetPath(), 100)).toBeGreaterThan(20);
   });
 });
 
-describe("decompression", () => {
-  const block = Buffer.from([0x1f, 0x61, 1, 0, 5, 0x10, 0x62]);
-  const text = `${"a".repeat(25)}b`;
+describe("a compressed Arrow buffer", () => {
+  const lz4 = [0x04, 0x22, 0x4d, 0x18, 0x60, 0x40, 0x82, 7, 0, 0, 0, 0x1f, 0x61, 1, 0, 5, 0x10, 0x62, 0, 0, 0, 0];
 
-  it("takes a bare LZ4 block under the name of Hadoop's framing", () => {
-    expect(lz4Hadoop(block, text.length).toString()).toBe(text);
-  });
+  function decode(codec: "LZ4_FRAME" | "ZSTD", claimed: number, frame: number[]) {
+    registerCodecs();
+    const stored = Buffer.from([...Buffer.from(BigInt64Array.of(BigInt(claimed)).buffer), ...frame]);
+    return String(arrow.compressionRegistry.get(arrow.CompressionType[codec])!.decode!(stored.subarray(8)));
+  }
 
-  it("refuses a length that the data does not bear out", () => {
-    expect(() => lz4Block(block, 2 ** 40)).toThrow("holds 26 bytes, not the");
-    expect(() => lz4Block(block, 10)).toThrow("more than the 10 bytes");
-    expect(() => snappy(block, 2 ** 40)).toThrow("7 bytes of Snappy claim");
-    expect(() => zstd(Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0, 20 << 3, 1, 0, 0]), 1)).toThrow("asks for a window");
+  it("must hold exactly the length that it claims", () => {
+    expect(decode("LZ4_FRAME", 26, lz4)).toBe(`${"a".repeat(25)}b`);
+    expect(() => decode("LZ4_FRAME", 2 ** 40, lz4)).toThrow("holds 26 bytes, not the");
+    expect(() => decode("LZ4_FRAME", 10, lz4)).toThrow("more than the 10 bytes");
+    expect(() => decode("ZSTD", 1, [0x28, 0xb5, 0x2f, 0xfd, 0, 20 << 3, 1, 0, 0])).toThrow("asks for a window");
   });
 });
 

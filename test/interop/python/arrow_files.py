@@ -109,9 +109,11 @@ def write_long(_):
     deltas |= {"score": "BYTE_STREAM_SPLIT", "word": "DELTA_BYTE_ARRAY", "text": "DELTA_LENGTH_BYTE_ARRAY"}
     pq.write_table(table, "deltas.parquet", use_dictionary=False, column_encoding=deltas, data_page_version="2.0")
     for version in ["V1", "V2"]:
+        # See wide-deltas.parquet.
+        columns = "*" if version == "V1" else "* replace (small::bigint as small)"
         for codec in ["snappy", "zstd", "lz4", "brotli"]:
             options = f"compression {codec}, parquet_version {version}"
-            duckdb.from_arrow(table).query("t", f"copy t to 'duckdb-{version}-{codec}.parquet' ({options})")
+            duckdb.from_arrow(table).query("t", f"copy (select {columns} from t) to 'duckdb-{version}-{codec}.parquet' ({options})")
     for codec in ["lz4", "zstd"]:
         write_ipc(f"{codec}.arrow", table, pa.ipc.new_file, compression=codec)
     write_ipc("duckdb.arrow", duckdb.from_arrow(table).to_arrow_table(), rows=1234)
@@ -121,16 +123,24 @@ def write_long(_):
 def write_special(_):
     times = pa.array([dt.datetime(1, 1, 1), dt.datetime(9999, 12, 31, 1, 2, 3, 456789)], pa.timestamp("us"))
     spark = {"flavor": "spark", "store_schema": False, "use_compliant_nested_type": False}
-    pq.write_table(pa.table({"at": times, "tags": [["a"], []]}), "int96.parquet", **spark)
+    nested = pa.StructArray.from_arrays([pa.ListArray.from_arrays([0, 2, 2], times), ["{", "b"]], ["times", "note"])
+    int96 = pa.table({"at": times, "tags": [["a"], []], "nested": nested})
+    pq.write_table(int96, "int96.parquet", **spark)
+    pq.write_table(int96, "int96-hinted.parquet", use_deprecated_int96_timestamps=True, row_group_size=1)
+    pq.write_table(pa.table({"at": pa.array([-1, None], pa.timestamp("ns"))}), "int96-nanos.parquet", **spark)
     duckdb.sql(
         """copy (select '00000000-0000-4000-8000-000000000001'::uuid id, '{"a": 1}'::json doc, 'b'::enum('a', 'b') kind,
-           interval '14 months 2 days 1.5 seconds' span, 12.5::decimal(4, 1) price, [1, 2]::float[2] vector,
+           12.5::decimal(4, 1) price, [1, 2]::float[2] vector,
            timestamptz '2024-03-01 09:30:00+01' opened, time '24:00:00' closes, map {'a': 1} counts) to 'duckdb.parquet'"""
     )
+    duckdb.sql("copy (select interval '14 months' span) to 'interval.parquet'")
+    # DuckDB packs these 32-bit integers' differences in 33 bits.
+    wide = "select (hash(i) % 4294967296)::bigint - 2147483648 from range(5000) t(i)"
+    duckdb.sql(f"copy (select n::int n from ({wide}) t(n)) to 'wide-deltas.parquet' (parquet_version V2)")
     duckdb.sql("copy (from (values (date '2024-01-01'), (date 'infinity')) t(until)) to 'infinite.parquet'")
+    write_ipc("runs.arrow", pa.table({"runs": pa.RunEndEncodedArray.from_arrays([2, 3], ["a", None])}))
+    write_ipc("views.arrow", pa.table({"views": pa.ListViewArray.from_arrays([1, 0], [2, 2], [1, 2, 3])}))
     arrow_only = {
-        "runs": pa.RunEndEncodedArray.from_arrays([2, 3], ["a", None]),
-        "views": pa.ListViewArray.from_arrays([1, 0, 0], [2, 2, 0], [1, 2, 3]),
         "span": pa.array([(1, -2, 3), None, (0, 0, 0)], pa.month_day_nano_interval()),
         "hundreds": pa.array([Decimal("1200"), None, None], pa.decimal128(3, -2)),
     }

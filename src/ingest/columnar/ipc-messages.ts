@@ -1,37 +1,35 @@
-// The framing of Arrow IPC.
+// Cuts Arrow IPC into messages, so that each is checked before apache-arrow reads it. Its own readers would also hold a
+// whole file, and take a stream that is cut short between two messages for a whole one.
 //
 //   message: 0xFFFFFFFF | metadata length: i32 | metadata | body
 //   stream:  schema message | dictionary and record batch messages | 0xFFFFFFFF | 0
 //   file:    "ARROW1" | padding | stream | footer | footer length: i32 | "ARROW1"
-import { asBuffer, MIB } from "../../../base/bytes.js";
-import { SeracError } from "../../../base/errors.js";
-import { damaged } from "../failures.js";
-import { FlatTable } from "./flat-table.js";
+import type { Message } from "apache-arrow";
+import { asBuffer, MIB } from "../../base/bytes.js";
+import { SeracError } from "../../base/errors.js";
+import { loadArrow } from "../../tables/parquet/libraries.js";
+import { damaged, guarded } from "./failures.js";
+import { checkHeader, footerAsHeader } from "./ipc-header.js";
 
-export const MESSAGE_KIND = { schema: 1, dictionary: 2, records: 3 } as const;
-export const PREFIX_BYTES = 8;
-
-export interface Message {
-  readonly kind: number;
-  readonly header: FlatTable;
-  readonly bodyLength: number;
-}
-
-export interface WholeMessage extends Message {
+export interface WholeMessage {
+  readonly message: Message;
+  readonly metadata: Buffer;
   readonly body: Buffer;
 }
 
+const PREFIX_BYTES = 8;
 const FILE_MAGIC = "ARROW1";
 const CONTINUATION = -1;
 const MAX_METADATA_BYTES = 16 * MIB;
 const MAX_PADDING_BYTES = 64;
 
-export function parseMessage(metadata: Buffer): Message {
-  const message = FlatTable.root(metadata);
-  const header = message.table(2);
-  const bodyLength = message.integer(3, 8);
-  if (!header || bodyLength < 0) throw new Error("a message has a malformed header");
-  return { kind: message.integer(1, 1), header, bodyLength };
+function parseMessage(metadata: Buffer, label: string): WholeMessage {
+  return guarded(label, () => {
+    checkHeader(metadata, label);
+    const message = loadArrow().Message.decode(metadata);
+    if (message.bodyLength < 0) throw new Error(`a message claims a body of ${message.bodyLength} bytes`);
+    return { message, metadata, body: Buffer.alloc(0) };
+  });
 }
 
 export function batchTooLarge(label: string, bytes: number, maxBytes: number): SeracError {
@@ -100,10 +98,10 @@ async function* streamMessages(queue: ByteQueue, first: Buffer, maxBodyBytes: nu
     if (prefix.readInt32LE(0) !== CONTINUATION) throw damaged(label, "a message does not start where it should");
     if (length === 0) return;
     if (length > MAX_METADATA_BYTES) throw damaged(label, `a message claims a header of ${length} bytes`);
-    const metadata = await queue.take(length);
-    const message = guarded(label, () => parseMessage(metadata));
+    const parsed = parseMessage(await queue.take(length), label);
+    const { message } = parsed;
     if (message.bodyLength > maxBodyBytes) throw batchTooLarge(label, message.bodyLength, maxBodyBytes);
-    yield { ...message, body: await queue.take(message.bodyLength) };
+    yield { ...parsed, body: await queue.take(message.bodyLength) };
   }
 }
 
@@ -123,32 +121,24 @@ async function* fileMessages(
     if (words.length * 4 > MAX_METADATA_BYTES) throw damaged(label, "it has no message");
     if (words.length > 0 || word.readInt32LE(0) !== 0) words.push(word.readInt32LE(0));
   }
-  const body = Buffer.alloc(0);
   let hasSchema = words.length > 0;
-  if (hasSchema) yield { ...guarded(label, () => parseMessage(asBuffer(Int32Array.from(words)))), body };
+  if (hasSchema) yield parseMessage(asBuffer(Int32Array.from(words)), label);
 
   const waiting: WholeMessage[] = [];
   let waitingBytes = 0;
-  for await (const message of streamMessages(queue, Buffer.concat([word, await queue.take(4)]), maxBodyBytes)) {
-    hasSchema ||= message.kind === MESSAGE_KIND.schema;
-    if (hasSchema && (message.kind !== MESSAGE_KIND.records || hasDictionaries())) yield message;
-    else if ((waitingBytes += message.header.bytes.length + message.bodyLength) <= maxBodyBytes) waiting.push(message);
+  for await (const whole of streamMessages(queue, Buffer.concat([word, await queue.take(4)]), maxBodyBytes)) {
+    const { message, metadata, body } = whole;
+    hasSchema ||= message.isSchema();
+    if (hasSchema && (!message.isRecordBatch() || hasDictionaries())) yield whole;
+    else if ((waitingBytes += metadata.length + body.length) <= maxBodyBytes) waiting.push(whole);
     else
       throw new SeracError("invalid", `${label} is too large to have its schema or dictionaries last; write a stream`);
     if (hasDictionaries()) yield* waiting.splice(0);
   }
   const rest = await queue.takeUpTo(MAX_METADATA_BYTES);
   const header = guarded(label, () => footerSchemaOf(rest));
-  if (!hasSchema) yield { kind: MESSAGE_KIND.schema, header, bodyLength: 0, body };
+  if (!hasSchema) yield parseMessage(header, label);
   yield* waiting;
-}
-
-function guarded<T>(label: string, parse: () => T): T {
-  try {
-    return parse();
-  } catch (error) {
-    throw damaged(label, error);
-  }
 }
 
 function isFileStart(start: Buffer, label: string): boolean {
@@ -163,13 +153,11 @@ function isFileStart(start: Buffer, label: string): boolean {
 }
 
 /** `rest` is all that follows the end-of-stream marker. */
-function footerSchemaOf(rest: Buffer): FlatTable {
+function footerSchemaOf(rest: Buffer): Buffer {
   const end = rest.length - 4 - FILE_MAGIC.length;
   if (end < 0 || rest.toString("latin1", end + 4) !== FILE_MAGIC) throw new Error("its footer is incomplete");
   const start = end - rest.readInt32LE(end);
   // More than padding before the footer means that a damaged length was taken for the marker.
-  const isInPlace = start >= 0 && start < MAX_PADDING_BYTES;
-  const schema = isInPlace && FlatTable.root(rest.subarray(start, end)).table(1);
-  if (!schema) throw new Error("its footer is malformed");
-  return schema;
+  if (start < 0 || start >= MAX_PADDING_BYTES) throw new Error("its footer is malformed");
+  return footerAsHeader(rest.subarray(start, end));
 }

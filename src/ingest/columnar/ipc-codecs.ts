@@ -1,16 +1,36 @@
-// Each function takes the length that the input claims for its result, and checks it. None allocates on its word alone.
-import { brotliDecompressSync, gunzipSync } from "node:zlib";
+// The codecs of Arrow IPC. Each checks the length that a buffer claims, and none allocates on its word alone.
 import { Decompress } from "fzstd";
-import { snappyUncompress } from "hyparquet";
 import { asBuffer, KIB, MIB } from "../../base/bytes.js";
+import { loadArrow } from "../../tables/parquet/libraries.js";
 import { sliceOf } from "./failures.js";
 
-export type Decompressor = (input: Buffer, length: number) => Buffer;
+type Decompressor = (input: Buffer, length: number) => Buffer;
+
+const LENGTH_BYTES = 8;
+
+/** What a compressed batch's buffer claims to hold. -1 means that it is stored as it is. */
+export function claimedLength(stored: Buffer): number {
+  return Number(stored.readBigInt64LE(0));
+}
+
+export function registerCodecs(): void {
+  const { compressionRegistry, CompressionType } = loadArrow();
+  const codecOf = (decompress: Decompressor) => ({
+    decode({ buffer, byteOffset, length }: Uint8Array): Uint8Array {
+      // apache-arrow passes a view that starts just after the claimed length, and does not check that itself.
+      const stored = Buffer.from(buffer, byteOffset - LENGTH_BYTES, length + LENGTH_BYTES);
+      const claimed = claimedLength(stored);
+      return claimed === 0 ? new Uint8Array() : decompress(stored.subarray(LENGTH_BYTES), claimed);
+    },
+  });
+  compressionRegistry.set(CompressionType.LZ4_FRAME, codecOf(lz4Frame));
+  compressionRegistry.set(CompressionType.ZSTD, codecOf(zstd));
+}
 
 /** Grows with what is really decoded. */
 class Output {
-  bytes: Buffer;
-  length = 0;
+  private bytes: Buffer;
+  private length = 0;
 
   constructor(
     input: Buffer,
@@ -36,7 +56,8 @@ class Output {
   }
 
   finish(): Buffer {
-    return checkLength(this.bytes.subarray(0, this.length), this.claimed);
+    if (this.length === this.claimed) return this.bytes;
+    throw new Error(`compressed data holds ${this.length} bytes, not the ${this.claimed} it claims`);
   }
 
   private reserve(count: number): void {
@@ -49,27 +70,9 @@ class Output {
   }
 }
 
-function checkLength(bytes: Buffer, claimed: number): Buffer {
-  if (bytes.length === claimed) return bytes;
-  throw new Error(`compressed data holds ${bytes.length} bytes, not the ${claimed} it claims`);
-}
-
-export const gzip: Decompressor = (input, length) =>
-  checkLength(gunzipSync(input, { maxOutputLength: length }), length);
-
-export const brotli: Decompressor = (input, length) =>
-  checkLength(brotliDecompressSync(input, { maxOutputLength: length }), length);
-
-/** Snappy's densest element makes 64 bytes of 3. */
-const MAX_SNAPPY_RATIO = 22;
-
-export const snappy: Decompressor = (input, length) => {
-  if (length > input.length * MAX_SNAPPY_RATIO) throw new Error(`${input.length} bytes of Snappy claim ${length}`);
-  const output = Buffer.alloc(length);
-  snappyUncompress(input, output);
-  return output;
-};
-
+// LZ4 is decoded here because no library that was tried is fit for untrusted bytes. On a frame with one bad block
+// length, lz4js 0.2.0 had not returned after 25 s, and @foxglove/wasm-lz4 1.0.2 failed on every later, good frame.
+//
 //   sequence: token (4 bits of literal length, 4 of match length) | more length | literals | distance: u16 | more length
 // The last sequence stops after its literals.
 function appendLz4Block(block: Buffer, output: Output): void {
@@ -90,34 +93,12 @@ function appendLz4Block(block: Buffer, output: Output): void {
   }
 }
 
-export const lz4Block: Decompressor = (input, length) => {
-  const output = new Output(input, length);
-  appendLz4Block(input, output);
-  return output.finish();
-};
-
-/** Spark's form: `plain length: u32be | packed length: u32be | block`, repeated. Others wrote a bare block under its name. */
-export const lz4Hadoop: Decompressor = (input, length) => {
-  try {
-    const output = new Output(input, length);
-    for (let at = 0; at < input.length;) {
-      const end = output.length + input.readUInt32BE(at);
-      for (at += 4; output.length < end; at += 4 + input.readUInt32BE(at)) {
-        appendLz4Block(sliceOf(input, at + 4, input.readUInt32BE(at)), output);
-      }
-    }
-    return output.finish();
-  } catch {
-    return lz4Block(input, length);
-  }
-};
-
 const LZ4_MAGIC = 0x184d2204;
 const LZ4_FLAG = { dictionary: 1, contentSize: 8, blockChecksums: 16 };
 
 //   magic | flags | block size | [content size: u64] | [dictionary: u32] | check | (length: u32 | block | [check: u32])* | 0
 // The top bit of a length marks a block that is not compressed.
-export const lz4Frame: Decompressor = (input, length) => {
+const lz4Frame: Decompressor = (input, length) => {
   const flags = input.readUInt8(4);
   if (input.readUInt32LE(0) !== LZ4_MAGIC || flags & LZ4_FLAG.dictionary) throw new Error("an LZ4 frame is malformed");
   const output = new Output(input, length);
@@ -155,7 +136,7 @@ function firstZstdFrame(input: Buffer): Buffer {
   return sliceOf(input, 0, flags & 4 ? at + 4 : at);
 }
 
-export const zstd: Decompressor = (input, length) => {
+const zstd: Decompressor = (input, length) => {
   const output = new Output(input, length);
   for (let at = 0; at < input.length;) {
     const frame = firstZstdFrame(input.subarray(at));
