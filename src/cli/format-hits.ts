@@ -23,7 +23,8 @@ export function formatHits(hits: readonly QueryHit[], width: number, select?: re
     const values = hits.map(({ metadata }) => (Object.hasOwn(metadata, name) ? metadata[name] : undefined));
     const repeats = (part: "key" | "text"): boolean =>
       values.some((value) => value !== undefined) && values.every((value, at) => value === hits[at]![part]);
-    if (repeats("text") || (!select && repeats("key"))) return [];
+    const meansKey = /^_?key$/.test(name) && values.every((value) => value === undefined);
+    if (repeats("text") || meansKey || (!select && repeats("key"))) return [];
     const isNumeric = values.every((value) => ["number", "bigint", "undefined"].includes(typeof value));
     const cells = values.map(formatValue);
     return { heading: name, cells, isNumeric, comfortableWidth: FIELD_WIDTH, isOptional: !select };

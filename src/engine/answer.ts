@@ -1,5 +1,5 @@
 // Answers the reads of Serac's own API on one open index.
-import { SeracError } from "../base/errors.js";
+import { quote, SeracError } from "../base/errors.js";
 import { count } from "../query/count.js";
 import type { QueryPlan } from "../query/explain.js";
 import { fieldsOf, type ReadResult } from "../query/read-request.js";
@@ -10,6 +10,7 @@ import { Trace } from "../query/trace.js";
 import { metered } from "../storage/meter.js";
 import { valueOf } from "../vectors/columns.js";
 import type { Allowance } from "../vectors/read-rows.js";
+import { textFieldOf } from "../vectors/root.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import { embedderFor, type ModelSource, modelWarnings } from "./embedding.js";
 import {
@@ -22,7 +23,7 @@ import {
   type ReadReply,
   type ReadRequest,
 } from "./operations.js";
-import { chooseMode, describeMissingText, textFieldOf, toSearch } from "./to-search.js";
+import { chooseMode, toSearch } from "./to-search.js";
 
 export function answerQuery(
   index: VectorIndex,
@@ -87,7 +88,11 @@ async function checkStandInText(index: VectorIndex, request: QueryRequest): Prom
     const fields = await fieldsOf(index, view);
     return !fields.has(DEFAULT_TEXT_FIELD) && view.slot > 0;
   });
-  if (lacksText) throw new SeracError("invalid", describeMissingText(request));
+  if (!lacksText) return;
+  throw new SeracError(
+    "invalid",
+    `index ${quote(request.index)} has no text field, and no row has a field "${DEFAULT_TEXT_FIELD}" to stand in for one`,
+  );
 }
 
 function replyOf(result: ReadResult, plan: QueryPlan | undefined, more: readonly string[] = []): ReadReply {

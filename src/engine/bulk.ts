@@ -8,7 +8,7 @@ import { BULK_COLUMNS, type RowMapping, toUpsertRow } from "../ingest/columnar/u
 import { checkKey, checkVector } from "../vectors/check-input.js";
 import { conform } from "../vectors/fields/schema.js";
 import { LIMITS } from "../vectors/limits.js";
-import type { IndexDefinition, IndexName } from "../vectors/root.js";
+import { type IndexDefinition, type IndexName, textFieldOf } from "../vectors/root.js";
 import type { Row } from "../vectors/row.js";
 import type { Engine } from "./engine.js";
 import {
@@ -90,10 +90,10 @@ export async function loadStream(
   name: IndexName,
   input: AsyncIterable<Uint8Array>,
 ): Promise<UpsertReply> {
-  const { definition } = await engine.indexes.get(name);
+  const index = await engine.indexes.get(name);
   const loader = new Loader((rows) => service.upsert({ ...name, rows }));
   const mapping: RowMapping = {
-    textField: definition.textField ?? DEFAULT_TEXT_FIELD,
+    textField: textFieldOf(index) ?? DEFAULT_TEXT_FIELD,
     fail(problem, column) {
       throw badCell(LABEL, loader.nextRow, column, problem);
     },
@@ -104,7 +104,7 @@ export async function loadStream(
       for await (const { rows, vectors, bytes } of batches) {
         for (const [at, record] of rows.entries()) {
           const row = toUpsertRow(record, mapping, vectors[at]);
-          checkRow(row, name, definition, mapping);
+          checkRow(row, name, index.definition, mapping);
           if (loader.add(row, bytes / rows.length)) await loader.flush();
         }
       }

@@ -1,7 +1,8 @@
 import { quote, SeracError } from "../base/errors.js";
+import type { IndexInfo } from "../vectors/catalog/indexes.js";
 import { checkPuts } from "../vectors/check-input.js";
 import { valueOf } from "../vectors/columns.js";
-import type { IndexDefinition, IndexName } from "../vectors/root.js";
+import { textFieldOf } from "../vectors/root.js";
 import type { Metadata, RowInput } from "../vectors/row.js";
 import { embedderFor, type ModelSource, modelWarnings } from "./embedding.js";
 import { DEFAULT_TEXT_FIELD, type UpsertRow } from "./operations.js";
@@ -15,27 +16,27 @@ export interface EmbeddedRows {
 /** Puts each row's text into its metadata, and embeds it unless the row has a vector. */
 export async function embedRows(
   models: ModelSource,
-  name: IndexName,
-  definition: IndexDefinition,
+  index: IndexInfo,
   rows: readonly UpsertRow[],
 ): Promise<EmbeddedRows> {
+  const { definition } = index;
   const standIn = new Float32Array(definition.dimension).fill(1);
   const puts = rows.map((row): RowInput => {
-    return { key: row.key, vector: row.vector ?? standIn, metadata: metadataOf(row, definition) };
+    return { key: row.key, vector: row.vector ?? standIn, metadata: metadataOf(row, textFieldOf(index)) };
   });
   const toEmbed = rows.flatMap(({ text, vector }, at) => (vector === undefined ? { at, text: text! } : []));
   if (toEmbed.length === 0) return { puts, truncated: 0, warnings: [] };
 
-  const embedder = embedderFor(models, name, definition);
+  const embedder = embedderFor(models, index, definition);
   // Embedding is the slow part, so a batch that would be refused is refused first.
-  checkPuts(puts, name.index, definition);
+  checkPuts(puts, index.index, definition);
   const texts = toEmbed.map(({ text }) => text);
   const { vectors, truncated } = await embedder.embed(texts, "passage");
   toEmbed.forEach(({ at }, i) => (puts[at] = { ...puts[at]!, vector: vectors[i]! }));
-  return { puts, truncated, warnings: modelWarnings(name, definition) };
+  return { puts, truncated, warnings: modelWarnings(index, definition) };
 }
 
-function metadataOf(row: UpsertRow, { textField = DEFAULT_TEXT_FIELD }: IndexDefinition): Metadata | undefined {
+function metadataOf(row: UpsertRow, textField = DEFAULT_TEXT_FIELD): Metadata | undefined {
   const { key, text, vector, metadata } = row;
   const refuse = (problem: string): never => {
     throw new SeracError("invalid", `row ${quote(key)} ${problem}`);

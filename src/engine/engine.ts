@@ -1,4 +1,4 @@
-import { hasCode, SeracError } from "../base/errors.js";
+import { hasCode, quote, SeracError } from "../base/errors.js";
 import { IndexOptimizer, type OptimizerContext } from "../jobs/index-optimizer.js";
 import { Routine } from "../jobs/routine.js";
 import {
@@ -144,9 +144,14 @@ export class Engine {
     name: IndexName,
     change: (fields: readonly TextField[]) => readonly TextField[],
   ): Promise<void> {
-    await this.indexes.update(name, (attributes) => {
+    await this.indexes.update(name, (attributes, { textField }) => {
       const textFields = change(attributes.textFields);
       checkTextFields(textFields);
+      if (textField !== undefined && !textFields.some(({ field }) => field === textField))
+        throw new SeracError(
+          "conflict",
+          `field ${quote(textField)} is the index's own text field, and stays searchable`,
+        );
       return { ...attributes, textFields };
     });
     await this.use(name, (index) => index.follower.refreshRoot());

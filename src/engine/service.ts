@@ -7,7 +7,7 @@ import { checkCount, checkDefinition, checkName, checkTextFields } from "../vect
 import { parseSchema } from "../vectors/fields/schema.js";
 import type { AsOf, SnapshotInfo } from "../vectors/history/snapshots.js";
 import { LIMITS } from "../vectors/limits.js";
-import type { IndexDefinition, IndexName } from "../vectors/root.js";
+import { type IndexDefinition, type IndexName, textFieldOf } from "../vectors/root.js";
 import { embedRows } from "./embed-rows.js";
 import type { Engine } from "./engine.js";
 import {
@@ -83,7 +83,8 @@ export class Service implements Operations {
       bucket,
       index,
     });
-    const { dimension, metric, model, textField, schema, historyHours } = definition;
+    const { dimension, metric, model, schema, historyHours } = definition;
+    const textField = textFieldOf({ definition, attributes: { textFields } });
     const language = textFields.find(({ field }) => field === textField)?.language;
     const settings = { dimension, metric, model, textField, language, schema, historyHours };
     return { bucket, index, ...settings, rows, unflushedChanges, segments, table };
@@ -92,8 +93,11 @@ export class Service implements Operations {
   async upsert({ bucket, index, rows }: UpsertRequest): Promise<UpsertReply> {
     const name = { bucket, index };
     checkCount("the number of rows", rows.length, LIMITS.rowsPerWrite);
-    const { definition } = await this.engine.indexes.get(name);
-    const { puts, truncated, warnings } = await embedRows(this.engine.models, name, definition, rows);
+    const { puts, truncated, warnings } = await embedRows(
+      this.engine.models,
+      await this.engine.indexes.get(name),
+      rows,
+    );
     await this.engine.put(name, puts);
     return { upserted: rows.length, truncated, ...warned(warnings) };
   }
@@ -104,7 +108,15 @@ export class Service implements Operations {
   }
 
   async delete({ bucket, index, ...target }: DeleteRequest): Promise<DeleteReply> {
-    const { rows, warnings } = await this.engine.deleteWhere({ bucket, index }, target);
+    const name = { bucket, index };
+    const { keys, where, filter } = target;
+    if (keys && where === undefined && filter === undefined) {
+      // Without a condition it can share a log entry with other writes.
+      const present = await this.engine.get(name, keys, {});
+      await this.engine.delete(name, [...new Set(keys)]);
+      return { deleted: present.length };
+    }
+    const { rows, warnings } = await this.engine.deleteWhere(name, target);
     return { deleted: rows, ...warned(warnings) };
   }
 
@@ -112,8 +124,11 @@ export class Service implements Operations {
     const name = { bucket, index };
     if (rows.length > 0) checkCount("the number of rows", rows.length, LIMITS.rowsPerWrite);
     parseSelector(selector);
-    const { definition } = await this.engine.indexes.get(name);
-    const { puts, truncated, warnings } = await embedRows(this.engine.models, name, definition, rows);
+    const { puts, truncated, warnings } = await embedRows(
+      this.engine.models,
+      await this.engine.indexes.get(name),
+      rows,
+    );
     const result = await this.engine.replace(name, selector, puts);
     return { upserted: rows.length, deleted: result.rows, truncated, ...warned([...result.warnings, ...warnings]) };
   }

@@ -1,13 +1,13 @@
 // From a query as its caller wrote it to a search: the mode, the defaults, and the options that cannot go together.
 import { checksum } from "../base/bytes.js";
-import { quote, SeracError } from "../base/errors.js";
+import { SeracError } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import type { QueryPlan } from "../query/explain.js";
 import type { SearchRequest } from "../query/search.js";
 import { parseSelector } from "../query/selector.js";
 import { DEFAULT_LANGUAGE } from "../text/language.js";
 import { LIMITS } from "../vectors/limits.js";
-import type { LiveRoot } from "../vectors/root.js";
+import { type LiveRoot, textFieldOf } from "../vectors/root.js";
 import { findEmbedder, type ModelSource } from "./embedding.js";
 import { DEFAULT_TEXT_FIELD, DEFAULT_TOP_K, type QueryRequest } from "./operations.js";
 
@@ -27,13 +27,24 @@ const MODES_OF: readonly (readonly [keyof QueryRequest, readonly Mode[]])[] = [
   ["groupBy", ["vector", "keyword", "hybrid"]],
 ];
 
+/** What decides the rows and their order, beside the mode and the vector. */
+const SAME_ON_EVERY_PAGE: readonly (keyof QueryRequest)[] = [
+  "text",
+  "like",
+  "where",
+  "params",
+  "filter",
+  "asOf",
+  "maxDistance",
+  "fusion",
+  "rerank",
+  "mmr",
+  "groupBy",
+  "groupSize",
+];
+
 function refuse(message: string): never {
   throw new SeracError("invalid", message);
-}
-
-/** The field whose text a hit shows, and that keyword search reads. */
-export function textFieldOf({ definition, attributes }: LiveRoot): string | undefined {
-  return definition.textField ?? attributes.textFields[0]?.field;
 }
 
 export function chooseMode(request: QueryRequest, root: LiveRoot, models: ModelSource): Mode {
@@ -86,45 +97,10 @@ export function toSearch(request: QueryRequest, mode: Mode, root: LiveRoot, mode
   };
 }
 
-/** Says what is amiss when a query reads texts that the index's rows do not have. */
-export function describeMissingText({ index }: QueryRequest): string {
-  return `index ${quote(index)} has no text field, and no row has a field "${DEFAULT_TEXT_FIELD}" to stand in for one`;
-}
-
-/** Covers what decides the rows and their order. The size and the contents of a page may vary. */
 function checksumOf(request: QueryRequest, mode: Mode): number {
-  const {
-    text,
-    vector = [],
-    like,
-    where,
-    params,
-    filter,
-    maxDistance,
-    fusion,
-    rerank,
-    mmr,
-    groupBy,
-    groupSize,
-  } = request;
-  const vectorSum = checksum(new Uint8Array(new Float32Array(vector).buffer));
-  const parts = [
-    mode,
-    text,
-    vectorSum,
-    like,
-    where,
-    params,
-    filter,
-    maxDistance,
-    fusion,
-    rerank,
-    mmr,
-    groupBy,
-    groupSize,
-  ];
+  const vectorSum = checksum(new Uint8Array(new Float32Array(request.vector ?? []).buffer));
   try {
-    return checksum(Buffer.from(stringifyJson([...parts, request.asOf])));
+    return checksum(Buffer.from(stringifyJson([mode, vectorSum, ...SAME_ON_EVERY_PAGE.map((name) => request[name])])));
   } catch {
     // Only nesting makes it fail. The parsers say more of where that is, if they meet it.
     parseSelector(request);

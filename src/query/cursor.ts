@@ -4,6 +4,8 @@ import { hash } from "node:crypto";
 import { z } from "zod";
 import { SeracError } from "../base/errors.js";
 import { LIMITS } from "../vectors/limits.js";
+import type { Candidate } from "./candidate.js";
+import { type Grouping, groupQuota } from "./grouping.js";
 
 const FORMAT_VERSION = 1;
 /** Eight characters are 48 bits: among the 10,000 hits of the deepest paging, two collide once in five million times. */
@@ -30,15 +32,33 @@ export interface Cursor extends Omit<z.output<typeof fieldsShape>, "version"> {
   readonly seen: readonly string[];
 }
 
-export function hashOfHit(identity: string): string {
-  return hash("sha256", identity, "base64url").slice(0, HASH_LENGTH);
+const hashOf = (text: string): string => hash("sha256", text, "base64url").slice(0, HASH_LENGTH);
+
+/** What a cursor keeps of a hit: the hash of its key, and that of its group if it has one. */
+export function markOf({ location, group }: Candidate): string {
+  return hashOf(location.key) + (group === undefined ? "" : hashOf(group));
+}
+
+/** Leaves out the hits of earlier pages, and the rows of the groups that those have filled. */
+export function unseenOf(
+  ranked: readonly Candidate[],
+  seen: readonly string[],
+  grouping: Grouping | undefined,
+): Candidate[] {
+  const marks = new Set(seen);
+  const hasRoom = groupQuota(grouping?.size ?? Infinity);
+  for (const mark of seen) hasRoom(mark.slice(HASH_LENGTH));
+  return ranked.filter((candidate) => {
+    const mark = markOf(candidate);
+    return !marks.has(mark) && hasRoom(mark.slice(HASH_LENGTH));
+  });
 }
 
 export function encodeCursor({ seen, ...fields }: Cursor): string {
   return `${Buffer.from(JSON.stringify({ version: FORMAT_VERSION, ...fields })).toString("base64url")}.${seen.join("")}`;
 }
 
-export function decodeCursor(text: string, request: number): Cursor {
+export function decodeCursor(text: string, request: number, isGrouped: boolean): Cursor {
   const [head = "", hashes = "", ...rest] = text.split(".", 3);
   let fields;
   try {
@@ -46,16 +66,17 @@ export function decodeCursor(text: string, request: number): Cursor {
   } catch {
     // Refused below.
   }
-  const count = hashes.length / HASH_LENGTH;
-  if (!fields || !text.includes(".") || rest.length > 0 || !Number.isInteger(count) || count >= LIMITS.topK)
-    throw new SeracError("invalid", 'the cursor is damaged; give the "nextCursor" of the page before, unchanged');
-  if (fields.request !== request)
+  if (fields && fields.request !== request)
     throw new SeracError(
       "invalid",
       "the cursor belongs to another query; every page must repeat the first one's request",
     );
+  const markLength = isGrouped ? 2 * HASH_LENGTH : HASH_LENGTH;
+  const count = hashes.length / markLength;
+  if (!fields || !text.includes(".") || rest.length > 0 || !Number.isInteger(count) || count >= LIMITS.topK)
+    throw new SeracError("invalid", 'the cursor is damaged; give the "nextCursor" of the page before, unchanged');
   return {
     ...fields,
-    seen: Array.from({ length: count }, (_, i) => hashes.slice(i * HASH_LENGTH, (i + 1) * HASH_LENGTH)),
+    seen: Array.from({ length: count }, (_, i) => hashes.slice(i * markLength, (i + 1) * markLength)),
   };
 }

@@ -8,8 +8,9 @@ import { LIMITS } from "../vectors/limits.js";
 import { fetchRows, locationsOf } from "../vectors/read-rows.js";
 import type { Change, Metadata, RowInput } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
+import type { FieldResolver } from "./field-resolver.js";
 import { matchesRow } from "./match-row.js";
-import { allOf, type Predicate, withKeys } from "./predicate.js";
+import { allOf, ANY_TERM, type Predicate, withKeys } from "./predicate.js";
 import { fieldsOf } from "./read-request.js";
 import { type Selection, selectRows } from "./selection.js";
 import { parseSelector, type Selector } from "./selector.js";
@@ -27,6 +28,13 @@ export interface MetadataUpdate {
 export interface EditResult {
   readonly rows: number;
   readonly warnings: readonly string[];
+}
+
+interface EditOptions {
+  readonly nowMs?: number;
+  /** The metadata that the edit brings. Its condition may name those fields before any row has them. */
+  readonly written?: readonly (Metadata | undefined)[];
+  readonly unset?: readonly string[];
 }
 
 /** Gives the changes, and the number of rows to report. */
@@ -72,7 +80,7 @@ export function updateRows(
   const both = Object.keys(set).find((field) => removed.has(field));
   if (both !== undefined) refuse(`field ${quote(both)} is in both "set" and "unset"`);
 
-  return edit(index, target, {}, async (selection) => {
+  return edit(index, target, { written: [set], unset }, async (selection) => {
     const { view, count } = selection;
     const { definition } = view.root;
     if (definition.model !== undefined && touched.includes(definition.textField!))
@@ -99,11 +107,10 @@ export async function replaceRows(
   const puts =
     rows.length === 0 ? [] : await index.check(() => checkPuts(rows, index.name.index, index.root.definition));
   const incoming = puts.map(({ key, metadataJson }) => ({ key, metadata: parseMetadata(metadataJson) }));
-  const tally = new FieldTally();
-  for (const { metadata } of incoming) tally.add(metadata);
+  const written = incoming.map(({ metadata }) => metadata);
   const keys = new Set(puts.map(({ key }) => key));
 
-  return edit(index, selector, { tally }, (selection, predicate) => {
+  return edit(index, selector, { written }, (selection, predicate) => {
     const stray = incoming.find((row) => !matchesRow(predicate, row));
     if (stray)
       refuse(`row ${quote(stray.key)} does not pass the condition, so the next replacement would leave it behind`);
@@ -115,36 +122,56 @@ export async function replaceRows(
   });
 }
 
-async function edit(
-  index: VectorIndex,
-  target: Target,
-  { nowMs = index.context.runtime.clock.now(), tally = new FieldTally() }: { nowMs?: number; tally?: FieldTally },
-  decide: Decision,
-): Promise<EditResult> {
+async function edit(index: VectorIndex, target: Target, options: EditOptions, decide: Decision): Promise<EditResult> {
+  const { nowMs = index.context.runtime.clock.now(), written = [], unset = [] } = options;
   const { keys, where, filter } = target;
   if (keys === undefined && where === undefined && filter === undefined)
     refuse('say which rows are meant; "where": "true" selects all');
   if (keys) checkCount("the number of keys", keys.length, LIMITS.rowsPerWrite);
   keys?.forEach(checkKey);
   const bind = parseSelector(target);
-  const select = async (view: IndexView): Promise<[Selection, Predicate, string[]]> => {
+  const tally = new FieldTally();
+  for (const metadata of written) tally.add(metadata);
+
+  const select = async (view: IndexView): Promise<[Selection, Predicate, FieldResolver]> => {
     const fields = await fieldsOf(index, view, tally);
     const predicate = allOf([...(keys ? [withKeys(keys)] : []), bind(fields, nowMs)]);
-    return [await selectRows(view, predicate), predicate, fields.warnings];
+    const selection = await selectRows(view, predicate);
+    if (selection.count > 0) await refuseUnknownFields(view, fields);
+    return [selection, predicate, fields];
   };
 
   // This node's other writes wait behind an edit, so what it needs is brought into RAM first. Faults show below.
   await index.read({ maxStalenessMs: Infinity }, select).catch(() => undefined);
   let result: EditResult | undefined;
   await index.edit(async (view) => {
-    const [selection, predicate, warnings] = await select(view);
-    // A misspelt name in `x IS NULL` or `$ne` would select every row.
-    if (warnings.length > 0 && selection.count > 0) refuse(`${warnings[0]}; no row is changed by such a condition`);
+    const [selection, predicate, fields] = await select(view);
+    for (const field of unset) fields.resolve(field);
     const [changes, rows] = await decide(selection, predicate);
-    result = { rows, warnings };
-    return changes;
+    result = { rows, warnings: fields.warnings };
+    let changed: Set<string> | undefined;
+    const isChanged = (key: string): boolean => (changed ??= new Set(changes.map((change) => change.key))).has(key);
+    return {
+      changes,
+      isUpsetBy: (entry) => entry.keys.some(isChanged) || entry.rows.some((row) => matchesRow(predicate, row)),
+    };
   });
   return result!;
+}
+
+/** A misspelt name in `x IS NULL` or `$ne` would select every row. */
+async function refuseUnknownFields(view: IndexView, fields: FieldResolver): Promise<void> {
+  for (const field of fields.unverified) {
+    const holders = await selectRows(view, {
+      kind: "test",
+      field,
+      reading: "shape",
+      scope: "value",
+      condition: ANY_TERM,
+    });
+    if (holders.count === 0) fields.warnOf(field);
+  }
+  if (fields.warnings.length > 0) refuse(`${fields.warnings[0]}; no row is changed by such a condition`);
 }
 
 /** Deletes of as many selected rows as fit one log entry. */

@@ -18,6 +18,8 @@ const MAX_WARNINGS = 5;
 /** Looks up the fields that one request names, and collects the warnings about them. */
 export class FieldResolver {
   readonly warnings: string[] = [];
+  /** Names that may or may not be fields: the index has more fields than it keeps track of. */
+  readonly unverified = new Set<string>();
   private readonly unknown = new Set<string>();
   private readonly index: string;
   private readonly definition: IndexDefinition;
@@ -57,15 +59,29 @@ export class FieldResolver {
       );
     }
     const { tallies } = this;
-    // A tally that ran out of room may have missed values of this field.
-    if (tallies.some(({ kinds, isComplete }) => !isComplete && !kinds.has(name))) return {};
+    if (tallies.some((tally) => tally.mayHaveMissed(name))) {
+      if (!this.has(name)) this.unverified.add(name);
+      return {};
+    }
     const found = tallies.flatMap(({ kinds }) => (kinds.has(name) ? [kinds.get(name)!] : []));
     if (found.length > 0) return { kinds: found.reduce((a, b) => [a[0] | b[0], a[1] | b[1]]) };
 
-    if (!this.unknown.has(name) && this.unknown.add(name).size <= MAX_WARNINGS) {
-      const known = [...types.keys(), ...tallies.flatMap(({ kinds }) => [...kinds.keys()])];
-      this.warnings.push(`no row has a field ${quote(name)}, so it counts as NULL${suggestName(name, known)}`);
-    }
+    this.warnOf(name);
     return {};
+  }
+
+  /** For the fields that an answer is to have. It has the key anyway. */
+  resolveSelected(names: readonly string[]): void {
+    for (const name of names) if (name !== "key" && name !== "_key") this.resolve(name);
+  }
+
+  /** Says that no row has a field. */
+  warnOf(name: string): void {
+    if (this.unknown.has(name) || this.unknown.add(name).size > MAX_WARNINGS) return;
+    const known = [
+      ...declaredTypes(this.definition.schema).keys(),
+      ...this.tallies.flatMap(({ kinds }) => [...kinds.keys()]),
+    ];
+    this.warnings.push(`no row has a field ${quote(name)}, so it counts as NULL${suggestName(name, known)}`);
   }
 }

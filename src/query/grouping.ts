@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Json } from "../base/json.js";
 import { valueOf } from "../vectors/columns.js";
 import { readTerm } from "../vectors/fields/readings.js";
@@ -15,39 +16,50 @@ export interface Grouping {
 /** Gives the best of some rows, best first. Fewer than `count` means that there are no more. */
 export type Finder = (selection: Selection, count: number) => Candidate[] | Promise<Candidate[]>;
 
-/** Takes candidates in order, and tells which still have room in their group. */
-export function groupQuota({ size }: Grouping): (candidate: Candidate) => boolean {
-  const counts = new Map<string | undefined, number>();
-  return ({ group }) => counts.set(group, (counts.get(group) ?? 0) + 1).get(group)! <= size;
+/** Rounds grow, so that many small groups take few of them, but never so far that one holds up the event loop. */
+const MAX_SPARE_ROWS = 2048;
+
+/** Takes rows' groups in order, and tells which still have room. */
+export function groupQuota(size: number): (group: string) => boolean {
+  const counts = new Map<string, number>();
+  return (group) => counts.set(group, (counts.get(group) ?? 0) + 1).get(group)! <= size;
 }
 
-/** However many near rows one group has, the next round leaves it out and so finds others. */
+/**
+ * The best `count` rows that have room in their groups, together with the best `leading` rows of all. However many near
+ * rows one group has, the next round leaves it out and so finds others.
+ */
 export async function findGrouped(
   find: Finder,
   first: Selection,
-  count: number,
-  grouping: Grouping,
+  { field, size }: Grouping,
+  { count, leading }: { count: number; leading: number },
 ): Promise<Candidate[]> {
-  const hasRoom = groupQuota(grouping);
+  const hasRoom = groupQuota(size);
   const kept: Candidate[] = [];
-  for (let selection = first; ;) {
-    const asked = count + (count - kept.length);
+  let lacking = count;
+  for (let selection = first, spare = Math.max(count, leading); ; spare = Math.min(2 * spare, MAX_SPARE_ROWS)) {
+    const asked = lacking + spare;
     const found = await find(selection, asked);
     const fullValues: Json[] = [];
     let at = 0;
     const locations = found.map(({ location }) => location);
     for await (const rows of batchesAt(selection.view, locations, { metadata: true })) {
       for (const { key, metadata } of rows) {
-        const value = valueOf(metadata, grouping.field) ?? null;
-        const candidate = found[at++]!;
-        candidate.group = typeof value === "object" ? `row ${key}` : `${typeof value} ${value}`;
-        if (hasRoom(candidate)) kept.push(candidate);
+        const value = valueOf(metadata, field) ?? null;
+        const group = typeof value === "object" ? `row ${key}` : `${typeof value} ${value}`;
+        const fits = hasRoom(group);
+        if (fits || kept.length < leading) kept.push({ ...found[at]!, group });
+        at++;
+        if (fits) lacking--;
         else fullValues.push(value);
+        if (lacking <= 0 && kept.length >= leading) return kept;
       }
     }
-    if (kept.length >= count || found.length < asked) return kept.slice(0, count);
+    if (found.length < asked) return kept;
+    await nextTurn();
     const seen = withKeys(locations.map(({ key }) => key));
-    selection = await narrow(selection, not(anyOf([seen, ...withValues(grouping.field, fullValues)])));
+    selection = await narrow(selection, not(anyOf([seen, ...withValues(field, fullValues)])));
   }
 }
 

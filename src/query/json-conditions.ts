@@ -1,9 +1,10 @@
 // What one condition of the JSON filter means. It holds if it holds for the value or, where that is an array, for any
 // element. It fails for a missing field and for a value of another type, so its negation holds there.
 import { parseDecimal } from "../base/decimals.js";
+import { quote, SeracError } from "../base/errors.js";
 import { parseInstant } from "../base/instants.js";
 import { toInteger } from "../base/integers.js";
-import { digitsOf, scalarTypeOf, SPECIAL_DOUBLES } from "../vectors/fields/column-types.js";
+import { codecOf, digitsOf, type ScalarType, scalarTypeOf, SPECIAL_DOUBLES } from "../vectors/fields/column-types.js";
 import type { Reading, Term } from "../vectors/fields/readings.js";
 import type { FieldInfo } from "./field-resolver.js";
 import { ANY_TERM, anyOf, type Condition, oneOf, type Predicate } from "./predicate.js";
@@ -28,6 +29,14 @@ interface Operand {
 export function bindFieldTest(test: FieldTest, info: FieldInfo): Predicate {
   const { field } = test;
   const where = (reading: Reading, condition: Condition): Predicate => {
+    const { declared } = info;
+    if (declared && reading !== "shape" && !fits(reading, condition, scalarTypeOf(declared))) {
+      const wants = codecOf(scalarTypeOf(declared)).wants;
+      throw new SeracError(
+        "invalid",
+        `Invalid filter: field ${quote(field)} is declared ${declared}, so compare it with ${wants}`,
+      );
+    }
     return { kind: "test", field, reading, scope: "either", condition };
   };
   switch (test.kind) {
@@ -49,6 +58,11 @@ export function bindFieldTest(test: FieldTest, info: FieldInfo): Predicate {
       return anyOf(Array.from(readings, (reading) => where(reading, oneOf(termsOf(reading)))));
     }
   }
+}
+
+function fits(reading: Reading, condition: Condition, type: ScalarType): boolean {
+  if (type === "date" || type === "timestamp") return reading === "instant" || condition.kind === "pattern";
+  return reading === (type === "long" ? "number" : digitsOf(type) ? "decimal" : type);
 }
 
 /** A declared column respells its values, so an operand is read as the column would read it. */

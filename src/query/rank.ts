@@ -49,9 +49,11 @@ async function retrieve(
   { grouping, maxDistance = Infinity, fusion, trace }: SearchRequest,
   count: number,
 ): Promise<Candidate[]> {
-  const depth = vectors && keywords ? Math.max(count, FUSION_DEPTH) : count;
+  const leading = vectors && keywords ? FUSION_DEPTH : 0;
   const run = async (stage: string, find: Finder): Promise<Candidate[]> => {
-    const found = await (grouping ? findGrouped(find, selection, depth, grouping) : find(selection, depth));
+    const found = await (grouping
+      ? findGrouped(find, selection, grouping, { count, leading })
+      : find(selection, Math.max(count, leading)));
     trace?.mark(stage);
     return found;
   };
@@ -66,7 +68,8 @@ async function retrieve(
   for (const candidate of near) candidate.keywordScores ??= scores.scoresOf(candidate.location);
   const fused = fuse(near, { vector, keyword }, fusion);
   trace?.mark("fuse");
-  return (grouping ? fused.filter(groupQuota(grouping)) : fused).slice(0, count);
+  const hasRoom = grouping && groupQuota(grouping.size);
+  return (hasRoom ? fused.filter(({ group }) => hasRoom(group!)) : fused).slice(0, count);
 }
 
 /** Rows that the model scores the same keep their order. */

@@ -62,7 +62,12 @@ export class KeywordSearch {
         ? selected.get(source)
         : emptyBitmap(source instanceof Segment ? source.rowCount : source.rows.length),
     );
-    const breakTie = (a: TextMatch, b: TextMatch): number => compareKeys(this.locate(a).key, this.locate(b).key);
+    const breakTie = (a: TextMatch, b: TextMatch): number => {
+      const source = this.sources[a.source];
+      return a.source === b.source && source instanceof Segment
+        ? source.keys.compareRows(a.row, b.row)
+        : compareKeys(this.locate(a).key, this.locate(b).key);
+    };
 
     // Fagin's threshold: a row that is in none of the lists scores at most the sum of their last scores.
     for (let depth = topK; ; depth *= 4) {

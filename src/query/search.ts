@@ -6,7 +6,7 @@ import { fetchRows, getRows } from "../vectors/read-rows.js";
 import type { Projection, Row } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import type { Candidate } from "./candidate.js";
-import { type Cursor, decodeCursor, encodeCursor, hashOfHit } from "./cursor.js";
+import { type Cursor, decodeCursor, encodeCursor, markOf, unseenOf } from "./cursor.js";
 import type { FieldResolver } from "./field-resolver.js";
 import { allOf, ALWAYS, not, withKeys } from "./predicate.js";
 import { rank, type Searches } from "./rank.js";
@@ -45,7 +45,7 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
   checkSearch(request);
   const { where, filter, like, grouping, select, paging, trace } = request;
   const bind = parseSelector(request);
-  const cursor = paging?.cursor === undefined ? undefined : decodeCursor(paging.cursor, paging.request);
+  const cursor = paging?.cursor === undefined ? undefined : decodeCursor(paging.cursor, paging.request, !!grouping);
   const { vector } = request;
   const given =
     vector &&
@@ -60,7 +60,7 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
     const fields = namesFields ? await fieldsOf(index, view) : undefined;
     const predicate = fields ? bind(fields, nowMs) : ALWAYS;
     if (grouping) fields!.resolveFilterable(grouping.field);
-    for (const field of select ?? []) fields!.resolve(field);
+    if (select) fields!.resolveSelected(select);
 
     // The postings are read beside the columns, and a failure is thrown where they are awaited.
     const keywords = texts && KeywordSearch.run(view, texts);
@@ -111,11 +111,7 @@ async function rankedPage(
   const deepest = deepestHit(request);
   const count = Math.min(before.length + request.topK, deepest);
   const ranked = await rank(selection, searches, request, { count, arenas: index.context.arenas });
-  // Another search may find another row of a group first.
-  const hashOf = ({ location, group }: Candidate): string =>
-    hashOfHit(request.grouping?.size === 1 ? group! : location.key);
-  const seen = new Set(before);
-  const page = (cursor ? ranked.filter((each) => !seen.has(hashOf(each))) : ranked).slice(
+  const page = (cursor ? unseenOf(ranked, before, request.grouping) : ranked).slice(
     0,
     Math.max(0, count - before.length),
   );
@@ -127,7 +123,7 @@ async function rankedPage(
     if (score !== undefined) Object.assign(hits[i]!, { score, keywordScores });
   });
   const mayGoOn = request.paging && page.length === request.topK && count < Math.min(deepest, selection.count);
-  return { hits, next: mayGoOn ? { seen: [...before, ...page.map(hashOf)] } : undefined };
+  return { hits, next: mayGoOn ? { seen: [...before, ...page.map(markOf)] } : undefined };
 }
 
 async function listedPage(selection: Selection, request: SearchRequest, cursor: Cursor | undefined): Promise<HitPage> {

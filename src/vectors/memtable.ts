@@ -49,6 +49,11 @@ interface Generation {
   readonly dropped: Block[];
 }
 
+function entryAt(entries: readonly MemtableEntry[], slot: number): MemtableEntry | undefined {
+  const at = slot - (entries[0]?.slot ?? Infinity);
+  return at >= 0 && at < entries.length ? entries[at] : undefined;
+}
+
 /** The log entries past the watermark, in RAM. */
 export class Memtable {
   entries: readonly MemtableEntry[] = [];
@@ -71,6 +76,10 @@ export class Memtable {
 
   find(key: string): MemtableRow | undefined {
     return this.byKey.get(key);
+  }
+
+  entryAt(slot: number): MemtableEntry | undefined {
+    return entryAt(this.entries, slot);
   }
 
   /** The memtable as it was at a slot that is not below the watermark. Release the view when done. */
@@ -158,8 +167,7 @@ export class MemtableView {
   }
 
   entryAt(slot: number): MemtableEntry | undefined {
-    const at = slot - (this.entries[0]?.slot ?? Infinity);
-    return at >= 0 && at < this.entries.length ? this.entries[at] : undefined;
+    return entryAt(this.entries, slot);
   }
 
   liveRowsOf(entry: MemtableEntry): readonly MemtableRow[] {

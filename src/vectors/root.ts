@@ -136,6 +136,14 @@ export function placeFiles(segment: SegmentRef): { file: DataFileRef; firstPlace
   });
 }
 
+/** The field in which Serac's own API keeps, searches and shows a row's text. */
+export function textFieldOf(index: {
+  definition: IndexDefinition;
+  attributes: Pick<IndexAttributes, "textFields">;
+}): string | undefined {
+  return index.definition.textField ?? index.attributes.textFields[0]?.field;
+}
+
 export function deletedRows(segment: SegmentRef): number {
   return segment.files.reduce((sum, file) => sum + (file.deletes?.rowCount ?? 0), 0);
 }

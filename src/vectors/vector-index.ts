@@ -7,9 +7,9 @@ import { History, type Pin } from "./history/history.js";
 import type { AsOf } from "./history/snapshots.js";
 import { type IndexState, IndexView } from "./index-view.js";
 import { LogFollower, type OpenedRoot } from "./log/log-follower.js";
-import { LogWriter } from "./log/log-writer.js";
+import { type Edit, LogWriter } from "./log/log-writer.js";
 import type { IndexName, IndexRoot, LiveRoot } from "./root.js";
-import type { Change, RowInput } from "./row.js";
+import type { RowInput } from "./row.js";
 
 export interface ReadOptions {
   /** How old the view may be. The default, 0, sees every acknowledged write. */
@@ -67,12 +67,10 @@ export class VectorIndex {
     await this.writer.append(deletes);
   }
 
-  /** Writes what `decide` makes of the latest state, before any other write can follow that state. It may run again. */
-  edit(decide: (view: IndexView) => Promise<readonly Change[]>): Promise<void> {
+  /** Writes what `decide` makes of the latest state, as if no other write came between. It may run again. */
+  edit(decide: (view: IndexView) => Promise<Omit<Edit, "slot">>): Promise<void> {
     this.lastWriteAtMs = this.context.runtime.clock.now();
-    return this.writer.transact(() =>
-      this.read({}, async (view) => ({ slot: view.slot, changes: await decide(view) })),
-    );
+    return this.writer.transact(() => this.read({}, async (view) => ({ slot: view.slot, ...(await decide(view)) })));
   }
 
   async read<T>({ maxStalenessMs = 0, asOf, pin }: ReadOptions, use: (view: IndexView) => T | Promise<T>): Promise<T> {

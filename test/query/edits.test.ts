@@ -1,5 +1,7 @@
-import { describe, expect, it } from "vitest";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { LIMITS } from "../../src/vectors/limits.js";
+import { LogWriter } from "../../src/vectors/log/log-writer.js";
 import {
   atEveryStage,
   DOCS,
@@ -59,6 +61,27 @@ describe("an update", () => {
     ]);
   });
 
+  it("is not worked out again for another node's writes to other rows", async () => {
+    const { first, second, beforeNextWrite } = await rivals();
+    await first.put(DOCS, numberedRows(0, 2));
+    const transact = vi.spyOn(LogWriter.prototype, "transact");
+    onTestFinished(() => transact.mockRestore());
+    const decide = vi.fn();
+    transact.mockImplementationOnce(function (this: LogWriter, original) {
+      return this.transact(decide.mockImplementation(original));
+    });
+    beforeNextWrite(() => second.put(DOCS, numberedRows(5, 9)));
+    expect((await first.update(DOCS, { where: "n < 2" }, { set: { seen: true } })).rows).toBe(2);
+    expect([decide.mock.calls.length, (await listEveryRow(second)).length]).toEqual([1, 6]);
+  });
+
+  it("can fill in a field that no row has yet, and warns of one that it cannot unset", async () => {
+    const engine = await indexedNode();
+    await engine.put(DOCS, numberedRows(0, 2));
+    const result = await engine.update(DOCS, { where: "reviewed IS NULL" }, { set: { reviewed: false }, unset: ["m"] });
+    expect(result).toEqual({ rows: 2, warnings: [expect.stringContaining('no row has a field "m"')] });
+  });
+
   it("loses no field when many run at once on two nodes", async () => {
     const { first, second } = await rivals();
     await first.put(DOCS, [{ key: "a", vector: ORIGIN }]);
@@ -96,6 +119,20 @@ describe("a delete by predicate", () => {
     await atEveryStage(second, async (node) =>
       expect(await keysWhere(node, "true")).toEqual(["row-00000", "row-00002"]),
     );
+  });
+
+  it("tells a misspelt name from a rare one in an index with more fields than it keeps track of", async () => {
+    const engine = await indexedNode();
+    const rows = Array.from({ length: 1100 }, (_, i) => ({
+      key: `${i}`,
+      vector: ORIGIN,
+      metadata: { customer: "c", [`f${i}`]: 1 },
+    }));
+    await putAndFlush(engine, rows);
+    await expect(engine.deleteWhere(DOCS, { where: "custmer IS NULL" })).rejects.toMatchObject(
+      failure("invalid", '"customer"'),
+    );
+    expect(await engine.deleteWhere(DOCS, { where: "f1099 = 1" })).toEqual({ rows: 1, warnings: [] });
   });
 
   it("takes as many steps as it needs", async () => {
@@ -141,7 +178,9 @@ describe("replacing a document", () => {
       }),
     ).finally(() => (isWriting = false));
     const versions = new Set<unknown>();
-    for (let last = false; !last;) {
+    for (let last = false, reads = 1; !last; reads++) {
+      // A writer that backs off waits for a timer.
+      if (reads % 50 === 0) await nextTurn();
       last = !isWriting;
       const { hits } = await ask(second, { ...ofA, topK: 100 });
       expect(hits.map(({ metadata }) => metadata.version)).toEqual(hits.map(() => hits.length));

@@ -100,6 +100,17 @@ describe("keyword search", () => {
     );
   });
 
+  it("keeps an upsert's text in the field that it searches, and never drops the index's own", async () => {
+    const engine = await indexedNode();
+    await engine.changeTextFields(DOCS, () => [{ field: "title", language: "none" }]);
+    await new Service(engine).upsert({ ...DOCS, rows: [{ key: "a", vector: ORIGIN, text: "zebra" }] });
+    expect((await ask(engine, { text: "zebra", mode: "keyword" })).hits).toMatchObject([
+      { metadata: { title: "zebra" } },
+    ]);
+    const own = await indexedNode({ textField: "text", language: "german" });
+    await expect(own.changeTextFields(DOCS, () => [])).rejects.toMatchObject(failure("conflict", "stays searchable"));
+  });
+
   it("names a segment whose postings are damaged, and optimize mends it", async () => {
     const engine = await indexedNode({ textField: "text" });
     const { store } = engine.parts.vectors;

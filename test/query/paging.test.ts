@@ -3,6 +3,7 @@ import type { Engine } from "../../src/engine/engine.js";
 import { SteppedClock } from "../engine/stepped-clock.js";
 import { DOCS, failure, keysOf, numberedRows, putAndFlush, testNode } from "../engine/test-node.js";
 import { ask, indexedNode, ORIGIN, type Query } from "../engine/test-service.js";
+import { clusteredVectors } from "../support/engines.js";
 
 const MINUTE_MS = 60_000;
 
@@ -50,6 +51,21 @@ it.each([
     expect(new Set(hits.map(({ metadata }) => metadata.version))).toEqual(new Set([0]));
   },
 );
+
+it("keeps a group within its size over all the pages, though each page fuses other rows of it", async () => {
+  const engine = await indexedNode({ textField: "text" });
+  const rows = clusteredVectors(900, 4).map((vector, i) => {
+    return {
+      key: `${i}`,
+      vector,
+      metadata: { group: i % 150, text: `${"disk ".repeat(1 + (i % 7))}${"x ".repeat(i % 11)}` },
+    };
+  });
+  await putAndFlush(engine, rows);
+  const request = { vector: ORIGIN, text: "disk", groupBy: "group", groupSize: 2, topK: 40 };
+  const groups = (await allPages([engine], request, async () => {})).map(({ metadata }) => Number(metadata.group));
+  expect(groups.sort((a, b) => a - b)).toEqual(Array.from({ length: 300 }, (_, i) => i >> 1));
+});
 
 it("orders the pages of an exact query as one long answer, and ends without an empty page", async () => {
   const engine = await indexedNode();

@@ -4,7 +4,7 @@ import * as table from "../../src/tables/table.js";
 import { History } from "../../src/vectors/history/history.js";
 import { IndexView } from "../../src/vectors/index-view.js";
 import { LogFollower } from "../../src/vectors/log/log-follower.js";
-import { type Edit, LogWriter } from "../../src/vectors/log/log-writer.js";
+import { LogWriter } from "../../src/vectors/log/log-writer.js";
 import * as commit from "../../src/vectors/maintenance/commit.js";
 import { LiveRows } from "../../src/vectors/segment/live-rows.js";
 import { FaultyStore } from "./faulty-store.js";
@@ -102,11 +102,7 @@ const GUARDS: Record<string, [() => void, RegExp]> = {
     () => {
       const { transact } = LogWriter.prototype;
       vi.spyOn(LogWriter.prototype, "transact").mockImplementation(function (decide) {
-        let first: Edit | undefined;
-        return transact.call(this, async () => {
-          const latest = await decide();
-          return { slot: latest.slot, changes: (first ??= latest).changes };
-        });
+        return transact.call(this, async () => ({ ...(await decide()), isUpsetBy: () => false }));
       });
     },
     /no edit makes this entry/,

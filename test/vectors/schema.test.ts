@@ -63,6 +63,9 @@ describe("a declared schema", () => {
       expect(await keysFor(node, { filter: { price: { $in: [10, 10.011] } } })).toEqual(["1"]);
       expect(await keysFor(node, { filter: { at: "2024-03-01T02:00+01:00" } })).toEqual(["2"]);
     });
+    const empty = await indexedNode({ schema: { columns: EVERY_TYPE } });
+    for (const filter of [{ id: { $ne: "1" } }, { at: { $gt: 5 } }, { name: { $in: ["a", 1] } }, { price: true }])
+      await expect(keysFor(empty, { filter })).rejects.toMatchObject(failure("invalid", "is declared"));
   });
 
   it.each([
@@ -130,6 +133,7 @@ describe("a field that no row has", () => {
     await engine.put(DOCS, [{ key: "a", vector: ORIGIN, metadata: { body: "the text needs no declaration" } }]);
     const refusal = failure("invalid", 'the nearest name is "customer"');
     expect(await ask(engine, { where: "customer = 'x'" })).toEqual({ hits: [] });
+    expect((await ask(engine, { where: "_key = 'a'", select: ["key"] })).hits).toEqual([{ key: "a", metadata: {} }]);
     await expect(keysWhere(engine, "custmer = 'x'")).rejects.toMatchObject(refusal);
     await expect(ask(engine, { vector: ORIGIN, select: ["custmer"] })).rejects.toMatchObject(refusal);
     await expect(engine.put(DOCS, [{ key: "b", vector: ORIGIN, metadata: { Customer: "x" } }])).rejects.toMatchObject(

@@ -80,10 +80,13 @@ export class Indexes {
   }
 
   /** `change` may be called more than once. */
-  async update(name: IndexName, change: (attributes: IndexAttributes) => IndexAttributes): Promise<void> {
+  async update(
+    name: IndexName,
+    change: (attributes: IndexAttributes, definition: IndexDefinition) => IndexAttributes,
+  ): Promise<void> {
     await this.pointer(name).update(async (base) => {
       const root = await this.existing(name, base?.value);
-      return { ...root, attributes: change(root.attributes) };
+      return { ...root, attributes: change(root.attributes, root.definition) };
     });
   }
 

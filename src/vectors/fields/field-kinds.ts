@@ -30,7 +30,7 @@ function kindOf(value: Json): number {
 /** Collects the fields of rows. */
 export class FieldTally {
   readonly kinds: Map<string, FieldKinds>;
-  isComplete: boolean;
+  private isComplete: boolean;
 
   constructor(seen: SeenFields = NO_FIELDS) {
     this.kinds = new Map(seen.fields);
@@ -40,7 +40,8 @@ export class FieldTally {
   add(metadata: Metadata | undefined): void {
     for (const [name, value] of Object.entries(metadata ?? {})) {
       const before = this.kinds.get(name);
-      if (!before && (this.kinds.size >= MAX_FIELDS || name.length > MAX_NAME_LENGTH)) {
+      if (name.length > MAX_NAME_LENGTH) continue;
+      if (!before && this.kinds.size >= MAX_FIELDS) {
         this.isComplete = false;
         continue;
       }
@@ -49,6 +50,11 @@ export class FieldTally {
       if (Array.isArray(value)) for (const element of value) elements |= kindOf(element);
       if (values !== before?.[0] || elements !== before[1]) this.kinds.set(name, [values, elements]);
     }
+  }
+
+  /** Whether rows may have had a field though it is not among `kinds`. */
+  mayHaveMissed(name: string): boolean {
+    return name.length > MAX_NAME_LENGTH || (!this.isComplete && !this.kinds.has(name));
   }
 
   toSeen(): SeenFields {

@@ -4,14 +4,17 @@ import { newId } from "../../base/ids.js";
 import { backOff } from "../../base/runtime.js";
 import type { VectorContext } from "../context.js";
 import { logKey } from "../layout.js";
+import type { MemtableEntry } from "../memtable.js";
 import { type Change, weightOf } from "../row.js";
 import { decodeEntry, encodeEntry, type LogEntry } from "./entry.js";
 import type { LogFollower } from "./log-follower.js";
 
-/** Changes that were worked out from the index as it was at a slot, and that hold only in the very next one. */
+/** Changes that were worked out from the index as it was at a slot. */
 export interface Edit {
   readonly slot: number;
   readonly changes: readonly Change[];
+  /** Whether the changes might have been other ones, had this later entry been there. */
+  isUpsetBy(entry: MemtableEntry): boolean;
 }
 
 interface Batch {
@@ -20,7 +23,7 @@ interface Batch {
   readonly decide?: () => Promise<Edit>;
   readonly changes: readonly Change[];
   readonly bytes: number;
-  resolve(): void;
+  resolve(isDone: boolean): void;
   reject(error: unknown): void;
 }
 
@@ -28,11 +31,8 @@ const MAX_GROUP_BYTES = 32 * MIB;
 const MAX_GROUP_CHANGES = 50_000;
 const MAX_QUEUED_BYTES = 256 * MIB;
 const MAX_SLOT_ATTEMPTS = 64;
+const MAX_EDIT_ATTEMPTS = 32;
 const MAX_RESOLVE_ATTEMPTS = 8;
-
-function tooManyWriters(): SeracError {
-  return new SeracError("unavailable", "too many nodes are writing to this index at once; try again");
-}
 
 /** Group commit: batches that arrive while an entry is being written share the next one. */
 export class LogWriter {
@@ -57,17 +57,23 @@ export class LogWriter {
     }
     this.queuedBytes += bytes;
     return new Promise((resolve, reject) => {
-      this.queue.push({ kind, changes, bytes, resolve, reject });
+      this.queue.push({ kind, changes, bytes, resolve: () => resolve(), reject });
       this.draining ??= this.drain();
     });
   }
 
-  /** A read and a write with nothing between them. `decide` is called again whenever another node's write came first. */
-  transact(decide: () => Promise<Edit>): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.queue.push({ kind: "changes", decide, changes: [], bytes: 0, resolve, reject });
-      this.draining ??= this.drain();
-    });
+  /** A read and a write with nothing between them that matters. If another node's write does, `decide` is called again. */
+  async transact(decide: () => Promise<Edit>): Promise<void> {
+    for (let attempt = 0; attempt < MAX_EDIT_ATTEMPTS; attempt++) {
+      // Each attempt queues anew, so that this node's other writes get their turn.
+      const isDone = await new Promise<boolean>((resolve, reject) => {
+        this.queue.push({ kind: "changes", decide, changes: [], bytes: 0, resolve, reject });
+        this.draining ??= this.drain();
+      });
+      if (isDone) return;
+      if (attempt > 1) await backOff(this.context.runtime, 0);
+    }
+    throw new SeracError("unavailable", "other nodes keep writing to the selected rows; try again");
   }
 
   /** Resolves when nothing is queued. */
@@ -82,9 +88,11 @@ export class LogWriter {
       const group = this.takeGroup();
       try {
         const { kind, decide } = group[0]!;
-        const changes = group.flatMap((batch) => batch.changes);
-        await (decide ? this.writeEdit(decide) : this.write({ id: newId(this.context.runtime), kind, changes }));
-        for (const batch of group) batch.resolve();
+        const edit = await decide?.();
+        const changes = edit?.changes ?? group.flatMap((batch) => batch.changes);
+        const isDone =
+          edit?.changes.length === 0 || (await this.write({ id: newId(this.context.runtime), kind, changes }, edit));
+        for (const batch of group) batch.resolve(isDone);
       } catch (error) {
         for (const batch of group) batch.reject(error);
       }
@@ -109,33 +117,27 @@ export class LogWriter {
     return this.queue.splice(0, count);
   }
 
-  private async write(entry: LogEntry): Promise<void> {
+  /** False if the entry is an edit's, and another has upset it. */
+  private async write(entry: LogEntry, edit: Edit | undefined): Promise<boolean> {
+    const { follower } = this;
     const bytes = encodeEntry(entry);
-    for (let attempt = 0; attempt < MAX_SLOT_ATTEMPTS; attempt++) {
+    for (let attempt = 0, checked = edit?.slot ?? Infinity; attempt < MAX_SLOT_ATTEMPTS; attempt++) {
       // After a long pause the next slot is likely to be trimmed, and a write there ends as "unknown".
-      await this.follower.renewRoot();
-      this.follower.checkLive();
-      const slot = this.follower.appliedThrough + 1;
-      if (await this.claim(slot, entry, bytes)) return this.follower.apply(slot, entry);
-      if (attempt > 1) await backOff(this.context.runtime, 0);
-      await this.follower.sync();
-    }
-    throw tooManyWriters();
-  }
-
-  private async writeEdit(decide: () => Promise<Edit>): Promise<void> {
-    const { follower, context } = this;
-    for (let attempt = 0; attempt < MAX_SLOT_ATTEMPTS; attempt++) {
-      const { slot, changes } = await decide();
-      if (changes.length === 0) return;
       await follower.renewRoot();
       follower.checkLive();
-      const entry: LogEntry = { id: newId(context.runtime), kind: "changes", changes };
-      if (follower.appliedThrough === slot && (await this.claim(slot + 1, entry, encodeEntry(entry))))
-        return follower.apply(slot + 1, entry);
-      if (attempt > 1) await backOff(context.runtime, 0);
+      const slot = follower.appliedThrough + 1;
+      while (checked < slot - 1) {
+        const later = follower.memtable.entryAt(++checked);
+        if (!later || edit!.isUpsetBy(later)) return false;
+      }
+      if (await this.claim(slot, entry, bytes)) {
+        follower.apply(slot, entry);
+        return true;
+      }
+      if (attempt > 1) await backOff(this.context.runtime, 0);
+      await follower.sync();
     }
-    throw tooManyWriters();
+    throw new SeracError("unavailable", "too many nodes are writing to this index at once; try again");
   }
 
   /** True if the slot holds the entry; false if it surely holds another. */

@@ -48,14 +48,19 @@ export class KeyTable {
     return bisect(this.order.length, (rank) => this.compare(this.order[rank]!, wanted) <= 0);
   }
 
+  /** The order of two rows' keys. */
+  compareRows(a: number, b: number): number {
+    return this.compare(a, this.bytes, b === 0 ? 0 : this.ends[b - 1]!, this.ends[b]);
+  }
+
   // Buffer.compare costs more in its call than this loop does on keys of the usual length.
-  private compare(row: number, wanted: Uint8Array): number {
+  private compare(row: number, wanted: Uint8Array, from = 0, to = wanted.length): number {
     const start = row === 0 ? 0 : this.ends[row - 1]!;
     const length = this.ends[row]! - start;
-    for (let i = 0; i < length && i < wanted.length; i++) {
-      const gap = this.bytes[start + i]! - wanted[i]!;
+    for (let i = 0; i < length && i < to - from; i++) {
+      const gap = this.bytes[start + i]! - wanted[from + i]!;
       if (gap !== 0) return gap;
     }
-    return length - wanted.length;
+    return length - (to - from);
   }
 }
