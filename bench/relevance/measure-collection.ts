@@ -10,7 +10,7 @@ import { plantIdentifiers } from "./identifiers.js";
 import { scoreQueries } from "./ndcg.js";
 
 /** The reranker takes seconds a query, so it gets only so many of each set. */
-const RERANKED_QUERIES = 50;
+const RERANKED_QUERIES = 30;
 
 const WAYS = {
   keyword: { mode: "keyword" },
