@@ -16,7 +16,7 @@ export interface Grouping {
 /** Gives the best of some rows, best first. Fewer than `count` means that there are no more. */
 export type Finder = (selection: Selection, count: number) => Candidate[] | Promise<Candidate[]>;
 
-/** No round grows so far that it holds up the event loop. */
+/** Rounds grow, so that many small groups take few of them, but never so far that one holds up the event loop. */
 const MAX_SPARE_ROWS = 2048;
 
 /** Takes rows' groups in order, and tells which still have room. */
@@ -27,19 +27,18 @@ export function groupQuota(size: number): (group: string) => boolean {
 
 /**
  * The best `count` rows that have room in their groups, together with the best `leading` rows of all. However many near
- * rows one group has, the next round leaves it out and so finds others. Each round asks for `growth` times the spare rows
- * of the last.
+ * rows one group has, the next round leaves it out and so finds others.
  */
 export async function findGrouped(
   find: Finder,
   first: Selection,
   { field, size }: Grouping,
-  { count, leading, growth }: { count: number; leading: number; growth: number },
+  { count, leading }: { count: number; leading: number },
 ): Promise<Candidate[]> {
   const hasRoom = groupQuota(size);
   const kept: Candidate[] = [];
   let lacking = count;
-  for (let selection = first, spare = Math.max(count, leading); ; spare = Math.min(growth * spare, MAX_SPARE_ROWS)) {
+  for (let selection = first, spare = Math.max(count, leading); ; spare = Math.min(2 * spare, MAX_SPARE_ROWS)) {
     const asked = lacking + spare;
     const found = await find(selection, asked);
     const fullValues: Json[] = [];

@@ -50,11 +50,9 @@ async function retrieve(
   count: number,
 ): Promise<Candidate[]> {
   const leading = vectors && keywords ? FUSION_DEPTH : 0;
-  const run = async (stage: "vector" | "keyword", find: Finder): Promise<Candidate[]> => {
-    // A vector search costs by the rows that it returns, and a keyword search by all that match, so it takes fewer rounds.
-    const growth = stage === "keyword" ? 2 : 1;
+  const run = async (stage: string, find: Finder): Promise<Candidate[]> => {
     const found = await (grouping
-      ? findGrouped(find, selection, grouping, { count, leading, growth })
+      ? findGrouped(find, selection, grouping, { count, leading })
       : find(selection, Math.max(count, leading)));
     trace?.mark(stage);
     return found;
