@@ -54,7 +54,7 @@ export async function scoreText(
     }
   }
 
-  const weights = [...weighClauses(analysed.clauses, frequencies, documentCount)];
+  const weights = [...weighClauses(analysed, frequencies, documentCount)];
   const scored: (ScoredRows | undefined)[] = [];
   for (const [i, source] of sources.entries()) {
     if (found[i]!.size === 0) continue;

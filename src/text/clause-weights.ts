@@ -1,4 +1,4 @@
-import type { Clause } from "./query-terms.js";
+import type { Clause, TextQuery } from "./query-terms.js";
 import type { Term } from "./term.js";
 
 /** A row that holds a clause gains `flat + scaled * s`, where s, between 0 and 1, is BM25's saturated frequency. */
@@ -13,12 +13,17 @@ const FLAT_SHARE = 1 / 2;
 const PARTS_SHARE = 1 / 3;
 const SCALED_SHARE = 1 - FLAT_SHARE - PARTS_SHARE;
 
+const MIN_FEW_ROWS = 3;
+const FEW_ROWS_SHARE = 1 / 1000;
+/** About four rare words. In a long text a code is one detail of many. */
+const MAX_NAMING_BONUS = 30;
+
 /**
  * The weights by clause id, in an order that depends on the query alone. A plain word weighs its inverse document
  * frequency. `frequencies` counts the documents that hold each clause.
  */
 export function weighClauses(
-  clauses: readonly Clause[],
+  { clauses, codes }: TextQuery,
   frequencies: ReadonlyMap<Term, number>,
   documentCount: number,
 ): Map<Term, Weight> {
@@ -50,5 +55,13 @@ export function weighClauses(
   }
 
   for (const clause of clauses) share(clause, 1);
+
+  // A code that few rows hold names those rows, so it outweighs the words around it.
+  const fewRows = Math.max(MIN_FEW_ROWS, documentCount * FEW_ROWS_SHARE);
+  const naming = new Set(
+    clauses.map(({ id }) => id).filter((id) => codes.has(id) && weights.has(id) && frequencies.get(id)! <= fewRows),
+  );
+  const bonus = Math.min(worth(clauses.filter(({ id }) => !naming.has(id))), MAX_NAMING_BONUS);
+  for (const id of naming) weights.get(id)!.flat += bonus;
   return weights;
 }

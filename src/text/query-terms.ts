@@ -11,6 +11,10 @@ export const MAX_QUERY_LENGTH = 8192;
 const MAX_COMPOUND_WORDS = 32;
 const PROSE_JOINERS = ["-", "/"].map((sign) => sign.charCodeAt(0));
 
+const ASCII_RUN = /[a-z\d][\w.@:/\\+#&-]{3,200}[a-z\d]/gi;
+/** `ERR_CONN`, `a@b.c`, `INC4802`, `CVE-2024`, `10.0.0.1`, `480021` and `getUserById`; not `100mb`, `10:30` or `long-term`. */
+const CODE = /[_@]|^[a-zA-Z].*\d|\d\D+\d+\D+\d|\d{6}|[a-z][A-Z][a-z]+[A-Z]/;
+
 /** Something that a query asks for: a word, a bigram, or an identifier with the parts that it is made of. */
 export interface Clause {
   /** A row holds the clause if it has all of these. Only a compound longer than a stored run has several. */
@@ -26,6 +30,8 @@ export interface TextQuery {
   readonly clauses: readonly Clause[];
   /** The terms of each distinct clause or part, by its id. */
   readonly termsById: ReadonlyMap<Term, readonly Term[]>;
+  /** The ids of the clauses that are written as only a code or a name from a program is. */
+  readonly codes: ReadonlySet<Term>;
   readonly isCut: boolean;
 }
 
@@ -39,7 +45,9 @@ interface Link {
 type Token = Link[] | Term;
 
 export function analyseQuery(query: string, language: Language): TextQuery {
-  const tokens = readTokens(query.slice(0, MAX_QUERY_LENGTH), language);
+  const text = query.slice(0, MAX_QUERY_LENGTH);
+  const codes = findCodes(text, language);
+  const tokens = readTokens(text, language);
   const telling = tokens.filter((token) => typeof token === "number" || token.length > 1 || isTelling(token[0]!));
   const wanted = telling.length > 0 ? telling : tokens;
 
@@ -53,12 +61,20 @@ export function analyseQuery(query: string, language: Language): TextQuery {
       const added = new Map<Term, readonly Term[]>();
       collectNew(clause, termsById, added);
       for (const terms of added.values()) room -= terms.length;
-      if (room < 0) return { clauses, termsById, isCut: true };
+      if (room < 0) return { clauses, termsById, codes, isCut: true };
       for (const [id, terms] of added) termsById.set(id, terms);
       clauses.push(clause);
     }
   }
-  return { clauses, termsById, isCut: query.length > MAX_QUERY_LENGTH };
+  return { clauses, termsById, codes, isCut: query.length > MAX_QUERY_LENGTH };
+}
+
+function findCodes(query: string, language: Language): Set<Term> {
+  const written = (query.match(ASCII_RUN) ?? []).filter((run) => CODE.test(run));
+  const tokens = readTokens(written.join(" "), language);
+  return new Set(
+    tokens.flatMap((token) => (Array.isArray(token) ? compoundClauses(token, false).map(({ id }) => id) : [])),
+  );
 }
 
 function readTokens(query: string, language: Language): Token[] {

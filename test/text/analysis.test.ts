@@ -170,3 +170,20 @@ describe("languages", () => {
     expect(() => builderOf([], "klingon")).toThrow(/"klingon" is not known; use one of none, english/);
   });
 });
+
+describe("a rare token within a question", () => {
+  const filler = Array.from({ length: 50 }, (_, i) => `routine report ${"x".repeat(i + 1)}`);
+  const firstFor = async (token: string) => {
+    const texts = [`the long night shift logged ${token} twice`, "we know how outages end", ...filler];
+    return texts.indexOf((await search(`What do we know about ${token} and how did the outage end?`, texts))[0]!);
+  };
+
+  it.each(["INC48002", "ERR_CONN_RESET", "CVE-2024-3094", "10.42.7.1", "480021", "getUserById", "ops@example.com"])(
+    "outweighs the other words if it is a code, as %s is",
+    async (code) => expect(await firstFor(code)).toBe(0),
+  );
+
+  it.each(["90", "2017", "100mb", "10:30", "zebra"])("is one word among the others if it is %s", async (token) =>
+    expect(await firstFor(token)).toBe(1),
+  );
+});

@@ -28,7 +28,7 @@ function bitmapOf(flags: readonly boolean[]): Uint32Array {
 }
 
 function randomWords(random: Random, most: number, joiners = [" "]): string {
-  const word = () => `w${Math.floor(2000 ** random())}`;
+  const word = () => `${Math.floor(2000 ** random())}w`; // No such word is a code, which would weigh more.
   let text = word();
   for (let left = randomBelow(random, most); left > 0; left--) {
     text += joiners[randomBelow(random, joiners.length)] + word();
