@@ -1,12 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { BENCH_FOLDER, CACHE_FOLDER } from "../paths.js";
+import { CACHE_FOLDER } from "../paths.js";
 
-const USUAL_ROOTS = [
-  join(CACHE_FOLDER, "datasets"),
-  join(BENCH_FOLDER, "..", "..", "shared", "data"),
-  "/usr/share/datasets",
-];
+const USUAL_ROOTS = [join(CACHE_FOLDER, "datasets"), "/usr/share/datasets"];
 
 /** The folder that has a data set's files. `given` holds them, or a subfolder called `name` that does. */
 export function findDataset(name: string, files: readonly string[], given = process.env.SERAC_DATASETS): string {
