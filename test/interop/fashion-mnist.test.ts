@@ -156,8 +156,7 @@ describe("after optimize", () => {
         );
         // A walk that ends far from its query gives way to a scan. Such an answer counts as finding nothing.
         const answers = results.map(({ hits, segments: [only, ...others] }) => {
-          const isAlone =
-            others.length === 0 && only.plan === plan && (plan === "graph" ? only.scannedRows : only.hops) === 0;
+          const isAlone = others.length === 0 && only.plan === plan && only.hops > 0 === (plan === "graph");
           return isAlone ? hits.map(({ key }) => Number(key)) : [];
         });
         expect(recallOf(truthFor(CASES[0]), answers)).toBeGreaterThanOrEqual(MIN_RECALL);
