@@ -36,6 +36,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Turns down a wrong request. */
+export function refuse(message: string): never {
+  throw new SeracError("invalid", message);
+}
+
 export function corrupt(objectKey: string, problem: string, cause?: unknown): SeracError {
   return new SeracError("corrupt", `stored object "${objectKey}" ${problem}`, { cause, objectKey });
 }

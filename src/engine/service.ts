@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { hasCode, quote, SeracError } from "../base/errors.js";
+import { hasCode, quote, refuse, SeracError } from "../base/errors.js";
 import { DEFAULT_MODEL } from "../models/models.js";
 import { parseSelector } from "../query/selector.js";
 import { DEFAULT_LANGUAGE } from "../text/language.js";
@@ -171,10 +171,6 @@ export class Service implements Operations {
     const schema = request.schema && parseSchema(request.schema, textField);
     return { dimension, metric, nonFilterableFields: [], model: embedder?.model, textField, schema, historyHours };
   }
-}
-
-function refuse(message: string): never {
-  throw new SeracError("invalid", message);
 }
 
 function warned(warnings: readonly string[]): { warnings?: readonly string[] } {

@@ -1,6 +1,6 @@
 // From a query as its caller wrote it to a search: the mode, the defaults, and the options that cannot go together.
 import { checksum } from "../base/bytes.js";
-import { SeracError } from "../base/errors.js";
+import { refuse } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import type { QueryPlan } from "../query/explain.js";
 import type { SearchRequest } from "../query/search.js";
@@ -42,10 +42,6 @@ const SAME_ON_EVERY_PAGE: readonly (keyof QueryRequest)[] = [
   "groupBy",
   "groupSize",
 ];
-
-function refuse(message: string): never {
-  throw new SeracError("invalid", message);
-}
 
 export function chooseMode(request: QueryRequest, root: LiveRoot, models: ModelSource): Mode {
   const { text, vector, like, mode, where, filter } = request;

@@ -1,5 +1,5 @@
 // Writes that depend on what the index holds. Each reads and writes at one point of the log, so no other write is lost.
-import { quote, SeracError } from "../base/errors.js";
+import { quote, refuse, SeracError } from "../base/errors.js";
 import { checkCount, checkKey, checkPuts } from "../vectors/check-input.js";
 import { parseMetadata } from "../vectors/columns.js";
 import { FieldTally } from "../vectors/fields/field-kinds.js";
@@ -41,10 +41,6 @@ interface EditOptions {
 type Decision = (selection: Selection, predicate: Predicate) => Promise<[Change[], number]> | [Change[], number];
 
 const DELETE_BYTES_PER_STEP = LIMITS.bytesPerWrite / 2;
-
-function refuse(message: string): never {
-  throw new SeracError("invalid", message);
-}
 
 /** Each step is atomic. `makeRoom` is awaited before each. */
 export async function deleteRows(

@@ -1,4 +1,4 @@
-import { SeracError } from "../base/errors.js";
+import { refuse } from "../base/errors.js";
 import type { Reranker } from "../models/reranker.js";
 import type { Language } from "../text/language.js";
 import { checkCount, checkKey } from "../vectors/check-input.js";
@@ -46,10 +46,6 @@ export interface SearchRequest extends SelectRequest {
 }
 
 const MAX_EFFORT = 1000;
-
-function refuse(message: string): never {
-  throw new SeracError("invalid", message);
-}
 
 function checkShare(what: string, share: number | undefined): void {
   if (share !== undefined && !(share >= 0 && share <= 1)) refuse(`${what} must be from 0 to 1, not ${share}`);

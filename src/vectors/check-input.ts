@@ -1,4 +1,4 @@
-import { quote, SeracError } from "../base/errors.js";
+import { quote, refuse } from "../base/errors.js";
 import { isJsonObject, stringifyJson } from "../base/json.js";
 import { isLanguage, LANGUAGES } from "../text/language.js";
 import { conform } from "./fields/schema.js";
@@ -10,10 +10,6 @@ const NAME = /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/;
 
 interface Tally {
   values: number;
-}
-
-function refuse(message: string): never {
-  throw new SeracError("invalid", message);
 }
 
 export function checkName(kind: "bucket" | "index", name: string): void {

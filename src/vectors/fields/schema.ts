@@ -1,5 +1,5 @@
 // The columns that an index's owner declares, and what they ask of its rows.
-import { quote, SeracError } from "../../base/errors.js";
+import { quote, refuse } from "../../base/errors.js";
 import { type Json, stringifyJson } from "../../base/json.js";
 import { acceptsType, type Transform } from "../../tables/partition.js";
 import { LIMITS } from "../limits.js";
@@ -33,10 +33,6 @@ export interface IndexSchema {
 const TRANSFORM = /^(?:identity|year|month|day|hour|(?:bucket|truncate)\[[1-9]\d{0,8}\])$/;
 const isTransform = (text: string): text is Transform => TRANSFORM.test(text);
 const MAX_NAME_LENGTH = 256;
-
-function refuse(message: string): never {
-  throw new SeracError("invalid", message);
-}
 
 /** The text field is a string column, whether or not it is listed. */
 export function parseSchema(input: SchemaInput, textField: string | undefined): IndexSchema {
