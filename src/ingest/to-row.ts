@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import { hasCode, quote } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
+import { compareUtf8 } from "../base/utf8-order.js";
 import { checkPuts, checkVector } from "../vectors/check-input.js";
 import { conform } from "../vectors/fields/schema.js";
 import type { IndexDefinition } from "../vectors/root.js";
-import { compareKeys, type Metadata } from "../vectors/row.js";
+import type { Metadata } from "../vectors/row.js";
 import { arrayOf, type CellFormat, NULL_SPELLING, readCell } from "./cells/read-cell.js";
 import type { Columns } from "./columns.js";
 import type { InputRecord } from "./formats/input-record.js";
@@ -161,6 +162,6 @@ function derivedKey(text: string | undefined, metadata: Metadata, vector: Float3
 function canonical(value: Json): Json {
   if (Array.isArray(value)) return value.map(canonical);
   if (!isJsonObject(value)) return value;
-  const entries = Object.entries(value).sort(([a], [b]) => compareKeys(a, b));
+  const entries = Object.entries(value).sort(([a], [b]) => compareUtf8(a, b));
   return Object.fromEntries(entries.map(([name, item]) => [name, canonical(item)]));
 }

@@ -1,5 +1,5 @@
+import { compareUtf8 } from "../base/utf8-order.js";
 import type { Location } from "../vectors/read-rows.js";
-import { compareKeys } from "../vectors/row.js";
 
 /** A row on its way to becoming a hit. Each stage of a query adds what it learns. */
 export interface Candidate {
@@ -14,5 +14,5 @@ export interface Candidate {
 }
 
 export function byScore(a: Candidate, b: Candidate): number {
-  return b.score! - a.score! || compareKeys(a.location.key, b.location.key);
+  return b.score! - a.score! || compareUtf8(a.location.key, b.location.key);
 }

@@ -1,10 +1,10 @@
 import { bisect } from "../base/bisect.js";
+import { compareUtf8 } from "../base/utf8-order.js";
 import type { Arena } from "../kernels/arena.js";
 import type { Address } from "../kernels/exports.js";
 import { type Metric, METRIC_CODES } from "../kernels/metric.js";
 import { Scratch } from "../kernels/scratch.js";
 import { MemtableRow } from "../vectors/memtable.js";
-import { compareKeys } from "../vectors/row.js";
 import type { Segment } from "../vectors/segment/segment.js";
 
 export interface Scored {
@@ -59,7 +59,7 @@ export class Scorer {
     let key: string | undefined;
     const precedes = (other: Scored): boolean =>
       other.distance === distance
-        ? compareKeys(Scorer.keyOf(other), (key ??= Scorer.keyOf(scored))) < 0
+        ? compareUtf8(Scorer.keyOf(other), (key ??= Scorer.keyOf(scored))) < 0
         : other.distance < distance;
     if (best.length === topK && precedes(best[topK - 1]!)) return;
     best.splice(

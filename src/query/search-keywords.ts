@@ -1,10 +1,10 @@
+import { compareUtf8 } from "../base/utf8-order.js";
 import { scoreText, type TextMatch, type TextScores } from "../text/bm25.js";
 import { addRow, type Bitmap, emptyBitmap } from "../vectors/bitmap.js";
 import type { IndexView } from "../vectors/index-view.js";
 import { type MemtableEntry, MemtableRow } from "../vectors/memtable.js";
 import type { Location } from "../vectors/read-rows.js";
 import type { TextField } from "../vectors/root.js";
-import { compareKeys } from "../vectors/row.js";
 import { Segment } from "../vectors/segment/segment.js";
 import { analyseRows } from "../vectors/text-postings.js";
 import { byScore, type Candidate } from "./candidate.js";
@@ -66,7 +66,7 @@ export class KeywordSearch {
       const source = this.sources[a.source];
       return a.source === b.source && source instanceof Segment
         ? source.keys.compareRows(a.row, b.row)
-        : compareKeys(this.locate(a).key, this.locate(b).key);
+        : compareUtf8(this.locate(a).key, this.locate(b).key);
     };
 
     // Fagin's threshold: a row that is in none of the lists scores at most the sum of their last scores.

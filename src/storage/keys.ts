@@ -1,4 +1,6 @@
+import { bisect } from "../base/bisect.js";
 import { SeracError, quote } from "../base/errors.js";
+import { compareUtf8 } from "../base/utf8-order.js";
 import type { ByteRange, ListOptions } from "./store.js";
 
 const MAX_KEY_BYTES = 1024;
@@ -41,22 +43,7 @@ export function pageLimit({ limit = MAX_PAGE }: ListOptions): number {
   throw new SeracError("invalid", `a listing's limit is ${limit}; give a whole number from 1 to ${MAX_PAGE}`);
 }
 
-/** The order of UTF-8 bytes. JavaScript's own order puts characters past U+FFFF before those from U+E000. */
-export function compareKeys(a: string, b: string): number {
-  const shared = Math.min(a.length, b.length);
-  for (let i = 0; i < shared; i++) {
-    if (a.charCodeAt(i) !== b.charCodeAt(i)) return a.codePointAt(i)! - b.codePointAt(i)!;
-  }
-  return a.length - b.length;
-}
-
 /** The position of the first of the sorted keys that is not before `key`. */
 export function lowerBound(sorted: readonly string[], key: string): number {
-  let low = 0;
-  for (let high = sorted.length; low < high;) {
-    const middle = (low + high) >>> 1;
-    if (compareKeys(sorted[middle]!, key) < 0) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return bisect(sorted.length, (i) => compareUtf8(sorted[i]!, key) < 0);
 }

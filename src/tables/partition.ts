@@ -1,3 +1,4 @@
+import { MS_PER_DAY } from "../base/instants.js";
 import { isDecimalType, toBigEndian } from "./decimal.js";
 import { murmur3 } from "./murmur3.js";
 import type { PrimitiveValue } from "./primitive-value.js";
@@ -84,7 +85,6 @@ function isBucket(transform: Transform): boolean {
 }
 
 const MICROS_PER_HOUR = 3_600_000_000n;
-const MS_PER_DAY = 86_400_000;
 const DAYS_PER_400_YEARS = 146_097;
 
 function hourOf(micros: PrimitiveValue): number {

@@ -1,3 +1,4 @@
+import { compareUtf8 } from "../base/utf8-order.js";
 import { decimalLimitOf, toBigEndian } from "./decimal.js";
 import type { PrimitiveType } from "./schema.js";
 
@@ -34,18 +35,8 @@ export function valueTestOf(type: PrimitiveType): (value: unknown) => boolean {
 
 /** The spec's order, for two values of one type. Neither is NaN. */
 export function precedes(a: PrimitiveValue, b: PrimitiveValue): boolean {
-  if (typeof a === "string" && typeof b === "string") return precedesInUtf8(a, b);
+  if (typeof a === "string" && typeof b === "string") return compareUtf8(a, b) < 0;
   return a < b || (Object.is(a, -0) && Object.is(b, 0));
-}
-
-/** JavaScript's `<` compares UTF-16 units, which puts U+10000 and above before U+E000. */
-function precedesInUtf8(a: string, b: string): boolean {
-  if (a === b) return false;
-  const shared = Math.min(a.length, b.length);
-  for (let i = 0; i < shared; i++) {
-    if (a.charCodeAt(i) !== b.charCodeAt(i)) return a.codePointAt(i)! < b.codePointAt(i)!;
-  }
-  return a.length < b.length;
 }
 
 const utf8 = new TextEncoder();

@@ -1,10 +1,11 @@
 import { bisect } from "../base/bisect.js";
 import { checksum } from "../base/bytes.js";
+import { compareUtf8 } from "../base/utf8-order.js";
 import { hasRow } from "./bitmap.js";
 import type { IndexView } from "./index-view.js";
 import { LIMITS } from "./limits.js";
 import { type Allowance, bytesOf, fetchRows, type Location, type RowChoice } from "./read-rows.js";
-import { compareKeys, type Projection, type Row } from "./row.js";
+import type { Projection, Row } from "./row.js";
 import type { RowSet } from "./segment/live-rows.js";
 import type { Segment } from "./segment/segment.js";
 
@@ -53,7 +54,7 @@ export async function pageOf(
 }
 
 function* inKeyOrder(view: IndexView, { recent, segments }: RowChoice, after: string): Generator<Location> {
-  const byKey = (a: Location, b: Location): number => compareKeys(a.key, b.key);
+  const byKey = (a: Location, b: Location): number => compareUtf8(a.key, b.key);
   const sources: Iterator<Location, undefined>[] = [
     recentRowsAfter(view, recent, after),
     ...segments.map(({ segment, rows }) => rowsAfter(segment, rows, after)),
@@ -72,7 +73,7 @@ function* recentRowsAfter(view: IndexView, recent: RowChoice["recent"], after: s
   if (recent.length === 0) return;
   const chosen = new Map(recent.map(({ entry, rows }) => [entry, rows]));
   const sorted = view.memtable.rowsInKeyOrder();
-  for (let at = bisect(sorted.length, (i) => compareKeys(sorted[i]!.key, after) <= 0); at < sorted.length; at++) {
+  for (let at = bisect(sorted.length, (i) => compareUtf8(sorted[i]!.key, after) <= 0); at < sorted.length; at++) {
     const row = sorted[at]!;
     const rows = chosen.get(row.entry) ?? [];
     if (rows[bisect(rows.length, (i) => rows[i]!.position < row.position)] === row) yield row;

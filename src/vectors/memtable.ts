@@ -1,9 +1,10 @@
 import { Pacer } from "../base/pacer.js";
+import { compareUtf8 } from "../base/utf8-order.js";
 import type { ArenaPool } from "../kernels/arena-pool.js";
 import type { Block } from "../kernels/arena.js";
 import { parseMetadata } from "./columns.js";
 import { FieldTally } from "./fields/field-kinds.js";
-import { type Change, compareKeys, type Metadata, weightOf } from "./row.js";
+import { type Change, type Metadata, weightOf } from "./row.js";
 import { TextIndexes } from "./text-postings.js";
 
 export class MemtableRow {
@@ -186,7 +187,7 @@ export class MemtableView {
     if (!keyOrders.has(entries))
       keyOrders.set(
         entries,
-        entries.flatMap(({ rows }) => rows).sort((a, b) => compareKeys(a.key, b.key)),
+        entries.flatMap(({ rows }) => rows).sort((a, b) => compareUtf8(a.key, b.key)),
       );
     return keyOrders.get(entries)!;
   }

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { randomBelow, seededRandom } from "../../src/base/random.js";
+import { compareUtf8 } from "../../src/base/utf8-order.js";
 import { LIMITS } from "../../src/vectors/limits.js";
-import { compareKeys } from "../../src/vectors/row.js";
 import {
   atEveryStage,
   DOCS,
@@ -22,7 +22,7 @@ const key = fc.string({ unit: letter, minLength: 1, maxLength: 3 });
 describe("keys", () => {
   it("compare as their UTF-8 bytes do", () => {
     fc.assert(
-      fc.property(key, key, (a, b) => Math.sign(compareKeys(a, b)) === byBytes(a, b)),
+      fc.property(key, key, (a, b) => Math.sign(compareUtf8(a, b)) === byBytes(a, b)),
       { seed: 1, numRuns: 3000 },
     );
   });

@@ -1,6 +1,7 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { compareKeys, lowerBound } from "../keys.js";
+import { compareUtf8 } from "../../base/utf8-order.js";
+import { lowerBound } from "../keys.js";
 import type { ListPage, ListedObject } from "../store.js";
 import { isAbsent } from "../system-error.js";
 import { ASIDE, decodeName, encodePath, statIfPresent } from "./layout.js";
@@ -40,8 +41,8 @@ export class Lister {
   /** `base` is empty or ends in a slash. */
   private async *walk(base: string, prefix: string, after: string): AsyncGenerator<string, void> {
     const entries = await this.entriesOf(join(this.root, encodePath(base)));
-    const from = compareKeys(after, prefix) > 0 ? after : prefix;
-    if (!from.startsWith(base) && compareKeys(from, base) > 0) return;
+    const from = compareUtf8(after, prefix) > 0 ? after : prefix;
+    if (!from.startsWith(base) && compareUtf8(from, base) > 0) return;
     // The entry that holds `from`, whether that is a file or a folder.
     const first = from.startsWith(base) ? /^[^/]*\/?/.exec(from.slice(base.length))![0] : "";
     for (let i = lowerBound(entries, first); i < entries.length; i++) {
@@ -90,7 +91,7 @@ async function readEntries(folder: string): Promise<string[]> {
     const segment = decodeName(!isFolder && name.endsWith(ASIDE) ? name.slice(0, -ASIDE.length) : name);
     if (segment !== undefined) entries.add(isFolder ? `${segment}/` : segment);
   }
-  return [...entries].sort(compareKeys);
+  return [...entries].sort(compareUtf8);
 }
 
 function ignoreAbsence(error: unknown): undefined {

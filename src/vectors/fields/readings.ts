@@ -2,7 +2,7 @@
 import { parseInstant } from "../../base/instants.js";
 import { toInteger } from "../../base/integers.js";
 import type { Json } from "../../base/json.js";
-import { compareKeys } from "../row.js";
+import { compareUtf8 } from "../../base/utf8-order.js";
 import { SPECIAL_DOUBLES } from "./column-types.js";
 
 /** What a reading makes of a value. The terms of one reading are all strings, or all numeric. */
@@ -46,7 +46,7 @@ export function hasElements(reading: Reading, value: Json): value is Json[] {
 
 /** Strings are in the order of their UTF-8 bytes. As in SQL engines, NaN equals itself and is above every number. */
 export function compareTerms(a: Term, b: Term): number {
-  if (typeof a === "string" && typeof b === "string") return compareKeys(a, b);
+  if (typeof a === "string" && typeof b === "string") return compareUtf8(a, b);
   if (a < b) return -1;
   return a > b ? 1 : Number(Number.isNaN(a)) - Number(Number.isNaN(b));
 }

@@ -1,6 +1,6 @@
 import { bisect } from "../../base/bisect.js";
 import { asBuffer } from "../../base/bytes.js";
-import { compareKeys } from "../row.js";
+import { compareUtf8 } from "../../base/utf8-order.js";
 
 /** A segment's keys as stored: no object a row. */
 export interface KeyColumn {
@@ -16,7 +16,7 @@ export function encodeKeys(keys: readonly string[]): KeyColumn {
   // One by one, because together they may be longer than a string can be.
   const bytes = Buffer.alloc(length);
   keys.forEach((key, row) => bytes.write(key, ends[row - 1] ?? 0));
-  return { bytes, ends, order: Uint32Array.from(keys.keys()).sort((a, b) => compareKeys(keys[a]!, keys[b]!)) };
+  return { bytes, ends, order: Uint32Array.from(keys.keys()).sort((a, b) => compareUtf8(keys[a]!, keys[b]!)) };
 }
 
 /** Finds a row by its key, and a key by its row. Keys are unique within a segment. */
