@@ -11,7 +11,7 @@ const LAYERS: readonly string[][] = [
   ["ingest", "jobs"],
   ["query"],
   ["vectors"],
-  ["tables", "models"],
+  ["tables", "objects", "models"],
   ["diskann", "text"],
   ["pq"],
   ["kernels", "storage"],
