@@ -1,3 +1,5 @@
+import type { TokenizerSource } from "./token-counter.js";
+
 /** Some models are trained to embed a question differently from the text that answers it. */
 export type Purpose = "query" | "passage";
 
@@ -12,5 +14,15 @@ export interface Embeddings {
 export interface Embedder {
   readonly model: string;
   readonly dimension: number;
+  /** Two embedders' vectors can be compared only if this is the same. */
+  readonly fingerprint: string;
+  /** The most tokens, as `tokenizer` counts them, of a passage that is embedded whole. */
+  readonly maxTextTokens: number;
+  /** How many passages one call of a bulk load should have. */
+  readonly batchTexts: number;
+  /** How many such calls to keep in flight, so that the model never idles. */
+  readonly parallelCalls: number;
+  /** Downloads the tokenizer if need be. */
+  tokenizer(): Promise<TokenizerSource>;
   embed(texts: readonly string[], purpose: Purpose): Promise<Embeddings>;
 }

@@ -50,7 +50,11 @@ export class Models {
   /** Cheap: nothing is downloaded or started until the first text is embedded. */
   embedder(name: string): Embedder {
     const spec = modelNamed("embedder", name);
-    if (!this.embedders.has(name)) this.embedders.set(name, localEmbedder(spec, this.open(spec)));
+    if (!this.embedders.has(name))
+      this.embedders.set(
+        name,
+        localEmbedder(spec, this.open(spec), () => this.findFiles(spec)),
+      );
     return this.embedders.get(name)!;
   }
 

@@ -1,11 +1,11 @@
-import { readFile } from "node:fs/promises";
-import { Tokenizer } from "@huggingface/tokenizers";
 import type { InferenceSession, Tensor } from "onnxruntime-web";
-import { messageOf, SeracError } from "../base/errors.js";
+import { SeracError } from "../base/errors.js";
 import { batchesByLength } from "./batches.js";
+import { loadModelFile } from "./load-model-file.js";
 import type { OnnxRuntime } from "./onnx-runtime.js";
 import type { LoadRequest } from "./protocol.js";
 import type { TextTokenizer, TokenWindow } from "./token-window.js";
+import { loadTokenizer } from "./tokenizer.js";
 
 /** Padding included. */
 const BATCH_TOKENS = 512;
@@ -24,12 +24,8 @@ export class Transformer {
 
   static async load(model: LoadRequest, runtime: OnnxRuntime): Promise<Transformer> {
     const { files } = model;
-    const config = await loadFile(files.tokenizerConfig, readJson);
-    const tokenizer = await loadFile<TextTokenizer>(
-      files.tokenizer,
-      async (path) => new Tokenizer(await readJson(path), config),
-    );
-    const session = await loadFile(files.weights, (path) =>
+    const tokenizer = await loadTokenizer(files);
+    const session = await loadModelFile(files.weights, (path) =>
       runtime.api.InferenceSession.create(path, runtime.sessionOptions),
     );
     return new Transformer(model, tokenizer, runtime, session);
@@ -69,22 +65,6 @@ export class Transformer {
       "invalid",
       `the model file "${this.model.files.weights}" gives ${type} [${dims.join(", ")}] where float32 ` +
         `[${needed.join(", ")}] is needed; it belongs to another model, so replace it`,
-    );
-  }
-}
-
-async function readJson(path: string): Promise<object> {
-  return JSON.parse(await readFile(path, "utf8"));
-}
-
-async function loadFile<Result>(path: string, load: (path: string) => Promise<Result>): Promise<Result> {
-  try {
-    return await load(path);
-  } catch (error) {
-    throw new SeracError(
-      "corrupt",
-      `cannot load the model file "${path}": ${messageOf(error)}; replace it with a whole copy ` +
-        "(a clone made without Git LFS holds only a pointer to a large file)",
     );
   }
 }
