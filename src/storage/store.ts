@@ -1,3 +1,5 @@
+import pLimit from "p-limit";
+
 /** Bytes `offset` to `offset + length - 1`. */
 export interface ByteRange {
   readonly offset: number;
@@ -78,4 +80,12 @@ export async function* listAll(store: Store, prefix: string, after?: string): As
     if (!page.truncated) return;
     after = page.objects.at(-1)?.key;
   }
+}
+
+const PARALLEL_DELETES = 16;
+
+export async function deleteUnder(store: Store, prefix: string, shouldDelete: (key: string) => boolean): Promise<void> {
+  const keys: string[] = [];
+  for await (const { key } of listAll(store, prefix)) if (shouldDelete(key)) keys.push(key);
+  await pLimit(PARALLEL_DELETES).map(keys, (key) => store.delete(key));
 }

@@ -6,6 +6,7 @@
 //     vectors/data/<uuid>/segments/              outside the table, where other engines' orphan removal cannot reach
 //     vectors/data/<uuid>/table/                 the Iceberg table
 //     vectors/dropped/<uuid>.json                a dropped index whose data is yet to be removed
+import { slotKey } from "../storage/log/log-state.js";
 
 export const BUCKETS_PREFIX = "vectors/buckets/";
 export const INDEXES_PREFIX = "vectors/indexes/";
@@ -22,8 +23,7 @@ export const tablePrefix = (uuid: string): string => `${dataPrefix(uuid)}table`;
 export const logPrefix = (uuid: string): string => `${dataPrefix(uuid)}log/`;
 export const segmentsPrefix = (uuid: string): string => `${dataPrefix(uuid)}segments/`;
 
-export const logKey = (uuid: string, slot: number): string => `${logPrefix(uuid)}${String(slot).padStart(16, "0")}.log`;
-export const slotOf = (key: string): number => Number.parseInt(key.slice(key.lastIndexOf("/") + 1), 10);
+export const logKey = (uuid: string, slot: number): string => slotKey(logPrefix(uuid), slot);
 
 export const segmentKey = (uuid: string, segmentId: string): string => `${segmentsPrefix(uuid)}${segmentId}.segment`;
 export const graphKey = (uuid: string, segmentId: string, graphId: string): string =>

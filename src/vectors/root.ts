@@ -1,5 +1,6 @@
 import type { WalkTuning } from "../diskann/tuning.js";
 import type { Metric } from "../kernels/metric.js";
+import type { LogState } from "../storage/log/log-state.js";
 import type { PartitionValue } from "../tables/partition.js";
 import type { Language } from "../text/language.js";
 import type { Column } from "./columns.js";
@@ -89,15 +90,16 @@ export interface SegmentRef {
   readonly deleteSummary?: FileRef;
 }
 
-export interface LogState {
-  /** The watermark: the table holds the effect of every slot up to this one. Slots count from 1. */
-  readonly flushedThrough: number;
-  /** Slots up to this one may have been deleted, so their names are free again. */
-  readonly trimmedThrough: number;
-  /** The ids of the entries just below the watermark. */
-  readonly recentEntries: readonly string[];
-  /** A watermark that cleanup saw, and when. The log is trimmed to it once the grace period has passed. */
-  readonly trimMark?: { readonly slot: number; readonly seenAtMs: number };
+/** How far erasing has got: see maintenance/erase.ts. It names no key and no prefix. */
+export interface Erasure {
+  /** A build is committed only if this is as it was when the build began. */
+  readonly fences: number;
+  /** How many erases have ended. A node that sees it grow wipes its caches. */
+  readonly completed: number;
+  /** No cursor may read the index as it was before this slot. */
+  readonly throughSlot: number;
+  /** The tags that went with an erase that has not ended, so that its repetition can report them. */
+  readonly removedTags: readonly string[];
 }
 
 /** What a snapshot of the table holds. */
@@ -117,6 +119,7 @@ export interface LiveRoot extends TableState {
   readonly metadataKey: string;
   /** Cleanup may have deleted any file made before this time that the root does not name. */
   readonly cleanupCutoffMs: number;
+  readonly erasure?: Erasure;
 }
 
 /** The name is free. "claimed" means that a creation is under way, which deleting the bucket must first defeat. */
@@ -142,6 +145,14 @@ export function textFieldOf(index: {
   attributes: Pick<IndexAttributes, "textFields">;
 }): string | undefined {
   return index.definition.textField ?? index.attributes.textFields[0]?.field;
+}
+
+/** The objects that queries read of a segment. */
+export function objectKeysOf(segment: SegmentRef): string[] {
+  const { graph, deleteSummary, files } = segment;
+  return [segment, graph, deleteSummary, ...files, ...files.map((file) => file.deletes)].flatMap(
+    (each) => each?.key ?? [],
+  );
 }
 
 export function deletedRows(segment: SegmentRef): number {

@@ -1,14 +1,11 @@
 import { GIB, MIB } from "../base/bytes.js";
+import type { LogSettings } from "../storage/log/follower.js";
 
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 
 /** The sizes and times that govern an index's life. Every node of a store must use the same times. */
-export interface VectorSettings {
-  /** How long after reading the root a node may trust a look at the log alone. */
-  readonly rootTrustMs: number;
-  /** How long flushed log entries stay. It exceeds `rootTrustMs` by more than any two nodes' clocks differ. */
-  readonly logGraceMs: number;
+export interface VectorSettings extends LogSettings {
   /** How long replaced snapshots and their files stay: longer than any query, outside scan or build. */
   readonly retentionMs: number;
 

@@ -75,9 +75,7 @@ export class VectorIndex {
 
   async read<T>({ maxStalenessMs = 0, asOf, pin }: ReadOptions, use: (view: IndexView) => T | Promise<T>): Promise<T> {
     const { follower, context, history } = this;
-    const ageMs = context.runtime.clock.now() - follower.currentAsOfMs;
-    const isStale = ageMs < 0 || ageMs >= Math.min(maxStalenessMs, context.settings.rootTrustMs);
-    if (isStale || (pin && pin.slot > follower.appliedThrough)) await follower.sync();
+    if (follower.isStale(maxStalenessMs) || (pin && pin.slot > follower.appliedThrough)) await follower.sync();
     follower.checkLive();
 
     let view: IndexView | undefined;

@@ -1,9 +1,8 @@
 import { decodeCheckedJson, encodeCheckedJson } from "../../storage/checked-json.js";
 import { RootPointer } from "../../storage/root-pointer.js";
-import { listAll } from "../../storage/store.js";
+import { deleteUnder, listAll } from "../../storage/store.js";
 import type { VectorContext } from "../context.js";
 import { dataPrefix, DROPPED_PREFIX, droppedKey, indexKey } from "../layout.js";
-import { deleteUnder } from "../maintenance/clean-up.js";
 import { type IndexName, type IndexRoot, isIncarnation } from "../root.js";
 
 /** A reminder to delete a dropped index's data. */

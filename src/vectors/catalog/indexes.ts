@@ -1,5 +1,6 @@
 import { quote, SeracError } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
+import { EMPTY_LOG } from "../../storage/log/log-state.js";
 import { RootPointer } from "../../storage/root-pointer.js";
 import { listAll } from "../../storage/store.js";
 import { createTable } from "../../tables/table.js";
@@ -114,7 +115,7 @@ export class Indexes {
       createdAtMs: runtime.clock.now(),
       definition,
       attributes,
-      log: { flushedThrough: 0, trimmedThrough: 0, recentEntries: [] },
+      log: EMPTY_LOG,
       metadataKey: await createTable(
         { store, runtime, prefix: tablePrefix(uuid) },
         schemaOf(columns),

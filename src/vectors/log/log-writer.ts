@@ -3,10 +3,9 @@ import { SeracError } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
 import { backOff } from "../../base/runtime.js";
 import type { VectorContext } from "../context.js";
-import { logKey } from "../layout.js";
 import type { MemtableEntry } from "../memtable.js";
 import { type Change, weightOf } from "../row.js";
-import { decodeEntry, encodeEntry, type LogEntry } from "./entry.js";
+import { encodeEntry, type LogEntry } from "./entry.js";
 import type { LogFollower } from "./log-follower.js";
 
 /** Changes that were worked out from the index as it was at a slot. */
@@ -32,7 +31,6 @@ const MAX_GROUP_CHANGES = 50_000;
 const MAX_QUEUED_BYTES = 256 * MIB;
 const MAX_SLOT_ATTEMPTS = 64;
 const MAX_EDIT_ATTEMPTS = 32;
-const MAX_RESOLVE_ATTEMPTS = 8;
 
 /** Group commit: batches that arrive while an entry is being written share the next one. */
 export class LogWriter {
@@ -130,7 +128,7 @@ export class LogWriter {
         const later = follower.memtable.entryAt(++checked);
         if (!later || edit!.isUpsetBy(later)) return false;
       }
-      if (await this.claim(slot, entry, bytes)) {
+      if (await follower.claim(slot, entry.id, bytes)) {
         follower.apply(slot, entry);
         return true;
       }
@@ -138,42 +136,5 @@ export class LogWriter {
       await follower.sync();
     }
     throw new SeracError("unavailable", "too many nodes are writing to this index at once; try again");
-  }
-
-  /** True if the slot holds the entry; false if it surely holds another. */
-  private async claim(slot: number, entry: LogEntry, bytes: Uint8Array): Promise<boolean> {
-    const key = logKey(this.follower.root.uuid, slot);
-    const first = await this.context.store.putIf(key, bytes, { ifAbsent: true });
-    if (first.outcome === "refused") return false;
-
-    // From here on the entry may be in the log. It goes to no other slot unless this one is seen to hold another.
-    let holder = first.outcome === "written" ? entry.id : undefined;
-    let cause = first.outcome === "unknown" ? first.cause : undefined;
-    for (let attempt = 0; attempt < MAX_RESOLVE_ATTEMPTS && !this.follower.ended; attempt++) {
-      try {
-        holder ??= await this.findHolder(key, entry, bytes);
-        if (holder !== undefined) {
-          if (await this.follower.vouchesFor(slot)) return holder === entry.id;
-          if (this.follower.root.log.recentEntries.includes(entry.id)) return true;
-          break;
-        }
-      } catch (error) {
-        cause = error;
-      }
-      await backOff(this.context.runtime, attempt);
-    }
-    throw new SeracError(
-      "unknown_outcome",
-      "the store did not confirm the write, so it may or may not have been applied; it is safe to send it again",
-      { cause },
-    );
-  }
-
-  /** The id of the entry in a slot. If the slot is empty, tries the same entry again. */
-  private async findHolder(key: string, entry: LogEntry, bytes: Uint8Array): Promise<string | undefined> {
-    const stored = await this.context.store.get(key);
-    if (stored) return decodeEntry(key, stored.bytes).id;
-    const again = await this.context.store.putIf(key, bytes, { ifAbsent: true });
-    return again.outcome === "written" ? entry.id : undefined;
   }
 }

@@ -1,14 +1,13 @@
-import pLimit from "p-limit";
 import { creationTimeOf, idsIn } from "../../base/ids.js";
-import { listAll, type Store } from "../../storage/store.js";
+import { advanceTrim, slotOf } from "../../storage/log/log-state.js";
+import { deleteUnder } from "../../storage/store.js";
 import { reachableKeys, stageExpiry, type TableMetadata } from "../../tables/table.js";
 import { STATE_ID } from "../history/snapshots.js";
-import { dataPrefix, logPrefix, segmentsPrefix, slotOf, stateKey } from "../layout.js";
-import type { LiveRoot, LogState } from "../root.js";
+import { dataPrefix, logPrefix, segmentsPrefix, stateKey } from "../layout.js";
+import type { LiveRoot } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
 import { changeRoot, loadTableOf, tableContextOf } from "./commit.js";
 
-const PARALLEL_DELETES = 16;
 const MS_PER_HOUR = 3_600_000;
 
 /**
@@ -48,18 +47,6 @@ function retentionOf({ definition }: LiveRoot, nodeRetentionMs: number): number 
   return Math.max(nodeRetentionMs, (definition.historyHours ?? 0) * MS_PER_HOUR);
 }
 
-/**
- * The grace period runs from when cleanup saw a watermark, not from a time that the flush wrote down: a flush can stall
- * between reading its clock and committing.
- */
-function advanceTrim(log: LogState, nowMs: number, graceMs: number): LogState {
-  const { trimMark, flushedThrough, recentEntries } = log;
-  if (trimMark && nowMs - trimMark.seenAtMs < graceMs) return log;
-  const trimmedThrough = trimMark?.slot ?? log.trimmedThrough;
-  const nextMark = flushedThrough > trimmedThrough ? { slot: flushedThrough, seenAtMs: nowMs } : undefined;
-  return { flushedThrough, recentEntries, trimmedThrough, trimMark: nextMark };
-}
-
 /** A replaced segment stays for as long as a snapshot has its data files, whose names begin with its id. */
 function neededBy(
   root: LiveRoot,
@@ -77,10 +64,4 @@ function neededBy(
     key.startsWith(prefix)
       ? current.has(key) || replacedIds.has(idsIn(key.slice(prefix.length))[0])
       : tableKeys.has(key);
-}
-
-export async function deleteUnder(store: Store, prefix: string, shouldDelete: (key: string) => boolean): Promise<void> {
-  const keys: string[] = [];
-  for await (const { key } of listAll(store, prefix)) if (shouldDelete(key)) keys.push(key);
-  await pLimit(PARALLEL_DELETES).map(keys, (key) => store.delete(key));
 }

@@ -1,10 +1,9 @@
 import { Pacer } from "../../base/pacer.js";
+import { advanceWatermark } from "../../storage/log/log-state.js";
 import type { JobRunner } from "../build/jobs.js";
 import type { LiveRoot, SegmentRef } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
 import { changeRoot, loadTableOf, mayBeCleanedUp, planSegment, TableChange, unlessOvertaken } from "./commit.js";
-
-const RECENT_ENTRIES = 64;
 
 /**
  * Moves the memtable's oldest entries, as many as fit one segment, into the table. Returns false if there were none,
@@ -35,9 +34,8 @@ export async function flush(index: VectorIndex, runner: JobRunner): Promise<bool
       segments.push(segment.ref);
       change.add(segment.dataFiles);
     }
-    const recentEntries = [...root.log.recentEntries, ...entryIds].slice(-RECENT_ENTRIES);
     return change.stage(
-      { ...root, segments, columns, seenFields, log: { ...root.log, flushedThrough: lastSlot, recentEntries } },
+      { ...root, segments, columns, seenFields, log: advanceWatermark(root.log, lastSlot, entryIds) },
       false,
     );
   });

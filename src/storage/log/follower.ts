@@ -1,0 +1,182 @@
+import { corrupt, SeracError } from "../../base/errors.js";
+import { backOff, type Runtime } from "../../base/runtime.js";
+import type { Store } from "../store.js";
+import { decodeFrame, type Frame } from "./frame.js";
+import { type LogState, slotKey } from "./log-state.js";
+
+/** Every node of a store must use the same times. */
+export interface LogSettings {
+  /** How long after reading the root a node may trust a look at the log alone. */
+  readonly rootTrustMs: number;
+  /** How long flushed log entries stay. It exceeds `rootTrustMs` by more than any two nodes' clocks differ. */
+  readonly logGraceMs: number;
+}
+
+export interface LogContext {
+  readonly store: Store;
+  readonly runtime: Runtime;
+  readonly settings: LogSettings;
+}
+
+const MAX_PARALLEL_SLOTS = 16;
+const MAX_RESOLVE_ATTEMPTS = 8;
+
+/**
+ * One node's place in a log that lies past a root's watermark. A subclass keeps the root, and what the entries amount to.
+ *
+ * Trimming frees a slot's name. So what a slot holds, and that it is empty, means something only while the slot is
+ * known not to be trimmed: see `vouchesFor`.
+ */
+export abstract class Follower<Context extends LogContext> {
+  /** The last slot whose effect is in the root's files or in RAM. */
+  appliedThrough: number;
+  /** Every write acknowledged before this time is applied. */
+  currentAsOfMs = -Infinity;
+  /** Why this follower is of no more use, if it is so. */
+  ended: string | undefined;
+  onChange: () => void = () => {};
+  abstract root: { readonly log: LogState };
+
+  protected readonly context: Context;
+  private readonly prefix: string;
+  private rootReadAtMs: number;
+  private catchingUp: Promise<void> | undefined;
+
+  /** `rootReadAtMs` is when the read of the root began. */
+  constructor(context: Context, prefix: string, watermark: number, rootReadAtMs: number) {
+    this.context = context;
+    this.prefix = prefix;
+    this.appliedThrough = watermark;
+    this.rootReadAtMs = rootReadAtMs;
+  }
+
+  /** Throws if the follower has ended. */
+  checkLive(): void {}
+
+  /** Reads the root, takes it if it is later than the one at hand, and moves `appliedThrough` up to its watermark. */
+  protected abstract readRoot(): Promise<void>;
+
+  /** Applies the entry of the slot after `appliedThrough`. */
+  protected abstract applyFrame(slot: number, frame: Frame): void;
+
+  /** Applies every write that was acknowledged before this call. It takes one round trip if there is none. */
+  async sync(): Promise<void> {
+    const startedAtMs = this.context.runtime.clock.now();
+    while (!(await this.advance(1))) {
+      // Readers that are behind share one download, and then each looks at the end of the log for itself.
+      if (this.catchingUp) {
+        await this.catchingUp;
+        continue;
+      }
+      await (this.catchingUp = this.catchUp().finally(() => (this.catchingUp = undefined)));
+      break;
+    }
+    this.currentAsOfMs = Math.max(this.currentAsOfMs, startedAtMs);
+  }
+
+  /** Whether a read that allows this much staleness must `sync` first. */
+  isStale(maxStalenessMs: number): boolean {
+    const ageMs = this.context.runtime.clock.now() - this.currentAsOfMs;
+    return ageMs < 0 || ageMs >= Math.min(maxStalenessMs, this.context.settings.rootTrustMs);
+  }
+
+  async refreshRoot(): Promise<void> {
+    const readAtMs = this.context.runtime.clock.now();
+    await this.readRoot();
+    this.rootReadAtMs = readAtMs;
+    this.checkLive();
+  }
+
+  /** Reads the root again if it is half way to losing its trust. Run beside a request to the log, it adds no wait. */
+  renewRoot(): Promise<void> | undefined {
+    return this.trustsRoot(this.context.settings.rootTrustMs / 2) ? undefined : this.refreshRoot();
+  }
+
+  /**
+   * Whether what was just seen of `slot` is the truth. Only slots that were flushed a grace period ago are trimmed,
+   * so if a recent root showed this one unflushed, no request is needed.
+   */
+  async vouchesFor(slot: number): Promise<boolean> {
+    if (slot > this.root.log.flushedThrough && this.trustsRoot(this.context.settings.rootTrustMs)) return true;
+    await this.refreshRoot();
+    return slot > this.root.log.trimmedThrough;
+  }
+
+  /** Tries to write an entry. True if the slot holds it; false if it surely holds another. */
+  async claim(slot: number, id: string, bytes: Uint8Array): Promise<boolean> {
+    const key = slotKey(this.prefix, slot);
+    const first = await this.context.store.putIf(key, bytes, { ifAbsent: true });
+    if (first.outcome === "refused") return false;
+
+    // From here on the entry may be in the log. It goes to no other slot unless this one is seen to hold another.
+    let holder = first.outcome === "written" ? id : undefined;
+    let cause = first.outcome === "unknown" ? first.cause : undefined;
+    for (let attempt = 0; attempt < MAX_RESOLVE_ATTEMPTS && !this.ended; attempt++) {
+      try {
+        holder ??= await this.findHolder(key, id, bytes);
+        if (holder !== undefined) {
+          if (await this.vouchesFor(slot)) return holder === id;
+          if (this.root.log.recentEntries.includes(id)) return true;
+          break;
+        }
+      } catch (error) {
+        cause = error;
+      }
+      await backOff(this.context.runtime, attempt);
+    }
+    throw new SeracError(
+      "unknown_outcome",
+      "the store did not confirm the write, so it may or may not have been applied; it is safe to send it again",
+      { cause },
+    );
+  }
+
+  /** The id of the entry in a slot. If the slot is empty, tries the same entry again. */
+  private async findHolder(key: string, id: string, bytes: Uint8Array): Promise<string | undefined> {
+    const stored = await this.context.store.get(key);
+    if (stored) return decodeFrame(key, stored.bytes).id;
+    const again = await this.context.store.putIf(key, bytes, { ifAbsent: true });
+    return again.outcome === "written" ? id : undefined;
+  }
+
+  private trustsRoot(maxAgeMs: number): boolean {
+    const ageMs = this.context.runtime.clock.now() - this.rootReadAtMs;
+    return ageMs >= 0 && ageMs < maxAgeMs;
+  }
+
+  private async catchUp(): Promise<void> {
+    for (let count = 2; !(await this.advance(count)); count = Math.min(count * 2, MAX_PARALLEL_SLOTS)) {
+      // Far behind, it is cheaper to learn of a flush than to replay what it holds.
+      if (count === MAX_PARALLEL_SLOTS / 2) await this.refreshRoot();
+    }
+  }
+
+  /** Looks at the next slots and applies what they hold. True if it found the end of the log. */
+  private async advance(count: number): Promise<boolean> {
+    this.checkLive();
+    const first = this.appliedThrough + 1;
+    const requests = [];
+    for (let slot = first; slot < first + count; slot++)
+      requests.push(this.context.store.get(slotKey(this.prefix, slot)));
+    const renewal = this.renewRoot();
+    const [objects] = await Promise.all([Promise.all(requests), renewal]);
+    if (!(await this.vouchesFor(first))) return false;
+    for (const [i, object] of objects.entries()) {
+      const slot = first + i;
+      if (!object) {
+        this.checkLive();
+        return true;
+      }
+      if (slot !== this.appliedThrough + 1) continue;
+      const frame = decodeFrame(slotKey(this.prefix, slot), object.bytes);
+      if (frame.kind === "redacted") await this.skipRedacted(slot);
+      else this.applyFrame(slot, frame);
+    }
+    return false;
+  }
+
+  private async skipRedacted(slot: number): Promise<void> {
+    await this.refreshRoot();
+    if (this.appliedThrough < slot) throw corrupt(slotKey(this.prefix, slot), "is blank, though it is not flushed");
+  }
+}
