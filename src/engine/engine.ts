@@ -13,7 +13,7 @@ import { type ExportedRows, type ExportRequest, exportRows } from "../query/expo
 import { search, type SearchRequest, type SearchResult } from "../query/search.js";
 import type { Selector } from "../query/selector.js";
 import { Buckets } from "../vectors/catalog/buckets.js";
-import { finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
+import { eraseDroppedData, finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
 import { Indexes } from "../vectors/catalog/indexes.js";
 import { OpenIndexes } from "../vectors/catalog/open-indexes.js";
 import { checkCount, checkKey, checkTextFields } from "../vectors/check-input.js";
@@ -23,6 +23,7 @@ import { createTag, deleteTag, listSnapshots } from "../vectors/history/tags.js"
 import { describeIndex, type IndexStatus } from "../vectors/index-status.js";
 import { LIMITS } from "../vectors/limits.js";
 import { listPage, type Page, type PageRequest } from "../vectors/list-rows.js";
+import type { EraseResult } from "../vectors/maintenance/erase.js";
 import { type Allowance, getRows } from "../vectors/read-rows.js";
 import type { IndexName, TextField } from "../vectors/root.js";
 import type { Projection, Row, RowInput } from "../vectors/row.js";
@@ -169,6 +170,24 @@ export class Engine {
   /** Flushes, merges and builds graphs. "full" leaves the fewest segments; "tiers" does only what the background would. */
   optimize(name: IndexName, merging: "full" | "tiers" = "full"): Promise<void> {
     return this.use(name, (index) => this.optimizerOf(index).optimize(merging));
+  }
+
+  /**
+   * Removes from the store and from this node's caches all that is left of the deleted and replaced rows whose keys have
+   * one of the prefixes, and of dropped indexes that had this name. The index need not exist. After a failure, repeat it.
+   */
+  async erase(name: IndexName, keyPrefixes: readonly string[]): Promise<EraseResult> {
+    const broken = keyPrefixes.find((prefix) => !prefix.isWellFormed());
+    if (broken !== undefined) throw new SeracError("invalid", `key prefix ${quote(broken)} is not valid Unicode text`);
+    if (keyPrefixes.length === 0) return { removedTags: [] };
+    const result = await this.use(name, (index) => this.optimizerOf(index).erase(keyPrefixes)).catch(
+      (error: unknown) => {
+        if (hasCode(error, "not_found")) return { removedTags: [] };
+        throw error;
+      },
+    );
+    await eraseDroppedData(this.parts.vectors, name);
+    return result;
   }
 
   async dropIndex(name: IndexName): Promise<void> {

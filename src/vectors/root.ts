@@ -1,6 +1,7 @@
 import type { WalkTuning } from "../diskann/tuning.js";
 import type { Metric } from "../kernels/metric.js";
 import type { LogState } from "../storage/log/log-state.js";
+import type { RootPointer } from "../storage/root-pointer.js";
 import type { PartitionValue } from "../tables/partition.js";
 import type { Language } from "../text/language.js";
 import type { Column } from "./columns.js";
@@ -12,6 +13,8 @@ import type { CheckedRange } from "./segment/segment-format.js";
 export interface IndexName {
   readonly bucket: string;
   readonly index: string;
+  /** Names, by its UUID, the successor of that index instead. */
+  readonly successor?: string;
 }
 
 /** What is fixed when an index is created. */
@@ -21,6 +24,8 @@ export interface IndexDefinition {
   readonly nonFilterableFields: readonly string[];
   /** The model that made the vectors, if Serac embeds for this index. */
   readonly model?: string;
+  /** What that name stood for when the index was made. */
+  readonly modelFingerprint?: string;
   /** The metadata field that holds a row's text. */
   readonly textField?: string;
   readonly schema?: IndexSchema;
@@ -96,7 +101,7 @@ export interface Erasure {
   readonly fences: number;
   /** How many erases have ended. A node that sees it grow wipes its caches. */
   readonly completed: number;
-  /** No cursor may read the index as it was before this slot. */
+  /** The log up to this slot is blank, or about to be. */
   readonly throughSlot: number;
   /** The tags that went with an erase that has not ended, so that its repetition can report them. */
   readonly removedTags: readonly string[];
@@ -119,6 +124,8 @@ export interface LiveRoot extends TableState {
   readonly metadataKey: string;
   /** Cleanup may have deleted any file made before this time that the root does not name. */
   readonly cleanupCutoffMs: number;
+  /** An index that is built beside this one, with a log and a table of its own. A seal that names it promotes it. */
+  readonly successor?: LiveRoot;
   readonly erasure?: Erasure;
 }
 
@@ -127,7 +134,10 @@ export interface VacantRoot {
   readonly state: "claimed" | "dropped";
 }
 
-export type IndexRoot = LiveRoot | VacantRoot;
+/** "promoted" is never stored: it is how a successor's own root looks once it has taken over. */
+export type IndexRoot = LiveRoot | VacantRoot | { readonly state: "promoted" };
+
+export type IndexPointer = Pick<RootPointer<IndexRoot>, "read" | "update">;
 
 /** A segment's data files, each with the place of its first row. */
 export function placeFiles(segment: SegmentRef): { file: DataFileRef; firstPlace: number }[] {

@@ -1,5 +1,4 @@
 import { hasCode } from "../base/errors.js";
-import type { RootPointer } from "../storage/root-pointer.js";
 import { CacheWarmer } from "./cache-warmer.js";
 import { checkDeletes, checkPuts } from "./check-input.js";
 import type { VectorContext } from "./context.js";
@@ -8,7 +7,8 @@ import type { AsOf } from "./history/snapshots.js";
 import { type IndexState, IndexView } from "./index-view.js";
 import { LogFollower, type OpenedRoot } from "./log/log-follower.js";
 import { type Edit, LogWriter } from "./log/log-writer.js";
-import type { IndexName, IndexRoot, LiveRoot } from "./root.js";
+import { despiteErase } from "./maintenance/despite-erase.js";
+import type { IndexName, IndexPointer, LiveRoot } from "./root.js";
 import type { RowInput } from "./row.js";
 
 export interface ReadOptions {
@@ -22,7 +22,7 @@ export interface ReadOptions {
 export class VectorIndex {
   readonly name: IndexName;
   readonly context: VectorContext;
-  readonly pointer: RootPointer<IndexRoot>;
+  readonly pointer: IndexPointer;
   readonly follower: LogFollower;
   readonly writer: LogWriter;
   readonly warmer: CacheWarmer;
@@ -31,7 +31,7 @@ export class VectorIndex {
   readonly damaged = new Set<string>();
   lastWriteAtMs = -Infinity;
 
-  constructor(context: VectorContext, name: IndexName, pointer: RootPointer<IndexRoot>, opened: OpenedRoot) {
+  constructor(context: VectorContext, name: IndexName, pointer: IndexPointer, opened: OpenedRoot) {
     this.name = name;
     this.context = context;
     this.pointer = pointer;
@@ -73,9 +73,27 @@ export class VectorIndex {
     return this.writer.transact(() => this.read({}, async (view) => ({ slot: view.slot, ...(await decide(view)) })));
   }
 
-  async read<T>({ maxStalenessMs = 0, asOf, pin }: ReadOptions, use: (view: IndexView) => T | Promise<T>): Promise<T> {
-    const { follower, context, history } = this;
+  /** `use` runs again, on a later view, if an erase deletes a file under it. */
+  async read<T>(options: ReadOptions, use: (view: IndexView) => T | Promise<T>): Promise<T> {
+    const { follower } = this;
+    const { maxStalenessMs = 0, pin } = options;
     if (follower.isStale(maxStalenessMs) || (pin && pin.slot > follower.appliedThrough)) await follower.sync();
+    try {
+      return await despiteErase(follower, () => this.readOnce(options, use));
+    } catch (error) {
+      this.noteDamage(error);
+      throw error;
+    }
+  }
+
+  /** Lets go of all that is not part of the present, in RAM and on disk. */
+  wipeCaches(): Promise<void> {
+    this.history.forget();
+    return this.context.segments.wipe(this.root.uuid, this.follower.ended ? [] : this.root.segments);
+  }
+
+  private async readOnce<T>({ asOf, pin }: ReadOptions, use: (view: IndexView) => T | Promise<T>): Promise<T> {
+    const { follower, context, history } = this;
     follower.checkLive();
 
     let view: IndexView | undefined;
@@ -90,7 +108,6 @@ export class VectorIndex {
         follower.checkLive();
         if (past) await history.explainLoss(past);
       }
-      this.noteDamage(error);
       throw error;
     } finally {
       view?.release();

@@ -2,29 +2,45 @@ import { decodeCheckedJson, encodeCheckedJson } from "../../storage/checked-json
 import { RootPointer } from "../../storage/root-pointer.js";
 import { deleteUnder, listAll } from "../../storage/store.js";
 import type { VectorContext } from "../context.js";
-import { dataPrefix, DROPPED_PREFIX, droppedKey, indexKey } from "../layout.js";
+import { dataPrefix, DROPPED_PREFIX, droppedKey, indexKey, logPrefix } from "../layout.js";
+import { redactLog } from "../log/redact.js";
 import { type IndexName, type IndexRoot, isIncarnation } from "../root.js";
 
 /** A reminder to delete a dropped index's data. */
 interface Marker {
   readonly name: IndexName;
   readonly uuid: string;
+  readonly heir?: string;
   /** A time at which the root no longer named this index. */
   readonly goneAtMs?: number;
 }
 
 const FORMAT_VERSION = 1;
 
-/** The second half of a drop, after the log is sealed. Any node that meets the seal does it, any number of times. */
-export async function finishDrop({ store, runtime }: VectorContext, name: IndexName, uuid: string): Promise<void> {
-  const mark = (goneAtMs?: number): Promise<void> =>
-    store.put(droppedKey(uuid), encodeCheckedJson(FORMAT_VERSION, { name, uuid, goneAtMs } satisfies Marker));
-  await new RootPointer<IndexRoot>(store, runtime, indexKey(name.bucket, name.index)).update(async (base) => {
-    if (!isIncarnation(base?.value, uuid)) return undefined;
-    await mark();
+/**
+ * The second half of a drop, after the log is sealed. Any node that meets the seal does it, any number of times. The
+ * successor that the seal names as its `heir` takes the index's place. `uuid` may also be that of an unwanted successor.
+ */
+export async function finishDrop(
+  { store, runtime }: VectorContext,
+  { bucket, index }: IndexName,
+  uuid: string,
+  heir?: string,
+): Promise<void> {
+  const mark = (marker: Omit<Marker, "name">): Promise<void> =>
+    store.put(droppedKey(marker.uuid), encodeCheckedJson(FORMAT_VERSION, { name: { bucket, index }, ...marker }));
+  await new RootPointer<IndexRoot>(store, runtime, indexKey(bucket, index)).update(async (base) => {
+    if (base?.value.state !== "live") return undefined;
+    const { successor, ...root } = base.value;
+    if (root.uuid !== uuid && successor?.uuid !== uuid) return undefined;
+    await mark({ uuid, heir });
+    if (root.uuid !== uuid) return root;
+    if (successor && successor.uuid === heir)
+      return { ...successor, createdAtMs: root.createdAtMs, attributes: root.attributes };
+    if (successor) await mark({ uuid: successor.uuid });
     return { state: "dropped" };
   });
-  await mark(runtime.clock.now());
+  await mark({ uuid, goneAtMs: runtime.clock.now() });
 }
 
 /**
@@ -48,12 +64,37 @@ export async function removeDroppedData(context: VectorContext): Promise<boolean
 
 async function removeIfDue(context: VectorContext, key: string): Promise<boolean> {
   const { store, runtime, settings } = context;
-  const stored = await store.get(key);
-  if (!stored) return true;
-  const { name, uuid, goneAtMs } = decodeCheckedJson<Marker>(key, FORMAT_VERSION, stored.bytes);
+  const marker = await readMarker(context, key);
+  if (!marker) return true;
+  const { name, uuid, goneAtMs } = marker;
   if (goneAtMs === undefined) await finishDrop(context, name, uuid);
   if (goneAtMs === undefined || runtime.clock.now() - goneAtMs < settings.logGraceMs) return false;
   await deleteUnder(store, dataPrefix(uuid), () => true);
+  await context.segments.wipe(uuid, []);
   await store.delete(key);
   return true;
+}
+
+/**
+ * Removes every row of the dropped indexes that had this name, with no grace period. Their logs stay, blank but for the
+ * seal, until `removeDroppedData` is due.
+ */
+export async function eraseDroppedData(context: VectorContext, { bucket, index }: IndexName): Promise<void> {
+  const { store, segments } = context;
+  for await (const { key } of listAll(store, DROPPED_PREFIX)) {
+    const marker = await readMarker(context, key);
+    if (marker?.name.bucket !== bucket || marker.name.index !== index) continue;
+    const { name, uuid, goneAtMs } = marker;
+    if (goneAtMs === undefined) await finishDrop(context, name, uuid);
+    await deleteUnder(store, dataPrefix(uuid), (each) => !each.startsWith(logPrefix(uuid)));
+    await redactLog(context, uuid, Infinity);
+    await segments.wipe(uuid, []);
+  }
+  // Another node may have removed the reminder of an index whose blocks this one has only just let go of.
+  await segments.objects.wipe([], new Set());
+}
+
+async function readMarker({ store }: VectorContext, key: string): Promise<Marker | undefined> {
+  const stored = await store.get(key);
+  return stored && decodeCheckedJson<Marker>(key, FORMAT_VERSION, stored.bytes);
 }

@@ -1,11 +1,11 @@
 import { SeracError } from "../../base/errors.js";
 import { Follower } from "../../storage/log/follower.js";
 import type { Frame } from "../../storage/log/frame.js";
-import type { Revision, RootPointer } from "../../storage/root-pointer.js";
+import type { Revision } from "../../storage/root-pointer.js";
 import type { VectorContext } from "../context.js";
 import { logPrefix } from "../layout.js";
 import { Memtable } from "../memtable.js";
-import { type IndexRoot, isIncarnation, type LiveRoot } from "../root.js";
+import { type IndexPointer, type IndexRoot, isIncarnation, type LiveRoot } from "../root.js";
 import { entryIn, type LogEntry } from "./entry.js";
 
 /** The index must be opened again: it was dropped, and its name may by now belong to another. */
@@ -26,13 +26,15 @@ export interface OpenedRoot {
 export class LogFollower extends Follower<VectorContext> {
   root: LiveRoot;
   readonly memtable: Memtable;
-  /** It met the seal, or the root names its index no longer. */
-  declare ended: "sealed" | "dropped" | undefined;
+  /** It met the seal, the root names its index no longer, or it followed a successor that has taken over. */
+  declare ended: "sealed" | "dropped" | "promoted" | undefined;
+  /** The UUID of the successor that the seal names. */
+  heir: string | undefined;
 
   private revision: number;
-  private readonly pointer: RootPointer<IndexRoot>;
+  private readonly pointer: IndexPointer;
 
-  constructor(context: VectorContext, pointer: RootPointer<IndexRoot>, { root, revision, readAtMs }: OpenedRoot) {
+  constructor(context: VectorContext, pointer: IndexPointer, { root, revision, readAtMs }: OpenedRoot) {
     super(context, logPrefix(root.uuid), root.log.flushedThrough, readAtMs);
     this.pointer = pointer;
     this.root = root;
@@ -44,7 +46,8 @@ export class LogFollower extends Follower<VectorContext> {
   adopt(latest: Revision<IndexRoot> | undefined): void {
     if (this.ended || (latest && latest.revision <= this.revision)) return;
     const root = latest?.value;
-    if (!latest || !isIncarnation(root, this.root.uuid)) return this.end("dropped");
+    if (!latest || !isIncarnation(root, this.root.uuid))
+      return this.end(root?.state === "promoted" ? "promoted" : "dropped");
     for (const segment of this.root.segments) {
       if (!root.segments.some(({ id }) => id === segment.id)) this.context.segments.retire(segment);
     }
@@ -57,7 +60,10 @@ export class LogFollower extends Follower<VectorContext> {
 
   apply(slot: number, entry: LogEntry): void {
     if (this.ended || slot !== this.appliedThrough + 1) return;
-    if (entry.kind === "seal") return this.end("sealed");
+    if (entry.kind === "seal") {
+      this.heir = entry.changes[0]?.key;
+      return this.end("sealed");
+    }
     this.memtable.apply(slot, entry.changes, this.context.runtime.clock.now());
     this.appliedThrough = slot;
     this.onChange();
@@ -72,7 +78,7 @@ export class LogFollower extends Follower<VectorContext> {
     if (this.ended) return;
     this.ended = reason;
     this.memtable.dropThrough(Infinity);
-    for (const segment of this.root.segments) this.context.segments.retire(segment);
+    if (reason !== "promoted") for (const segment of this.root.segments) this.context.segments.retire(segment);
     this.onChange();
   }
 

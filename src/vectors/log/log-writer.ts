@@ -61,11 +61,11 @@ export class LogWriter {
   }
 
   /** A read and a write with nothing between them that matters. If another node's write does, `decide` is called again. */
-  async transact(decide: () => Promise<Edit>): Promise<void> {
+  async transact(decide: () => Promise<Edit>, kind: LogEntry["kind"] = "changes"): Promise<void> {
     for (let attempt = 0; attempt < MAX_EDIT_ATTEMPTS; attempt++) {
       // Each attempt queues anew, so that this node's other writes get their turn.
       const isDone = await new Promise<boolean>((resolve, reject) => {
-        this.queue.push({ kind: "changes", decide, changes: [], bytes: 0, resolve, reject });
+        this.queue.push({ kind, decide, changes: [], bytes: 0, resolve, reject });
         this.draining ??= this.drain();
       });
       if (isDone) return;

@@ -1,0 +1,25 @@
+import type { Revision, RootPointer } from "../../storage/root-pointer.js";
+import { type IndexPointer, type IndexRoot, isIncarnation } from "../root.js";
+
+/** Shows a successor, which lies within its index's root, as a root of its own. */
+export function successorPointer(pointer: RootPointer<IndexRoot>, uuid: string): IndexPointer {
+  const inner = (root: IndexRoot): IndexRoot => {
+    if (root.state !== "live") return root;
+    if (root.uuid === uuid) return { state: "promoted" };
+    return root.successor?.uuid === uuid ? root.successor : { state: "dropped" };
+  };
+  const show = (outer: Revision<IndexRoot> | undefined): Revision<IndexRoot> | undefined =>
+    outer && { ...outer, value: inner(outer.value) };
+  return {
+    read: async () => show(await pointer.read()),
+    async update(change) {
+      const { changed, latest } = await pointer.update(async (base) => {
+        const successor = await change(show(base));
+        return base?.value.state === "live" && isIncarnation(successor, uuid)
+          ? { ...base.value, successor }
+          : undefined;
+      });
+      return { changed, latest: show(latest) };
+    },
+  };
+}
