@@ -4,6 +4,7 @@ import { creationTimeOf } from "../base/ids.js";
 import type { JobRunner } from "../vectors/build/jobs.js";
 import { addGraph } from "../vectors/maintenance/add-graph.js";
 import { cleanUp, cleanupDueAtMs } from "../vectors/maintenance/clean-up.js";
+import { erase, type Eraser, type EraseResult } from "../vectors/maintenance/erase.js";
 import { flush } from "../vectors/maintenance/flush.js";
 import { chooseFullMerges, chooseMerge } from "../vectors/maintenance/merge-policy.js";
 import { merge } from "../vectors/maintenance/merge.js";
@@ -36,6 +37,9 @@ export class IndexOptimizer {
   private readonly buildLane = pLimit(1);
   private readonly routines: Routine[];
   private lastCleanupAtMs: number;
+  /** It starts at none, since the disk cache may be older than this process. */
+  private erasesSeen = 0;
+  private isStopped = false;
 
   /** `onEnded` is called once the index is dropped and the background work on it has stopped writing. */
   constructor(index: VectorIndex, context: OptimizerContext, onEnded: () => void) {
@@ -56,6 +60,7 @@ export class IndexOptimizer {
       ? duties.map((duty) => new Routine(duty, index.context.runtime.clock, report))
       : [];
     index.follower.onChange = () => {
+      if (this.mustWipe()) index.wipeCaches().catch((error: unknown) => this.isStopped || report("cache wipe", error));
       if (!index.follower.ended) return this.routines.forEach((routine) => routine.poke());
       index.follower.onChange = () => {};
       if (context.background) void this.stop().then(onEnded);
@@ -85,6 +90,25 @@ export class IndexOptimizer {
 
   /** Flushes, merges, and builds graphs. "full" leaves the fewest segments; "tiers" does only what the background would. */
   async optimize(merging: "full" | "tiers"): Promise<void> {
+    await this.onceFlushed(async () => (await this.buildLane(() => this.buildAll(merging))) && this.cleanUp());
+  }
+
+  /** Removes all that is left of the rows under these prefixes that were deleted or replaced before the call. */
+  async erase(prefixes: readonly string[]): Promise<EraseResult> {
+    const eraser: Eraser = { runner: this.context.runner, rewrite: (segment) => this.merge([segment]) };
+    const result = await this.onceFlushed(() => this.buildLane(() => erase(this.index, eraser, prefixes)));
+    // A flush that the erase overtook has yet to delete what it wrote.
+    await this.flushLane(() => {});
+    return result;
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    await Promise.all(this.routines.map((routine) => routine.stop()));
+  }
+
+  /** Flushes, and then tries `work` until it gives a result. Damaged segments that either meets are built again. */
+  private async onceFlushed<T>(work: () => Promise<T | false>): Promise<T> {
     let isFlushed = false;
     for (let round = 0; round < MAX_ROUNDS; round++) {
       try {
@@ -92,7 +116,8 @@ export class IndexOptimizer {
         if (!(await this.rebuildDamaged())) continue;
         if (!isFlushed) await this.flush();
         isFlushed = true;
-        if (await this.buildLane(() => this.buildAll(merging))) return await this.cleanUp();
+        const result = await work();
+        if (result !== false) return result;
       } catch (error) {
         if (!this.index.noteDamage(error) || round === MAX_ROUNDS - 1) throw error;
       }
@@ -100,8 +125,11 @@ export class IndexOptimizer {
     throw keepsLosing("merge");
   }
 
-  async stop(): Promise<void> {
-    await Promise.all(this.routines.map((routine) => routine.stop()));
+  /** True once for each erase that the root shows, and for a drop, after which no root would show one. */
+  private mustWipe(): boolean {
+    const seen = this.erasesSeen;
+    this.erasesSeen = this.index.root.erasure?.completed ?? 0;
+    return this.erasesSeen > seen || !!this.index.follower.ended;
   }
 
   private async rebuildDamaged(): Promise<boolean> {

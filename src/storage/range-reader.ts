@@ -40,5 +40,15 @@ export interface ObjectCache {
   /** Releases whatever is held for an object that will not be read again. */
   drop(key: string): void;
 
+  /**
+   * Lets go of every object that lies directly in one of `folders`, which end in a slash, except the `kept` keys. When
+   * it resolves, the cache's files hold no byte of those, nor of anything that was dropped or evicted earlier.
+   */
+  wipe(folders: readonly string[], kept: ReadonlySet<string>): Promise<void>;
+
   close(): Promise<void>;
+}
+
+export function folderOf(key: string): string {
+  return key.slice(0, key.lastIndexOf("/") + 1);
 }

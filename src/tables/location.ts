@@ -4,7 +4,7 @@ import type { Store } from "../storage/store.js";
 import type { TableMetadata } from "./table-metadata.js";
 
 export interface TableContext {
-  readonly store: Store;
+  readonly store: Pick<Store, "url" | "get" | "put">;
   readonly runtime: Runtime;
   /** Every key of the table begins with this and a slash. */
   readonly prefix: string;

@@ -22,6 +22,8 @@ export interface SnapshotDraft {
   readonly specs: readonly BoundSpec[];
   readonly snapshotId: bigint;
   readonly sequenceNumber: number;
+  /** Also writes again each manifest that has entries for files that earlier snapshots removed, without those. */
+  readonly forgetsRemoved?: boolean;
 }
 
 export interface PlacedFile {
@@ -91,12 +93,13 @@ export async function reviseManifests(
 
 /** Sorts manifests into those that stay as they are, and the entries of those that do not. */
 async function takeApart(
-  { context, metadata, snapshotId }: SnapshotDraft,
+  { context, metadata, snapshotId, forgetsRemoved }: SnapshotDraft,
   manifests: readonly ManifestFile[],
   removedPaths: ReadonlySet<string>,
 ): Promise<{ kept: ManifestFile[]; carried: ManifestEntry[] }> {
   const small = manifests.filter((manifest) => liveFileCount(manifest) < MAX_MANIFEST_ENTRIES / 2);
   const merged = new Set(small.length >= SMALL_MANIFESTS_TO_MERGE ? small : []);
+  for (const manifest of manifests) if (forgetsRemoved && manifest.deleted_files_count > 0) merged.add(manifest);
   const isRemoved = (entry: ManifestEntry): boolean => removedPaths.has(entry.data_file.file_path);
 
   const rewrites = await inParallel(manifests, async (manifest) => {
@@ -107,8 +110,10 @@ async function takeApart(
     const live = entries.filter(isLive);
     if (!merged.has(manifest) && !live.some(isRemoved)) return undefined;
     return live.map((entry): ManifestEntry => {
-      if (isRemoved(entry)) return { ...entry, status: EntryStatus.deleted, snapshot_id: snapshotId };
-      return { ...entry, status: EntryStatus.existing };
+      if (!isRemoved(entry)) return { ...entry, status: EntryStatus.existing };
+      // Bounds are values of rows, and would outlast their file here.
+      const bare = { ...entry.data_file, lower_bounds: null, upper_bounds: null };
+      return { ...entry, status: EntryStatus.deleted, snapshot_id: snapshotId, data_file: bare };
     });
   });
   return { kept: manifests.filter((_, i) => !rewrites[i]), carried: rewrites.flatMap((entries) => entries ?? []) };

@@ -1,7 +1,7 @@
 import type { TableContext } from "./location.js";
 import { writeFiles } from "./table-files.js";
 import type { TableMetadata } from "./table-metadata.js";
-import { nextMetadataFile, nextTimestampMs, type TableVersion } from "./table-version.js";
+import { nextMetadataFile, nextTimestampMs, type TableVersion, unloggedMetadataFile } from "./table-version.js";
 
 /**
  * Writes the version after `base`, without the snapshots and metadata files that were replaced before `olderThanMs`.
@@ -21,17 +21,36 @@ export async function stageExpiry(
   // commit forever.
   if (expired.size === 0 && metadata["metadata-log"].length - metadataLog.length <= 1) return undefined;
 
-  // A gap in the snapshot log would send time travel to the wrong snapshot, so all that precedes one goes too.
-  const lastGap = metadata["snapshot-log"].findLastIndex((entry) => expired.has(entry["snapshot-id"]));
-  const next = nextMetadataFile(context, base, {
-    ...metadata,
-    "last-updated-ms": nextTimestampMs(context, metadata),
-    snapshots: metadata.snapshots.filter((snapshot) => !expired.has(snapshot["snapshot-id"])),
-    "snapshot-log": metadata["snapshot-log"].slice(lastGap + 1),
-    "metadata-log": metadataLog,
-  });
+  const next = nextMetadataFile(context, base, { ...without(context, metadata, expired), "metadata-log": metadataLog });
   await writeFiles(context, [next]);
   return next.key;
+}
+
+/**
+ * Writes the version after `base`, without some snapshots, their tags, or any earlier metadata file, and returns its
+ * key. The current snapshot is not among them.
+ */
+export async function stageRemoval(
+  context: TableContext,
+  base: TableVersion,
+  removed: ReadonlySet<bigint>,
+): Promise<string> {
+  const refs = Object.entries(base.metadata.refs).filter(([, ref]) => !removed.has(ref["snapshot-id"]));
+  const metadata = { ...without(context, base.metadata, removed), refs: Object.fromEntries(refs) };
+  const next = unloggedMetadataFile(context, base, metadata);
+  await writeFiles(context, [next]);
+  return next.key;
+}
+
+function without(context: TableContext, metadata: TableMetadata, removed: ReadonlySet<bigint>): TableMetadata {
+  // A gap in the snapshot log would send time travel to the wrong snapshot, so all that precedes one goes too.
+  const lastGap = metadata["snapshot-log"].findLastIndex((entry) => removed.has(entry["snapshot-id"]));
+  return {
+    ...metadata,
+    "last-updated-ms": nextTimestampMs(context, metadata),
+    snapshots: metadata.snapshots.filter((snapshot) => !removed.has(snapshot["snapshot-id"])),
+    "snapshot-log": metadata["snapshot-log"].slice(lastGap + 1),
+  };
 }
 
 function expiredSnapshotIds(metadata: TableMetadata, olderThanMs: number): Set<bigint> {

@@ -36,6 +36,8 @@ export interface SnapshotChange {
   readonly added: readonly AddedFile[];
   /** Data files and delete files. */
   readonly removedKeys: readonly string[];
+  /** Leaves no entry for a file that an earlier snapshot removed. */
+  readonly forgetsRemoved?: boolean;
   /** Recorded beside the standard counts. */
   readonly summary?: Readonly<Record<string, string>>;
 }
@@ -62,7 +64,7 @@ export async function stageSnapshot(
 
   const parent = currentSnapshot(metadata);
   const inherited = parent ? await readManifestList(context, metadata, parent) : [];
-  const draft = { context, metadata, specs, snapshotId, sequenceNumber };
+  const draft = { context, metadata, specs, snapshotId, sequenceNumber, forgetsRemoved: change.forgetsRemoved };
   const { manifests, files, removed } = await reviseManifests(draft, inherited, added, removedPaths);
 
   const counts = summarizeChange(

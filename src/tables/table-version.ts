@@ -27,8 +27,16 @@ export function nextMetadataFile(context: TableContext, base: TableVersion, meta
     "timestamp-ms": base.metadata["last-updated-ms"],
   };
   const log = [...metadata["metadata-log"], replaced].slice(-MAX_METADATA_LOG_ENTRIES);
-  const baseNumber = Number(/\/(\d+)-[^/]*$/.exec(base.key)?.[1] ?? 0);
-  return metadataFile(context, baseNumber + 1, { ...metadata, "metadata-log": log });
+  return metadataFile(context, numberOf(base) + 1, { ...metadata, "metadata-log": log });
+}
+
+/** The file of the version after `base`, with an empty metadata log. */
+export function unloggedMetadataFile(context: TableContext, base: TableVersion, metadata: TableMetadata): NewFile {
+  return metadataFile(context, numberOf(base) + 1, { ...metadata, "metadata-log": [] });
+}
+
+function numberOf({ key }: TableVersion): number {
+  return Number(/\/(\d+)-[^/]*$/.exec(key)?.[1] ?? 0);
 }
 
 /** Other engines and their catalogs expect the name to begin with a version number. */

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { MIB } from "../../base/bytes.js";
-import type { RangeReader } from "../range-reader.js";
+import { folderOf, type RangeReader } from "../range-reader.js";
 import type { Store } from "../store.js";
 import { BlockFetcher } from "./block-fetcher.js";
 import { BlockReader } from "./block-reader.js";
@@ -12,6 +12,8 @@ import { OBJECT_ID_BYTES } from "./slot-records.js";
 const WARM_BATCH_BYTES = 16 * MIB;
 /** Small, because these writes queue in the thread pool ahead of the reads of queries. */
 const ADMIT_BATCH_BYTES = MIB;
+/** An object's id begins with a hash of its folder, so that a folder's blocks can be found without their keys. */
+const FOLDER_ID_BYTES = 6;
 
 /** Keeps blocks of a remote store's objects on local disk. */
 export class BlockCache implements CountedCache {
@@ -56,6 +58,14 @@ export class BlockCache implements CountedCache {
     for (const slot of this.slab.blocksOf(this.idOf(key)).values()) this.slab.release(slot);
   }
 
+  wipe(folders: readonly string[], kept: ReadonlySet<string>): Promise<void> {
+    const folderIds = folders.map((folder) => this.hash(folder, FOLDER_ID_BYTES));
+    const keptIds = new Set(Array.from(kept, (key) => this.idOf(key)));
+    const isUnwanted = (id: string): boolean => folderIds.some((each) => id.startsWith(each)) && !keptIds.has(id);
+    this.fetcher.keepOut(isUnwanted);
+    return this.slab.wipe(isUnwanted);
+  }
+
   close(): Promise<void> {
     this.closed = true;
     return this.slab.close();
@@ -81,11 +91,15 @@ export class BlockCache implements CountedCache {
     }
   }
 
-  /** The block size is part of the name: block 3 of another size is other bytes. */
   private idOf(key: string): string {
+    return this.hash(folderOf(key), FOLDER_ID_BYTES) + this.hash(key, OBJECT_ID_BYTES - FOLDER_ID_BYTES);
+  }
+
+  /** The block size is part of the name: block 3 of another size is other bytes. */
+  private hash(name: string, bytes: number): string {
     return createHash("sha256")
-      .update(`${this.slab.blockBytes}\0${this.storeUrl}\0${key}`)
+      .update(`${this.slab.blockBytes}\0${this.storeUrl}\0${name}`)
       .digest("hex")
-      .slice(0, 2 * OBJECT_ID_BYTES);
+      .slice(0, 2 * bytes);
   }
 }

@@ -20,6 +20,8 @@ export class BlockFetcher {
   private readonly slab: Slab;
   private readonly limit = pLimit(MAX_PARALLEL_READS);
   private readonly underWay = new Map<string, Promise<Uint8Array>>();
+  /** The blocks under way that may enter the slab, each with its object's id. */
+  private readonly welcome = new Map<string, string>();
 
   constructor(store: Store, slab: Slab) {
     this.store = store;
@@ -38,16 +40,25 @@ export class BlockFetcher {
         const start = ranges[member]!.offset - offset;
         const arrival = span.then(async (spanBytes) => {
           const bytes = spanBytes.subarray(start, start + ranges[member]!.length);
-          await this.slab.write(object.id, block, bytes, admission);
+          if (this.welcome.has(nameOf(block))) await this.slab.write(object.id, block, bytes, admission);
           return bytes;
         });
+        this.welcome.set(nameOf(block), object.id);
         this.underWay.set(
           nameOf(block),
-          arrival.finally(() => this.underWay.delete(nameOf(block))),
+          arrival.finally(() => {
+            this.underWay.delete(nameOf(block));
+            this.welcome.delete(nameOf(block));
+          }),
         );
       }
     }
     return blocks.map((block) => this.underWay.get(nameOf(block))!);
+  }
+
+  /** The blocks of these objects that are now on their way go to their readers only. */
+  keepOut(isUnwanted: (objectId: string) => boolean): void {
+    for (const [name, objectId] of this.welcome) if (isUnwanted(objectId)) this.welcome.delete(name);
   }
 
   private rangeOf({ size }: CachedObject, block: number): ByteRange {

@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import { KIB } from "../../base/bytes.js";
 import { SeracError, messageOf, quote } from "../../base/errors.js";
 import { readAt } from "../file-io.js";
-import type { RangeReader } from "../range-reader.js";
+import { folderOf, type RangeReader } from "../range-reader.js";
 import type { ByteRange } from "../store.js";
 import { isAbsent } from "../system-error.js";
 import { CacheCounters, type CountedCache } from "./counters.js";
@@ -55,6 +55,11 @@ export class InPlaceCache implements CountedCache {
     this.files.delete(key);
     file.retired = true;
     if (file.readsUnderWay === 0) closeSync(file.fd);
+  }
+
+  /** A deleted file's bytes stay on disk for as long as it is open. */
+  async wipe(folders: readonly string[], kept: ReadonlySet<string>): Promise<void> {
+    for (const key of this.files.keys()) if (folders.includes(folderOf(key)) && !kept.has(key)) this.drop(key);
   }
 
   async close(): Promise<void> {

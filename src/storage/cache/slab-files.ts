@@ -8,6 +8,8 @@ import { RECORD_BYTES } from "./slot-records.js";
 export interface SlabFiles {
   readonly blocks: FileHandle;
   readonly records: FileHandle;
+  /** The size of `blocks` when it was opened. */
+  readonly blocksSize: number;
 }
 
 /**
@@ -33,8 +35,8 @@ export async function openSlabFiles(folder: string, slotCount: number, blockByte
   try {
     await mkdir(folder, { recursive: true });
     const blocks = await openFile("blocks.v1", slotCount * blockBytes, true);
-    const lasting = (await blocks.stat()).nlink > 0;
-    return { blocks, records: await openFile("records.v1", slotCount * RECORD_BYTES, lasting) };
+    const { nlink, size } = await blocks.stat();
+    return { blocks, records: await openFile("records.v1", slotCount * RECORD_BYTES, nlink > 0), blocksSize: size };
   } catch (error) {
     await Promise.allSettled(opened.map((file) => file.close()));
     throw error;

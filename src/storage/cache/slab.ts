@@ -1,3 +1,4 @@
+import { messageOf, SeracError } from "../../base/errors.js";
 import { readAt, writeAt } from "../file-io.js";
 import { type SlabFiles, openSlabFiles } from "./slab-files.js";
 import { SlotRecords } from "./slot-records.js";
@@ -30,6 +31,11 @@ export class Slab {
   private readonly objects = new Map<string, Map<number, number>>();
   private readonly states: Uint8Array;
   private readonly lengths: Uint32Array;
+  /** How far into each slot there may be bytes other than zero. */
+  private readonly extents: Uint32Array;
+  /** The slots that are being zeroed, which a new block must wait for. */
+  private readonly zeroing = new Map<number, Promise<void>>();
+  private wiping: Promise<unknown> = Promise.resolve();
   private readonly referenced: Uint8Array;
   private readonly readsUnderWay: Uint32Array;
   private readonly freeSlots: number[] = [];
@@ -45,6 +51,10 @@ export class Slab {
     this.blockBytes = blockBytes;
     this.states = new Uint8Array(slotCount);
     this.lengths = new Uint32Array(slotCount);
+    // After a crash, the records do not tell what the file holds.
+    this.extents = Uint32Array.from({ length: slotCount }, (_, slot) =>
+      Math.max(0, Math.min(blockBytes, files.blocksSize - slot * blockBytes)),
+    );
     this.referenced = new Uint8Array(slotCount);
     this.readsUnderWay = new Uint32Array(slotCount);
     // Backwards, so that the lowest free slot is taken first and the file grows only as it fills.
@@ -101,16 +111,14 @@ export class Slab {
     if (this.freeSlots.length === 0 && admission !== "spare") this.evict();
     const slot = this.freeSlots.pop();
     if (slot === undefined) return;
-    this.states[slot] = WRITING;
-    try {
-      await this.track(writeAt(this.fd, slot * this.blockBytes, bytes));
-    } catch {
-      return this.free(slot);
-    }
-    if (this.closed) return;
-    this.records.set(slot, objectId, block, bytes);
-    this.link(slot, VERIFIED);
-    this.referenced[slot] = admission === "favour" ? 1 : 0;
+    await this.track(this.fill(slot, objectId, block, bytes, admission));
+  }
+
+  /** Releases some objects, and overwrites with zeros every byte of the file that is not part of a block. */
+  wipe(isUnwanted: (objectId: string) => boolean): Promise<void> {
+    const wiped = this.wiping.then(() => this.wipeNow(isUnwanted));
+    this.wiping = wiped.catch(() => {});
+    return wiped;
   }
 
   release(slot: number): void {
@@ -132,6 +140,60 @@ export class Slab {
     this.objects.clear();
     await Promise.allSettled([...this.operations, this.records.settled()]);
     await Promise.allSettled([this.files.records.close(), this.files.blocks.close()]);
+  }
+
+  private async fill(
+    slot: number,
+    objectId: string,
+    block: number,
+    bytes: Uint8Array,
+    admission: Admission,
+  ): Promise<void> {
+    this.states[slot] = WRITING;
+    try {
+      if (this.zeroing.has(slot)) await this.zeroing.get(slot);
+      // The end of an earlier, longer block goes now, since a wipe passes over a slot that is being written.
+      const padded = bytes.length < this.extents[slot]! ? Buffer.concat([bytes], this.extents[slot]) : bytes;
+      this.extents[slot] = padded.length;
+      await writeAt(this.fd, slot * this.blockBytes, padded);
+      this.extents[slot] = bytes.length;
+    } catch {
+      return this.free(slot);
+    }
+    if (this.closed) return;
+    this.records.set(slot, objectId, block, bytes);
+    this.link(slot, VERIFIED);
+    this.referenced[slot] = admission === "favour" ? 1 : 0;
+  }
+
+  private async wipeNow(isUnwanted: (objectId: string) => boolean): Promise<void> {
+    // A block that is being written has no name yet.
+    await Promise.allSettled([...this.operations]);
+    for (const [objectId, blocks] of this.objects)
+      if (isUnwanted(objectId)) for (const slot of blocks.values()) this.release(slot);
+    try {
+      for (let slot = 0; slot < this.slotCount && !this.closed; slot++) {
+        // Its record may be older than its bytes. Reading it releases it if so.
+        if (this.states[slot] === UNVERIFIED)
+          await this.read(this.records.objectId(slot), this.records.block(slot), 0, 0);
+        const start = this.states[slot] === FREE || this.states[slot] === DRAINING ? 0 : this.lengths[slot]!;
+        if (this.states[slot] !== WRITING && start < this.extents[slot]! && !this.closed) await this.zero(slot, start);
+      }
+      await Promise.allSettled([...this.operations, this.records.settled()]);
+      if (this.closed) throw new Error("it was closed first");
+      await this.track(this.files.blocks.datasync());
+    } catch (cause) {
+      throw new SeracError("unavailable", `cannot wipe the disk cache: ${messageOf(cause)}; try again`, { cause });
+    }
+  }
+
+  private async zero(slot: number, start: number): Promise<void> {
+    const zeros = new Uint8Array(this.extents[slot]! - start);
+    const written = writeAt(this.fd, slot * this.blockBytes + start, zeros).then(
+      () => void (this.extents[slot] = start),
+    );
+    this.zeroing.set(slot, written);
+    await this.track(written).finally(() => this.zeroing.delete(slot));
   }
 
   private async readSlot(slot: number, start: number, length: number): Promise<Uint8Array | undefined> {

@@ -27,6 +27,7 @@ export function uncachedObjects(store: Store): CountedCache {
     async admit() {},
     async warm() {},
     drop() {},
+    async wipe() {},
     async close() {},
   };
 }

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { corrupt } from "../../base/errors.js";
 import { rowOf } from "../../kernels/matrix.js";
 import { type Column, evolveColumns, parseMetadata } from "../columns.js";
 import { FieldTally, type SeenFields } from "../fields/field-kinds.js";
@@ -31,9 +32,12 @@ export async function flushJob(context: JobContext, params: FlushParams): Promis
   const { indexUuid, firstSlot, lastSlot } = params;
   const { dimension } = params.definition;
   const keys = Array.from({ length: lastSlot - firstSlot + 1 }, (_, i) => logKey(indexUuid, firstSlot + i));
-  const entries = await pLimit(PARALLEL_READS).map(keys, async (key) =>
-    decodeEntry(key, await context.objects.read(key)),
-  );
+  const entries = await pLimit(PARALLEL_READS).map(keys, async (key) => {
+    const entry = decodeEntry(key, await context.objects.read(key));
+    // Only flushed entries are blanked, so the caller will find that this job was overtaken.
+    if (entry.kind === "redacted") throw corrupt(key, "is blank");
+    return entry;
+  });
   const latest = new Map<string, Change>();
   for (const entry of entries) for (const change of entry.changes) latest.set(change.key, change);
   const puts = [...latest.values()].filter((change) => change.vector !== undefined);

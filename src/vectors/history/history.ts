@@ -119,7 +119,8 @@ export class History {
     const { uuid } = this.follower.root;
     const first = watermarkOf(snapshot) + 1;
     const checkLog = (): void => {
-      if (first <= slot && first <= this.follower.root.log.trimmedThrough) throw pinExpired();
+      const { log, erasure } = this.follower.root;
+      if (first <= slot && first <= Math.max(log.trimmedThrough, erasure?.throughSlot ?? 0)) throw pinExpired();
     };
     checkLog();
     const keys = Array.from({ length: slot - first + 1 }, (_, i) => logKey(uuid, first + i));
@@ -132,7 +133,9 @@ export class History {
     checkLog();
     const entries = objects.map((object, i) => {
       if (!object) throw corrupt(keys[i]!, "is missing");
-      return decodeEntry(keys[i]!, object.bytes);
+      const entry = decodeEntry(keys[i]!, object.bytes);
+      if (entry.kind === "redacted") throw pinExpired();
+      return entry;
     });
     return [table, entries];
   }

@@ -8,7 +8,7 @@ const FORMAT_VERSION = 1;
 
 /** Graphs and delete summaries are left out: cleanup keeps them for the present alone. */
 export function writeTableState(
-  store: Store,
+  store: Pick<Store, "put">,
   key: string,
   { columns, seenFields, segments }: TableState,
 ): Promise<void> {

@@ -4,7 +4,7 @@ import type { JobRunner } from "../build/jobs.js";
 import { graphKey } from "../layout.js";
 import type { LiveRoot, SegmentRef } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
-import { changeRoot, mayBeCleanedUp, unlessOvertaken } from "./commit.js";
+import { runBuild } from "./run-build.js";
 
 /** Gives a segment a graph, or a new one. Returns false if the segment is gone, or another node was first. */
 export async function addGraph(index: VectorIndex, runner: JobRunner, segment: SegmentRef): Promise<boolean> {
@@ -13,15 +13,14 @@ export async function addGraph(index: VectorIndex, runner: JobRunner, segment: S
   const key = graphKey(index.root.uuid, segment.id, graphId);
   const isBare = (each: SegmentRef): boolean => each.id === segment.id && each.graph?.key === segment.graph?.key;
   const applies = (root: LiveRoot): boolean => root.segments.some(isBare);
-  const graph = await unlessOvertaken(
-    index,
-    applies,
-    runner.run("graph", { segment, key, seed: randomBelow(runtime.random, 2 ** 32) }),
-  );
-  if (!graph) return false;
-
-  return changeRoot(index, (root) => {
-    if (!applies(root) || mayBeCleanedUp(root, graphId)) return undefined;
-    return { ...root, segments: root.segments.map((each) => (isBare(each) ? { ...each, graph } : each)) };
+  return runBuild(index, {
+    id: graphId,
+    outputs: [key],
+    inputsStand: applies,
+    run: () => runner.run("graph", { segment, key, seed: randomBelow(runtime.random, 2 ** 32) }),
+    commit: (graph, root) =>
+      applies(root)
+        ? { ...root, segments: root.segments.map((each) => (isBare(each) ? { ...each, graph } : each)) }
+        : undefined,
   });
 }

@@ -7,6 +7,7 @@ import { dataPrefix, logPrefix, segmentsPrefix, stateKey } from "../layout.js";
 import type { LiveRoot } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
 import { changeRoot, loadTableOf, tableContextOf } from "./commit.js";
+import { despiteErase } from "./despite-erase.js";
 
 const MS_PER_HOUR = 3_600_000;
 
@@ -24,13 +25,20 @@ export async function cleanUp(index: VectorIndex): Promise<void> {
     return { ...root, log: advanceTrim(root.log, nowMs, settings.logGraceMs), cleanupCutoffMs, metadataKey };
   });
 
-  const { root } = index;
-  const version = await loadTableOf(index, root);
-  const isNeeded = neededBy(root, version.metadata, await reachableKeys(table, version));
+  const { root, isNeeded } = await findNeeded(index);
   await deleteUnder(store, dataPrefix(root.uuid), (key) => {
     if (key.startsWith(logPrefix(root.uuid))) return slotOf(key) <= root.log.trimmedThrough;
     const id = idsIn(key.slice(dataPrefix(root.uuid).length)).at(-1);
     return id !== undefined && creationTimeOf(id) < root.cleanupCutoffMs && !isNeeded(key);
+  });
+}
+
+/** A root no older than the index's present one, and which objects outside the log it needs. */
+export function findNeeded(index: VectorIndex): Promise<{ root: LiveRoot; isNeeded: (key: string) => boolean }> {
+  return despiteErase(index.follower, async () => {
+    const { root } = index;
+    const version = await loadTableOf(index, root);
+    return { root, isNeeded: neededBy(root, version.metadata, await reachableKeys(tableContextOf(index), version)) };
   });
 }
 

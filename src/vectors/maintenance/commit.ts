@@ -22,43 +22,36 @@ import { deleteFileKey, deleteSummaryKey, stateKey, tablePrefix } from "../layou
 import { type FileRef, isIncarnation, type LiveRoot, placeFiles, type SegmentRef } from "../root.js";
 import { encodeDeleteSummary, readDeletedPlaces } from "../segment/deleted-rows.js";
 import type { VectorIndex } from "../vector-index.js";
+import { despiteErase } from "./despite-erase.js";
+import { StagedFiles } from "./staged-files.js";
 
 const PARALLEL_DELETE_FILES = 16;
 
-/**
- * Swaps the root for `change(root)`. On every attempt `change` sees the latest root, and returns undefined if the
- * work no longer applies to it. Returns whether it was committed.
- */
-export async function changeRoot(
-  index: VectorIndex,
-  change: (root: LiveRoot) => Promise<LiveRoot | undefined> | LiveRoot | undefined,
-): Promise<boolean> {
-  const { follower } = index;
-  const { changed, latest } = await index.pointer.update((base) => {
-    follower.adopt(base);
-    follower.checkLive();
-    return isIncarnation(base?.value, follower.root.uuid) ? change(base.value) : undefined;
-  });
-  follower.adopt(latest);
-  return changed;
-}
+/** Gives the root that follows `root`, or undefined if the work no longer applies. It writes its files to `staged`. */
+export type RootChange = (root: LiveRoot, staged: StagedFiles) => Promise<LiveRoot | undefined> | LiveRoot | undefined;
 
-/**
- * Awaits a job whose inputs another node's work may have made obsolete, and cleanup then deleted. That is no damage:
- * the result is undefined if the job finds a file missing and no longer `applies` to the latest root.
- */
-export async function unlessOvertaken<T>(
-  index: VectorIndex,
-  applies: (root: LiveRoot) => boolean,
-  job: Promise<T>,
-): Promise<T | undefined> {
+/** Swaps the root for `change(root)`. On every attempt `change` sees the latest root. Returns whether it was committed. */
+export async function changeRoot(index: VectorIndex, change: RootChange): Promise<boolean> {
+  const { follower, pointer, context } = index;
+  const attempts: StagedFiles[] = [];
+  const update = (): ReturnType<typeof pointer.update> =>
+    pointer.update((base) => {
+      follower.adopt(base);
+      follower.checkLive();
+      attempts.push(new StagedFiles(context.store));
+      return isIncarnation(base?.value, follower.root.uuid) ? change(base.value, attempts.at(-1)!) : undefined;
+    });
   try {
-    return await job;
+    const { changed, latest } = await despiteErase(follower, update);
+    if (changed) attempts.pop();
+    follower.adopt(latest);
+    return changed;
   } catch (error) {
-    if (!hasCode(error, "corrupt")) throw error;
-    await index.follower.refreshRoot();
-    if (applies(index.root)) throw error;
-    return undefined;
+    if (hasCode(error, "unknown_outcome")) attempts.pop();
+    throw error;
+  } finally {
+    // They have bounds of rows, and an erase may have looked for such files just before they arrived.
+    for (const lost of attempts) await lost.discard();
   }
 }
 
@@ -82,8 +75,8 @@ export function planSegment({ root, context }: VectorIndex): SegmentPlan {
   };
 }
 
-export function tableContextOf({ root, context }: VectorIndex): TableContext {
-  return { store: context.store, runtime: context.runtime, prefix: tablePrefix(root.uuid) };
+export function tableContextOf({ root, context }: VectorIndex, staged?: StagedFiles): TableContext {
+  return { store: staged ?? context.store, runtime: context.runtime, prefix: tablePrefix(root.uuid) };
 }
 
 export async function loadTableOf(index: VectorIndex, root: LiveRoot): Promise<TableVersion> {
@@ -146,18 +139,18 @@ export class TableChange {
    * Writes the snapshot for `next`, the root that is about to be committed, and returns that root with it. Even a flush
    * that changes no row makes one: a cursor reads the log from the last snapshot on, and the log is trimmed by watermark.
    */
-  async stage(next: LiveRoot, isRewrite: boolean): Promise<LiveRoot> {
+  async stage(next: LiveRoot, staged: StagedFiles, purpose: "flush" | "merge" | "erase"): Promise<LiveRoot> {
     const { added, removedKeys } = this;
-    const { store, runtime } = this.index.context;
-    const stateId = newId(runtime);
-    const staging = stageSnapshot(tableContextOf(this.index), this.base, {
-      operation: isRewrite ? "replace" : this.operation(),
+    const stateId = newId(this.index.context.runtime);
+    const staging = stageSnapshot(tableContextOf(this.index, staged), this.base, {
+      operation: purpose === "flush" ? this.operation() : "replace",
+      forgetsRemoved: purpose === "erase",
       fields: schemaOf(next.columns),
       added,
       removedKeys,
       summary: { [FLUSHED_THROUGH]: String(next.log.flushedThrough), [STATE_ID]: stateId },
     });
-    const [{ metadataKey }] = await Promise.all([staging, writeTableState(store, stateKey(next.uuid, stateId), next)]);
+    const [{ metadataKey }] = await Promise.all([staging, writeTableState(staged, stateKey(next.uuid, stateId), next)]);
     return { ...next, metadataKey };
   }
 

@@ -3,11 +3,12 @@ import { advanceWatermark } from "../../storage/log/log-state.js";
 import type { JobRunner } from "../build/jobs.js";
 import type { LiveRoot, SegmentRef } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
-import { changeRoot, loadTableOf, mayBeCleanedUp, planSegment, TableChange, unlessOvertaken } from "./commit.js";
+import { loadTableOf, planSegment, TableChange } from "./commit.js";
+import { runBuild, segmentOutputs } from "./run-build.js";
 
 /**
  * Moves the memtable's oldest entries, as many as fit one segment, into the table. Returns false if there were none,
- * or if another flush got there first.
+ * or if another flush or an erase got there first.
  */
 export async function flush(index: VectorIndex, runner: JobRunner): Promise<boolean> {
   const firstSlot = index.root.log.flushedThrough + 1;
@@ -15,29 +16,25 @@ export async function flush(index: VectorIndex, runner: JobRunner): Promise<bool
   if (lastSlot < firstSlot) return false;
   const plan = planSegment(index);
   const applies = (root: LiveRoot): boolean => root.log.flushedThrough === firstSlot - 1;
-  const built = await unlessOvertaken(
-    index,
-    applies,
-    runner.run("flush", { ...plan, firstSlot, lastSlot, seenFields: index.root.seenFields }),
-  );
-  if (!built) return false;
-  const { segment, columns, seenFields, changedKeys, entryIds } = built;
-
-  return changeRoot(index, async (root) => {
-    if (!applies(root) || mayBeCleanedUp(root, plan.segmentId)) return undefined;
-    const change = new TableChange(index, runner, await loadTableOf(index, root));
-    // A merge may have moved the old rows since the last attempt, so they are looked up in this root's segments.
-    const segments: SegmentRef[] = [];
-    for (const old of root.segments)
-      segments.push(await change.deleteRows(old, await findPlaces(index, root, old, changedKeys)));
-    if (segment) {
-      segments.push(segment.ref);
-      change.add(segment.dataFiles);
-    }
-    return change.stage(
-      { ...root, segments, columns, seenFields, log: advanceWatermark(root.log, lastSlot, entryIds) },
-      false,
-    );
+  return runBuild(index, {
+    id: plan.segmentId,
+    outputs: segmentOutputs(plan),
+    inputsStand: applies,
+    run: () => runner.run("flush", { ...plan, firstSlot, lastSlot, seenFields: index.root.seenFields }),
+    async commit({ segment, columns, seenFields, changedKeys, entryIds }, root, staged) {
+      if (!applies(root)) return undefined;
+      const change = new TableChange(index, runner, await loadTableOf(index, root));
+      // A merge may have moved the old rows since the last attempt, so they are looked up in this root's segments.
+      const segments: SegmentRef[] = [];
+      for (const old of root.segments)
+        segments.push(await change.deleteRows(old, await findPlaces(index, root, old, changedKeys)));
+      if (segment) {
+        segments.push(segment.ref);
+        change.add(segment.dataFiles);
+      }
+      const log = advanceWatermark(root.log, lastSlot, entryIds);
+      return change.stage({ ...root, segments, columns, seenFields, log }, staged, "flush");
+    },
   });
 }
 

@@ -2,30 +2,37 @@ import type { JobRunner } from "../build/jobs.js";
 import { deletedRows, type LiveRoot, type SegmentRef } from "../root.js";
 import { readDeletedPlaces } from "../segment/deleted-rows.js";
 import type { VectorIndex } from "../vector-index.js";
-import { changeRoot, loadTableOf, mayBeCleanedUp, planSegment, TableChange, unlessOvertaken } from "./commit.js";
+import { loadTableOf, planSegment, TableChange } from "./commit.js";
+import { runBuild, segmentOutputs } from "./run-build.js";
 
-/** Replaces some of the index's segments with one. Returns false if another merge took one of them first. */
-export async function merge(index: VectorIndex, runner: JobRunner, sources: readonly SegmentRef[]): Promise<boolean> {
+/** Replaces some of the index's segments with one. Returns false if another merge or an erase came first. */
+export async function merge(index: VectorIndex, runner: JobRunner, group: readonly SegmentRef[]): Promise<boolean> {
+  const groupIn = (root: LiveRoot): SegmentRef[] =>
+    group.flatMap((source) => root.segments.find(({ id }) => id === source.id) ?? []);
+  // The group may have been chosen long ago, and an erase counts on a merge to leave out all that is deleted by now.
+  const sources = groupIn(index.root);
+  if (sources.length < group.length) return false;
   const plan = planSegment(index);
-  const inputsStand = (root: LiveRoot): boolean =>
-    sources.every((source) =>
-      root.segments.some((each) => each.id === source.id && deletedRows(each) === deletedRows(source)),
-    );
-  const built = await unlessOvertaken(index, inputsStand, runner.run("merge", { ...plan, sources }));
-  if (!built) return false;
-  const { segment, newPlaces } = built;
-
-  return changeRoot(index, async (root) => {
-    const present = sources.flatMap((source) => root.segments.find(({ id }) => id === source.id) ?? []);
-    if (present.length < sources.length || mayBeCleanedUp(root, plan.segmentId)) return undefined;
-    const change = new TableChange(index, runner, await loadTableOf(index, root));
-    for (const source of present) change.remove(source);
-    const segments = root.segments.filter((each) => !present.includes(each));
-    if (segment) {
-      change.add(segment.dataFiles);
-      segments.push(await change.deleteRows(segment.ref, await deletedMeanwhile(index, present, newPlaces)));
-    }
-    return change.stage({ ...root, segments }, true);
+  return runBuild(index, {
+    id: plan.segmentId,
+    outputs: segmentOutputs(plan),
+    inputsStand: (root) =>
+      sources.every((source) =>
+        root.segments.some((each) => each.id === source.id && deletedRows(each) === deletedRows(source)),
+      ),
+    run: () => runner.run("merge", { ...plan, sources }),
+    async commit({ segment, newPlaces }, root, staged) {
+      const present = groupIn(root);
+      if (present.length < sources.length) return undefined;
+      const change = new TableChange(index, runner, await loadTableOf(index, root));
+      for (const source of present) change.remove(source);
+      const segments = root.segments.filter((each) => !present.includes(each));
+      if (segment) {
+        change.add(segment.dataFiles);
+        segments.push(await change.deleteRows(segment.ref, await deletedMeanwhile(index, present, newPlaces)));
+      }
+      return change.stage({ ...root, segments }, staged, "merge");
+    },
   });
 }
 

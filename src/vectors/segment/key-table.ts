@@ -48,6 +48,15 @@ export class KeyTable {
     return bisect(this.order.length, (rank) => this.compare(this.order[rank]!, wanted) <= 0);
   }
 
+  /** The rows whose keys begin with a prefix. */
+  rowsUnder(prefix: string): Uint32Array {
+    const wanted = Buffer.from(prefix);
+    const rankOf = (bound: Buffer): number =>
+      bisect(this.order.length, (rank) => this.compare(this.order[rank]!, bound) < 0);
+    // UTF-8 has no byte 0xff.
+    return this.order.subarray(rankOf(wanted), rankOf(Buffer.concat([wanted, Buffer.of(0xff)])));
+  }
+
   /** The order of two rows' keys. */
   compareRows(a: number, b: number): number {
     return this.compare(a, this.bytes, b === 0 ? 0 : this.ends[b - 1]!, this.ends[b]);

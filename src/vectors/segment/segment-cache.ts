@@ -1,6 +1,7 @@
 import type { ArenaPool } from "../../kernels/arena-pool.js";
-import type { ObjectCache } from "../../storage/range-reader.js";
-import type { SegmentRef } from "../root.js";
+import { folderOf, type ObjectCache } from "../../storage/range-reader.js";
+import { dataFileKey, segmentsPrefix } from "../layout.js";
+import { objectKeysOf, type SegmentRef } from "../root.js";
 import { Segment } from "./segment.js";
 
 /** A hold on a segment, which keeps it in RAM until it is released. */
@@ -12,6 +13,7 @@ export interface SegmentLease {
 
 interface Slot extends SegmentLease {
   readonly id: string;
+  readonly key: string;
   segment: Segment | undefined;
   holders: number;
   lastUse: number;
@@ -60,10 +62,27 @@ export class SegmentCache {
     for (const object of [ref, ref.graph, ...ref.files]) if (object) this.objects.drop(object.key);
   }
 
+  /** Lets go of all of an index but the `kept` segments, and overwrites on disk what it held of the rest. */
+  wipe(uuid: string, kept: readonly SegmentRef[]): Promise<void> {
+    const keys = new Set(kept.flatMap(objectKeysOf));
+    const folders = [segmentsPrefix(uuid), folderOf(dataFileKey(uuid, "", 0))];
+    for (const slot of this.slots.values())
+      if (folders.includes(folderOf(slot.key)) && !keys.has(slot.key)) this.remove(slot);
+    return this.objects.wipe(folders, keys);
+  }
+
   private load(ref: SegmentRef, watermark: number): Slot {
     const loaded = Segment.load(this.objects, this.arenas, ref, watermark);
     // The load itself is a holder, so that the segment is not lost if every caller gives up first.
-    const slot: Slot = { id: ref.id, segment: undefined, loaded, holders: 1, lastUse: 0, countedBytes: 0 };
+    const slot: Slot = {
+      id: ref.id,
+      key: ref.key,
+      segment: undefined,
+      loaded,
+      holders: 1,
+      lastUse: 0,
+      countedBytes: 0,
+    };
     this.slots.set(ref.id, slot);
     loaded.then(
       (segment) => {
