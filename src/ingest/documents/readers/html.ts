@@ -1,7 +1,7 @@
 // HTML as the text that a reader sees, in one pass and without a tree.
 import type { Block, DocumentText } from "../document.js";
 import { type Attributes, parseMarkup } from "./markup.js";
-import { TextBuilder } from "./text-builder.js";
+import { ROW_LENGTH, TextBuilder } from "./text-builder.js";
 
 const setOf = (words: string): ReadonlySet<string> => new Set(words.split(/\s+/));
 const UNSEEN = setOf("script style template iframe noembed noframes select datalist annotation annotation-xml rp");
@@ -13,8 +13,6 @@ const CHROME_ROLES = setOf("navigation search menu menubar toolbar");
 const CHROME_CLASS = /(?:^|\s)(?:navheader|navfooter|nav-panel|breadcrumbs?|headerlink|copiable-anchor)(?:\s|$)/;
 const HIDING_STYLE = /(?:^|;)\s{0,20}display\s*:\s*none/i;
 const SPACES = /[ \t\r\n\f\u00a0]+/g;
-/** A row that is longer lays out a page, and its cells hold paragraphs. */
-const ROW_LENGTH = 2000;
 
 export function readHtml(html: string): DocumentText {
   const page = new Page(false).read(html);

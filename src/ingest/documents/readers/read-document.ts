@@ -45,7 +45,8 @@ async function read(bytes: Buffer, hints: DocumentHints): Promise<DocumentText> 
   if (bytes.length === 0) skip("empty: it has no bytes");
   const head = headOf(bytes, hints.contentType);
   const format = await sniff(bytes, head, hints);
-  if (format === "pdf" || format === "docx") skip(`unsupported type: ${format}`);
+  if (format === "pdf") return (await import("./pdf.js")).readPdf(bytes);
+  if (format === "docx") return (await import("./docx.js")).readDocx(bytes, hints);
   const text = textOf(bytes, head, format, hints);
   switch (format) {
     case "html":

@@ -2,6 +2,8 @@ import type { Block, DocumentFormat, DocumentText } from "../document.js";
 import { DOCUMENT_LIMITS } from "../limits.js";
 import { skipLongText } from "./unreadable.js";
 
+/** A table row that is longer lays out a page, and its cells hold paragraphs. */
+export const ROW_LENGTH = 2000;
 const TITLE_LENGTH = 300;
 const BETWEEN_BLOCKS = "\n\n";
 
