@@ -245,9 +245,9 @@ export class Engine {
   }
 
   /** A build may have gone on writing after the index's data was removed, so the reminder is left again. */
-  private afterDrop({ name, root }: VectorIndex): void {
-    if (this.closing) return;
-    finishDrop(this.parts.vectors, name, root.uuid).then(
+  private afterDrop({ name, root, follower }: VectorIndex): void {
+    if (this.closing || follower.ended === "promoted") return;
+    finishDrop(this.parts.vectors, name, root.uuid, follower.heir).then(
       () => this.sweepLater(),
       (error: unknown) => this.parts.optimizer.onError(SWEEP, error),
     );

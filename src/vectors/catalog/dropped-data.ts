@@ -4,7 +4,7 @@ import { deleteUnder, listAll } from "../../storage/store.js";
 import type { VectorContext } from "../context.js";
 import { dataPrefix, DROPPED_PREFIX, droppedKey, indexKey, logPrefix } from "../layout.js";
 import { redactLog } from "../log/redact.js";
-import { type IndexName, type IndexRoot, isIncarnation } from "../root.js";
+import type { IndexName, IndexRoot } from "../root.js";
 
 /** A reminder to delete a dropped index's data. */
 interface Marker {
@@ -66,8 +66,8 @@ async function removeIfDue(context: VectorContext, key: string): Promise<boolean
   const { store, runtime, settings } = context;
   const marker = await readMarker(context, key);
   if (!marker) return true;
-  const { name, uuid, goneAtMs } = marker;
-  if (goneAtMs === undefined) await finishDrop(context, name, uuid);
+  const { name, uuid, heir, goneAtMs } = marker;
+  if (goneAtMs === undefined) await finishDrop(context, name, uuid, heir);
   if (goneAtMs === undefined || runtime.clock.now() - goneAtMs < settings.logGraceMs) return false;
   await deleteUnder(store, dataPrefix(uuid), () => true);
   await context.segments.wipe(uuid, []);
@@ -84,8 +84,8 @@ export async function eraseDroppedData(context: VectorContext, { bucket, index }
   for await (const { key } of listAll(store, DROPPED_PREFIX)) {
     const marker = await readMarker(context, key);
     if (marker?.name.bucket !== bucket || marker.name.index !== index) continue;
-    const { name, uuid, goneAtMs } = marker;
-    if (goneAtMs === undefined) await finishDrop(context, name, uuid);
+    const { name, uuid, heir, goneAtMs } = marker;
+    if (goneAtMs === undefined) await finishDrop(context, name, uuid, heir);
     await deleteUnder(store, dataPrefix(uuid), (each) => !each.startsWith(logPrefix(uuid)));
     await redactLog(context, uuid, Infinity);
     await segments.wipe(uuid, []);

@@ -13,9 +13,12 @@ import { INDEXES_PREFIX, indexesPrefix, indexKey, ROOT_SUFFIX, tablePrefix } fro
 import type { IndexAttributes, IndexDefinition, IndexName, IndexRoot, LiveRoot } from "../root.js";
 import { VectorIndex } from "../vector-index.js";
 import type { Buckets } from "./buckets.js";
+import { finishDrop } from "./dropped-data.js";
 import { listRoots, type NamePage, type NamePageRequest } from "./list-roots.js";
+import { successorPointer } from "./successor-pointer.js";
 
 export interface IndexInfo extends IndexName {
+  readonly uuid: string;
   readonly createdAtMs: number;
   readonly definition: IndexDefinition;
   readonly attributes: IndexAttributes;
@@ -91,18 +94,48 @@ export class Indexes {
     });
   }
 
+  /**
+   * Gives an index an empty successor with that UUID, unless it has it or is it. `define` runs after each read of the
+   * root, and returns undefined if the successor is no longer wanted.
+   */
+  async addSuccessor(
+    name: IndexName,
+    uuid: string,
+    define: (index: IndexInfo) => Promise<IndexDefinition | undefined>,
+  ): Promise<void> {
+    await this.pointer(name).update(async (base) => {
+      const root = await this.existing(name, base?.value);
+      const definition = [root.uuid, root.successor?.uuid].includes(uuid)
+        ? undefined
+        : await define(infoOf(name, root));
+      if (!definition) return undefined;
+      if (root.successor) throw new SeracError("unavailable", `${describe(name)} is being rebuilt already`);
+      return { ...root, successor: await this.emptyRoot(definition, root.attributes, uuid) };
+    });
+  }
+
+  /** The caller vouches that no seal names the successor, or ever will. */
+  async discardSuccessor(name: IndexName, uuid: string): Promise<void> {
+    // A swap that changes nothing defeats a stalled `addSuccessor`.
+    await this.pointer(name).update((base) => base?.value);
+    await finishDrop(this.context, name, uuid);
+  }
+
   /** Reads the root, and nothing else yet. */
   async open(name: IndexName): Promise<VectorIndex> {
-    const pointer = this.pointer(name);
+    const pointer = name.successor ? successorPointer(this.pointer(name), name.successor) : this.pointer(name);
     const readAtMs = this.context.runtime.clock.now();
     const stored = await pointer.read();
     const root = await this.existing(name, stored?.value);
     return new VectorIndex(this.context, name, pointer, { root, revision: stored!.revision, readAtMs });
   }
 
-  private async emptyRoot(definition: IndexDefinition, attributes: IndexAttributes): Promise<LiveRoot> {
+  private async emptyRoot(
+    definition: IndexDefinition,
+    attributes: IndexAttributes,
+    uuid = newId(this.context.runtime),
+  ): Promise<LiveRoot> {
     const { store, runtime } = this.context;
-    const uuid = newId(runtime);
     const properties = { "serac.dimension": String(definition.dimension), "serac.metric": definition.metric };
     const columns = declaredColumns(definition.schema);
     const partitionBy = definition.schema?.partitionBy.map(({ column, transform }) => ({
@@ -146,6 +179,6 @@ function describe({ bucket, index }: IndexName): string {
   return `index ${quote(index)} in vector bucket ${quote(bucket)}`;
 }
 
-function infoOf({ bucket, index }: IndexName, { createdAtMs, definition, attributes }: LiveRoot): IndexInfo {
-  return { bucket, index, createdAtMs, definition, attributes };
+function infoOf({ bucket, index }: IndexName, { uuid, createdAtMs, definition, attributes }: LiveRoot): IndexInfo {
+  return { bucket, index, uuid, createdAtMs, definition, attributes };
 }
