@@ -10,6 +10,8 @@ export function engineOptionsOf(flags: StoreFlags, reporter: Reporter): EngineOp
     diskCacheBytes: flags.diskCacheSize,
     memoryBytes: flags.memoryBudget,
     modelFolder: flags.modelFolder,
+    // An empty variable counts as unset.
+    modelsFile: flags.models || undefined,
     onModelProgress: (progress) => reporter.download(progress),
     onNotice: (message) => reporter.notice(message),
   };

@@ -13,6 +13,7 @@ export interface StoreFlags {
   readonly diskCacheSize?: number;
   readonly memoryBudget?: number;
   readonly modelFolder?: string;
+  readonly models?: string;
 }
 
 /** With an endpoint, the store's flags are unused. */
@@ -35,6 +36,7 @@ function storeOptions(): Option[] {
     setting("--disk-cache-size <size>", "the most to cache of an S3 store; by default 10GiB").argParser(parseSize),
     setting("--memory-budget <size>", "RAM for segments; by default a quarter of it").argParser(parseSize),
     setting("--model-folder <folder>", "read the models from here, and download nothing"),
+    setting("--models <file>", "a JSON file that defines embedding models of your own"),
   ];
 }
 

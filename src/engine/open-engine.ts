@@ -7,6 +7,7 @@ import { type Runtime, systemRuntime } from "../base/runtime.js";
 import { jobObjects } from "../jobs/job-objects.js";
 import { WorkerRunner } from "../jobs/worker-runner.js";
 import { ArenaPool } from "../kernels/arena-pool.js";
+import { readModelsFile } from "../models/defined/models-file.js";
 import { Models } from "../models/models.js";
 import { CountingStore } from "../storage/counting-store.js";
 import { openObjectCache } from "../storage/object-cache.js";
@@ -32,6 +33,8 @@ export interface EngineOptions {
   /** False leaves flushing, merging and cleanup to explicit calls, as suits a short command. */
   readonly background?: boolean;
   readonly modelFolder?: string;
+  /** A JSON file that defines the operator's own embedding models. */
+  readonly modelsFile?: string;
   readonly onModelProgress?: ModelOptions["onProgress"];
   /** Receives what an operator should know: failed background work, a slower runtime. */
   readonly onNotice?: (message: string) => void;
@@ -51,6 +54,7 @@ export function defaultCacheFolder(): string {
 /** Wires a node together, after proving that the store can be trusted. */
 export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { runtime = systemRuntime, cacheFolder = defaultCacheFolder(), onNotice = () => {} } = options;
+  const definedModels = options.modelsFile === undefined ? [] : await readModelsFile(options.modelsFile);
   const store = new CountingStore(
     typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store,
   );
@@ -82,6 +86,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
     models: new Models({
       cacheFolder: join(cacheFolder, "models"),
       modelFolder: options.modelFolder,
+      defined: definedModels,
       onProgress: options.onModelProgress,
       onNotice,
     }),

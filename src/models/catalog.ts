@@ -1,4 +1,5 @@
 import { quote, SeracError } from "../base/errors.js";
+import type { Pooling, Prefixes } from "./embedder.js";
 
 export interface PinnedFile {
   /** Within the model's repository. */
@@ -27,6 +28,10 @@ interface PinnedModel {
 export interface EmbedderSpec extends PinnedModel {
   readonly kind: "embedder";
   readonly dimension: number;
+  readonly pooling: Pooling;
+  readonly prefixes: Prefixes;
+  /** The window, less the special tokens and those of the passage prefix. */
+  readonly maxTextTokens: number;
 }
 
 export interface RerankerSpec extends PinnedModel {
@@ -66,6 +71,9 @@ const CATALOG: readonly ModelSpec[] = [
     dimension: 384,
     // As in sentence-transformers. The model's two tokenizer files say 128 and 512; neither is used.
     windowTokens: 256,
+    maxTextTokens: 254,
+    pooling: "mean",
+    prefixes: { query: "", passage: "" },
   },
   {
     kind: "reranker",
@@ -98,18 +106,28 @@ const KIND_NAMES = {
   reranker: { one: "a reranker", many: "rerankers" },
 };
 
+export function catalogNames(): string[] {
+  return CATALOG.map(({ name }) => name);
+}
+
+/** `defined` names the operator's own embedding models, for the message when the catalog lacks `name`. */
 export function modelNamed<Kind extends ModelSpec["kind"]>(
   kind: Kind,
   name: string,
+  defined: readonly string[] = [],
 ): Extract<ModelSpec, { kind: Kind }> {
   const ofKind = CATALOG.filter((known): known is Extract<ModelSpec, { kind: Kind }> => known.kind === kind);
   const spec = ofKind.find((known) => known.name === name);
   if (spec) return spec;
-  const other = CATALOG.find((known) => known.name === name);
+  const all = [...CATALOG, ...defined.map((own) => ({ kind: "embedder" as const, name: own }))];
+  const other = all.find((known) => known.name === name);
   const problem = other
     ? `${quote(name)} is ${KIND_NAMES[other.kind].one}, not ${KIND_NAMES[kind].one}`
     : `there is no model named ${quote(name)}`;
-  const names = ofKind.map((known) => quote(known.name)).join(", ");
+  const names = all
+    .filter((known) => known.kind === kind)
+    .map((known) => quote(known.name))
+    .join(", ");
   throw new SeracError("invalid", `${problem}; the known ${KIND_NAMES[kind].many} are ${names}`);
 }
 

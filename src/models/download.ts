@@ -79,11 +79,11 @@ function parseEndpoint(endpoint: string): string {
   const url = URL.canParse(endpoint) ? new URL(endpoint) : undefined;
   // Checked first, so that no message repeats a password.
   if (endpoint.includes("@")) {
-    throw new SeracError("invalid", "the model hub's address (HF_ENDPOINT) must not hold a user name or password");
+    throw new SeracError("unavailable", "the model hub's address (HF_ENDPOINT) must not hold a user name or password");
   }
   if (url?.protocol !== "http:" && url?.protocol !== "https:") {
     throw new SeracError(
-      "invalid",
+      "unavailable",
       `the model hub's address (HF_ENDPOINT) is ${quote(endpoint)}; it must be a URL such as "https://huggingface.co"`,
     );
   }

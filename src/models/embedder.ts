@@ -3,6 +3,18 @@ import type { TokenizerSource } from "./token-counter.js";
 /** Some models are trained to embed a question differently from the text that answers it. */
 export type Purpose = "query" | "passage";
 
+/** What a model reads before a text of each purpose. */
+export type Prefixes = Readonly<Record<Purpose, string>>;
+
+/** How the states of a text's tokens become one vector: their mean, or the opening token's alone. */
+export type Pooling = "mean" | "cls";
+
+/** What is known of an embedding model before it runs, wherever it runs. */
+export interface EmbedderTraits extends Pick<Embedder, "dimension" | "fingerprint" | "maxTextTokens"> {
+  readonly name: string;
+  readonly prefixes: Prefixes;
+}
+
 export interface Embeddings {
   /** One vector of unit length per text, in the texts' order. */
   readonly vectors: Float32Array[];
@@ -24,5 +36,6 @@ export interface Embedder {
   readonly parallelCalls: number;
   /** Downloads the tokenizer if need be. */
   tokenizer(): Promise<TokenizerSource>;
+  /** Fails as "invalid" only if the model will never accept one of these texts. */
   embed(texts: readonly string[], purpose: Purpose): Promise<Embeddings>;
 }

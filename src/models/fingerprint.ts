@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
-import type { Purpose } from "./embedder.js";
+import type { Prefixes } from "./embedder.js";
 
 /** All that decides which vector a text gets, as long as the model reads it whole. */
 export interface VectorSpace {
   /** The digests of the tokenizer and the weights, or a remote model's name. */
   readonly identity: readonly string[];
   readonly pooling: string;
-  readonly prefixes: Readonly<Record<Purpose, string>>;
+  readonly prefixes: Prefixes;
   readonly dimension: number;
 }
 

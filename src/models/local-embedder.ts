@@ -1,26 +1,31 @@
-import type { EmbedderSpec, ModelFiles } from "./catalog.js";
-import type { Embedder } from "./embedder.js";
-import { fingerprintOf } from "./fingerprint.js";
+import type { ModelFiles } from "./catalog.js";
+import type { Embedder, EmbedderTraits, Pooling } from "./embedder.js";
 import type { LocalModel } from "./local-model.js";
 import type { EmbedRequest } from "./protocol.js";
 
+/** A few turns' worth. Calls take turns anyway, so more would only delay their results. */
+const BATCH_TEXTS = 16;
+/** One call runs while the caller handles the other's result. */
+const PARALLEL_CALLS = 2;
+
+export interface LocalEmbedderSpec extends EmbedderTraits {
+  readonly pooling: Pooling;
+  /** Special tokens and prefix included. */
+  readonly windowTokens: number;
+}
+
 export function localEmbedder(
-  { name, dimension, windowTokens, files }: EmbedderSpec,
+  { name, dimension, fingerprint, maxTextTokens, pooling, prefixes }: LocalEmbedderSpec,
   model: LocalModel,
   findFiles: () => Promise<ModelFiles<string>>,
 ): Embedder {
   return {
     model: name,
     dimension,
-    fingerprint: fingerprintOf({
-      identity: [files.tokenizer.sha256, files.weights.sha256],
-      pooling: "mean",
-      prefixes: { query: "", passage: "" },
-      dimension,
-    }),
-    maxTextTokens: windowTokens - 2,
-    batchTexts: 16,
-    parallelCalls: 2,
+    fingerprint,
+    maxTextTokens,
+    batchTexts: BATCH_TEXTS,
+    parallelCalls: PARALLEL_CALLS,
     async tokenizer() {
       const { tokenizer, tokenizerConfig } = await findFiles();
       return { kind: "files", tokenizer, tokenizerConfig };
@@ -29,7 +34,8 @@ export function localEmbedder(
       const { values, truncated } = await model.run<EmbedRequest, Float32Array>({
         purpose,
         texts,
-        request: (share) => ({ kind: "embed", texts: share, dimension }),
+        lead: prefixes[purpose],
+        request: (share, prefix) => ({ kind: "embed", texts: share, prefix, pooling, dimension }),
         // A copy, so that a vector that is kept does not hold the whole message in memory.
         valueAt: (result, row) => result.values.slice(row * dimension, (row + 1) * dimension),
       });

@@ -1,13 +1,10 @@
-import { SeracError } from "../base/errors.js";
+import { MAX_PENDING_CALLS, shuttingDown, tooManyCalls } from "./admission.js";
 import { batchesByLength } from "./batches.js";
-import type { ModelSpec } from "./catalog.js";
 import type { Purpose } from "./embedder.js";
-import { ModelSupervisor, type SupervisorOptions } from "./model-supervisor.js";
+import { type LocalSpec, ModelSupervisor, type SupervisorOptions } from "./model-supervisor.js";
 import type { Results, WorkRequest } from "./protocol.js";
 import { Turns } from "./turns.js";
 
-/** For each purpose, so that a backlog of passages never turns a query away. */
-export const MAX_PENDING_CALLS = 1_000;
 /** The work of one turn, and so the most that a query waits for. */
 const TURN_TOKENS = 1_024;
 /** About right for English, and for CJK at three bytes a character. */
@@ -42,7 +39,7 @@ export class LocalModel {
   private closed = false;
 
   constructor(
-    private readonly spec: ModelSpec,
+    private readonly spec: LocalSpec,
     options: SupervisorOptions,
   ) {
     this.supervisor = new ModelSupervisor(spec, options);
@@ -52,12 +49,7 @@ export class LocalModel {
     if (this.closed) throw shuttingDown();
     if (job.texts.length === 0) return { values: [], truncated: 0 };
     const pending = this.pending[job.purpose];
-    if (pending.size >= MAX_PENDING_CALLS) {
-      throw new SeracError(
-        "unavailable",
-        `${pending.size} ${job.purpose} requests are already waiting for ${this.spec.name}; try again when it has caught up`,
-      );
-    }
+    if (pending.size >= MAX_PENDING_CALLS) throw tooManyCalls(job.purpose, this.spec.name);
     const call = this.runByTurns({ ...job, texts: [...job.texts] });
     pending.add(call);
     return call.finally(() => pending.delete(call));
@@ -96,11 +88,4 @@ export class LocalModel {
   private estimateTokens(text: string): number {
     return Math.ceil(Buffer.byteLength(text.slice(0, this.spec.windowTokens * BYTES_PER_TOKEN)) / BYTES_PER_TOKEN);
   }
-}
-
-export function shuttingDown(): SeracError {
-  return new SeracError(
-    "unavailable",
-    "Serac is shutting down and its models take no more text; try again once it is back",
-  );
 }

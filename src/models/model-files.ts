@@ -42,7 +42,7 @@ export async function filesInFolder(spec: ModelSpec, modelFolder: string): Promi
   }
   const place = mayBeInRoot ? `"${root}" or its subfolder "${spec.name}"` : `"${subfolders[0]}"`;
   throw new SeracError(
-    "invalid",
+    "unavailable",
     `the model folder "${closest.folder}" lacks ${closest.missing.join(", ")}; copy the files of ` +
       `https://huggingface.co/${spec.repository} into ${place}`,
   );
@@ -56,20 +56,20 @@ function pathsIn(folder: string, { files }: ModelSpec): ModelFiles<string> {
   };
 }
 
-function isFile(path: string): Promise<boolean> {
+export function isFile(path: string): Promise<boolean> {
   return stat(path).then(
     (found) => found.isFile(),
     () => false,
   );
 }
 
-async function isIntact(path: string, file: PinnedFile): Promise<boolean> {
+export async function sha256Of(path: string): Promise<string> {
   const hash = createHash("sha256");
-  try {
-    for await (const chunk of createReadStream(path, { highWaterMark: MIB })) hash.update(chunk);
-  } catch {
-    // A file that cannot be read is replaced like any other damaged one.
-    return false;
-  }
-  return hash.digest("hex") === file.sha256;
+  for await (const chunk of createReadStream(path, { highWaterMark: MIB })) hash.update(chunk);
+  return hash.digest("hex");
+}
+
+/** A file that cannot be read is replaced like any other damaged one. */
+async function isIntact(path: string, file: PinnedFile): Promise<boolean> {
+  return (await sha256Of(path).catch(() => undefined)) === file.sha256;
 }

@@ -4,6 +4,8 @@ import type { ModelFiles, ModelSpec } from "./catalog.js";
 import { ModelProcess, ProcessDeath } from "./model-process.js";
 import type { Results, WorkRequest } from "./protocol.js";
 
+export type LocalSpec = Pick<ModelSpec, "name" | "windowTokens">;
+
 export interface SupervisorOptions {
   /** Called before each process starts, so that a cache that was damaged or deleted meanwhile heals. */
   readonly findFiles: () => Promise<ModelFiles<string>>;
@@ -23,7 +25,7 @@ export class ModelSupervisor {
   private nativeFailure: string | undefined;
 
   constructor(
-    private readonly spec: ModelSpec,
+    private readonly spec: LocalSpec,
     private readonly options: SupervisorOptions,
   ) {}
 

@@ -1,13 +1,19 @@
 import { availableParallelism } from "node:os";
 import { SeracError } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
+import { shuttingDown } from "./admission.js";
 import { DEFAULT_RERANKER, type ModelFiles, modelNamed, type ModelSpec } from "./catalog.js";
+import { untilChanged } from "./checked-files.js";
+import type { DefinedModel } from "./defined/models-file.js";
 import type { DownloadProgress } from "./download.js";
 import type { Embedder } from "./embedder.js";
+import { EndpointEmbedder } from "./endpoint/endpoint-embedder.js";
+import { fingerprintOf } from "./fingerprint.js";
 import { localEmbedder } from "./local-embedder.js";
-import { LocalModel, shuttingDown } from "./local-model.js";
+import { LocalModel } from "./local-model.js";
 import { localReranker } from "./local-reranker.js";
 import { filesInCache, filesInFolder } from "./model-files.js";
+import type { LocalSpec } from "./model-supervisor.js";
 import type { Reranker } from "./reranker.js";
 
 export { DEFAULT_MODEL, DEFAULT_RERANKER } from "./catalog.js";
@@ -16,8 +22,10 @@ export type { DownloadProgress } from "./download.js";
 export interface ModelsOptions {
   /** Downloads are kept here, in a subfolder for each model. */
   readonly cacheFolder: string;
-  /** Has a subfolder named after each model, or the embedder's files directly. With it, the network is never used. */
+  /** Has a subfolder named after each model, or the embedder's files directly. With it, nothing is downloaded. */
   readonly modelFolder?: string;
+  /** The operator's own embedding models, from `readModelsFile`. */
+  readonly defined?: readonly DefinedModel[];
   /** By default the HF_ENDPOINT variable, then huggingface.co. */
   readonly hubEndpoint?: string;
   /** The threads that one model computes on. By default one for each core, up to four. */
@@ -34,7 +42,7 @@ const MAX_DEFAULT_THREADS = 4;
 export class Models {
   private readonly embedders = new Map<string, Embedder>();
   private readonly rerankers = new Map<string, Reranker>();
-  private readonly opened: LocalModel[] = [];
+  private readonly opened: (LocalModel | EndpointEmbedder)[] = [];
   private readonly closing = new AbortController();
   private readonly runtime: Runtime;
   private readonly threads: number;
@@ -49,32 +57,54 @@ export class Models {
 
   /** Cheap: nothing is downloaded or started until the first text is embedded. */
   embedder(name: string): Embedder {
-    const spec = modelNamed("embedder", name);
-    if (!this.embedders.has(name))
-      this.embedders.set(
-        name,
-        localEmbedder(spec, this.open(spec), () => this.findFiles(spec)),
-      );
+    if (!this.embedders.has(name)) this.embedders.set(name, this.openEmbedder(name));
     return this.embedders.get(name)!;
   }
 
   /** Cheap: nothing is downloaded or started until the first passage is scored. */
   reranker(name = DEFAULT_RERANKER): Reranker {
-    const spec = modelNamed("reranker", name);
-    if (!this.rerankers.has(name)) this.rerankers.set(name, localReranker(spec, this.open(spec)));
+    const spec = modelNamed("reranker", name, this.definedNames());
+    if (!this.rerankers.has(name))
+      this.rerankers.set(
+        name,
+        localReranker(
+          spec,
+          this.open(spec, () => this.findFiles(spec)),
+        ),
+      );
     return this.rerankers.get(name)!;
   }
 
-  /** Abandons any download, lets the other accepted calls finish, then ends the inference processes. */
+  /** Abandons downloads and calls to endpoints, lets the other accepted calls finish, then ends the inference processes. */
   async close(): Promise<void> {
     this.closing.abort(shuttingDown());
     await Promise.all(this.opened.map((model) => model.close()));
   }
 
-  private open(spec: ModelSpec): LocalModel {
+  private definedNames(): string[] {
+    return this.options.defined?.map(({ name }) => name) ?? [];
+  }
+
+  private openEmbedder(name: string): Embedder {
+    const defined = this.options.defined?.find((model) => model.name === name);
+    if (defined?.kind === "folder")
+      return localEmbedder(defined, this.open(defined, defined.findFiles), defined.findFiles);
+    if (defined) {
+      this.closing.signal.throwIfAborted();
+      const embedder = new EndpointEmbedder(defined, this.runtime);
+      this.opened.push(embedder);
+      return embedder;
+    }
+    const spec = modelNamed("embedder", name, this.definedNames());
+    const fingerprint = fingerprintOf({ ...spec, identity: [spec.files.tokenizer.sha256, spec.files.weights.sha256] });
+    const findFiles = untilChanged(() => this.findFiles(spec));
+    return localEmbedder({ ...spec, fingerprint }, this.open(spec, findFiles), findFiles);
+  }
+
+  private open(spec: LocalSpec, findFiles: () => Promise<ModelFiles<string>>): LocalModel {
     this.closing.signal.throwIfAborted();
     const model = new LocalModel(spec, {
-      findFiles: () => this.findFiles(spec),
+      findFiles,
       threads: this.threads,
       clock: this.runtime.clock,
       onNotice: this.options.onNotice,

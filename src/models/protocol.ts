@@ -1,6 +1,7 @@
 // The messages between Serac and an inference process. One request is in flight at a time, so none needs an id.
 import type { ErrorCode } from "../base/errors.js";
 import type { ModelFiles } from "./catalog.js";
+import type { Pooling } from "./embedder.js";
 
 export interface LoadRequest {
   readonly kind: "load";
@@ -19,6 +20,8 @@ export interface Loaded {
 export interface EmbedRequest {
   readonly kind: "embed";
   readonly texts: readonly string[];
+  readonly prefix: string;
+  readonly pooling: Pooling;
   readonly dimension: number;
 }
 

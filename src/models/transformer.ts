@@ -62,7 +62,7 @@ export class Transformer {
     const needed = [rows.length, ...shape(width)];
     if (data instanceof Float32Array && dims.join() === needed.join()) return data;
     throw new SeracError(
-      "invalid",
+      "unavailable",
       `the model file "${this.model.files.weights}" gives ${type} [${dims.join(", ")}] where float32 ` +
         `[${needed.join(", ")}] is needed; it belongs to another model, so replace it`,
     );

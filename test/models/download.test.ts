@@ -27,6 +27,9 @@ const SPEC: ModelSpec = {
   files: { tokenizerConfig: pin("config.json"), tokenizer: pin("words.json"), weights: pin("onnx/model.onnx") },
   dimension: 4,
   windowTokens: 8,
+  maxTextTokens: 6,
+  pooling: "mean",
+  prefixes: { query: "", passage: "" },
 };
 
 function serve(response: ServerResponse, path: string): void {
@@ -189,7 +192,7 @@ describe("a download that goes wrong", () => {
     await expect(filesInCache(SPEC, { ...cache, hubEndpoint: "mirror" })).rejects.toThrow('is "mirror"; it must be');
     const hubEndpoint = hub.endpoint.replace("//", "//test:testtest@");
     await expect(filesInCache(SPEC, { ...cache, hubEndpoint })).rejects.toMatchObject({
-      code: "invalid",
+      code: "unavailable",
       message: expect.not.stringContaining("testtest"),
     });
   });

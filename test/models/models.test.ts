@@ -1,8 +1,8 @@
 import { readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { MAX_PENDING_CALLS } from "../../src/models/admission.js";
 import type { Embedder } from "../../src/models/embedder.js";
-import { MAX_PENDING_CALLS } from "../../src/models/local-model.js";
 import { DEFAULT_MODEL, Models } from "../../src/models/models.js";
 import { writeTinyModel } from "../support/tiny-model.js";
 import { startHub } from "./mock-hub.js";
@@ -125,7 +125,7 @@ describe("a local model folder", () => {
     const folder = await writeTinyModel(await scratchFolder());
     await rm(join(folder, "onnx/model.onnx"));
     await expect(open(folder).embedder.embed(["cat"], "query")).rejects.toMatchObject({
-      code: "invalid",
+      code: "unavailable",
       message: expect.stringContaining(`"${folder}" lacks onnx/model.onnx;`),
     });
   });

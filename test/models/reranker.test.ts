@@ -15,6 +15,8 @@ async function openTiny() {
 const relevant = (times: number): string => "relevant ".repeat(times);
 const invalid = (message: string): unknown =>
   expect.objectContaining({ code: "invalid", message: expect.stringContaining(message) });
+const unavailable = (message: string): unknown =>
+  expect.objectContaining({ code: "unavailable", message: expect.stringContaining(message) });
 
 describe("rerankers by name", () => {
   it("are the same for the same name, and the known ones are listed for another", async () => {
@@ -111,7 +113,7 @@ describe("a reranker in a local model folder", () => {
     const { subfolder, reranker } = await openTiny();
     await rm(subfolder, { recursive: true });
     await expect(reranker.rerank("dog", ["cat"])).rejects.toEqual(
-      invalid(
+      unavailable(
         `"${subfolder}" lacks tokenizer_config.json, tokenizer.json, onnx/model.onnx; copy the files of ` +
           `https://huggingface.co/cross-encoder/ms-marco-MiniLM-L6-v2 into "${subfolder}"`,
       ),
@@ -122,7 +124,7 @@ describe("a reranker in a local model folder", () => {
     const { folder, subfolder, reranker } = await openTiny();
     await cp(join(folder, "onnx"), join(subfolder, "onnx"), { recursive: true });
     await expect(reranker.rerank("dog", ["cat"])).rejects.toEqual(
-      invalid("[1, 5, 384] where float32 [1, 1] is needed"),
+      unavailable("[1, 5, 384] where float32 [1, 1] is needed"),
     );
   });
 
@@ -130,7 +132,7 @@ describe("a reranker in a local model folder", () => {
     const { folder, subfolder, models } = await openTiny();
     await cp(subfolder, folder, { recursive: true });
     await expect(models.embedder(DEFAULT_MODEL).embed(["cat"], "query")).rejects.toEqual(
-      invalid("belongs to another model"),
+      unavailable("belongs to another model"),
     );
   });
 });
