@@ -129,7 +129,7 @@ export class IndexOptimizer {
   private mustWipe(): boolean {
     const seen = this.erasesSeen;
     this.erasesSeen = this.index.root.erasure?.completed ?? 0;
-    return this.erasesSeen > seen || !!this.index.follower.ended;
+    return this.erasesSeen > seen || this.index.isDropped;
   }
 
   private async rebuildDamaged(): Promise<boolean> {

@@ -45,6 +45,11 @@ export class VectorIndex {
     return this.follower.root;
   }
 
+  /** A successor that has taken over has ended too, but its data lives on. */
+  get isDropped(): boolean {
+    return this.follower.ended !== undefined && this.follower.ended !== "promoted";
+  }
+
   /** Checks input against the definition. A refusal stands only if no other index has since been made under this name. */
   async check<T>(test: () => T): Promise<T> {
     try {
@@ -89,7 +94,7 @@ export class VectorIndex {
   /** Lets go of all that is not part of the present, in RAM and on disk. */
   wipeCaches(): Promise<void> {
     this.history.forget();
-    return this.context.segments.wipe(this.root.uuid, this.follower.ended ? [] : this.root.segments);
+    return this.context.segments.wipe(this.root.uuid, this.isDropped ? [] : this.root.segments);
   }
 
   private async readOnce<T>({ asOf, pin }: ReadOptions, use: (view: IndexView) => T | Promise<T>): Promise<T> {

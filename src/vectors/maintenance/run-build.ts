@@ -43,7 +43,7 @@ export async function runBuild<Built>(index: VectorIndex, build: Build<Built>): 
     mayBeCommitted = hasCode(error, "unknown_outcome");
     throw error;
   } finally {
-    if (!mayBeCommitted) await discard(index, build.outputs, isFenced(index.root) || !!index.follower.ended);
+    if (!mayBeCommitted) await discard(index, build.outputs, isFenced(index.root) || index.isDropped);
   }
 }
 
