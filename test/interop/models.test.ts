@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { DEFAULT_MODEL, Models } from "../../src/models/models.js";
+import { loadTokenCounter } from "../../src/models/token-counter.js";
+import { defineOwn } from "../models/defined-models.js";
 import { dot, largestGap } from "../models/similarity.js";
 
 /** What these tests use of transformers.js, which is installed apart from the project. */
@@ -19,7 +21,7 @@ interface PairTokenizer {
 }
 type Classifier = (inputs: object) => Promise<{ logits: { data: Float32Array } }>;
 interface Extractor {
-  (text: string, options: { pooling: "mean"; normalize: true }): Promise<{ data: Float32Array }>;
+  (text: string, options: { pooling: "mean" | "cls"; normalize: true }): Promise<{ data: Float32Array }>;
   tokenizer: { encode(text: string): number[] };
 }
 interface Incident {
@@ -118,6 +120,24 @@ describe("all-MiniLM-L6-v2", () => {
     const alone: Float32Array[] = [];
     for (const text of texts) alone.push(...(await embedder.embed([text], "query")).vectors);
     expectSame((await embedder.embed(texts, "passage")).vectors, alone);
+  });
+
+  it("counts tokens as transformers.js does, and reads a passage of maxTextTokens whole but no more", async () => {
+    const count = await loadTokenCounter(await embedder.tokenizer());
+    const texts = [...TEXTS, ...incidents.map(({ text }) => text)];
+    expect(texts.map(count)).toEqual(texts.map((text) => reference.tokenizer.encode(text).length - 2));
+    const fits = TEXTS.at(-1)! + " disk".repeat(embedder.maxTextTokens - count(TEXTS.at(-1)!));
+    expect((await embedder.embed([fits], "passage")).truncated).toBe(0);
+    expect((await embedder.embed([`${fits} disk`], "passage")).truncated).toBe(1);
+  });
+
+  it("gives the vectors of transformers.js as a folder model, pooled by its opening token after a prefix", async () => {
+    const folder = join(transformers.env.cacheDir, "Xenova/all-MiniLM-L6-v2");
+    const own = await defineOwn({ folder, pooling: "cls", passagePrefix: "passage: " });
+    const expected: Float32Array[] = [];
+    for (const text of TEXTS)
+      expected.push((await reference(`passage: ${text}`, { pooling: "cls", normalize: true })).data);
+    expectSame((await own.embedder.embed(TEXTS, "passage")).vectors, expected);
   });
 
   it("gives the same vectors on WASM as on the native runtime", async () => {
