@@ -30,6 +30,8 @@ export interface Embedder {
   readonly fingerprint: string;
   /** The most tokens, as `tokenizer` counts them, of a passage that is embedded whole. */
   readonly maxTextTokens: number;
+  /** Its tokenizer is unknown, so each byte counts as a token. */
+  readonly countsBytes?: boolean;
   /** How many passages one call of a bulk load should have. */
   readonly batchTexts: number;
   /** How many such calls to keep in flight, so that the model never idles. */

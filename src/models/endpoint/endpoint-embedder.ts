@@ -41,6 +41,7 @@ export class EndpointEmbedder implements Embedder {
   readonly dimension: number;
   readonly fingerprint: string;
   readonly maxTextTokens: number;
+  readonly countsBytes: boolean;
   readonly batchTexts: number;
   readonly parallelCalls: number;
   /** Private at run time too, so that logging an embedder does not show the key. */
@@ -57,6 +58,7 @@ export class EndpointEmbedder implements Embedder {
     this.dimension = spec.dimension;
     this.fingerprint = spec.fingerprint;
     this.maxTextTokens = spec.maxTextTokens;
+    this.countsBytes = spec.tokenizerSource.kind === "bytes";
     this.batchTexts = spec.batchTexts;
     this.parallelCalls = spec.parallelCalls;
     this.lanes = {
