@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { systemRandom } from "../../src/base/random.js";
 import { DEFAULT_MODEL, Models } from "../../src/models/models.js";
+import { isRunning } from "../support/processes.js";
 import { tinyRerankScore, writeTinyModel } from "../support/tiny-model.js";
 import { ManualClock } from "./manual-clock.js";
 import { scratchFolder } from "./scratch-folder.js";
@@ -53,16 +54,6 @@ async function setUp(fault = "") {
     return lines.map((line) => JSON.parse(line));
   };
   return { folder, models, embedder: models.embedder(DEFAULT_MODEL), clock, onNotice, starts };
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    process.kill(pid, 0);
-    // In a container with no init, nobody collects an orphan that has exited.
-    return process.platform !== "linux" || !readFileSync(`/proc/${pid}/stat`, "utf8").includes(") Z ");
-  } catch {
-    return false;
-  }
 }
 
 function nativeRuntimeIsInstalled(): boolean {

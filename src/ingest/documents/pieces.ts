@@ -11,16 +11,23 @@ const MAX_GAP = 8;
 /** Equal words differ by what precedes them. */
 const HASHED_CONTEXT = 16;
 
-/** How bad it is to cut at each kind of break. The text there scales it by 1 to 2. */
+/**
+ * How bad it is to cut at each kind of break. The text there scales it by a number between about 0 and 1, so the kinds
+ * lie far apart.
+ */
 const COSTS = {
   paragraph: 1,
-  sentence: 1.5,
-  wrappedLine: 8,
-  word: 30,
-  character: 300,
-  betweenHeadings: 10_000,
-  afterHeading: 100_000,
+  sentence: 20,
+  wrappedLine: 1e4,
+  word: 1e7,
+  character: 1e10,
+  betweenHeadings: 1e12,
+  afterHeading: 1e13,
 };
+/** The least of those scales, times the chunk size. More gives fuller chunks, but an edit then changes more of them. */
+const SCALE_FLOOR = 2;
+/** A word up to this share of a chunk is not split just to keep a heading with it. */
+const SHORT_WORD_SHARE = 0.25;
 
 /** What chunks are assembled from: a sentence or a line if it fits in one, or else a word, or else part of one. */
 export interface Piece {
@@ -62,7 +69,7 @@ export class PieceMaker {
 
   /** `grain` is 0 for sentences or lines, and then counts along FINER from 1. */
   private *split(part: Part, from: number, to: number, grain: number): Generator<Piece> {
-    const { text, chunkSize } = this.ruler;
+    const { text } = this.ruler;
     const splitter = FINER[grain - 1] ?? (part.kind === "prose" ? sentenceEnds : lineEnds);
     let unitStart = from;
     for (const unitEnd of splitter(text, from, to)) {
@@ -70,9 +77,7 @@ export class PieceMaker {
       unitStart = unitEnd;
       if (start === end) continue;
       this.opensUnit ||= grain === 0;
-      // A sentence gives way to keep a heading with its text. A word does not.
-      const room = grain === 0 && part.kind !== "heading" ? chunkSize - this.headingWeight : chunkSize;
-      const piece = this.measure(part, start, end, grain === FINER.length ? Infinity : room);
+      const piece = this.measure(part, start, end, this.roomAt(part, grain));
       if (!piece) {
         yield* this.split(part, start, end, grain + 1);
         continue;
@@ -81,6 +86,14 @@ export class PieceMaker {
       this.opensUnit = false;
       yield (this.last = piece);
     }
+  }
+
+  /** The text after a heading is split further if that keeps the two together. */
+  private roomAt(part: Part, grain: number): number {
+    const { chunkSize } = this.ruler;
+    if (grain === FINER.length) return Infinity;
+    if (part.kind === "heading") return chunkSize;
+    return Math.max(chunkSize - this.headingWeight, grain === 0 ? 0 : SHORT_WORD_SHARE * chunkSize);
   }
 
   /** Undefined if it needs more than `room`. */
@@ -94,7 +107,7 @@ export class PieceMaker {
     // The gap falls away if the piece opens a chunk, which the text after a heading must not do.
     const mayOpen = gap !== "" && this.headingWeight === 0 && weight - gap.length <= room;
     if (weight > room && !(mayOpen && this.weigh(start, end) <= room)) return undefined;
-    const scale = 1 + hashOf(text, Math.max(part.start, start - HASHED_CONTEXT), end);
+    const scale = SCALE_FLOOR / chunkSize + hashOf(text, Math.max(part.start, start - HASHED_CONTEXT), end);
     return { start, end, weight, cost: this.costOfCut(part, gap) * scale, apart, opensUnit: this.opensUnit, part };
   }
 
