@@ -105,8 +105,8 @@ function isOtherScript(bytes: Buffer): boolean {
   while (start < bytes.length && isAscii(bytes.subarray(start, start + SAMPLE_BYTES))) start += SAMPLE_BYTES;
   const sample = bytes.toString("latin1", start, start + 2 * SAMPLE_BYTES);
   // A rule of dashes or a row of dots is no word.
-  const runs = (sample.match(/[\x80-\xff]+/g) ?? []).filter((run) => run.length < 4 || new Set(run).size > 2);
-  return runs.reduce((margin, { length }) => margin + (length < 4 ? -length : length), 0) > 4;
+  const runs = (sample.match(/[\x80-\xff]+/g) ?? []).filter((run) => run.length < 3 || new Set(run).size > 2);
+  return runs.reduce((margin, { length }) => margin + (length < 3 ? -length : length), 0) > 4;
 }
 
 function countOf(pattern: RegExp, text: string): number {

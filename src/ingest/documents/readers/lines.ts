@@ -5,9 +5,10 @@ export interface Line {
 }
 
 /** Lines end with LF, CRLF or CR. */
-export function* linesOf(text: string): Generator<Line> {
+export function* linesOf(text: string, from = 0): Generator<Line> {
   const lineEnd = /\r\n?|\n|$/g;
-  for (let start = 0; start < text.length; start = lineEnd.lastIndex) {
+  lineEnd.lastIndex = from;
+  for (let start = from; start < text.length; start = lineEnd.lastIndex) {
     const end = lineEnd.exec(text)?.index ?? text.length;
     yield { start, end: start + text.slice(start, end).trimEnd().length };
   }

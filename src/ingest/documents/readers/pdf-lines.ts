@@ -20,6 +20,8 @@ export interface PdfPage {
 
 type TextContent = Awaited<ReturnType<PDFPageProxy["getTextContent"]>>;
 
+/** Chinese and Japanese, whose fonts are all of one width. */
+export const UNSPACED_SCRIPT = /[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]/;
 /** In font sizes: a superscript stays within it, and the next line does not. */
 const SAME_LINE = 0.6;
 const WORD_GAP = 0.2;
@@ -39,7 +41,7 @@ export function linesOfPage({ items, styles }: TextContent): PdfLine[] {
     const y = f * Math.cos(angle) - e * Math.sin(angle);
     const right = left + (style?.vertical ? item.height : item.width);
     const size = Math.hypot(c, d) || 1;
-    const isMonospaced = style?.fontFamily === "monospace";
+    const isMonospaced = style?.fontFamily === "monospace" && !UNSPACED_SCRIPT.test(item.str);
     const line = lines.at(-1);
     if (item.str.trim() === "") {
       if (line) line.text += " ";

@@ -1,5 +1,5 @@
 // From the lines of a PDF to its blocks. A page says where its lines are, but not where its paragraphs end.
-import { type PdfLine, type PdfPage, runningLines } from "./pdf-lines.js";
+import { type PdfLine, type PdfPage, runningLines, UNSPACED_SCRIPT } from "./pdf-lines.js";
 import { type Outline, placeHeadings } from "./pdf-outline.js";
 import type { TextBuilder } from "./text-builder.js";
 
@@ -7,11 +7,10 @@ const WORD_LENGTH = 40;
 const BROKEN_WORD = /(\p{L}+)[-\u2010\u00ad]$/u;
 const SENTENCE_END = /[.!?:。！？]["'’”)]?$/;
 const BULLET = /^[•◦▪●■‣]/;
-const UNSPACED_SCRIPT = /[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]/;
 
 export function addPages(builder: TextBuilder, pages: readonly PdfPage[], outline: Outline): void {
   const running = runningLines(pages);
-  const compounds = compoundsOf(pages);
+  const words = wordsOf(pages);
   for (const [at, { lines: allLines }] of pages.entries()) {
     const page = at + 1;
     const lines = allLines.filter((line) => !running.has(line));
@@ -21,14 +20,14 @@ export function addPages(builder: TextBuilder, pages: readonly PdfPage[], outlin
     const endParagraph = (): void => {
       if (paragraph.length === 0) return;
       const isCode = paragraph.every(({ isMonospaced }) => isMonospaced);
-      const text = isCode ? paragraph.map(({ text }) => text).join("\n") : joined(paragraph, compounds);
+      const text = isCode ? paragraph.map(({ text }) => text).join("\n") : joined(paragraph, words);
       builder.add(text, { kind: isCode ? "lines" : "prose", page });
       paragraph = [];
     };
     for (let index = 0, firstFree = 0; index <= lines.length; index++) {
       for (const { title, level, lineCount } of headings[index] ?? []) {
         endParagraph();
-        const printed = joined(lines.slice(index, index + lineCount), compounds);
+        const printed = joined(lines.slice(index, index + lineCount), words);
         builder.add(printed || title, { kind: "heading", level, title, page });
         firstFree = Math.max(firstFree, index + lineCount);
       }
@@ -66,7 +65,7 @@ function startsParagraph(line: PdfLine, paragraph: readonly PdfLine[], pitch: nu
   return endsSentence && (isIndented || isShort);
 }
 
-function joined(lines: readonly PdfLine[], compounds: ReadonlySet<string>): string {
+function joined(lines: readonly PdfLine[], words: ReadonlySet<string>): string {
   const parts = lines.map(({ text, isMonospaced }, at) => {
     const next = lines[at + 1];
     if (!next) return text;
@@ -74,20 +73,29 @@ function joined(lines: readonly PdfLine[], compounds: ReadonlySet<string>): stri
     const stem = BROKEN_WORD.exec(text.slice(-WORD_LENGTH))?.[1];
     if (stem === undefined) return UNSPACED_SCRIPT.test(text.slice(-1)) ? text : `${text} `;
     const rest = /^\p{Ll}+/u.exec(next.text.slice(0, WORD_LENGTH))?.[0];
-    const isCompound = rest === undefined || compounds.has(`${stem}-${rest}`.toLowerCase());
-    return isCompound ? text : text.slice(0, -1);
+    return rest === undefined || isCompound(stem.toLowerCase(), rest, words) ? text : text.slice(0, -1);
   });
   return parts.join("").replaceAll("\u00ad", "");
 }
 
-/** The words that the document hyphenates within a line, and which so keep their hyphen at the end of one. */
-function compoundsOf(pages: readonly PdfPage[]): Set<string> {
-  const compounds = new Set<string>();
+/** Whether a hyphen at the end of a line belongs to the word, judged by how the document spells it elsewhere. */
+function isCompound(stem: string, rest: string, words: ReadonlySet<string>): boolean {
+  if (words.has(`${stem}-${rest}`)) return true;
+  return !words.has(stem + rest) && [stem, rest].every((part) => part.length > 3 && words.has(part));
+}
+
+/** In lower case, with each hyphenated pair, and without the halves of words that a line end breaks. */
+function wordsOf(pages: readonly PdfPage[]): Set<string> {
+  const words = new Set<string>();
+  let followsBreak = false;
   for (const { text } of pages.flatMap(({ lines }) => lines)) {
-    if (!text.includes("-")) continue;
-    for (const [, stem, rest] of text.matchAll(/(?<!\p{L})(\p{L}{1,40})-(?=(\p{L}{1,40}))/gu)) {
-      compounds.add(`${stem}-${rest}`.toLowerCase());
+    const broken = BROKEN_WORD.exec(text.slice(-WORD_LENGTH))?.[0] ?? "";
+    const whole = text.slice(0, text.length - broken.length).toLowerCase();
+    for (const { 0: word, 1: next, index } of whole.matchAll(/\p{L}{1,40}(?=(-\p{L}{1,40})?)/gu)) {
+      if (index > 0 || !followsBreak) words.add(word);
+      if (next) words.add(word + next);
     }
+    followsBreak = broken !== "";
   }
-  return compounds;
+  return words;
 }

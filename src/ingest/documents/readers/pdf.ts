@@ -20,7 +20,8 @@ export async function readPdf(bytes: Buffer): Promise<DocumentText> {
     const builder = new TextBuilder();
     if (pages.every(({ lines }) => lines.length === 0)) {
       // The dictionary of an image is neither compressed nor encrypted.
-      if (bytes.includes("/Image")) skip("scanned: the PDF has images and no text layer; run OCR on it");
+      if (/\/Image\b/.test(bytes.toString("latin1")))
+        skip("scanned: the PDF has images and no text layer; run OCR on it");
       skip("blank: the PDF has no text layer");
     }
     addPages(builder, pages, outline);
