@@ -1,70 +1,211 @@
 import type { Runtime } from "../base/runtime.js";
 import type { Ledger } from "../storage/ledger/ledger.js";
+import type { Records } from "../storage/ledger/records.js";
+import type { LogSettings } from "../storage/log/follower.js";
 import type { ByteRange, Store } from "../storage/store.js";
-import type * as R from "./records.js";
-import type * as Q from "./requests.js";
+import { Buckets } from "./buckets.js";
+import { checkObjectKey, checkTags, checkWhole } from "./check-input.js";
+import { releaseBodies } from "./claims.js";
+import { checkReadConditions } from "./conditions.js";
+import { type ObjectContext, editBucket, readBucket } from "./context.js";
+import { type Amendment, amendObject, deleteObject, putRecord } from "./edit-versions.js";
+import { ObjectError, hasKind } from "./errors.js";
+import { Ledgers } from "./ledgers.js";
+import { MAX_PAGE } from "./limits.js";
+import { listObjects, listVersions } from "./listing.js";
+import { checkRetention, checkRetentionChange } from "./locks.js";
+import { eraseBodies } from "./purge.js";
+import { copyObject, putObject } from "./put-object.js";
+import { readBodies } from "./read-bodies.js";
+import type { ObjectVersion, Pairs, Retention } from "./records.js";
+import type {
+  Bypass,
+  CopyRequest,
+  CopyResult,
+  DeleteTarget,
+  Deleted,
+  Found,
+  ListRequest,
+  Listing,
+  NotDeleted,
+  PutRequest,
+  ReadRequest,
+  ReadResult,
+  VersionListing,
+  VersionName,
+} from "./requests.js";
+import { selectRange } from "./select-range.js";
+import { Upkeep } from "./upkeep.js";
+import { Uploads } from "./uploads.js";
+import { findVersionById, namedObject, noSuchKey } from "./versions.js";
+import { writeBody } from "./write-body.js";
 
-export interface ObjectSettings {
-  readonly rootTrustMs: number;
-  readonly logGraceMs: number;
+export interface ObjectSettings extends LogSettings {
+  /** How long a replaced or deleted body stays, for those who are reading it. */
   readonly retentionMs: number;
 }
 
-export declare class Buckets {
-  create(name: string, options?: { objectLock?: boolean }): Promise<R.Bucket>;
-  get(name: string): Promise<R.Bucket>;
-  /** In the order of their names. */
-  list(options?: { prefix?: string; after?: string; limit?: number }): Promise<R.Bucket[]>;
-  delete(name: string): Promise<void>;
-  setVersioning(name: string, versioning: "enabled" | "suspended"): Promise<void>;
-  /** An empty list removes them. */
-  setTags(name: string, tags: R.Pairs): Promise<void>;
-  setLock(name: string, lock: R.LockConfiguration): Promise<void>;
-  /** An empty list removes them. */
-  setLifecycle(name: string, rules: readonly R.LifecycleRule[]): Promise<void>;
-}
-
-export declare class Uploads {
-  create(request: Q.CreateUploadRequest): Promise<R.Upload>;
-  get(name: Q.UploadName): Promise<R.Upload>;
-  putPart(request: Q.PartRequest): Promise<R.Part>;
-  copyPart(request: Q.CopyPartRequest): Promise<{ part: R.Part; source: Q.Found }>;
-  listParts(request: Q.ListPartsRequest): Promise<Q.PartListing>;
-  list(request: Q.ListRequest): Promise<Q.Listing<R.Upload>>;
-  complete(request: Q.CompleteRequest): Promise<Q.Found>;
-  abort(name: Q.UploadName): Promise<void>;
-}
-
-/** The signatures; the bodies follow. */
-export declare class ObjectStore {
+/** S3's buckets and objects on a store. Any number of nodes may share the store. */
+export class ObjectStore {
   readonly buckets: Buckets;
   readonly uploads: Uploads;
-  onOpen: (bucket: string, ledger: Ledger) => void;
-  constructor(options: { store: Store; runtime: Runtime; settings: ObjectSettings });
+  /** Called once for each name, when this node first finds its ledger. This is the only time to set its `onChange`. */
+  onOpen: (bucket: string, ledger: Ledger) => void = () => {};
+  private readonly context: ObjectContext;
+  private readonly upkeeps = new Map<string, Upkeep>();
 
-  put(request: Q.PutRequest): Promise<Q.Found>;
+  constructor(options: { store: Store; runtime: Runtime; settings: ObjectSettings }) {
+    const { store, runtime, settings } = options;
+    const ledgers = new Ledgers(options, (bucket, ledger) => {
+      const upkeep = new Upkeep(this.context, bucket, ledger, settings.retentionMs);
+      this.upkeeps.set(bucket, upkeep);
+      this.onOpen(bucket, ledger);
+      const { onChange } = ledger;
+      ledger.onChange = () => {
+        upkeep.noteChange();
+        onChange();
+      };
+    });
+    this.context = { store, runtime, ledgers };
+    this.buckets = new Buckets(this.context);
+    this.uploads = new Uploads(this.context);
+  }
+
+  put(request: PutRequest): Promise<Found> {
+    return putObject(this.context, request);
+  }
+
   /** A GET is this and then `readBody(bucket, version, range)`. Tags and locks are read from the version. */
-  head(request: Q.ReadRequest): Promise<Q.ReadResult>;
-  readBody(bucket: string, version: R.ObjectVersion, range?: ByteRange): AsyncGenerator<Uint8Array>;
-  copy(request: Q.CopyRequest): Promise<Q.CopyResult>;
-  delete(request: { bucket: string } & Q.DeleteTarget & Q.Bypass): Promise<Q.Deleted>;
-  deleteMany(
-    bucket: string,
-    targets: readonly Q.DeleteTarget[],
-    options?: Q.Bypass,
-  ): Promise<(Q.Deleted | Q.NotDeleted)[]>;
-  list(request: Q.ListRequest): Promise<Q.Listing<R.ObjectVersion>>;
-  listVersions(request: Q.ListRequest): Promise<Q.VersionListing>;
-  setTags(name: Q.VersionName, tags: R.Pairs): Promise<Q.Found>;
-  setLegalHold(name: Q.VersionName, on: boolean): Promise<Q.Found>;
-  setRetention(name: Q.VersionName, retention: R.Retention | undefined, options?: Q.Bypass): Promise<Q.Found>;
+  head(request: ReadRequest): Promise<ReadResult> {
+    return readBucket(this.context, request.bucket, async (records, bucket) => {
+      const version = await namedObject(records, request);
+      checkReadConditions(version, request.conditions);
+      return { bucket, version, range: selectRange(version, request) };
+    });
+  }
 
-  keep(bucket: string, key: string, id: string, bytes: Uint8Array): Promise<void>;
-  readKept(bucket: string, version: R.ObjectVersion): Promise<Uint8Array | undefined>;
-  eraseBodies(bucket: string, key: string, beforeMs: number): Promise<void>;
-  ledgerOf(bucket: string): Promise<Ledger>;
-  namesEverUsed(): Promise<string[]>;
-  upkeepDueAtMs(bucket: string): number | undefined;
-  upkeep(bucket: string): Promise<void>;
-  close(): Promise<void>;
+  readBody(bucket: string, { key, bodies }: ObjectVersion, range?: ByteRange): AsyncGenerator<Uint8Array> {
+    return readBodies(this.context, { bucket, key }, bodies, range);
+  }
+
+  copy(request: CopyRequest): Promise<CopyResult> {
+    return copyObject(this.context, request);
+  }
+
+  async delete(request: { bucket: string } & DeleteTarget & Bypass): Promise<Deleted> {
+    checkObjectKey(request.key);
+    return editBucket(this.context, request.bucket, (edit) => deleteObject(edit, request, request));
+  }
+
+  /** One transaction, with an answer for each target in turn. */
+  async deleteMany(
+    bucket: string,
+    targets: readonly DeleteTarget[],
+    bypass?: Bypass,
+  ): Promise<(Deleted | NotDeleted)[]> {
+    checkWhole("the number of objects to delete", targets.length, 0, MAX_PAGE);
+    return editBucket(this.context, bucket, async (edit) => {
+      const answers: (Deleted | NotDeleted)[] = [];
+      for (const target of targets) {
+        try {
+          checkObjectKey(target.key);
+          answers.push(await deleteObject(edit, target, bypass));
+        } catch (error) {
+          if (!(error instanceof ObjectError)) throw error;
+          answers.push({ key: target.key, versionId: target.versionId, error });
+        }
+      }
+      return answers;
+    });
+  }
+
+  list(request: ListRequest): Promise<Listing<ObjectVersion>> {
+    return readBucket(this.context, request.bucket, (records) => listObjects(records, request));
+  }
+
+  listVersions(request: ListRequest): Promise<VersionListing> {
+    return readBucket(this.context, request.bucket, (records) => listVersions(records, request));
+  }
+
+  async setTags(name: VersionName, tags: Pairs): Promise<Found> {
+    checkTags(tags);
+    return this.amend(name, () => ({ tags }));
+  }
+
+  setLegalHold(name: VersionName, on: boolean): Promise<Found> {
+    return this.amend(name, () => ({ legalHold: on }));
+  }
+
+  setRetention(name: VersionName, retention: Retention | undefined, bypass: Bypass = {}): Promise<Found> {
+    return this.amend(name, (version, nowMs) => {
+      if (retention) checkRetention(retention, nowMs);
+      checkRetentionChange(version, retention, nowMs, bypass);
+      return { retention };
+    });
+  }
+
+  /** Attaches bytes to the version with this `id`, in place of earlier ones. Does nothing if the version is gone. */
+  async keep(bucket: string, key: string, id: string, bytes: Uint8Array): Promise<void> {
+    const find = async (records: Records) => {
+      const version = await findVersionById(records, key, id);
+      if (!version) throw noSuchKey(key);
+      return version;
+    };
+    const request = { bucket, key, body: bytes };
+    await writeBody(this.context, request, {
+      check: find,
+      async commit({ txn, nowMs }, body) {
+        const version = await find(txn);
+        if (version.kept) await releaseBodies(txn, key, [version.kept], nowMs);
+        putRecord(txn, { ...version, kept: { id: body.id, size: body.size } });
+      },
+    }).catch((error: unknown) => {
+      if (!hasKind(error, "NoSuchKey") && !hasKind(error, "NoSuchBucket")) throw error;
+    });
+  }
+
+  async readKept(bucket: string, { key, kept }: ObjectVersion): Promise<Uint8Array | undefined> {
+    if (!kept) return undefined;
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of readBodies(this.context, { bucket, key }, [kept])) chunks.push(chunk);
+    return Buffer.concat(chunks);
+  }
+
+  /** Deletes at once the key's bodies that nothing needs. A write begun by `beforeMs` and not yet committed may fail. */
+  eraseBodies(bucket: string, key: string, beforeMs: number): Promise<void> {
+    return eraseBodies(this.context, { bucket, key }, beforeMs);
+  }
+
+  /** The ledger of a deleted bucket too. */
+  ledgerOf(bucket: string): Promise<Ledger> {
+    return this.context.ledgers.open(bucket);
+  }
+
+  namesEverUsed(): Promise<string[]> {
+    return this.context.ledgers.names();
+  }
+
+  /** From RAM. Undefined if only a change to the bucket can give `upkeep` something to do. */
+  upkeepDueAtMs(bucket: string): number | undefined {
+    return this.upkeeps.get(bucket)?.dueAtMs();
+  }
+
+  /** A bounded share of what is due. */
+  async upkeep(bucket: string): Promise<void> {
+    await this.ledgerOf(bucket);
+    await this.upkeeps.get(bucket)!.run();
+  }
+
+  /** Waits for the upkeep and the commits under way. The store stays open. */
+  async close(): Promise<void> {
+    await Promise.all([...this.upkeeps.values()].map((upkeep) => upkeep.settled()));
+    await this.context.ledgers.settled();
+  }
+
+  private amend(name: VersionName, change: (version: ObjectVersion, nowMs: number) => Amendment): Promise<Found> {
+    return editBucket(this.context, name.bucket, async (edit) => {
+      const version = await namedObject(edit.txn, name);
+      return { bucket: edit.bucket, version: await amendObject(edit, version, change(version, edit.nowMs)) };
+    });
+  }
 }
