@@ -202,6 +202,21 @@ describe.each(PLACES)("PyIceberg and DuckDB find what ListVectors gives, %s,", (
     await index.expectAllAgree(369);
   });
 
+  it("after an erase, and after the writes that follow it", async () => {
+    const index = await openIndex(place());
+    await index.put(reports(200, 300));
+    await index.engine.createTag(NAME, "early");
+    await index.put(reports(0, 200));
+    await index.put(reports(100, 110, 2));
+    await index.delete([...keysFrom(150, 170), "r250"]);
+    await index.engine.createTag(NAME, "late");
+    expect(await index.engine.erase(NAME, ["r1"])).toEqual({ removedTags: ["late"] });
+    expect(await index.countFiles(MANIFEST_LISTS)).toBe(2);
+    await index.expectAllAgree(279);
+    await index.put(reports(160, 165, 3));
+    await index.expectAllAgree(284);
+  });
+
   it("after awkward field names and mixed types have evolved the schema", async () => {
     const index = await openIndex(place());
     await index.put(reports(0, 50));

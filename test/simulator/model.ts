@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";
+import { asBuffer } from "../../src/base/bytes.js";
+import { idsIn } from "../../src/base/ids.js";
 import { MemoryStore } from "../../src/storage/memory-store.js";
 import type { PutCondition } from "../../src/storage/store.js";
 import { indexKey, logKey } from "../../src/vectors/layout.js";
@@ -46,6 +48,11 @@ export class ObservedStore extends MemoryStore {
   readonly writes: Write[] = [];
   /** The deletions of tags that may yet take effect. */
   readonly untagging = new Set<{ tag: string }>();
+  /** How many erases may yet take effect, and how many commits erases have made. */
+  erasing = 0;
+  eraseCommits = 0;
+  /** The latest bytes of each log slot, by its key, and of each segment, by its id. */
+  readonly rowObjects = new Map<string, { key: string; bytes: Uint8Array }>();
   readonly keys = new Set<string>();
   readonly violations: unknown[] = [];
   root: IndexRoot | undefined;
@@ -54,11 +61,12 @@ export class ObservedStore extends MemoryStore {
   private firstState = 0;
   private readonly tableFiles = new Map<string, Uint8Array>();
   /** Each file that must be in the store, with what names it. */
-  private needed = new Map<string, string>();
+  needed = new Map<string, string>();
 
   override async put(key: string, body: Uint8Array) {
     await super.put(key, body);
     this.keys.add(key);
+    this.keepRows(key, body);
     if (key.endsWith(".metadata.json")) this.tableFiles.set(key, body);
   }
 
@@ -76,10 +84,19 @@ export class ObservedStore extends MemoryStore {
 
   observe(key: string, bytes: Uint8Array) {
     this.keys.add(key);
+    this.keepRows(key, bytes);
     if (key === indexKey(NAME.bucket, NAME.index))
       this.check(() => this.observeRoot(JSON.parse(Buffer.from(bytes).toString()).body.value));
     else if (this.log && key === logKey(this.log.uuid, this.log.nextSlot))
       this.check(() => this.observeEntry(key, bytes));
+  }
+
+  private keepRows(key: string, bytes: Uint8Array) {
+    if (!/\.(log|segment)$/.test(key)) return;
+    const [uuid, segmentId = key] = idsIn(key);
+    // What a stalled request writes to a dropped index may arrive after its removal, when nothing leads to it any more.
+    if (this.root?.state === "live" && this.root.uuid === uuid) this.rowObjects.set(segmentId, { key, bytes });
+    else if (key.endsWith(".log")) this.rowObjects.delete(key);
   }
 
   private observeRoot(root: IndexRoot) {
@@ -89,12 +106,18 @@ export class ObservedStore extends MemoryStore {
       this.firstState = this.states.push(this.log && new Map()) - 1;
       this.pasts.push(NO_PAST);
     }
+    const before = this.root?.state === "live" ? this.root : undefined;
     this.root = root;
     this.needed = new Map();
     if (root.state !== "live") return;
 
     const rows = this.states[this.firstState + root.log.flushedThrough]!;
-    const past = nextPast(this.pasts.at(-1)!, { root, metadata: this.tableFiles.get(root.metadataKey)!, rows }, (tag) =>
+    const metadata = this.tableFiles.get(root.metadataKey)!;
+    // Only an erase empties the metadata log.
+    const isCut =
+      this.erasing > 0 && root.metadataKey !== before?.metadataKey && asBuffer(metadata).includes('"metadata-log":[]');
+    if (isCut || root.erasure?.fences !== before?.erasure?.fences) this.eraseCommits++;
+    const past = nextPast(this.pasts.at(-1)!, { root, metadata, rows, isCut }, (tag) =>
       [...this.untagging].some((each) => each.tag === tag),
     );
     this.pasts.push(past);

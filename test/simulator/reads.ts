@@ -32,6 +32,7 @@ function watchForDrop({ store }: World) {
 export async function readPresent(engine: Engine, world: World, question: Question) {
   const { store, nowMs, cursorLifeMs } = world;
   const [first, startedAtMs, wasDropped] = [store.states.length - 1, nowMs(), watchForDrop(world)];
+  const { eraseCommits } = store;
   const answer = await question(engine).catch((error: unknown) => {
     if (hasCode(error, "not_found")) assert(wasDropped(), "a read missed an index that exists");
     throw error;
@@ -43,7 +44,8 @@ export async function readPresent(engine: Engine, world: World, question: Questi
       if (hasCode(error, "not_found")) assert(wasDropped(), "a page missed an index that exists");
       if (!hasCode(error, "invalid") || !/cursor has expired/.test(error.message)) throw error;
       const ageMs = nowMs() - startedAtMs;
-      assert(wasDropped() || ageMs >= cursorLifeMs, `a cursor expired after only ${ageMs} ms`);
+      const wasErased = store.eraseCommits > eraseCommits;
+      assert(wasDropped() || wasErased || ageMs >= cursorLifeMs, `a cursor expired after only ${ageMs} ms`);
       world.count("expired cursor");
       return undefined;
     }

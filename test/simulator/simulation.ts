@@ -15,6 +15,7 @@ import { writePositionDeletes } from "../../src/tables/position-deletes.js";
 import { loadTable, reachableKeys } from "../../src/tables/table.js";
 import { tablePrefix } from "../../src/vectors/layout.js";
 import { DEFAULT_SETTINGS } from "../../src/vectors/settings.js";
+import { lineExtractor } from "../support/stand-ins.js";
 import { type Faults, FaultyStore, type Network } from "./faulty-store.js";
 import { NAME, ObservedStore } from "./model.js";
 import type { World } from "./operation.js";
@@ -149,6 +150,7 @@ class Simulation {
         onError: (_, error) => this.judge(error, store, this.scheduler.nowMs - SETTINGS.retentionMs),
       },
       models: new Models({ cacheFolder: "unused" }),
+      extractor: lineExtractor,
     });
     return { engine, store, arenas, segments, pending: 0 };
   }

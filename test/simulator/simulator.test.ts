@@ -6,6 +6,7 @@ import { IndexView } from "../../src/vectors/index-view.js";
 import { LogFollower } from "../../src/vectors/log/log-follower.js";
 import { LogWriter } from "../../src/vectors/log/log-writer.js";
 import * as commit from "../../src/vectors/maintenance/commit.js";
+import { KeyTable } from "../../src/vectors/segment/key-table.js";
 import { LiveRows } from "../../src/vectors/segment/live-rows.js";
 import { FaultyStore } from "./faulty-store.js";
 import { simulate } from "./simulation.js";
@@ -16,6 +17,7 @@ const MUST_OCCUR = [
   ...["put", "delete", "update", "deleteWhere", "replace", "edit that changed rows", "tag", "untag"],
   ...["query", "keywords", "scan", "count", "middle page", "last page", "expired cursor"],
   ...["answer as of a tag", "answer as of a time or an id", "expired snapshot"],
+  ...["erase of some rows", "erase that removed a tag"],
   ...["declared schema", "no schema", "flush", "optimize", "drop", "crash", "lostReply", "lateArrival", "stall"],
 ];
 
@@ -36,8 +38,8 @@ test("a seed replays exactly", async () => {
 
 const WRONG_ANSWER = /never right|row count differs|no edit makes|miscounted/;
 
-/** How to break a guard, and what the simulator must then say. */
-const GUARDS: Record<string, [() => void, RegExp]> = {
+/** How to break a guard, what the simulator must then say, and for a rare fault the seed from which to search. */
+const GUARDS: Record<string, [() => void, RegExp, number?]> = {
   "the store ignores If-Match": [
     () => {
       const { putIf } = MemoryStore.prototype;
@@ -65,6 +67,7 @@ const GUARDS: Record<string, [() => void, RegExp]> = {
   "a slot is trusted although it may be trimmed": [
     () => vi.spyOn(LogFollower.prototype, "vouchesFor").mockResolvedValue(true),
     /acknowledged and is not in the log|never right/,
+    42,
   ],
   "the memtable does not hide older rows": [
     () => {
@@ -134,14 +137,31 @@ const GUARDS: Record<string, [() => void, RegExp]> = {
     },
     /tag \w+ names .*, which is not in the store/,
   ],
+  "an erase rewrites no segment": [
+    () => vi.spyOn(KeyTable.prototype, "rowsUnder").mockReturnValue(new Uint32Array()),
+    /is left in .* after an erase/,
+  ],
+  "an erase does not fence off earlier builds": [
+    () => {
+      const { changeRoot } = commit;
+      vi.spyOn(commit, "changeRoot").mockImplementation((index, change) =>
+        changeRoot(index, async (...attempt) => {
+          const root = await change(...attempt);
+          return root?.erasure ? { ...root, erasure: { ...root.erasure, fences: 0 } } : root;
+        }),
+      );
+    },
+    /which is not in the store|is left in .* after an erase/,
+    14,
+  ],
   "a view is never released": [() => vi.spyOn(IndexView.prototype, "release").mockReturnValue(), /left over/],
 };
 
 describe("the simulator notices when", () => {
-  test.each(Object.entries(GUARDS))("%s", async (_, [breakGuard, complaint]) => {
+  test.each(Object.entries(GUARDS))("%s", async (_, [breakGuard, complaint, first = 1]) => {
     breakGuard();
     const search = async () => {
-      for (let seed = 1; seed <= 150; seed++) await simulate(seed);
+      for (let seed = first; seed < first + 150; seed++) await simulate(seed);
     };
     await expect(search()).rejects.toThrow(complaint);
   });

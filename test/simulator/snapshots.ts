@@ -22,10 +22,13 @@ export interface Past {
 
 export const NO_PAST: Past = { all: [], kept: new Set(), tags: new Map() };
 
-/** The past once `root` is committed. `mayUntag` says whether a caller has asked for a tag to go. */
+/**
+ * The past once `root` is committed. `isCut` is set if an erase took history away. `mayUntag` says whether a caller has
+ * asked for a tag to go.
+ */
 export function nextPast(
   before: Past,
-  { root, metadata, rows }: { root: LiveRoot; metadata: Uint8Array; rows: Rows },
+  { root, metadata, rows, isCut }: { root: LiveRoot; metadata: Uint8Array; rows: Rows; isCut: boolean },
   mayUntag: (tag: string) => boolean,
 ): Past {
   // The engine wrote it, and checks its shape whenever it reads it.
@@ -43,11 +46,11 @@ export function nextPast(
   );
 
   for (const [tag, snapshot] of before.tags)
-    assert(tags.get(tag) === snapshot || (!tags.has(tag) && mayUntag(tag)), `tag ${tag} was moved or lost`);
+    assert(tags.get(tag) === snapshot || (!tags.has(tag) && (isCut || mayUntag(tag))), `tag ${tag} was moved or lost`);
   for (const [tag, snapshot] of tags) assert(kept.has(snapshot), `the snapshot of tag ${tag} has expired`);
   for (const snapshot of before.kept) {
     const replacedAtMs = all[all.indexOf(snapshot) + 1]?.timestampMs ?? Infinity;
-    assert(kept.has(snapshot) || replacedAtMs < root.cleanupCutoffMs, "a snapshot expired too soon");
+    assert(kept.has(snapshot) || isCut || replacedAtMs < root.cleanupCutoffMs, "a snapshot expired too soon");
   }
   return { all, kept, tags };
 }

@@ -1,4 +1,5 @@
 import type { Random } from "../../src/base/random.js";
+import { erase } from "./erase.js";
 import { NAME } from "./model.js";
 import type { Operation } from "./operation.js";
 import { counting, keywords, listing, nearest, type Question } from "./questions.js";
@@ -38,6 +39,7 @@ const WEIGHTED: [name: string, weight: number, operation: Operation][] = [
   ["untag", 1.5, deleteTag],
   ["flush", 4, (engine) => engine.flush(NAME)],
   ["optimize", 4, (engine) => engine.optimize(NAME)],
+  ["erase", 1, erase],
   ["create", 3.6, createIndex],
   ["drop", 0.4, (engine) => engine.dropIndex(NAME)],
 ];

@@ -223,3 +223,46 @@ describe("the block cache after a restart", () => {
     await expectRange(reader, OBJECT, 0, OBJECT.length);
   });
 });
+
+describe("a wipe", () => {
+  const MARK = new Uint8Array(3 * KIB).fill(0xaa);
+  const isMarked = (folder: string) => readFileSync(join(folder, "blocks.v1")).includes(Buffer.alloc(8, 0xaa));
+
+  it("overwrites a folder's objects, also from before a restart, but not the kept ones nor other folders'", async () => {
+    const first = await start();
+    await first.cache.admit("a/gone", MARK);
+    for (const key of ["a/kept", "a/below/other"]) await first.cache.admit(key, OBJECT.subarray(0, 1500));
+    await first.cache.close();
+    const { cache, folder } = await start({ folder: first.folder });
+    expect(isMarked(folder)).toBe(true);
+    await cache.wipe(["a/"], new Set(["a/kept"]));
+    expect(isMarked(folder)).toBe(false);
+    for (const key of ["a/kept", "a/below/other"]) await expectRange(cache.reader(key, 1500), OBJECT, 0, 1500);
+  });
+
+  it("overwrites freed slots, and leaves nothing behind a shorter block that took one", async () => {
+    const { cache, folder } = await start();
+    await cache.admit("a/gone", MARK);
+    cache.drop("a/gone");
+    await cache.admit("b/short", OBJECT.subarray(0, 10));
+    expect(isMarked(folder)).toBe(true);
+    await cache.wipe([], new Set());
+    expect(isMarked(folder)).toBe(false);
+    await expectRange(cache.reader("b/short", 10), OBJECT, 0, 10);
+  });
+
+  it("overwrites slots whose records a crash left out of date", async () => {
+    const folder = await filledFolder();
+    writeFileSync(join(folder, "blocks.v1"), MARK, { flag: "r+" });
+    await (await start({ folder })).cache.wipe([], new Set());
+    expect(isMarked(folder)).toBe(false);
+  });
+
+  it("keeps out blocks that were on their way from the store", async () => {
+    const { cache, store, folder } = await start();
+    await store.put("a/gone", MARK);
+    const read = expectRange(cache.reader("a/gone", MARK.length), MARK, 0, MARK.length);
+    await Promise.all([cache.wipe(["a/"], new Set()), read]);
+    expect(isMarked(folder)).toBe(false);
+  });
+});

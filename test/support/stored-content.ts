@@ -77,7 +77,7 @@ async function decodeParquet(kind: string, bytes: Buffer): Promise<Parts> {
 }
 
 /** Nothing in a segment is compressed, and its postings need no root to be found: they follow the metadata. */
-function decodeSegment(bytes: Buffer): Parts {
+export function decodeSegment(bytes: Buffer) {
   const { header, keys, codes, metadataEnds } = decodeResidentPart(bytes);
   const start = Math.ceil((codes.byteOffset - bytes.byteOffset + codes.length) / 8) * 8;
   const records = Array.from(metadataEnds, (end, row) =>
@@ -85,7 +85,7 @@ function decodeSegment(bytes: Buffer): Parts {
   );
   return {
     "segment header": [header, bytes.subarray(0, PREAMBLE_BYTES)],
-    "segment keys": keys.bytes,
+    "segment keys": Array.from(keys.ends, (end, row) => asBuffer(keys.bytes).toString("utf8", keys.ends[row - 1], end)),
     "segment codes": codes,
     "segment metadata": records.map((json) => json && JSON.parse(json)),
     "segment postings": bytes.subarray(start + metadataEnds.at(-1)!),
@@ -102,18 +102,21 @@ function patternsOf({ text, term, vector }: Secret): [keyof Secret, Buffer[]][] 
   ];
 }
 
-function* leavesOf(value: unknown): Generator<Buffer> {
-  if (ArrayBuffer.isView(value)) yield asBuffer(value);
-  else if (Array.isArray(value) && value.every((item) => typeof item === "number"))
-    yield* [asBuffer(Float32Array.from(value)), Buffer.from(value.join())];
-  else if (typeof value !== "object" || value === null) yield Buffer.from(String(value));
-  else for (const [name, item] of Object.entries(value)) yield* [Buffer.from(name), ...leavesOf(item)];
+/** Sorts all that a value holds into bytes and texts. A list of numbers may be a vector, so it is both. */
+function collect(value: unknown, bytes: Buffer[], texts: string[]): void {
+  if (ArrayBuffer.isView(value)) return void bytes.push(asBuffer(value));
+  if (typeof value !== "object" || value === null) return void texts.push(String(value));
+  if (!Array.isArray(value)) texts.push(...Object.keys(value));
+  else if (typeof value[0] === "number") bytes.push(asBuffer(Float32Array.from(value, Number)));
+  for (const item of Object.values(value)) collect(item, bytes, texts);
 }
 
 function findIn(where: string, parts: Parts, patterns: ReturnType<typeof patternsOf>): Finding[] {
   return Object.entries(parts).flatMap(([kind, value]) => {
-    const leaves = [...leavesOf(value)];
-    const occurs = (pattern: Buffer) => leaves.some((leaf) => leaf.includes(pattern));
+    const [bytes, texts]: [Buffer[], string[]] = [[], []];
+    collect(value, bytes, texts);
+    bytes.push(Buffer.from(texts.join("\0")));
+    const occurs = (pattern: Buffer) => bytes.some((each) => each.includes(pattern));
     return patterns.flatMap(([what, forms]) => (forms.some(occurs) ? { where, kind, what } : []));
   });
 }
