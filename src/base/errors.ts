@@ -32,6 +32,13 @@ export function hasCode(error: unknown, code: ErrorCode): error is SeracError {
   return error instanceof SeracError && error.code === code;
 }
 
+/** For `catch`: turns one kind of error into undefined. */
+export function unless(code: ErrorCode): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, code)) throw error;
+  };
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,6 +1,8 @@
 import { hasCode, quote, SeracError } from "../base/errors.js";
+import type { DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
 import { IndexOptimizer, type OptimizerContext } from "../jobs/index-optimizer.js";
 import { Routine } from "../jobs/routine.js";
+import { ObjectStore } from "../objects/object-store.js";
 import {
   deleteRows,
   type EditResult,
@@ -25,17 +27,21 @@ import { LIMITS } from "../vectors/limits.js";
 import { listPage, type Page, type PageRequest } from "../vectors/list-rows.js";
 import type { EraseResult } from "../vectors/maintenance/erase.js";
 import { type Allowance, getRows } from "../vectors/read-rows.js";
-import type { IndexName, TextField } from "../vectors/root.js";
+import type { IndexDefinition, IndexName, IndexRef, TextField } from "../vectors/root.js";
 import type { Projection, Row, RowInput } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import { answerCount, answerQuery } from "./answer.js";
-import type { ModelSource } from "./embedding.js";
+import { Documents } from "./documents.js";
+import { checkSameModel, type ModelSource } from "./embedding.js";
+import type { IndexAccess } from "./index-access.js";
 import type { CountReply, CountRequest, QueryReply, QueryRequest } from "./operations.js";
+import { Policies } from "./policies/policies.js";
 
 export interface EngineParts {
   readonly vectors: VectorContext;
   readonly optimizer: OptimizerContext;
   readonly models: ModelSource;
+  readonly extractor: DocumentExtractor;
 }
 
 const SWEEP = "removal of dropped indexes";
@@ -44,6 +50,9 @@ const SWEEP = "removal of dropped indexes";
 export class Engine {
   readonly buckets: Buckets;
   readonly indexes: Indexes;
+  readonly objects: ObjectStore;
+  readonly documents: Documents;
+  readonly policies: Policies;
   readonly models: EngineParts["models"];
   readonly parts: EngineParts;
   private readonly open: OpenIndexes;
@@ -66,13 +75,18 @@ export class Engine {
         ),
       );
     });
+    const { runtime } = vectors;
+    const access = this.indexAccess();
+    const objects = (this.objects = new ObjectStore(vectors));
+    const documents = (this.documents = new Documents(access, parts.extractor, runtime.clock));
+    this.policies = new Policies({ runtime, objects, documents, access, models: parts.models }, optimizer);
     const duty = { name: SWEEP, dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
-    this.sweeper = optimizer.background ? new Routine(duty, vectors.runtime.clock, optimizer.onError) : undefined;
+    this.sweeper = optimizer.background ? new Routine(duty, runtime.clock, optimizer.onError) : undefined;
   }
 
-  /** Upserts. All rows are stored, durably, or none is. */
-  put(name: IndexName, rows: readonly RowInput[]): Promise<void> {
-    return this.write(name, (index) => index.put(rows));
+  /** Upserts. All rows are stored, durably, or none is. `embeddedFor` is the index as it was when their text was embedded. */
+  put(name: IndexName, rows: readonly RowInput[], embeddedFor?: IndexDefinition): Promise<void> {
+    return this.write(name, (index) => index.put(rows), embeddedFor);
   }
 
   delete(name: IndexName, keys: readonly string[]): Promise<void> {
@@ -87,8 +101,13 @@ export class Engine {
     return this.write(name, (index) => updateRows(index, target, update));
   }
 
-  replace(name: IndexName, selector: Selector, rows: readonly RowInput[]): Promise<EditResult> {
-    return this.write(name, (index) => replaceRows(index, selector, rows));
+  replace(
+    name: IndexName,
+    selector: Selector,
+    rows: readonly RowInput[],
+    embeddedFor?: IndexDefinition,
+  ): Promise<EditResult> {
+    return this.write(name, (index) => replaceRows(index, selector, rows), embeddedFor);
   }
 
   async get(name: IndexName, keys: readonly string[], projection: Projection): Promise<Row[]> {
@@ -121,7 +140,12 @@ export class Engine {
     return this.use(name, async (index) => {
       // Half of the rows may be on their way, so an index that takes this one's name cannot go on.
       if (isBegun) throw new SeracError("not_found", "the index was deleted during the export");
-      return exportRows(index, request, (rows) => ((isBegun = true), use(rows)));
+      return exportRows(index, request, (rows) => {
+        if (isBegun)
+          throw new SeracError("unavailable", "a purge replaced the index's files during the export; run it again");
+        isBegun = true;
+        return use(rows);
+      });
     });
   }
 
@@ -176,7 +200,7 @@ export class Engine {
    * Removes from the store and from this node's caches all that is left of the deleted and replaced rows whose keys have
    * one of the prefixes, and of dropped indexes that had this name. The index need not exist. After a failure, repeat it.
    */
-  async erase(name: IndexName, keyPrefixes: readonly string[]): Promise<EraseResult> {
+  async erase(name: IndexRef, keyPrefixes: readonly string[]): Promise<EraseResult> {
     const broken = keyPrefixes.find((prefix) => !prefix.isWellFormed());
     if (broken !== undefined) throw new SeracError("invalid", `key prefix ${quote(broken)} is not valid Unicode text`);
     if (keyPrefixes.length === 0) return { removedTags: [] };
@@ -195,12 +219,16 @@ export class Engine {
     this.sweepLater();
   }
 
-  /** Takes up what an earlier process left undone: unflushed logs, merges, cleanup. A server calls it once. */
+  /** Takes up what an earlier process left undone: queued objects, unflushed logs, merges, cleanup. A server calls it once. */
   async resume(): Promise<void> {
     const report = (task: string) => (error: unknown) => {
       if (!this.closing && !hasCode(error, "not_found")) this.parts.optimizer.onError(task, error);
     };
     await this.sweep().catch(report(SWEEP));
+    for (const bucket of await this.objects.namesEverUsed()) {
+      if (this.closing) return;
+      await this.policies.resume(bucket).catch(report(`recovery of bucket ${bucket}`));
+    }
     for await (const name of this.indexes.namesEverUsed()) {
       if (this.closing) return;
       await this.use(name, (index) => index.follower.sync()).catch(report(`recovery of ${name.bucket}/${name.index}`));
@@ -219,6 +247,8 @@ export class Engine {
     await Promise.all([
       ...indexes.map((index) => index.writer.settled()),
       optimizer.runner.close(),
+      this.policies.stop().then(() => this.objects.close()),
+      this.parts.extractor.close(),
       this.models.close(),
       ...stopping,
     ]);
@@ -227,17 +257,35 @@ export class Engine {
     await vectors.store.close();
   }
 
-  private use<T>(name: IndexName, work: (index: VectorIndex) => Promise<T>): Promise<T> {
+  private use<T>(name: IndexRef, work: (index: VectorIndex) => Promise<T>): Promise<T> {
     return this.closing
       ? Promise.reject(new SeracError("unavailable", "the engine is shutting down"))
       : this.open.use(name, work);
   }
 
-  private write<T>(name: IndexName, work: (index: VectorIndex) => Promise<T>): Promise<T> {
+  private write<T>(
+    name: IndexName,
+    work: (index: VectorIndex) => Promise<T>,
+    embeddedFor?: IndexDefinition,
+  ): Promise<T> {
     return this.use(name, async (index) => {
+      if (embeddedFor) await index.check(() => checkSameModel(name, index.root.definition, embeddedFor));
       await this.optimizerOf(index).makeRoom();
       return work(index);
     });
+  }
+
+  private indexAccess(): IndexAccess {
+    const { buckets, indexes, open } = this;
+    return {
+      buckets,
+      indexes,
+      use: (name, work) => this.use(name, work),
+      write: (name, work) => this.write(name, work),
+      erase: (name, keyPrefixes) => this.erase(name, keyPrefixes),
+      promote: (name, heir, decide) => open.promote(name, heir, decide).then(() => this.sweepLater()),
+      discardSuccessor: (name, uuid) => indexes.discardSuccessor(name, uuid).then(() => this.sweepLater()),
+    };
   }
 
   private optimizerOf(index: VectorIndex): IndexOptimizer {

@@ -4,6 +4,7 @@ import pLimit from "p-limit";
 import { GIB } from "../base/bytes.js";
 import { messageOf } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
+import { Extractor } from "../ingest/documents/extractor.js";
 import { jobObjects } from "../jobs/job-objects.js";
 import { WorkerRunner } from "../jobs/worker-runner.js";
 import { ArenaPool } from "../kernels/arena-pool.js";
@@ -83,6 +84,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       background: options.background ?? true,
       onError: (task, error) => onNotice(`the ${task} failed: ${messageOf(error)}`),
     },
+    extractor: new Extractor({ clock: runtime.clock }),
     models: new Models({
       cacheFolder: join(cacheFolder, "models"),
       modelFolder: options.modelFolder,

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { hasCode, quote, refuse, SeracError } from "../base/errors.js";
+import { quote, refuse, SeracError, unless } from "../base/errors.js";
 import { DEFAULT_MODEL } from "../models/models.js";
 import { parseSelector } from "../query/selector.js";
 import { DEFAULT_LANGUAGE } from "../text/language.js";
@@ -9,6 +9,7 @@ import type { AsOf, SnapshotInfo } from "../vectors/history/snapshots.js";
 import { LIMITS } from "../vectors/limits.js";
 import { type IndexDefinition, type IndexName, textFieldOf } from "../vectors/root.js";
 import { embedRows } from "./embed-rows.js";
+import { modelDefinition } from "./embedding.js";
 import type { Engine } from "./engine.js";
 import {
   type CountReply,
@@ -31,6 +32,8 @@ import {
   type UpsertReply,
   type UpsertRequest,
 } from "./operations.js";
+import type { StatsReply, StatsRequest } from "./stats/operations.js";
+import { measureStorage } from "./stats/stats.js";
 
 const PARALLEL_QUERIES = 16;
 
@@ -71,9 +74,7 @@ export class Service implements Operations {
     if (language !== undefined && field === undefined) refuse('"language" needs a "textField" to apply to');
     const textFields = field === undefined ? [] : [{ field, language: language ?? DEFAULT_LANGUAGE }];
     checkTextFields(textFields);
-    await this.engine.buckets.create(bucket).catch((error: unknown) => {
-      if (!hasCode(error, "conflict")) throw error;
-    });
+    await this.engine.buckets.create(bucket).catch(unless("conflict"));
     await this.engine.indexes.create({ bucket, index }, definition, { textFields });
     return this.status({ bucket, index });
   }
@@ -93,12 +94,9 @@ export class Service implements Operations {
   async upsert({ bucket, index, rows }: UpsertRequest): Promise<UpsertReply> {
     const name = { bucket, index };
     checkCount("the number of rows", rows.length, LIMITS.rowsPerWrite);
-    const { puts, truncated, warnings } = await embedRows(
-      this.engine.models,
-      await this.engine.indexes.get(name),
-      rows,
-    );
-    await this.engine.put(name, puts);
+    const info = await this.engine.indexes.get(name);
+    const { puts, truncated, warnings } = await embedRows(this.engine.models, info, rows);
+    await this.engine.put(name, puts, info.definition);
     return { upserted: rows.length, truncated, ...warned(warnings) };
   }
 
@@ -124,12 +122,9 @@ export class Service implements Operations {
     const name = { bucket, index };
     if (rows.length > 0) checkCount("the number of rows", rows.length, LIMITS.rowsPerWrite);
     parseSelector(selector);
-    const { puts, truncated, warnings } = await embedRows(
-      this.engine.models,
-      await this.engine.indexes.get(name),
-      rows,
-    );
-    const result = await this.engine.replace(name, selector, puts);
+    const info = await this.engine.indexes.get(name);
+    const { puts, truncated, warnings } = await embedRows(this.engine.models, info, rows);
+    const result = await this.engine.replace(name, selector, puts, info.definition);
     return { upserted: rows.length, deleted: result.rows, truncated, ...warned([...result.warnings, ...warnings]) };
   }
 
@@ -155,6 +150,11 @@ export class Service implements Operations {
     return this.status({ bucket, index });
   }
 
+  stats(request: StatsRequest): Promise<StatsReply> {
+    const { parts, indexes, objects } = this.engine;
+    return measureStorage({ vectors: parts.vectors, indexes, objects }, request);
+  }
+
   private definitionOf(request: Omit<CreateIndexRequest, keyof IndexName>): IndexDefinition {
     const { metric = "cosine", historyHours } = request;
     if (request.textField === "") refuse("the name of the text field must not be empty");
@@ -169,7 +169,15 @@ export class Service implements Operations {
       );
     const textField = request.textField ?? (embedder && DEFAULT_TEXT_FIELD);
     const schema = request.schema && parseSchema(request.schema, textField);
-    return { dimension, metric, nonFilterableFields: [], model: embedder?.model, textField, schema, historyHours };
+    return {
+      dimension,
+      ...(embedder && modelDefinition(embedder)),
+      metric,
+      nonFilterableFields: [],
+      textField,
+      schema,
+      historyHours,
+    };
   }
 }
 

@@ -8,7 +8,7 @@ import { parseSelector } from "../query/selector.js";
 import { DEFAULT_LANGUAGE } from "../text/language.js";
 import { LIMITS } from "../vectors/limits.js";
 import { type LiveRoot, textFieldOf } from "../vectors/root.js";
-import { findEmbedder, type ModelSource } from "./embedding.js";
+import { hasEmbedder, type ModelSource } from "./embedding.js";
 import { DEFAULT_TEXT_FIELD, DEFAULT_TOP_K, type QueryRequest } from "./operations.js";
 
 export type Mode = Exclude<QueryPlan["mode"], "count">;
@@ -62,7 +62,7 @@ export function chooseMode(request: QueryRequest, root: LiveRoot, models: ModelS
     refuse('mode "vector" takes "text" or a vector, not both; "hybrid" uses the two');
   if (mode !== undefined || hasVector) return mode ?? "hybrid";
   if (textFieldOf(root) === undefined) return "vector";
-  return findEmbedder(models, root.definition) ? "hybrid" : "keyword";
+  return hasEmbedder(models, root.definition) ? "hybrid" : "keyword";
 }
 
 /** The vector of a text is still to be added. */

@@ -17,6 +17,8 @@ export interface EmbeddingPolicy {
 /** One incarnation of an index, and how the bucket's chunks in it are made. */
 export interface Target extends Omit<EmbeddingPolicy, "prefix" | "suffixes" | "excludeSuffixes"> {
   readonly uuid: string;
+  /** That of the model. */
+  readonly fingerprint: string;
 }
 
 export interface PolicyRecord {

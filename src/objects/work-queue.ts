@@ -68,16 +68,12 @@ export async function beginGeneration(transaction: Transaction): Promise<void> {
 }
 
 /** For each transaction that changes a key's current object, its tags or its locks. */
-export async function enqueue(
-  transaction: Transaction,
-  key: string,
-  { exists }: { exists: boolean; nowMs?: number },
-): Promise<void> {
+export async function enqueue(transaction: Transaction, key: string, { exists }: { exists: boolean }): Promise<void> {
   if (await readQueue(transaction)) await issueTicket(transaction, key, "changed", { exists });
 }
 
-/** For the transaction that deletes a bucket. The work that is queued goes on, so that its objects' chunks go too. */
-export async function checkUnfollowed(transaction: Transaction): Promise<void> {
+/** The queued work goes on, even if the bucket is deleted too, so that the chunks of deleted objects go. */
+export async function endPolicy(transaction: Transaction): Promise<void> {
   const record = await readPolicy(transaction);
   if (record.isSwitching) throw isSwitching();
   if (record.policy) writePolicy(transaction, withoutPolicy(record));

@@ -37,7 +37,7 @@ export async function getRows(view: IndexView, keys: readonly string[], projecti
   return fetchRows(view, await locateRows(view, keys), projection);
 }
 
-async function locateRows(view: IndexView, keys: readonly string[]): Promise<Location[]> {
+export async function locateRows(view: IndexView, keys: readonly string[]): Promise<Location[]> {
   const distinct = [...new Set(keys)];
   const recent = distinct.map((key) => view.memtable.find(key));
   const segments = await view.openAll();

@@ -13,7 +13,10 @@ import type { CheckedRange } from "./segment/segment-format.js";
 export interface IndexName {
   readonly bucket: string;
   readonly index: string;
-  /** Names, by its UUID, the successor of that index instead. */
+}
+
+/** An index or, by its UUID, that index's successor. */
+export interface IndexRef extends IndexName {
   readonly successor?: string;
 }
 

@@ -8,7 +8,7 @@ import { type IndexState, IndexView } from "./index-view.js";
 import { LogFollower, type OpenedRoot } from "./log/log-follower.js";
 import { type Edit, LogWriter } from "./log/log-writer.js";
 import { despiteErase } from "./maintenance/despite-erase.js";
-import type { IndexName, IndexPointer, LiveRoot } from "./root.js";
+import type { IndexPointer, IndexRef, LiveRoot } from "./root.js";
 import type { RowInput } from "./row.js";
 
 export interface ReadOptions {
@@ -20,7 +20,7 @@ export interface ReadOptions {
 
 /** One open index on one node. */
 export class VectorIndex {
-  readonly name: IndexName;
+  readonly name: IndexRef;
   readonly context: VectorContext;
   readonly pointer: IndexPointer;
   readonly follower: LogFollower;
@@ -31,7 +31,7 @@ export class VectorIndex {
   readonly damaged = new Set<string>();
   lastWriteAtMs = -Infinity;
 
-  constructor(context: VectorContext, name: IndexName, pointer: IndexPointer, opened: OpenedRoot) {
+  constructor(context: VectorContext, name: IndexRef, pointer: IndexPointer, opened: OpenedRoot) {
     this.name = name;
     this.context = context;
     this.pointer = pointer;

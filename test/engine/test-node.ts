@@ -3,6 +3,7 @@ import { expect, onTestFinished } from "vitest";
 import { GIB, MIB } from "../../src/base/bytes.js";
 import { type Clock, systemClock } from "../../src/base/clock.js";
 import { seededRandom } from "../../src/base/random.js";
+import type { ModelSource } from "../../src/engine/embedding.js";
 import { Engine } from "../../src/engine/engine.js";
 import { inlineRunner } from "../../src/jobs/inline-runner.js";
 import { jobObjects } from "../../src/jobs/job-objects.js";
@@ -17,6 +18,7 @@ import type { Row, RowInput } from "../../src/vectors/row.js";
 import { SegmentCache } from "../../src/vectors/segment/segment-cache.js";
 import { DEFAULT_SETTINGS, type VectorSettings } from "../../src/vectors/settings.js";
 import { testFolder } from "../support/engines.js";
+import { lineExtractor, standInModels } from "../support/stand-ins.js";
 
 export const DOCS = { bucket: "shop", index: "docs" };
 
@@ -29,6 +31,7 @@ export interface NodeOptions {
   arenas?: ArenaPool;
   clock?: Clock;
   background?: boolean;
+  models?: ModelSource;
   /** Called before each job; the job waits for it. */
   beforeJob?: (kind: string) => unknown;
   onError?: (task: string, error: unknown) => void;
@@ -68,15 +71,8 @@ export async function testNode(options: NodeOptions = {}) {
       background: options.background ?? false,
       onError: options.onError ?? (() => {}),
     },
-    models: {
-      reranker() {
-        throw new Error("this node has no model");
-      },
-      embedder() {
-        throw new Error("this node has no model");
-      },
-      async close() {},
-    },
+    models: options.models ?? standInModels(),
+    extractor: lineExtractor,
   });
   onTestFinished(() => engine.close());
   return engine;

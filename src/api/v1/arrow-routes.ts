@@ -6,7 +6,7 @@ import type { IndexName } from "../../vectors/root.js";
 import { describeFailure, type OnNotice } from "../error-replies.js";
 import { earlyAnswer, ResponseStream, streamBody } from "../streaming.js";
 import { BODIES } from "./bodies.js";
-import { parseBody, strict } from "./schemas.js";
+import { checkParameters, parseBody, strict } from "./schemas.js";
 
 interface OnIndex {
   Params: IndexName;
@@ -17,7 +17,6 @@ interface ArrowRouteOptions {
   readonly engine: Engine;
   readonly service: Operations;
   readonly onNotice: OnNotice;
-  readonly refuseQueryString: (query: OnIndex["Querystring"]) => void;
 }
 
 const INDEX = "/indexes/:bucket/:index";
@@ -28,8 +27,8 @@ const exportBody = strict({ where, params, filter, asOf, select, includeVectors 
 
 /** Bulk load and export. */
 export async function arrowRoutes(app: FastifyInstance, options: ArrowRouteOptions): Promise<void> {
-  const { engine, onNotice, refuseQueryString } = options;
-  app.addHook<OnIndex>("preHandler", async ({ query }) => refuseQueryString(query));
+  const { engine, onNotice } = options;
+  app.addHook<OnIndex>("preHandler", async ({ query }) => checkParameters(query));
   await app.register(loadRoute, options);
 
   app.post<OnIndex>(`${INDEX}/export`, async (request, reply) => {

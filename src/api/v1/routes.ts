@@ -7,7 +7,8 @@ import { arrowRoutes } from "./arrow-routes.js";
 import { BODIES } from "./bodies.js";
 import { ENDPOINTS, OPERATION_NAMES, perform } from "./endpoints.js";
 import { errorReplyOf } from "./errors.js";
-import { parseBody, strict } from "./schemas.js";
+import { policyRoutes } from "./policy-routes.js";
+import { checkParameters, parseBody, strict } from "./schemas.js";
 
 interface Parts {
   Params: Record<string, string>;
@@ -30,7 +31,8 @@ export async function v1Routes(
     throw new SeracError("not_found", `there is no route ${method} ${quote(url)}`);
   });
 
-  await app.register(arrowRoutes, { engine, service, onNotice, refuseQueryString });
+  await app.register(arrowRoutes, { engine, service, onNotice });
+  await app.register(policyRoutes, { policies: engine.policies });
   for (const name of OPERATION_NAMES) {
     const { method, path, status = 200 } = ENDPOINTS[name];
     const schema = strict(BODIES[name]);
@@ -38,16 +40,9 @@ export async function v1Routes(
       method,
       url: path,
       handler: async ({ params, query, body }, reply) => {
-        refuseQueryString(query);
+        checkParameters(query);
         return reply.status(status).send(await perform(service, name, { ...parseBody(schema, body), ...params }));
       },
     });
   }
-}
-
-/** Ignoring `?where=…` or `?asOf=…` would answer another question than was asked. */
-function refuseQueryString(query: Parts["Querystring"]): void {
-  const [name] = Object.keys(query);
-  if (name === undefined) return;
-  throw new SeracError("invalid", `the URL has the parameter ${quote(name)}; this route takes none there`);
 }

@@ -84,6 +84,14 @@ export function parseBody<Body>(schema: z.ZodType<Body>, body: unknown): Body {
   throw new SeracError("invalid", problems.join("; "));
 }
 
+/** Ignoring `?where=…` or `?asOf=…` would answer another question than was asked. */
+export function checkParameters(query: object, known: readonly string[] = []): void {
+  const name = Object.keys(query).find((each) => !known.includes(each));
+  if (name === undefined) return;
+  const advice = known.length > 0 ? suggestName(name, known) : "; this route takes none there";
+  throw new SeracError("invalid", `the URL has the parameter ${quote(name)}${advice}`);
+}
+
 function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_value")
     return mustBe(issue.values.map((value) => `"${String(value)}"`).join(" or "), issue.input);

@@ -10,7 +10,7 @@ import { declaredColumns, schemaOf } from "../columns.js";
 import type { VectorContext } from "../context.js";
 import { NO_FIELDS } from "../fields/field-kinds.js";
 import { INDEXES_PREFIX, indexesPrefix, indexKey, ROOT_SUFFIX, tablePrefix } from "../layout.js";
-import type { IndexAttributes, IndexDefinition, IndexName, IndexRoot, LiveRoot } from "../root.js";
+import type { IndexAttributes, IndexDefinition, IndexName, IndexRef, IndexRoot, LiveRoot } from "../root.js";
 import { VectorIndex } from "../vector-index.js";
 import type { Buckets } from "./buckets.js";
 import { finishDrop } from "./dropped-data.js";
@@ -122,7 +122,7 @@ export class Indexes {
   }
 
   /** Reads the root, and nothing else yet. */
-  async open(name: IndexName): Promise<VectorIndex> {
+  async open(name: IndexRef): Promise<VectorIndex> {
     const pointer = name.successor ? successorPointer(this.pointer(name), name.successor) : this.pointer(name);
     const readAtMs = this.context.runtime.clock.now();
     const stored = await pointer.read();

@@ -3,14 +3,14 @@ import type { VectorContext } from "../context.js";
 import type { IndexView } from "../index-view.js";
 import { IndexEnded } from "../log/log-follower.js";
 import type { Edit } from "../log/log-writer.js";
-import type { IndexName } from "../root.js";
+import type { IndexName, IndexRef } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
 import { finishDrop } from "./dropped-data.js";
 import type { Indexes } from "./indexes.js";
 
 const MAX_REOPENS = 8;
 
-const idOf = ({ bucket, index, successor }: IndexName): string =>
+const idOf = ({ bucket, index, successor }: IndexRef): string =>
   `${bucket}/${index}${successor ? ` ${successor}` : ""}`;
 
 /** The indexes that this node has open, one object each, replaced when an index is dropped or made again. */
@@ -31,7 +31,7 @@ export class OpenIndexes {
   }
 
   /** Runs `work` on the index that now has this name. It starts over if the one it was given turns out to have ended. */
-  async use<T>(name: IndexName, work: (index: VectorIndex) => Promise<T>): Promise<T> {
+  async use<T>(name: IndexRef, work: (index: VectorIndex) => Promise<T>): Promise<T> {
     const { bucket, index: indexName, successor } = name;
     const id = idOf(name);
     for (let attempt = 0; attempt < MAX_REOPENS; attempt++) {
@@ -67,7 +67,7 @@ export class OpenIndexes {
     });
   }
 
-  private async openNew(id: string, name: IndexName): Promise<VectorIndex> {
+  private async openNew(id: string, name: IndexRef): Promise<VectorIndex> {
     // Not shared between callers: a read of the root that began earlier could miss an index that exists by now.
     const opened = await this.indexes.open(name);
     const rival = this.open.get(id);

@@ -1,0 +1,107 @@
+import type { Clock } from "../base/clock.js";
+import { quote, SeracError, unless } from "../base/errors.js";
+import { ChunkMaker, type DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
+import { CHUNK_SCHEMA, type ChunkRow, type DocumentName } from "../ingest/chunks/chunk-rows.js";
+import { ChunkWriter, type Fence } from "../ingest/chunks/chunk-writer.js";
+import { readChunks } from "../ingest/chunks/read-chunks.js";
+import type { Embedder } from "../models/embedder.js";
+import { DEFAULT_MODEL } from "../models/models.js";
+import { DEFAULT_LANGUAGE } from "../text/language.js";
+import type { IndexInfo } from "../vectors/catalog/indexes.js";
+import { checkName } from "../vectors/check-input.js";
+import { parseSchema } from "../vectors/fields/schema.js";
+import { type IndexDefinition, type IndexName, type IndexRef, textFieldOf } from "../vectors/root.js";
+import type { VectorIndex } from "../vectors/vector-index.js";
+import { isModelOf, modelDefinition } from "./embedding.js";
+import type { IndexAccess } from "./index-access.js";
+import { DEFAULT_TEXT_FIELD } from "./operations.js";
+
+/** One incarnation of an index. With another under its name, it counts as not found. */
+export interface IndexAddress extends IndexRef {
+  readonly uuid: string;
+}
+
+export interface StoredChunks {
+  readonly rows: ChunkRow[];
+  readonly textField: string;
+  readonly definition: IndexDefinition;
+}
+
+/** The chunks of documents in indexes, whether the documents are a bucket's objects or a folder's files. */
+export class Documents {
+  readonly maker: ChunkMaker;
+  private readonly writers = new WeakMap<VectorIndex, ChunkWriter>();
+
+  constructor(
+    private readonly access: IndexAccess,
+    extractor: DocumentExtractor,
+    clock: Clock,
+  ) {
+    this.maker = new ChunkMaker(extractor, clock);
+  }
+
+  findIndex(name: IndexName): Promise<IndexInfo | undefined> {
+    return this.access.indexes.get(name).catch(unless("not_found"));
+  }
+
+  /** Returns an index that can take this model's chunks. It makes the index and its bucket if they are missing. */
+  async prepareIndex(name: IndexName, embedder: Embedder): Promise<IndexInfo> {
+    const { buckets, indexes } = this.access;
+    checkName("index", name.index);
+    let info = await this.findIndex(name);
+    if (!info) {
+      const textField = DEFAULT_TEXT_FIELD;
+      const schema = parseSchema(CHUNK_SCHEMA, textField);
+      await buckets.create(name.bucket).catch(unless("conflict"));
+      await indexes
+        .create(name, { ...modelDefinition(embedder), metric: "cosine", nonFilterableFields: [], textField, schema })
+        .catch(unless("conflict"));
+      info = await indexes.get(name);
+    }
+    checkFits(info, embedder);
+    if (textFieldOf(info) === undefined) {
+      const textFields = [{ field: DEFAULT_TEXT_FIELD, language: DEFAULT_LANGUAGE }];
+      await indexes.update(name, (attributes) =>
+        attributes.textFields.length > 0 ? attributes : { ...attributes, textFields },
+      );
+      await this.access.use(name, (index) => index.follower.refreshRoot());
+    }
+    return info;
+  }
+
+  read(address: IndexAddress, name: DocumentName): Promise<StoredChunks> {
+    return this.access.use(address, (index) =>
+      index.read({}, async (view) => {
+        checkIncarnation(index, address);
+        const { root } = view;
+        const textField = textFieldOf(root) ?? DEFAULT_TEXT_FIELD;
+        return { rows: await readChunks(view, name), textField, definition: root.definition };
+      }),
+    );
+  }
+
+  /** With no rows, it removes the document. False if the fence no longer holds. */
+  replace(address: IndexAddress, name: DocumentName, rows: readonly ChunkRow[], fence?: Fence): Promise<boolean> {
+    return this.access.write(address, async (index) => {
+      await index.check(() => checkIncarnation(index, address));
+      if (!this.writers.has(index)) this.writers.set(index, new ChunkWriter(index));
+      return this.writers.get(index)!.replace(name, rows, fence);
+    });
+  }
+}
+
+function checkIncarnation({ root }: VectorIndex, { index, uuid }: IndexAddress): void {
+  if (root.uuid !== uuid) throw new SeracError("not_found", `index ${quote(index)} has been replaced by another`);
+}
+
+function checkFits({ index, definition }: IndexInfo, embedder: Embedder): void {
+  const fail = (problem: string): never => {
+    throw new SeracError("conflict", `index ${quote(index)} ${problem}; name another index, and it will be made`);
+  };
+  const { model = DEFAULT_MODEL, dimension, schema } = definition;
+  if (dimension !== embedder.dimension)
+    fail(`has ${dimension} dimensions, and model ${quote(embedder.model)} makes ${embedder.dimension}`);
+  if (model !== embedder.model) fail(`is for the vectors of model ${quote(model)}, not ${quote(embedder.model)}`);
+  if (!isModelOf(definition, embedder)) fail(`was made when model ${quote(model)} was defined in another way`);
+  if (schema?.strict) fail("has a strict schema, which would refuse the tags and metadata of documents");
+}

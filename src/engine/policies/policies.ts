@@ -1,0 +1,156 @@
+import { refuse, SeracError } from "../../base/errors.js";
+import { checkObjectKey, checkUnicode } from "../../objects/check-input.js";
+import type { EmbeddingPolicy } from "../../objects/policy-record.js";
+import { bucketOf } from "../../objects/versions.js";
+import { endPolicy } from "../../objects/work-queue.js";
+import type { Ledger } from "../../storage/ledger/ledger.js";
+import type { Records } from "../../storage/ledger/records.js";
+import { checkCount } from "../../vectors/check-input.js";
+import { BucketWorker, type WorkerOptions } from "./bucket-worker.js";
+import type { PolicyContext } from "./context.js";
+import { listDerived } from "./derived.js";
+import type * as Api from "./operations.js";
+import { retryAll, retryKeys } from "./retry.js";
+import { setPolicy } from "./set-policy.js";
+import { bucketStatus, listProblems, objectStatus, policyOf } from "./status.js";
+
+const MAX_KEYS = 1000;
+const MAX_WAIT_SECONDS = 300;
+/** How often a waiting caller looks for the work of other nodes. */
+const POLL_MS = 500;
+/** The least time between two looks, however often this node changes the bucket. */
+const MIN_POLL_MS = 10;
+
+/** The embedding policies of all buckets, with a worker for each bucket that this node has open. */
+export class Policies implements Api.PolicyOperations {
+  private readonly workers = new Map<string, BucketWorker>();
+  private isStopped = false;
+  private hurries = 0;
+
+  constructor(
+    private readonly context: PolicyContext,
+    private readonly options: WorkerOptions,
+  ) {
+    context.objects.onOpen = (bucket, ledger) => void this.attach(bucket, ledger);
+  }
+
+  async setEmbeddingPolicy({ bucket, ...input }: Api.BucketName & Api.PolicyInput): Promise<EmbeddingPolicy> {
+    const worker = await this.workerOf(bucket);
+    const policy = await setPolicy(worker.context, input);
+    // It only saves the first jobs a retry: they ask for the same repair, and report its failure.
+    await worker.repair().catch(() => undefined);
+    return policy;
+  }
+
+  getEmbeddingPolicy({ bucket }: Api.BucketName): Promise<EmbeddingPolicy> {
+    return this.read(bucket, (records) => policyOf(records, bucket));
+  }
+
+  async deleteEmbeddingPolicy({ bucket }: Api.BucketName): Promise<void> {
+    await (
+      await this.workerOf(bucket)
+    ).context.ledger.transact(async (transaction) => {
+      await bucketOf(transaction, bucket);
+      await endPolicy(transaction);
+    });
+  }
+
+  async bucketStatus({ bucket, key, wait = 0 }: Api.BucketStatusRequest): Promise<Api.ObjectStatus | Api.BucketStatus> {
+    if (!(wait >= 0 && wait <= MAX_WAIT_SECONDS))
+      refuse(`"wait" must be 0 to ${MAX_WAIT_SECONDS} seconds, not ${wait}`);
+    if (key !== undefined) checkObjectKey(key);
+    const { clock } = this.context.runtime;
+    const { hurries } = this;
+    const untilMs = clock.now() + wait * 1000;
+    const worker = await this.workerOf(bucket);
+    for (;;) {
+      // Listening begins before the read, so that no change falls between the two.
+      const leftMs = this.hurries > hurries ? 0 : untilMs - clock.now();
+      const changed =
+        leftMs > 0 && Promise.all([worker.nextChange(Math.min(POLL_MS, leftMs)), clock.sleep(MIN_POLL_MS)]);
+      const status = await worker.context.ledger.read(async (records) => {
+        await policyOf(records, bucket);
+        return key === undefined ? bucketStatus(records, worker.rebuildProblem) : objectStatus(records, key);
+      });
+      if (status.state !== "pending" || !changed) return status;
+      await changed;
+    }
+  }
+
+  listFailed(request: Api.ProblemsRequest): Promise<Api.ProblemsReply> {
+    return this.list("failed", request);
+  }
+
+  listSkipped(request: Api.ProblemsRequest): Promise<Api.ProblemsReply> {
+    return this.list("skipped", request);
+  }
+
+  async retry({ bucket, keys }: Api.RetryRequest): Promise<{ queued: number }> {
+    const distinct = keys && checkKeys(keys);
+    await this.getEmbeddingPolicy({ bucket });
+    const { ledger } = (await this.workerOf(bucket)).context;
+    return { queued: await (distinct ? retryKeys(ledger, distinct) : retryAll(ledger)) };
+  }
+
+  async listDerived(request: Api.DerivedRequest): Promise<Api.DerivedReply> {
+    const { bucket, key, from = 0 } = request;
+    checkObjectKey(key);
+    if (!Number.isInteger(from) || from < 0) refuse(`"from" must be a whole number from 0, not ${from}`);
+    return listDerived((await this.workerOf(bucket)).context, request);
+  }
+
+  async purge({ bucket, keys }: Api.BucketName & { readonly keys: readonly string[] }): Promise<Api.PurgeReply> {
+    const distinct = checkKeys(keys);
+    return { purged: distinct.length, removedTags: await (await this.workerOf(bucket)).purge(distinct) };
+  }
+
+  /** Opens a bucket, and so takes up its queue and its upkeep. */
+  async resume(bucket: string): Promise<void> {
+    await this.read(bucket, () => undefined);
+  }
+
+  /** Ends the waits for a status that are under way, with the state as it is. */
+  hurry(): void {
+    this.hurries++;
+  }
+
+  /** Abandons the jobs under way. What is not done stays in the queues. */
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    this.hurry();
+    await Promise.all(Array.from(this.workers.values(), (worker) => worker.stop()));
+  }
+
+  private async list(state: "failed" | "skipped", request: Api.ProblemsRequest): Promise<Api.ProblemsReply> {
+    const { bucket, after, limit = MAX_KEYS } = request;
+    checkCount('"limit"', limit, MAX_KEYS);
+    checkUnicode('"after"', after ?? "");
+    return this.read(
+      bucket,
+      async (records) => (await policyOf(records, bucket), listProblems(records, state, after, limit)),
+    );
+  }
+
+  private async read<T>(bucket: string, use: (records: Records) => Promise<T> | T): Promise<T> {
+    return (await this.workerOf(bucket)).context.ledger.read(use);
+  }
+
+  private async workerOf(bucket: string): Promise<BucketWorker> {
+    if (this.isStopped) throw new SeracError("unavailable", "the engine is shutting down");
+    return this.attach(bucket, await this.context.objects.ledgerOf(bucket));
+  }
+
+  private attach(bucket: string, ledger: Ledger): BucketWorker {
+    if (!this.workers.has(bucket)) {
+      const options = { ...this.options, background: this.options.background && !this.isStopped };
+      this.workers.set(bucket, new BucketWorker({ ...this.context, bucket, ledger }, options));
+    }
+    return this.workers.get(bucket)!;
+  }
+}
+
+function checkKeys(keys: readonly string[]): string[] {
+  checkCount("the number of keys", keys.length, MAX_KEYS);
+  keys.forEach(checkObjectKey);
+  return [...new Set(keys)];
+}

@@ -1,0 +1,71 @@
+// A purge is recorded by the transaction that deletes its objects, and stays until every later step is done.
+import pLimit from "p-limit";
+import { newId } from "../../base/ids.js";
+import { chunkKeyPrefix } from "../../ingest/chunks/chunk-rows.js";
+import { readPolicy } from "../../objects/policy-record.js";
+import { removeKey } from "../../objects/purge.js";
+import { currentObject } from "../../objects/versions.js";
+import { enqueue } from "../../objects/work-queue.js";
+import { type Records, section } from "../../storage/ledger/records.js";
+import type { BucketContext } from "./context.js";
+import type { PurgeReply } from "./operations.js";
+import { discardAbandoned } from "./rebuild.js";
+import { atTarget, indexNameOf, targetsOf } from "./targets.js";
+
+export interface Purge {
+  readonly id: string;
+  readonly keys: readonly string[];
+  readonly atMs: number;
+}
+
+const PURGES = section<Purge>("purge");
+const PARALLEL_KEYS = 64;
+
+/** A lock on any version of any of the keys refuses it all. */
+export function beginPurge({ ledger, runtime }: BucketContext, keys: readonly string[]): Promise<Purge> {
+  return ledger.transact(async (transaction) => {
+    const purge = { id: newId(runtime), keys, atMs: runtime.clock.now() };
+    for (const key of keys) await removeKey(transaction, key, purge.atMs);
+    transaction.put(PURGES, purge.id, purge);
+    return purge;
+  });
+}
+
+export async function firstUnfinishedPurge(records: Records): Promise<Purge | undefined> {
+  for await (const [, purge] of records.scan(PURGES)) return purge;
+  return undefined;
+}
+
+export async function finishPurge(
+  context: BucketContext,
+  { id, keys, atMs }: Purge,
+): Promise<PurgeReply["removedTags"]> {
+  const { ledger, bucket, documents, access, objects } = context;
+  const limit = pLimit(PARALLEL_KEYS);
+  const names = keys.map((source) => ({ origin: bucket, source }));
+  const prefixes = names.map(chunkKeyPrefix);
+  // The record is read first: a successor that it does not name is then discarded, or has only later chunks.
+  const record = await ledger.read(readPolicy);
+  await discardAbandoned(context);
+  const targets = targetsOf(record);
+  for (const [role, target] of targets)
+    await limit.map(names, (name) => atTarget(role, target, (address) => documents.replace(address, name, [])));
+  // A key that has been written again since may have lost its new chunks too.
+  await ledger.transact(async (transaction) => {
+    for (const key of keys)
+      if (await currentObject(transaction, key)) await enqueue(transaction, key, { exists: true });
+  });
+
+  const removedTags: PurgeReply["removedTags"][number][] = [];
+  // The successor comes first, because it may take the index's name at any time.
+  if (record.building)
+    await access.erase({ ...indexNameOf(record.building), successor: record.building.uuid }, prefixes);
+  for (const [role, target] of targets) {
+    const tags = role === "building" ? [] : (await access.erase(indexNameOf(target), prefixes)).removedTags;
+    removedTags.push(...tags.map((tag) => ({ vectorBucket: target.vectorBucket, index: target.index, tag })));
+  }
+  await limit.map(keys, (key) => objects.eraseBodies(bucket, key, atMs));
+  await ledger.scrub();
+  await ledger.transact((transaction) => transaction.delete(PURGES, id));
+  return removedTags;
+}

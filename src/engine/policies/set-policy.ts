@@ -1,0 +1,123 @@
+import { isDeepStrictEqual } from "node:util";
+import { quote, refuse, SeracError } from "../../base/errors.js";
+import { newId } from "../../base/ids.js";
+import { DEFAULT_MODEL } from "../../models/models.js";
+import { checkUnicode } from "../../objects/check-input.js";
+import { MAX_KEY_BYTES } from "../../objects/limits.js";
+import {
+  type EmbeddingPolicy,
+  isSameIndex,
+  type PolicyRecord,
+  readPolicy,
+  type Target,
+  withoutPolicy,
+  writePolicy,
+} from "../../objects/policy-record.js";
+import { bucketOf } from "../../objects/versions.js";
+import { beginGeneration, isSwitching } from "../../objects/work-queue.js";
+import type { Transaction } from "../../storage/ledger/records.js";
+import { chooseChunking } from "../chunk-settings.js";
+import type { BucketContext } from "./context.js";
+import { checkOwnRowsOnly } from "./foreign-rows.js";
+import type { PolicyInput } from "./operations.js";
+import { indexNameOf } from "./targets.js";
+
+const MAX_SUFFIXES = 100;
+const MAX_FORMER_INDEXES = 32;
+
+/**
+ * Sets a policy, and makes its index if that is missing. Returns it with its defaults. With `replaces`, it does nothing
+ * unless the bucket's record is still that one.
+ */
+export async function setPolicy(
+  context: BucketContext,
+  input: PolicyInput,
+  replaces?: PolicyRecord,
+): Promise<EmbeddingPolicy> {
+  const { ledger, bucket, documents, models } = context;
+  const name = indexNameOf(input);
+  const rules = checkRules(input);
+  const before = await ledger.read(async (records) => (await bucketOf(records, bucket), readPolicy(records)));
+  if (before.isSwitching && !replaces) throw isSwitching();
+  const found = await documents.findIndex(name);
+  const embedder = models.embedder(input.model ?? found?.definition.model ?? DEFAULT_MODEL);
+  const { vectorBucket, index } = input;
+  const recipe = { vectorBucket, index, model: embedder.model, ...chooseChunking(embedder, input) };
+  const policy = { ...recipe, ...rules };
+  const wanted = { ...recipe, fingerprint: embedder.fingerprint };
+  checkRoom(before, policy);
+
+  const known = found && knownAs(before, found.uuid);
+  if (known && !isMadeAs(known, wanted)) await checkOwnRowsOnly(context, name);
+  const { uuid } = known ?? (await documents.prepareIndex(name, embedder));
+  await ledger.transact(async (transaction) => {
+    await bucketOf(transaction, bucket);
+    const record = await readPolicy(transaction);
+    if (replaces && !isDeepStrictEqual(record, replaces)) return;
+    if (record.serving?.uuid !== before.serving?.uuid && record.serving?.uuid !== uuid)
+      throw new SeracError("unavailable", `the policy of bucket ${quote(bucket)} has just changed; try again`);
+    await adopt(context, transaction, record, policy, { ...wanted, uuid }, replaces !== undefined);
+  });
+  return policy;
+}
+
+/** `wanted` has the UUID that the index has now. */
+async function adopt(
+  { runtime }: BucketContext,
+  transaction: Transaction,
+  record: PolicyRecord,
+  policy: EmbeddingPolicy,
+  wanted: Target,
+  isIndexLost: boolean,
+): Promise<void> {
+  const serving = knownAs(record, wanted.uuid) ?? wanted;
+  const goesOn = record.building && record.serving?.uuid === serving.uuid && isMadeAs(record.building, wanted);
+  const building = isMadeAs(serving, wanted)
+    ? undefined
+    : goesOn
+      ? record.building
+      : { ...wanted, uuid: newId(runtime) };
+  if (isDeepStrictEqual([record.policy, record.serving, record.building], [policy, serving, building])) return;
+  if (record.isSwitching && !isIndexLost) throw isSwitching();
+
+  const { abandoned, former } = withoutPolicy({
+    ...record,
+    building: building && goesOn ? undefined : record.building,
+  });
+  writePolicy(transaction, {
+    policy,
+    serving,
+    building,
+    abandoned,
+    former: former.filter((each) => !isSameIndex(each, serving)),
+  });
+  await beginGeneration(transaction);
+}
+
+function knownAs({ serving, former }: PolicyRecord, uuid: string): Target | undefined {
+  return [serving, ...former].find((target) => target?.uuid === uuid);
+}
+
+function isMadeAs(a: Omit<Target, "uuid">, b: Omit<Target, "uuid">): boolean {
+  return (["model", "fingerprint", "chunkSize", "chunkOverlap"] as const).every((part) => a[part] === b[part]);
+}
+
+function checkRules(input: PolicyInput): Pick<EmbeddingPolicy, "prefix" | "suffixes" | "excludeSuffixes"> {
+  const { prefix = "", suffixes = [], excludeSuffixes = [] } = input;
+  if (suffixes.length + excludeSuffixes.length > MAX_SUFFIXES)
+    refuse(`the policy has ${suffixes.length + excludeSuffixes.length} suffixes; the limit is ${MAX_SUFFIXES}`);
+  for (const suffix of [...suffixes, ...excludeSuffixes]) {
+    if (suffix === "" || suffix.startsWith("*"))
+      refuse(`suffix ${quote(suffix)} must be the end of a key, such as ".pdf"`);
+  }
+  for (const text of [prefix, ...suffixes, ...excludeSuffixes]) {
+    checkUnicode("a prefix or suffix", text);
+    if (Buffer.byteLength(text) > MAX_KEY_BYTES) refuse(`${quote(text)} is longer than any key, so it matches none`);
+  }
+  return { prefix, suffixes, excludeSuffixes };
+}
+
+function checkRoom(record: PolicyRecord, policy: EmbeddingPolicy): void {
+  if (withoutPolicy(record).former.filter((each) => !isSameIndex(each, policy)).length > MAX_FORMER_INDEXES)
+    refuse(`the bucket has fed ${MAX_FORMER_INDEXES} other indexes, which is the limit; name one of them again`);
+}

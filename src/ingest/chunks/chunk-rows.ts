@@ -1,0 +1,136 @@
+// How a chunk of a document becomes a row: its key, and the fields that say where it came from.
+import type { Json } from "../../base/json.js";
+import type { Pairs } from "../../objects/records.js";
+import { valueOf } from "../../vectors/columns.js";
+import type { SchemaInput } from "../../vectors/fields/schema.js";
+import type { Metadata, Row } from "../../vectors/row.js";
+import type { Chunk, Chunking, Extracted } from "../documents/document.js";
+
+export interface DocumentName {
+  /** Where the document lies: a bucket's name, or the URL of a folder. */
+  readonly origin: string;
+  /** Its key, or its path in the folder. */
+  readonly source: string;
+}
+
+/** One version of a document. */
+export interface SourceDocument extends DocumentName {
+  /** Changes whenever the bytes or their type do. */
+  readonly version: string;
+  readonly modifiedAtMs: number;
+  readonly size: number;
+  readonly contentType?: string;
+  readonly contentEncoding?: string;
+  readonly metadata: Pairs;
+  readonly tags: Pairs;
+  read(): AsyncIterable<Uint8Array>;
+}
+
+export interface ChunkRow {
+  readonly key: string;
+  readonly vector: Float32Array;
+  readonly metadata: Metadata;
+}
+
+/** The fields that follow from a document's version. A retag leaves them as they are. */
+const CONTENT_COLUMNS = {
+  source: "string",
+  origin: "string",
+  version: "string",
+  content_hash: "string",
+  size: "long",
+  modified: "timestamp",
+  indexed_at: "timestamp",
+  model: "string",
+  chunking: "string",
+  format: "string",
+  title: "string",
+  chunk: "long",
+  chunk_count: "long",
+  page: "long",
+  heading: "string",
+  start_offset: "long",
+  end_offset: "long",
+} as const;
+
+const SECURITY_LABEL = "security_label";
+const SECURITY_LABEL_NAME = /^security[-_]label$/i;
+const RESERVED = ["key", "_key", SECURITY_LABEL, ...Object.keys(CONTENT_COLUMNS)];
+
+export const CHUNK_SCHEMA: SchemaInput = {
+  columns: Object.entries({ ...CONTENT_COLUMNS, [SECURITY_LABEL]: "string" }).map(([name, type]) => ({ name, type })),
+};
+
+/** Every key of a document's chunks is this and a number. No row has it as its whole key. */
+export const chunkKeyPrefix = ({ origin, source }: DocumentName): string => `${origin}/${source}#`;
+export const chunkingOf = ({ chunkSize, chunkOverlap }: Chunking): string => `${chunkSize}/${chunkOverlap}`;
+
+export function fieldOf(row: Row | undefined, field: keyof typeof CONTENT_COLUMNS): Json | undefined {
+  return valueOf(row?.metadata, field);
+}
+
+export interface Provenance extends Chunking {
+  readonly model: string;
+  readonly textField: string;
+  readonly indexedAtMs: number;
+}
+
+/** The metadata of each chunk. */
+export function describeChunks(document: SourceDocument, extracted: Extracted, provenance: Provenance): Metadata[] {
+  const { source, origin, version } = document;
+  const { textField, model } = provenance;
+  const shared = {
+    source,
+    origin,
+    version,
+    content_hash: extracted.contentHash,
+    size: document.size,
+    modified: new Date(document.modifiedAtMs).toISOString(),
+    indexed_at: new Date(provenance.indexedAtMs).toISOString(),
+    model,
+    chunking: chunkingOf(provenance),
+    format: extracted.format,
+    ...(extracted.title !== undefined && { title: extracted.title }),
+    chunk_count: extracted.chunks.length,
+    ...labelsOf(document, textField),
+  };
+  return extracted.chunks.map(({ text, start, end, page, heading }: Chunk, chunk) => ({
+    ...shared,
+    chunk,
+    ...(page !== undefined && { page }),
+    ...(heading !== undefined && { heading }),
+    start_offset: start,
+    end_offset: end,
+    [textField]: text,
+  }));
+}
+
+/** Stored chunks with the document's present tags and metadata. Undefined unless they are all the chunks of its version. */
+export function relabel(
+  rows: readonly ChunkRow[],
+  document: SourceDocument,
+  textField: string,
+): ChunkRow[] | undefined {
+  const isWhole = rows.length === fieldOf(rows[0], "chunk_count");
+  if (!isWhole || rows.some((row) => fieldOf(row, "version") !== document.version)) return undefined;
+  const labels = labelsOf(document, textField);
+  const isContent = ([field]: [string, Json]): boolean => field === textField || Object.hasOwn(CONTENT_COLUMNS, field);
+  return rows.map((row) => ({
+    ...row,
+    metadata: { ...Object.fromEntries(Object.entries(row.metadata).filter(isContent)), ...labels },
+  }));
+}
+
+/** Tags and user metadata are fields under their own names. One whose name is taken gets a prefix. */
+function labelsOf({ tags, metadata }: SourceDocument, textField: string): Metadata {
+  const fields = new Map<string, string>();
+  for (const [prefix, pairs] of [["tag_", tags] as const, ["meta_", metadata] as const]) {
+    for (const [name, value] of pairs) {
+      const isLabel = SECURITY_LABEL_NAME.test(name) && !fields.has(SECURITY_LABEL);
+      let field = isLabel ? SECURITY_LABEL : name;
+      while (!isLabel && (fields.has(field) || field === textField || RESERVED.includes(field))) field = prefix + field;
+      fields.set(field, value);
+    }
+  }
+  return Object.fromEntries(fields);
+}
