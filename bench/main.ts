@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { filtersSuite } from "./filters/filters-suite.js";
+import { objectsSuite } from "./objects/objects-suite.js";
 import { OUTPUT_FOLDER } from "./paths.js";
 import { pruningSuite } from "./pruning/pruning-suite.js";
 import { relevanceSuite } from "./relevance/relevance-suite.js";
@@ -15,6 +16,7 @@ const SUITES: Record<string, (context: SuiteContext) => Promise<Outcome>> = {
   filters: filtersSuite,
   pruning: pruningSuite,
   relevance: relevanceSuite,
+  objects: objectsSuite,
 };
 
 function wholeNumberFrom(least: number): (text: string) => number {
@@ -52,7 +54,7 @@ const command = new Command("npm run bench --")
   .option("--datasets <folder>", "where to look for the data sets first (default: $SERAC_DATASETS)")
   .option("--rows <count>", "search, filters: index only the first rows", wholeNumberFrom(TOP_K))
   .option("--queries <count>", "search, filters, relevance: use only so many queries", wholeNumberFrom(1))
-  .option("--passes <count>", "search, filters: how often each setting is timed", wholeNumberFrom(1), 5)
+  .option("--passes <count>", "search, filters, objects: how often each setting is timed", wholeNumberFrom(1), 5)
   .parse();
 
 // Without a handler, the signal would end the process before its scratch folder is removed.

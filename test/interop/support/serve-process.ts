@@ -8,6 +8,7 @@ const MAIN = fileURLToPath(new URL("../../../dist/cli/main.js", import.meta.url)
 
 export interface ServeProcess {
   readonly url: string;
+  readonly pid: number;
   /** All that it has printed so far. */
   output(): string;
   /** Sends SIGKILL at once, and resolves when the process is gone. */
@@ -37,5 +38,5 @@ export async function startServeProcess(args: string[]): Promise<ServeProcess> {
     }
     closed.then(() => reject(new Error(`serac serve ended before it listened:\n${output}`)), reject);
   });
-  return { url, output: () => output, kill };
+  return { url, pid: child.pid!, output: () => output, kill };
 }
