@@ -49,7 +49,7 @@ export interface ObjectSettings extends LogSettings {
 export class ObjectStore {
   readonly buckets: Buckets;
   readonly uploads: Uploads;
-  /** Called once for each name, when this node first finds its ledger. This is the only time to set its `onChange`. */
+  /** Called once for each name, when this node first finds its ledger. Later, wrap its `onChange`; never replace it. */
   onOpen: (bucket: string, ledger: Ledger) => void = () => {};
   private readonly context: ObjectContext;
   private readonly upkeeps = new Map<string, Upkeep>();
