@@ -17,6 +17,7 @@ export abstract class Client implements Operations {
   readonly deleteTag = this.forward("deleteTag");
   readonly flush = this.forward("flush");
   readonly optimize = this.forward("optimize");
+  readonly stats = this.forward("stats");
 
   /** Resolves to the reply of the operation with that name. */
   protected abstract call(name: OperationName, request: object): Promise<unknown>;

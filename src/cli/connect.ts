@@ -4,7 +4,7 @@ import { Reporter } from "./reporter.js";
 
 /** Runs a command's work on the server or the store that its flags name. With a server, no engine is loaded. */
 export async function connected<Result>(
-  flags: IndexFlags,
+  flags: Omit<IndexFlags, "index">,
   work: (serac: Operations, reporter: Reporter) => Promise<Result>,
 ): Promise<Result> {
   const reporter = new Reporter();

@@ -28,6 +28,7 @@ const HALLMARKS: { readonly [Name in OperationName]: keyof Awaited<ReturnType<Op
   deleteTag: undefined,
   flush: "table",
   optimize: "table",
+  stats: "total",
 };
 
 /** Serac's own API on a server. It uses node:http because fetch gives up after five minutes, and optimize may not. */

@@ -5,6 +5,7 @@ import { addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } f
 import { addIngestFlags, type IngestFlags } from "./ingest-flags.js";
 import { addQueryFlags, type QueryFlags } from "./query-flags.js";
 import type { ServeFlags } from "./serve.js";
+import { addStatsFlags, type StatsFlags } from "./stats-flags.js";
 import { printable } from "./terminal-text.js";
 
 const DEFAULT_PORT = 7420;
@@ -24,6 +25,7 @@ export function buildProgram(): Command {
   addIngest(program);
   addQuery(program);
   addOptimize(program);
+  addStats(program);
   return program;
 }
 
@@ -82,6 +84,13 @@ function addOptimize(program: Command): void {
     .description("flush an index, merge its segments and build their graphs")
     .addHelpText("after", examples("serac optimize --index demo/incidents"))
     .action(async (flags: IndexFlags) => (await import("./optimize.js")).optimize(flags));
+}
+
+function addStats(program: Command): void {
+  addStatsFlags(program.command("stats"))
+    .description("show stored bytes per source byte, what they are for, and their monthly cost")
+    .addHelpText("after", examples("serac stats --index demo/incidents", "serac stats --price 0.0125 --json"))
+    .action(async (flags: StatsFlags) => (await import("./stats.js")).stats(flags));
 }
 
 function examples(...commands: string[]): string {

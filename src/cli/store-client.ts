@@ -3,6 +3,7 @@ import { quote, SeracError } from "../base/errors.js";
 import type { Engine } from "../engine/engine.js";
 import { openEngine } from "../engine/open-engine.js";
 import { Service } from "../engine/service.js";
+import { ROOTS_PREFIX } from "../objects/layout.js";
 import { openStore } from "../storage/open-store.js";
 import { BUCKETS_PREFIX } from "../vectors/layout.js";
 import { Client } from "./client.js";
@@ -43,7 +44,8 @@ export class StoreClient extends Client {
 async function holdsBuckets(flags: StoreFlags): Promise<boolean> {
   const store = await openStore(flags.store, { endpoint: flags.s3Endpoint });
   try {
-    return (await store.list(BUCKETS_PREFIX, { limit: 1 })).objects.length > 0;
+    const pages = await Promise.all([BUCKETS_PREFIX, ROOTS_PREFIX].map((prefix) => store.list(prefix, { limit: 1 })));
+    return pages.some(({ objects }) => objects.length > 0);
   } finally {
     await store.close();
   }

@@ -8,6 +8,7 @@ import type { IndexSchema, SchemaInput } from "../vectors/fields/schema.js";
 import type { AsOf, SnapshotInfo } from "../vectors/history/snapshots.js";
 import type { IndexName } from "../vectors/root.js";
 import type { Metadata, RowInput } from "../vectors/row.js";
+import type { StatsReply, StatsRequest } from "./stats/operations.js";
 
 export type QueryMode = "vector" | "keyword" | "hybrid";
 
@@ -192,6 +193,8 @@ export interface Operations {
   flush(name: IndexName): Promise<StatusReply>;
   /** Flushes, merges and builds graphs. */
   optimize(request: OptimizeRequest): Promise<StatusReply>;
+  /** What is stored for one index or for the whole store, by what it is for, and what it costs. */
+  stats(request: StatsRequest): Promise<StatsReply>;
 }
 
 export const DEFAULT_TOP_K = 10;

@@ -7,7 +7,7 @@ import { flagOr, jsonObject, list, number, satisfying, strict, vector } from "./
 /** A schema for every property, optional ones too, so that one added to an operation cannot be forgotten here. */
 type ShapeOf<Request> = { readonly [Name in keyof Required<Request>]: z.ZodType<Request[Name]> };
 type RequestOf<Name extends OperationName> = Parameters<Operations[Name]>[0];
-type InPath<Name> = Name extends "query" | "createIndex" ? never : keyof TagRequest;
+type InPath<Name> = Name extends "query" | "createIndex" | "stats" ? never : keyof TagRequest;
 
 const text = z.string().optional();
 const flag = z.boolean().optional();
@@ -77,4 +77,5 @@ export const BODIES: { readonly [Name in OperationName]: ShapeOf<Omit<RequestOf<
   deleteTag: {},
   flush: {},
   optimize: { merge: z.enum(["full", "tiers"]).optional() },
+  stats: { bucket: text, index: text, price: amount },
 };

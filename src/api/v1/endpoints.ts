@@ -28,6 +28,7 @@ export const ENDPOINTS: Readonly<Record<OperationName, Endpoint>> = {
   deleteTag: { method: "DELETE", path: `${INDEX}/tags/:tag`, status: 204 },
   flush: { method: "POST", path: `${INDEX}/flush` },
   optimize: { method: "POST", path: `${INDEX}/optimize` },
+  stats: { method: "POST", path: "/stats" },
 };
 
 // The table has these keys and no others.
