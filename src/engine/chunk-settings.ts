@@ -24,5 +24,6 @@ export function chooseChunking(embedder: Embedder, asked: Partial<Chunking>): Ch
   if (!Number.isInteger(chunkOverlap) || chunkOverlap < 0 || chunkOverlap > size / 2) {
     refuse(`"chunkOverlap" must be a whole number from 0 to half of "chunkSize" (${size}), not ${chunkOverlap}`);
   }
-  return { chunkSize: Math.min(size, maxTextTokens), chunkOverlap };
+  const chunkSize = Math.min(size, maxTextTokens);
+  return { chunkSize, chunkOverlap: Math.min(chunkOverlap, Math.floor(chunkSize / 2)) };
 }

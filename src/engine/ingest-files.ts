@@ -5,7 +5,6 @@ import { type CheckedInput, type CheckOptions, checkRows } from "../ingest/check
 import type { IngestOptions } from "../ingest/options.js";
 import type { Plan } from "../ingest/plan.js";
 import { findSource } from "../ingest/source.js";
-import { modelNamed } from "../models/catalog.js";
 import type { IndexName } from "../vectors/root.js";
 import type { Operations, StatusReply } from "./operations.js";
 
@@ -36,8 +35,6 @@ export async function ingestFiles(
   observer: IngestObserver = {},
 ): Promise<IngestResult> {
   const name = { bucket, index };
-  // A misspelt model is refused before the input is read, which may take long.
-  if (options.model !== undefined) modelNamed("embedder", options.model);
   const source = await findSource(path);
   const existing = await serac.status(name).catch((error: unknown) => {
     if (hasCode(error, "not_found")) return undefined;

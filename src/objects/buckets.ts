@@ -18,7 +18,7 @@ import {
 import { requestPass } from "./schedule.js";
 import { endUpload } from "./upload-records.js";
 import { countersOf } from "./versions.js";
-import { checkUnfollowed } from "./work-queue.js";
+import { endPolicy } from "./work-queue.js";
 
 const PARALLEL_READS = 16;
 
@@ -73,7 +73,7 @@ export class Buckets {
   /** Ends its open uploads. */
   delete(name: string): Promise<void> {
     return editBucket(this.context, name, async ({ txn, nowMs }) => {
-      await checkUnfollowed(txn);
+      await endPolicy(txn);
       const { objects, noncurrentVersions, deleteMarkers } = await countersOf(txn);
       if (objects + noncurrentVersions + deleteMarkers > 0) {
         const held = `objects: ${objects}, older versions: ${noncurrentVersions}, delete markers: ${deleteMarkers}`;

@@ -81,14 +81,14 @@ export async function removeVersion(edit: Edit, version: Version): Promise<void>
   const heir = await latestIn(edit, version.key);
   if (heir) await replaceRecord(txn, heir, { ...heir, noncurrentAtMs: undefined });
   const exists = heir !== undefined && !heir.deleteMarker;
-  if (exists || !version.deleteMarker) await enqueue(txn, version.key, { exists, nowMs });
+  if (exists || !version.deleteMarker) await enqueue(txn, version.key, { exists });
 }
 
 export async function amendObject(edit: Edit, version: ObjectVersion, change: Amendment): Promise<ObjectVersion> {
   const amended = { ...version, ...change };
   putRecord(edit.txn, amended);
   await requestExpiry(edit);
-  if (isCurrentObject(version)) await enqueue(edit.txn, version.key, { exists: true, nowMs: edit.nowMs });
+  if (isCurrentObject(version)) await enqueue(edit.txn, version.key, { exists: true });
   return amended;
 }
 
@@ -123,7 +123,7 @@ async function addLatest<V extends Version>(edit: Edit, key: string, make: (iden
   await replaceRecord(txn, undefined, version);
   await requestExpiry(edit);
   const exists = !version.deleteMarker;
-  if (exists || (latest && !latest.deleteMarker)) await enqueue(txn, key, { exists, nowMs });
+  if (exists || (latest && !latest.deleteMarker)) await enqueue(txn, key, { exists });
   return version;
 }
 

@@ -29,7 +29,7 @@ export async function removeKey(txn: Transaction, key: string, nowMs: number): P
     const { after } = await passOf(txn, chore);
     if (after === key || after?.startsWith(groupOf(key))) await setPass(txn, chore, { atMs: nowMs });
   }
-  await enqueue(txn, key, { exists: false, nowMs });
+  await enqueue(txn, key, { exists: false });
 }
 
 /** Deletes the key's garbage, and its unclaimed bodies that were begun by `beforeMs`. */

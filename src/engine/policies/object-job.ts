@@ -1,12 +1,13 @@
-import { quote, SeracError } from "../../base/errors.js";
+import { messageOf, quote, SeracError } from "../../base/errors.js";
 import type { Made } from "../../ingest/chunks/chunk-maker.js";
 import { type ChunkRow, type DocumentName, relabel, type SourceDocument } from "../../ingest/chunks/chunk-rows.js";
 import type { Fence } from "../../ingest/chunks/chunk-writer.js";
+import type { Embedder } from "../../models/embedder.js";
 import type { PolicyRecord, Target } from "../../objects/policy-record.js";
 import type { ObjectVersion } from "../../objects/records.js";
 import { readQueue, readWork, type Work } from "../../objects/work-queue.js";
 import type { StoredChunks } from "../documents.js";
-import { embedderFor } from "../embedding.js";
+import { embedderFor, type ModelSource } from "../embedding.js";
 import type { BucketContext } from "./context.js";
 import { keepIfLocked } from "./kept-chunks.js";
 import { exclusionOf } from "./rules.js";
@@ -102,7 +103,7 @@ export class ObjectJob {
       chunkSize: target.chunkSize,
       chunkOverlap: target.chunkOverlap,
       textField: stored.textField,
-      embedder: () => embedderFor(models, indexNameOf(target), stored.definition),
+      embedder: () => embedderOrWait(models, target, stored),
       stored: stored.rows,
       donors,
       signal: this.signal,
@@ -129,6 +130,15 @@ export class ObjectJob {
   private write(role: Role, target: Target, rows: readonly ChunkRow[]): Promise<boolean | undefined> {
     this.signal.throwIfAborted();
     return atTarget(role, target, (address) => this.context.documents.replace(address, this.name, rows, this.fence));
+  }
+}
+
+/** A model that this node lacks, or defines otherwise, is for the operator to put right. The object is not at fault. */
+function embedderOrWait(models: ModelSource, target: Target, { definition }: StoredChunks): Embedder {
+  try {
+    return embedderFor(models, indexNameOf(target), definition);
+  } catch (cause) {
+    throw new SeracError("unavailable", messageOf(cause), { cause });
   }
 }
 

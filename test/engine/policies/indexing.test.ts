@@ -206,6 +206,16 @@ describe("the queue", () => {
     expect(await settle().then(() => texts())).toEqual({ a: ["new"], b: ["waits"] });
   });
 
+  it("waits for a model that is defined in another way to be put right", async () => {
+    const { put, settle, status, small, expectIndexOf } = await withPolicy();
+    small.fingerprint = "other weights";
+    await put("a", "text").then(() => settle());
+    expect(await status("a")).toMatchObject({ state: "pending", reason: expect.stringContaining("not defined as") });
+    small.fingerprint = "small";
+    await settle(60 * SECOND);
+    await expectIndexOf({ a: "text" });
+  });
+
   it("fails at once an object whose text the model refuses", async () => {
     const { put, settle, status, small } = await withPolicy();
     small.before = (texts) => texts.includes("bad") && refuse("it will not take that");
