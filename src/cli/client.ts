@@ -1,8 +1,16 @@
 import type { OperationName } from "../api/v1/endpoints.js";
+import type {
+  DocumentOperations,
+  DocumentRequest,
+  PrepareDocumentsReply,
+  PrepareDocumentsRequest,
+  PutDocumentReply,
+  PutDocumentRequest,
+} from "../engine/document-operations.js";
 import type { Operations } from "../engine/operations.js";
 
 /** Serac's own API, for a client that treats all operations alike. */
-export abstract class Client implements Operations {
+export abstract class Client implements Operations, DocumentOperations {
   readonly query = this.forward("query");
   readonly queryBatch = this.forward("queryBatch");
   readonly createIndex = this.forward("createIndex");
@@ -18,6 +26,10 @@ export abstract class Client implements Operations {
   readonly flush = this.forward("flush");
   readonly optimize = this.forward("optimize");
   readonly stats = this.forward("stats");
+
+  abstract prepareDocuments(request: PrepareDocumentsRequest): Promise<PrepareDocumentsReply>;
+  abstract putDocument(request: PutDocumentRequest): Promise<PutDocumentReply>;
+  abstract deleteDocument(request: DocumentRequest): Promise<{ readonly deleted: number }>;
 
   /** Resolves to the reply of the operation with that name. */
   protected abstract call(name: OperationName, request: object): Promise<unknown>;

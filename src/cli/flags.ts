@@ -107,7 +107,7 @@ function parseIndexName(text: string): IndexName {
   return { bucket, index };
 }
 
-function parseUrl(text: string): string {
+export function parseUrl(text: string): string {
   if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
   throw new InvalidArgumentError("Give a URL that begins with http:// or https://.");
 }

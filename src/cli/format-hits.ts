@@ -1,25 +1,32 @@
 import { type Json, stringifyJson } from "../base/json.js";
 import type { QueryHit } from "../engine/operations.js";
+import { CHUNK_SCHEMA, chunkKeyPrefix } from "../ingest/chunks/chunk-rows.js";
 import { type Column, formatTable, type Table } from "./table.js";
 
 const KEY_WIDTH = 36;
 const TEXT_WIDTH = 48;
 const FIELD_WIDTH = 20;
+const PLACE_WIDTH = 24;
+/** Of the fields that every chunk has, only this one is the user's. */
+const PROVENANCE = new Set(CHUNK_SCHEMA.columns.map(({ name }) => name).filter((name) => name !== "security_label"));
 
 /**
  * One row for each hit. Only its first line has a number in the first column, so no stored text can pass for a hit.
- * Without `select`, the fields are those that fit.
+ * Without `select`, the fields are those that fit, and chunks of documents show their place instead of their provenance.
  */
 export function formatHits(hits: readonly QueryHit[], width: number, select?: readonly string[]): Table {
+  const areChunks = !select && hits.every(isChunk);
+  const keys = { heading: "key", cells: hits.map(({ key }) => key), comfortableWidth: KEY_WIDTH };
   const builtIn: Column[] = [
     { heading: "#", cells: hits.map((_, at) => String(at + 1)), isNumeric: true },
-    { heading: "key", cells: hits.map(({ key }) => key), comfortableWidth: KEY_WIDTH },
+    ...(areChunks ? placeColumns(hits) : [keys]),
     { heading: "score", cells: hits.map(({ score }) => formatMeasure(score)), isNumeric: true },
     { heading: "distance", cells: hits.map(({ distance }) => formatMeasure(distance)), isNumeric: true },
     { heading: "text", cells: hits.map(({ text }) => formatValue(text)), comfortableWidth: TEXT_WIDTH },
   ];
   const names = new Set(select ?? hits.flatMap(({ metadata }) => Object.keys(metadata)));
   const fields = [...names].flatMap((name): Column | [] => {
+    if (areChunks && PROVENANCE.has(name)) return [];
     const values = hits.map(({ metadata }) => (Object.hasOwn(metadata, name) ? metadata[name] : undefined));
     const repeats = (part: "key" | "text"): boolean =>
       values.some((value) => value !== undefined) && values.every((value, at) => value === hits[at]![part]);
@@ -30,6 +37,21 @@ export function formatHits(hits: readonly QueryHit[], width: number, select?: re
     return { heading: name, cells, isNumeric, comfortableWidth: FIELD_WIDTH, isOptional: !select };
   });
   return formatTable([...builtIn.filter(({ cells }) => cells.some((cell) => cell !== "")), ...fields], width);
+}
+
+function isChunk({ key, metadata: { origin, source, chunk } }: QueryHit): boolean {
+  return typeof origin === "string" && typeof source === "string" && key === chunkKeyPrefix({ origin, source }) + chunk;
+}
+
+function placeColumns(hits: readonly QueryHit[]): Column[] {
+  const cellsOf = (field: string): string[] => hits.map(({ metadata }) => formatValue(metadata[field]));
+  const origins = cellsOf("origin");
+  return [
+    ...(new Set(origins).size > 1 ? [{ heading: "origin", cells: origins, comfortableWidth: PLACE_WIDTH }] : []),
+    { heading: "source", cells: cellsOf("source"), comfortableWidth: PLACE_WIDTH },
+    { heading: "page", cells: cellsOf("page"), isNumeric: true },
+    { heading: "heading", cells: cellsOf("heading"), comfortableWidth: PLACE_WIDTH },
+  ];
 }
 
 function formatMeasure(value: number | undefined): string {

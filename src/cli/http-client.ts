@@ -1,15 +1,20 @@
-import * as http from "node:http";
-import * as https from "node:https";
-import { text as readText } from "node:stream/consumers";
 import { ENDPOINTS, type OperationName } from "../api/v1/endpoints.js";
 import { isErrorCode } from "../api/v1/errors.js";
-import { messageOf, SeracError } from "../base/errors.js";
+import { SeracError } from "../base/errors.js";
 import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../base/json.js";
+import type {
+  DocumentRequest,
+  PrepareDocumentsReply,
+  PrepareDocumentsRequest,
+  PutDocumentReply,
+  PutDocumentRequest,
+} from "../engine/document-operations.js";
 import type { Operations } from "../engine/operations.js";
-import { errnoOf } from "../storage/system-error.js";
+import type { Pairs } from "../objects/records.js";
+import type { IndexName } from "../vectors/root.js";
 import { Client } from "./client.js";
+import { type Payload, send } from "./http-request.js";
 
-const CONNECT_TIMEOUT_MS = 10_000;
 const NO_CONTENT = 204;
 
 /** A property of each reply, by which Serac is told from another server that answers in JSON. */
@@ -31,13 +36,28 @@ const HALLMARKS: { readonly [Name in OperationName]: keyof Awaited<ReturnType<Op
   stats: "total",
 };
 
-/** Serac's own API on a server. It uses node:http because fetch gives up after five minutes, and optimize may not. */
+/** Serac's own API on a server. */
 export class HttpClient extends Client {
   private readonly endpoint: URL;
 
   constructor(endpoint: string) {
     super();
     this.endpoint = new URL(endpoint);
+  }
+
+  prepareDocuments({ bucket, index, ...body }: PrepareDocumentsRequest): Promise<PrepareDocumentsReply> {
+    return this.exchange("POST", `${documentsOf({ bucket, index })}/prepare`, "chunkSize", stringifyJson(body));
+  }
+
+  putDocument(request: PutDocumentRequest): Promise<PutDocumentReply> {
+    const { bucket, index, size, read, signal, modifiedAtMs, metadata, tags, ...named } = request;
+    const modified = modifiedAtMs === undefined ? undefined : new Date(modifiedAtMs).toISOString();
+    const query = queryOf({ ...named, modified, metadata: jsonOfPairs(metadata), tags: jsonOfPairs(tags) });
+    return this.exchange("PUT", `${documentsOf({ bucket, index })}?${query}`, "state", { size, read, signal });
+  }
+
+  deleteDocument({ bucket, index, ...named }: DocumentRequest): Promise<{ deleted: number }> {
+    return this.exchange("DELETE", `${documentsOf({ bucket, index })}?${queryOf(named)}`, "deleted");
   }
 
   protected async call(name: OperationName, request: object): Promise<unknown> {
@@ -48,13 +68,18 @@ export class HttpClient extends Client {
       delete body[property];
       return encodeURIComponent(value);
     });
-    const path = `${this.endpoint.pathname.replace(/\/+$/, "")}/v1${route}`;
     const json = method === "POST" || method === "PUT" ? stringifyJson(body) : undefined;
-    const { status, text } = await send(method, new URL(this.endpoint.origin), path, json);
+    return this.exchange(method, route, HALLMARKS[name], json);
+  }
+
+  private async exchange<Reply>(method: string, route: string, hallmark?: string, payload?: Payload): Promise<Reply> {
+    const path = `${this.endpoint.pathname.replace(/\/+$/, "")}/v1${route}`;
+    const { status, text } = await send(method, new URL(this.endpoint.origin), path, payload);
 
     const reply = objectIn(text);
-    const hallmark = HALLMARKS[name];
-    if (hallmark ? status < 300 && reply && Object.hasOwn(reply, hallmark) : status === NO_CONTENT) return reply;
+    // With its hallmark, it is what the service answered.
+    if (hallmark ? status < 300 && reply && Object.hasOwn(reply, hallmark) : status === NO_CONTENT)
+      return reply as Reply;
     const { code, message } = isJsonObject(reply?.error) ? reply.error : {};
     if (typeof message === "string") throw new SeracError(isErrorCode(code) ? code : "unavailable", message);
     throw new SeracError(
@@ -62,6 +87,19 @@ export class HttpClient extends Client {
       `${this.endpoint.origin}${path} answered with status ${status}, and not as Serac does; check that --endpoint is what "serac serve" printed`,
     );
   }
+}
+
+function documentsOf({ bucket, index }: IndexName): string {
+  return `/indexes/${encodeURIComponent(bucket)}/${encodeURIComponent(index)}/documents`;
+}
+
+function queryOf(parameters: Record<string, string | number | undefined>): string {
+  const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+  return new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)])).toString();
+}
+
+function jsonOfPairs(pairs: Pairs = []): string | undefined {
+  return pairs.length > 0 ? stringifyJson(Object.fromEntries(pairs)) : undefined;
 }
 
 interface WithVectors {
@@ -87,36 +125,4 @@ function objectIn(text: string): JsonObject | undefined {
   } catch {
     return undefined;
   }
-}
-
-/** The path is sent as it is. As part of a URL, a tag named ".." would lead to another route. */
-function send(method: string, url: URL, path: string, body?: string): Promise<{ status: number; text: string }> {
-  const isSecure = url.protocol === "https:";
-  const headers = body === undefined ? {} : { "content-type": "application/json" };
-  return new Promise((resolve, reject) => {
-    let isConnected = false;
-    const fail = (cause: unknown): void => reject(failureOf(url, isConnected, cause));
-    // A connection of its own: calls are few and long, and a kept one may be closed just as it is used again.
-    const request = (isSecure ? https : http).request(url, { method, path, headers, agent: false }, (response) => {
-      readText(response).then((text) => resolve({ status: response.statusCode ?? 0, text }), fail);
-    });
-    const timer = setTimeout(() => request.destroy(new Error("timed out")), CONNECT_TIMEOUT_MS).unref();
-    request.on("socket", (socket) => {
-      socket.once(isSecure ? "secureConnect" : "connect", () => {
-        isConnected = true;
-        clearTimeout(timer);
-        socket.setKeepAlive(true, CONNECT_TIMEOUT_MS);
-      });
-    });
-    request.on("error", fail).end(body);
-  });
-}
-
-function failureOf({ origin }: URL, isConnected: boolean, cause: unknown): SeracError {
-  const reason = errnoOf(cause) ?? messageOf(cause);
-  return isConnected
-    ? new SeracError("unknown_outcome", `the connection to ${origin} ended before its answer (${reason})`, { cause })
-    : new SeracError("unavailable", `cannot reach ${origin} (${reason}); start "serac serve", or check --endpoint`, {
-        cause,
-      });
 }

@@ -1,27 +1,57 @@
-import { quote } from "../base/errors.js";
+import { quote, refuse, unless } from "../base/errors.js";
 import { ingestFiles, type IngestObserver } from "../engine/ingest-files.js";
 import type { CheckedInput } from "../ingest/check-rows.js";
+import { CHUNK_SCHEMA } from "../ingest/chunks/chunk-rows.js";
+import { guessKind, type InputKind } from "../ingest/origins/input-kind.js";
 import type { Plan } from "../ingest/plan.js";
 import { FORMAT_NAMES } from "../ingest/source.js";
+import type { Client } from "./client.js";
 import { connected } from "./connect.js";
-import type { IngestFlags } from "./ingest-flags.js";
+import { ingestDocuments, originOptionsOf } from "./ingest-documents.js";
+import type { IngestFlags, KindChoice } from "./ingest-flags.js";
 import type { Reporter } from "./reporter.js";
 import { countOf } from "./terminal-text.js";
 
 const MAX_LISTED = 10;
 
-export async function ingest(path: string, flags: IngestFlags): Promise<void> {
+export function ingest(path: string, flags: IngestFlags, choice: KindChoice | undefined): Promise<void> {
+  const work = async (serac: Client, reporter: Reporter): Promise<void> => {
+    const kind = choice?.kind ?? (await chooseKind(path, flags, serac));
+    const why = choice
+      ? `, because of ${choice.by}`
+      : `; --as ${kind === "rows" ? "documents" : "rows"} overrules that`;
+    if (!flags.as) reporter.notice(`Reading ${quote(path)} as ${kind}${why}.`);
+    if (kind === "rows") await ingestRows(path, flags, serac, reporter);
+    else if (!(await ingestDocuments(path, flags, serac, reporter))) process.exitCode = 1;
+  };
+  return connected(flags, work, { background: flags.watch });
+}
+
+async function chooseKind(path: string, flags: IngestFlags, serac: Client): Promise<InputKind> {
+  const guess = await guessKind(path, originOptionsOf(flags));
+  if (guess === "documents") return guess;
+  // A later run must not change its mind because files have come and gone.
+  const status = await serac.status(flags.index).catch(unless("not_found"));
+  const declared = new Set(status?.schema?.columns.map(({ name }) => name));
+  if (CHUNK_SCHEMA.columns.every(({ name }) => declared.has(name))) return "documents";
+  if (guess === "rows") return guess;
+  return refuse(
+    `${quote(path)} holds ${countOf(guess.rows, "file")} of rows and ${countOf(guess.documents, "document")}; ` +
+      "give --as rows to load each row, or --as documents to index each file",
+  );
+}
+
+async function ingestRows(path: string, flags: IngestFlags, serac: Client, reporter: Reporter): Promise<void> {
   const { index, column: columns, ...options } = flags;
-  const { upserted, status } = await connected(flags, async (serac, reporter) => {
-    const result = await ingestFiles(serac, { ...options, ...index, path, columns }, observerFor(reporter));
-    result.warnings.forEach((warning) => reporter.warn(warning));
-    if (result.truncated > 0) {
-      reporter.warn(
-        `${countOf(result.truncated, "row")} outran the model's window; such a text is stored whole, but found by its beginning only`,
-      );
-    }
-    return result;
-  });
+  const request = { ...options, ...index, path, columns };
+  const { upserted, status, warnings, truncated } = await ingestFiles(serac, request, observerFor(reporter));
+  warnings.forEach((warning) => reporter.warn(warning));
+  if (truncated > 0) {
+    reporter.warn(
+      `${countOf(truncated, "row")} outran the model's window; such a text is stored whole, but found by its beginning only`,
+    );
+  }
+  reporter.clear();
   process.stdout.write(
     `Loaded ${countOf(upserted, "row")} into ${index.bucket}/${index.index}, which now has ${countOf(status.rows, "row")}.\n`,
   );

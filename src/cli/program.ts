@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } from "./flags.js";
-import { addIngestFlags, type IngestFlags } from "./ingest-flags.js";
+import { addIngestFlags, type IngestFlags, kindOfFlags } from "./ingest-flags.js";
 import { addQueryFlags, type QueryFlags } from "./query-flags.js";
 import type { ServeFlags } from "./serve.js";
 import { addStatsFlags, type StatsFlags } from "./stats-flags.js";
@@ -49,18 +49,26 @@ function addServe(program: Command): void {
 
 function addIngest(program: Command): void {
   addIngestFlags(addIndexFlags(program.command("ingest")))
-    .description("load the rows of files into an index, which is made if it is missing")
-    .argument("<path>", "a CSV, TSV, JSON, JSONL, Parquet or Arrow file, plain or gzipped, or a folder of them")
+    .description("index documents where they lie, or load the rows of files; a missing index is made")
+    .argument(
+      "<path>",
+      "a folder, a file or s3://bucket/prefix of documents; or a CSV, JSON, Parquet or Arrow file or folder",
+    )
     .addHelpText(
       "after",
       examples(
+        "serac ingest docs/ --index team/handbook --exclude drafts --watch",
+        "serac ingest s3://reports/2026 --index team/reports --include '*.pdf'",
         INGEST_EXAMPLE,
         "serac ingest events.csv.gz --index weather/events --partition-by 'month(date)' --column zip:string",
         "serac ingest photos.parquet --index shop/photos --vector clip --metric dot",
         "serac ingest exports/ --index support/tickets --text summary --key ticket --endpoint http://127.0.0.1:7420",
       ),
     )
-    .action(async (path: string, flags: IngestFlags) => (await import("./ingest.js")).ingest(path, flags));
+    .action(async (path: string, flags: IngestFlags, command: Command) => {
+      const choice = kindOfFlags(command, path);
+      await (await import("./ingest.js")).ingest(path, flags, choice);
+    });
 }
 
 function addQuery(program: Command): void {

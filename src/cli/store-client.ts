@@ -1,5 +1,13 @@
 import { type OperationName, perform } from "../api/v1/endpoints.js";
 import { quote, SeracError } from "../base/errors.js";
+import type {
+  DocumentRequest,
+  PrepareDocumentsReply,
+  PrepareDocumentsRequest,
+  PutDocumentReply,
+  PutDocumentRequest,
+} from "../engine/document-operations.js";
+import { DocumentService } from "../engine/document-service.js";
 import type { Engine } from "../engine/engine.js";
 import { openEngine } from "../engine/open-engine.js";
 import { Service } from "../engine/service.js";
@@ -12,32 +20,51 @@ import type { StoreFlags } from "./flags.js";
 import type { Reporter } from "./reporter.js";
 
 /**
- * Serac's own API on a store, with no server, for one call at a time. Opening an engine writes to its store, so only
- * `createIndex` opens one where there is no store yet: a mistyped folder or a bad input leaves nothing behind.
+ * Serac's own API on a store, with no server. Opening an engine writes to its store, so only a call that makes an index
+ * opens one where there is no store yet: a mistyped folder or a bad input leaves nothing behind.
  */
 export class StoreClient extends Client {
-  private engine: Engine | undefined;
+  private engine: Promise<Engine> | undefined;
 
+  /** With `background`, the indexes that it uses are flushed and merged as a server would do it. */
   constructor(
     private readonly flags: StoreFlags,
     private readonly reporter: Reporter,
+    private readonly background = false,
   ) {
     super();
   }
 
+  async prepareDocuments(request: PrepareDocumentsRequest): Promise<PrepareDocumentsReply> {
+    return new DocumentService(await this.open(true)).prepareDocuments(request);
+  }
+
+  async putDocument(request: PutDocumentRequest): Promise<PutDocumentReply> {
+    return new DocumentService(await this.open(true)).putDocument(request);
+  }
+
+  async deleteDocument(request: DocumentRequest): Promise<{ deleted: number }> {
+    return new DocumentService(await this.open(false)).deleteDocument(request);
+  }
+
   async close(): Promise<void> {
-    await this.engine?.close();
+    // Whoever asked for an engine that did not open has been told why.
+    await (await this.engine?.catch(() => undefined))?.close();
   }
 
   protected async call(name: OperationName, request: object): Promise<unknown> {
-    if (!this.engine && name !== "createIndex" && !(await holdsBuckets(this.flags))) {
+    return perform(new Service(await this.open(name === "createIndex")), name, request);
+  }
+
+  private async open(mayCreate: boolean): Promise<Engine> {
+    const { flags, reporter, background } = this;
+    if (!this.engine && !mayCreate && !(await holdsBuckets(flags))) {
       throw new SeracError(
         "not_found",
-        `there is no Serac data in ${quote(this.flags.store)}; load some with "serac ingest", or give --store or --endpoint`,
+        `there is no Serac data in ${quote(flags.store)}; load some with "serac ingest", or give --store or --endpoint`,
       );
     }
-    this.engine ??= await openEngine({ ...engineOptionsOf(this.flags, this.reporter), background: false });
-    return perform(new Service(this.engine), name, request);
+    return (this.engine ??= openEngine({ ...engineOptionsOf(flags, reporter), background }));
   }
 }
 

@@ -20,7 +20,7 @@ export interface Place {
   readonly isBinary?: boolean;
 }
 
-const DATA_NAME = /\.(csv|tsv|tab|psv|json|jsonl|ndjson|parquet|arrows?|feather|ipc)(\.gz)?$/i;
+export const DATA_NAME = /\.(csv|tsv|tab|psv|json|jsonl|ndjson|parquet|arrows?|feather|ipc)(\.gz)?$/i;
 export const FORMAT_NAMES = "CSV, TSV, JSON, JSONL, Parquet or Arrow";
 /** Puts part-9 before part-10, since the later of two rows with one key wins. */
 const NAME_ORDER = new Intl.Collator("en", { numeric: true });

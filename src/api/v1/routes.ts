@@ -1,10 +1,12 @@
 import type { FastifyInstance } from "fastify";
 import { quote, SeracError } from "../../base/errors.js";
+import { DocumentService } from "../../engine/document-service.js";
 import type { Engine } from "../../engine/engine.js";
 import { Service } from "../../engine/service.js";
 import { describeFailure, type OnNotice } from "../error-replies.js";
 import { arrowRoutes } from "./arrow-routes.js";
 import { BODIES } from "./bodies.js";
+import { documentRoutes } from "./document-routes.js";
 import { ENDPOINTS, OPERATION_NAMES, perform } from "./endpoints.js";
 import { errorReplyOf } from "./errors.js";
 import { policyRoutes } from "./policy-routes.js";
@@ -33,6 +35,7 @@ export async function v1Routes(
 
   await app.register(arrowRoutes, { engine, service, onNotice });
   await app.register(policyRoutes, { policies: engine.policies });
+  await app.register(documentRoutes, { documents: new DocumentService(engine) });
   for (const name of OPERATION_NAMES) {
     const { method, path, status = 200 } = ENDPOINTS[name];
     const schema = strict(BODIES[name]);
