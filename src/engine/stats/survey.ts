@@ -2,12 +2,12 @@ import pLimit from "p-limit";
 import { hasCode, unless } from "../../base/errors.js";
 import type { ObjectStore } from "../../objects/object-store.js";
 import type { Store } from "../../storage/store.js";
+import { listDropped } from "../../vectors/catalog/dropped-data.js";
 import type { Indexes } from "../../vectors/catalog/indexes.js";
 import { OpenIndexes } from "../../vectors/catalog/open-indexes.js";
 import type { VectorContext } from "../../vectors/context.js";
 import { dataPrefix } from "../../vectors/layout.js";
 import type { IndexName, IndexRef } from "../../vectors/root.js";
-import { listDropped } from "../../vectors/storage-use/dropped-names.js";
 import type { VectorIndex } from "../../vectors/vector-index.js";
 import { bucketPrefixes, measureBucket, type MeasuredBucket, readCounters } from "./measure-bucket.js";
 import { measureClosedIndex, type MeasuredIndex, measureIndex } from "./measure-index.js";
@@ -115,7 +115,7 @@ export class Survey {
   private async withDropped(found: readonly FoundIndex[], only?: IndexName): Promise<FoundIndex[]> {
     const { store } = this.context.vectors;
     const measured = new Set(found.map(({ uuid }) => uuid));
-    const wanted = (await listDropped(store)).filter(
+    const wanted = (await listDropped(this.context.vectors)).filter(
       ({ name, uuid }) => !measured.has(uuid) && (!only || (name.bucket === only.bucket && name.index === only.index)),
     );
     const dropped = await pLimit(PARALLEL_INDEXES).map(wanted, async ({ name, uuid }): Promise<FoundIndex> => {

@@ -1,3 +1,4 @@
+import { unless } from "../../base/errors.js";
 import { decodeCheckedJson, encodeCheckedJson } from "../../storage/checked-json.js";
 import { RootPointer } from "../../storage/root-pointer.js";
 import { deleteUnder, listAll } from "../../storage/store.js";
@@ -92,6 +93,16 @@ export async function eraseDroppedData(context: VectorContext, { bucket, index }
   }
   // Another node may have removed the reminder of an index whose blocks this one has only just let go of.
   await segments.objects.wipe([], new Set());
+}
+
+/** The indexes whose data waits for removal. A damaged reminder names none. */
+export async function listDropped(context: VectorContext): Promise<Pick<Marker, "name" | "uuid">[]> {
+  const dropped: Marker[] = [];
+  for await (const { key } of listAll(context.store, DROPPED_PREFIX)) {
+    const marker = await readMarker(context, key).catch(unless("corrupt"));
+    if (marker) dropped.push(marker);
+  }
+  return dropped;
 }
 
 async function readMarker({ store }: VectorContext, key: string): Promise<Marker | undefined> {
