@@ -1,3 +1,4 @@
+import { decodeMetadataValue } from "../api/s3/header-text.js";
 import { quote } from "../base/errors.js";
 import { OriginSync, SYNC_STATES, type SyncCounts, type SyncObserver } from "../engine/origin-sync.js";
 import { watchOrigin } from "../engine/origin-watch.js";
@@ -18,8 +19,8 @@ const NAMED_PER_CAUSE = 3;
 export function originOptionsOf(flags: IngestFlags): OriginOptions {
   const { include, exclude, store, s3Endpoint, sourceEndpoint: endpoint = s3Endpoint } = flags;
   const ownFolders = [store, flags.cacheFolder, flags.modelFolder].filter((folder) => folder !== undefined);
-  const isOnSameServer = isS3Url(store) && endpoint === s3Endpoint;
-  return { include, exclude, endpoint, ownFolders, ownStore: isOnSameServer ? store : undefined };
+  const ownStore = isS3Url(store) && endpoint === s3Endpoint ? store : undefined;
+  return { include, exclude, endpoint, ownFolders, ownStore, decodeMetadata: decodeMetadataValue };
 }
 
 /** False if a document failed. */

@@ -4,7 +4,7 @@ import type { CheckedInput } from "../ingest/check-rows.js";
 import { CHUNK_SCHEMA } from "../ingest/chunks/chunk-rows.js";
 import { guessKind, type InputKind } from "../ingest/origins/input-kind.js";
 import type { Plan } from "../ingest/plan.js";
-import { FORMAT_NAMES } from "../ingest/source.js";
+import { DATA_NAME, FORMAT_NAMES } from "../ingest/source.js";
 import type { Client } from "./client.js";
 import { connected } from "./connect.js";
 import { ingestDocuments, originOptionsOf } from "./ingest-documents.js";
@@ -20,7 +20,8 @@ export function ingest(path: string, flags: IngestFlags, choice: KindChoice | un
     const why = choice
       ? `, because of ${choice.by}`
       : `; --as ${kind === "rows" ? "documents" : "rows"} overrules that`;
-    if (!flags.as) reporter.notice(`Reading ${quote(path)} as ${kind}${why}.`);
+    const isPlain = flags.as !== undefined || (kind === "rows" && DATA_NAME.test(path));
+    if (!isPlain) reporter.notice(`Reading ${quote(path)} as ${kind}${why}.`);
     if (kind === "rows") await ingestRows(path, flags, serac, reporter);
     else if (!(await ingestDocuments(path, flags, serac, reporter))) process.exitCode = 1;
   };
@@ -28,13 +29,12 @@ export function ingest(path: string, flags: IngestFlags, choice: KindChoice | un
 }
 
 async function chooseKind(path: string, flags: IngestFlags, serac: Client): Promise<InputKind> {
-  const guess = await guessKind(path, originOptionsOf(flags));
-  if (guess === "documents") return guess;
-  // A later run must not change its mind because files have come and gone.
-  const status = await serac.status(flags.index).catch(unless("not_found"));
-  const declared = new Set(status?.schema?.columns.map(({ name }) => name));
-  if (CHUNK_SCHEMA.columns.every(({ name }) => declared.has(name))) return "documents";
-  if (guess === "rows") return guess;
+  const guess = await guessKind(path, originOptionsOf(flags), async () => {
+    const status = await serac.status(flags.index).catch(unless("not_found"));
+    const declared = new Set(status?.schema?.columns.map(({ name }) => name));
+    return CHUNK_SCHEMA.columns.every(({ name }) => declared.has(name));
+  });
+  if (typeof guess === "string") return guess;
   return refuse(
     `${quote(path)} holds ${countOf(guess.rows, "file")} of rows and ${countOf(guess.documents, "document")}; ` +
       "give --as rows to load each row, or --as documents to index each file",

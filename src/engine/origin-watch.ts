@@ -30,23 +30,30 @@ export async function watchOrigin(origin: Origin, sync: OriginSync, options: Wat
   });
   let hasBegun = false;
   let trouble: string | undefined;
-  for (let retryMs = FIRST_RETRY_MS; !signal.aborted;) {
-    let mustRetry = false;
-    const observer: SyncObserver = {
-      ...options,
-      onPlanned: () => (hasBegun = true),
-      onProblem: (problem) => ((mustRetry ||= problem.isKept), options.onProblem?.(problem)),
-    };
+  let waitMs = intervalMs;
+  const retrySoon = (): void => void (waitMs = Math.min(FIRST_RETRY_MS, intervalMs));
+  const observer: SyncObserver = {
+    onProgress: options.onProgress,
+    onPlanned: () => (hasBegun = true),
+    onProblem(problem) {
+      if (problem.isKept) retrySoon();
+      options.onProblem?.(problem);
+    },
+  };
+  while (!signal.aborted) {
+    // A new failure is tried again soon, and then less and less often while it lasts.
+    waitMs = Math.min(waitMs * 2, intervalMs);
     try {
-      options.onPass(await sync.run(observer, signal));
+      const counts = await sync.run(observer, signal);
+      if (counts.failed === 0) waitMs = intervalMs;
       trouble = undefined;
+      options.onPass(counts);
     } catch (error) {
       if (!hasBegun || !(error instanceof SeracError || (error instanceof Error && "syscall" in error))) throw error;
+      if (trouble === undefined) retrySoon();
       if (error.message !== trouble) options.onTrouble((trouble = error.message));
-      mustRetry = true;
     }
-    await alarm.wait(mustRetry ? Math.min(retryMs, intervalMs) : intervalMs);
-    retryMs = mustRetry ? retryMs * 2 : FIRST_RETRY_MS;
+    await alarm.wait(waitMs);
   }
 }
 

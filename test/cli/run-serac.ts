@@ -15,7 +15,7 @@ export interface RunOptions {
   readonly script?: string;
 }
 
-function start(args: string[], { cwd, env, script = "main.js" }: RunOptions) {
+export function start(args: string[], { cwd, env, script = "main.js" }: RunOptions) {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("SERAC_"));
   const child = spawn(process.execPath, [join(ROOT, "dist/cli", script), ...args], {
     cwd,

@@ -21,14 +21,31 @@ const MAJORITY = 2;
 const HEAD_BYTES = 32 * KIB;
 const LAST_LINES = 5;
 
-/** A folder with many of both kinds gives their numbers. */
-export async function guessKind(path: string, options: OriginOptions = {}): Promise<InputKind | Census> {
+/**
+ * A folder with many of both kinds gives their numbers. An index that holds documents settles any input that can be read
+ * as documents, so that a later run does not change its mind because files have come and gone.
+ */
+export async function guessKind(
+  path: string,
+  options: OriginOptions = {},
+  holdsDocuments: () => Promise<boolean> = async () => false,
+): Promise<InputKind | Census> {
   const found = path === "-" ? undefined : await stat(path).catch((cause) => Promise.reject(unreadable(path, cause)));
-  if (!found?.isDirectory()) return found?.isFile() ? kindOfFile(path) : "rows";
-  const origin = await openOrigin(path, options);
+  if (!found?.isDirectory() && !found?.isFile()) return "rows";
+  const names = found.isFile() ? [basename(path)] : await namesIn(path, options);
+  const guess = found.isFile() ? await kindOfFile(path) : winnerOf(censusOf(names));
+  if (guess === "documents" || names.every((name) => formatOfName(name) === undefined)) return guess;
+  return (await holdsDocuments()) ? "documents" : guess;
+}
+
+async function namesIn(folder: string, options: OriginOptions): Promise<string[]> {
+  const origin = await openOrigin(folder, options);
   const { entries, skipped } = await origin.list().finally(() => origin.close());
   // Rows may be read through a link that leads out of the folder.
-  const census = censusOf([...entries, ...skipped].map(({ source }) => basename(source)));
+  return [...entries, ...skipped].map(({ source }) => basename(source));
+}
+
+function winnerOf(census: Census): InputKind | Census {
   if (census.documents >= census.rows * MAJORITY) return "documents";
   return census.rows >= census.documents * MAJORITY ? "rows" : census;
 }

@@ -6,6 +6,11 @@ import { type ConnectionOptions, S3Connection } from "../../storage/s3/connectio
 import { explain, type Failure } from "../../storage/s3/failures.js";
 import { DocumentChanged, type OpenDocument } from "./origin.js";
 
+export interface BucketOptions extends ConnectionOptions {
+  /** Turns the header of a metadata value into its text. */
+  readonly decodeMetadata?: (header: string) => string;
+}
+
 export interface ListedObject {
   readonly key: string;
   readonly etag: string;
@@ -31,7 +36,7 @@ export class S3Bucket {
 
   constructor(
     readonly name: string,
-    options: ConnectionOptions,
+    private readonly options: BucketOptions,
   ) {
     this.connection = new S3Connection(options);
   }
@@ -75,7 +80,7 @@ export class S3Bucket {
       size,
       contentType: reply.value.ContentType,
       contentEncoding: reply.value.ContentEncoding,
-      metadata: Object.entries(Metadata),
+      metadata: Object.entries(Metadata).map(([name, value]) => [name, this.options.decodeMetadata?.(value) ?? value]),
       tags: await this.tagsOf(key),
       read: () => this.read(key, etag, size),
     };

@@ -1,10 +1,9 @@
 import { quote, refuse } from "../../base/errors.js";
-import type { ConnectionOptions } from "../../storage/s3/connection.js";
 import type { Entry, Listing, Origin } from "./origin.js";
 import type { PathRules } from "./path-rules.js";
-import { type ListedObject, S3Bucket, versionOf } from "./s3-bucket.js";
+import { type BucketOptions, type ListedObject, S3Bucket, versionOf } from "./s3-bucket.js";
 
-export interface S3OriginOptions extends ConnectionOptions {
+export interface S3OriginOptions extends BucketOptions {
   readonly rules: PathRules;
   /** Serac's own store, as an `s3://` URL, if it is on the same server. */
   readonly ownStore?: string;
