@@ -3,7 +3,6 @@ import { KIB } from "../base/bytes.js";
 import { quote, refuse } from "../base/errors.js";
 import { newId } from "../base/ids.js";
 import { type ChunkRow, type DocumentName, fieldOf } from "../ingest/chunks/chunk-rows.js";
-import type { Chunking } from "../ingest/documents/document.js";
 import type { Embedder } from "../models/embedder.js";
 import { DEFAULT_MODEL } from "../models/models.js";
 import { bucketNameProblem } from "../objects/check-input.js";
@@ -31,7 +30,7 @@ export class DocumentService implements DocumentOperations {
   async prepareDocuments(request: PrepareDocumentsRequest): Promise<PrepareDocumentsReply> {
     const { bucket, index } = request;
     const embedder = await this.embedderOf(request);
-    const chunking = chunkingFor(embedder, request);
+    const chunking = chooseChunking(embedder, request);
     await this.engine.documents.prepareIndex({ bucket, index }, embedder);
     return { model: embedder.model, ...chunking };
   }
@@ -45,7 +44,7 @@ export class DocumentService implements DocumentOperations {
     checkText("version", version);
     const embedder = await this.embedderOf(request);
     // Checked before the index is made, so that a refusal leaves nothing behind.
-    if (request.chunkSize !== undefined || request.chunkOverlap !== undefined) chunkingFor(embedder, request);
+    if (request.chunkSize !== undefined || request.chunkOverlap !== undefined) chooseChunking(embedder, request);
     const { uuid } = await documents.prepareIndex({ bucket, index }, embedder);
     const address = { bucket, index, uuid };
 
@@ -56,7 +55,7 @@ export class DocumentService implements DocumentOperations {
     const name = isTakenOver ? asked : holder;
     const made = await documents.maker.make({
       document: { ...name, version, modifiedAtMs, size, contentType, contentEncoding, metadata, tags, read },
-      ...chunkingFor(embedder, inheritChunking(request, parseChunking(fieldOf(rows[0], "chunking")))),
+      ...chooseChunking(embedder, inheritChunking(request, parseChunking(fieldOf(rows[0], "chunking")))),
       textField,
       embedder: () => embedder,
       stored: isTakenOver ? [] : rows,
@@ -87,12 +86,6 @@ export class DocumentService implements DocumentOperations {
     const { documents, models } = this.engine;
     return models.embedder(model ?? (await documents.findIndex({ bucket, index }))?.definition.model ?? DEFAULT_MODEL);
   }
-}
-
-/** The result can be asked for again, even if the size was lowered to the model's window. */
-function chunkingFor(embedder: Embedder, asked: Partial<Chunking>): Chunking {
-  const { chunkSize, chunkOverlap } = chooseChunking(embedder, asked);
-  return { chunkSize, chunkOverlap: Math.min(chunkOverlap, Math.floor(chunkSize / 2)) };
 }
 
 function holderOf([first]: readonly ChunkRow[]): DocumentName | undefined {

@@ -4,9 +4,10 @@ import type { Engine } from "../../engine/engine.js";
 import type { Operations } from "../../engine/operations.js";
 import type { IndexName } from "../../vectors/root.js";
 import { describeFailure, type OnNotice } from "../error-replies.js";
-import { earlyAnswer, ResponseStream, streamBody } from "../streaming.js";
+import { ResponseStream, streamBody } from "../streaming.js";
 import { BODIES } from "./bodies.js";
 import { checkParameters, parseBody, strict } from "./schemas.js";
+import { leaveBodiesUnread } from "./unread-bodies.js";
 
 interface OnIndex {
   Params: IndexName;
@@ -47,14 +48,8 @@ export async function arrowRoutes(app: FastifyInstance, options: ArrowRouteOptio
   });
 }
 
-/** In a scope of its own, where bodies are left unread. As on the other routes, the content type is not looked at. */
+/** In a scope of its own, since its body is left unread. */
 async function loadRoute(app: FastifyInstance, { engine, service }: ArrowRouteOptions): Promise<void> {
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", (_, __, done) => done(null));
-  app.addHook("onSend", async ({ raw }, reply, payload) => {
-    if (raw.complete || typeof payload !== "string") return payload;
-    reply.header("content-length", Buffer.byteLength(payload));
-    return earlyAnswer(raw, payload);
-  });
+  leaveBodiesUnread(app);
   app.post<OnIndex>(`${INDEX}/load`, ({ params, raw }) => loadStream(engine, service, params, streamBody(raw)));
 }
