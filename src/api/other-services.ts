@@ -11,7 +11,7 @@ type Routes = Parameters<ReturnType<Constraint["storage"]>["set"]>[1];
 
 const NAMED_SERVICES = ["s3", "s3tables"];
 const ANY_OTHER = "other";
-const NOT_SERVED = [...NAMED_SERVICES, ANY_OTHER];
+const NOT_SERVED = ["s3tables", ANY_OTHER];
 
 /** Routes without this constraint take the requests that are unsigned or signed for S3 Vectors, and only those. */
 export const awsService: Constraint = {
@@ -41,6 +41,6 @@ function answerNotServed(request: FastifyRequest, reply: FastifyReply): void {
   sendAwsError(reply, {
     status: 501,
     name: "NotImplemented",
-    message: `the request is signed for AWS service ${quote(service)}, which is not served here; Serac serves "s3vectors"`,
+    message: `the request is signed for AWS service ${quote(service)}, which is not served here; Serac serves "s3" and "s3vectors"`,
   });
 }

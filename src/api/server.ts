@@ -9,6 +9,7 @@ import { answerBrokenRequest, describeFailure, type OnNotice, sendError, unknown
 import { readJsonBody } from "./json-body.js";
 import { foreignRefusalOf, loopbackAddressOf } from "./loopback.js";
 import { awsService, unservedRoutes } from "./other-services.js";
+import { routedUrlOf, s3Routes } from "./s3/routes.js";
 import { s3VectorsRoutes } from "./s3-vectors/routes.js";
 import { isStreamingBody } from "./streaming.js";
 import { v1Routes } from "./v1/routes.js";
@@ -47,6 +48,7 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   app.get("/healthz", () => ({ status: "ok" }));
   await app.register(v1Routes, { prefix: "/v1", engine, onNotice });
   await app.register(s3VectorsRoutes, { engine, onNotice });
+  await app.register(s3Routes, { engine, onNotice });
   await app.register(unservedRoutes);
   await app.ready();
   try {
@@ -66,6 +68,7 @@ function createApp(onNotice: OnNotice): FastifyInstance {
     // A request that arrives on an open connection during the drain is served; fastify's refusal suits no protocol.
     return503OnClosing: false,
     routerOptions: { maxParamLength: MAX_HEADER_BYTES },
+    rewriteUrl: routedUrlOf,
     frameworkErrors: (error, _, reply) => void sendError(reply, error),
     clientErrorHandler(error, socket) {
       if (error.code !== "ERR_HTTP_REQUEST_TIMEOUT" || !isStreamingBody(socket)) answerBrokenRequest(error, socket);

@@ -55,13 +55,18 @@ export function streamBody(request: IncomingMessage): AsyncIterable<Buffer> {
 export function earlyAnswer(request: IncomingMessage, answer: string): Readable {
   async function* answerThenDiscard(): AsyncGenerator<string> {
     yield answer;
-    try {
-      for (const chunks = chunksOf(request); !(await chunks.next()).done;);
-    } catch {
-      request.socket.destroy();
-    }
+    await discardBody(request);
   }
   return Readable.from(answerThenDiscard());
+}
+
+/** Throws away what is left of a request, or hangs up if that does not come. */
+export async function discardBody(request: IncomingMessage): Promise<void> {
+  try {
+    for (const chunks = chunksOf(request); !(await chunks.next()).done;);
+  } catch {
+    request.socket.destroy();
+  }
 }
 
 /** Writes a response no faster than the client reads it. */

@@ -2,8 +2,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
-import { ListBucketsCommand, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { MAX_BODY_BYTES } from "../../src/api/json-body.js";
 import { startServer } from "../../src/api/server.js";
 import { testEngine } from "../support/engines.js";
@@ -132,16 +131,6 @@ describe("bodies", () => {
 });
 
 describe("other AWS services", () => {
-  test("the S3 SDK is told that S3 is not served, even for a bucket named like one of our routes", async () => {
-    const { url } = await testServer();
-    const s3 = new S3Client({ endpoint: url, forcePathStyle: true, maxAttempts: 1 });
-    onTestFinished(() => s3.destroy());
-    const notServed = { name: "NotImplemented", message: expect.stringContaining('"s3", which is not served') };
-    await expect(s3.send(new ListBucketsCommand({}))).rejects.toMatchObject(notServed);
-    const put = new PutObjectCommand({ Bucket: "tags", Key: "a", Body: "not JSON" });
-    await expect(s3.send(put)).rejects.toMatchObject(notServed);
-  });
-
   test.each(["s3tables", "sts"])("a request signed for %s never reaches an S3 Vectors route", async (service) => {
     const { url } = await testServer();
     const { status, json } = await send(url, "/ListVectorBuckets", { headers: signedFor(service), body: "{}" });
@@ -150,7 +139,7 @@ describe("other AWS services", () => {
 
   test("a presigned URL is routed by its scope too", async () => {
     const { url } = await testServer();
-    const credential = encodeURIComponent("a/20260101/us-east-1/s3/aws4_request");
+    const credential = encodeURIComponent("a/20260101/us-east-1/sts/aws4_request");
     expect((await send(url, `/healthz?X-Amz-Credential=${credential}`)).status).toBe(501);
   });
 });

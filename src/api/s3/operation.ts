@@ -1,0 +1,42 @@
+import type { ObjectStore } from "../../objects/object-store.js";
+import type { S3Request } from "./request.js";
+import type { ResponseHeaders } from "./s3-error.js";
+
+/** One request, and what an operation needs to answer it. */
+export interface Call extends S3Request {
+  readonly objects: ObjectStore;
+  /** The one that the request is signed for: every bucket is in it. */
+  readonly region: string;
+  /** As it was sent. A client that waits for `100 Continue` gets it when this is first read. */
+  readonly body: AsyncIterable<Buffer>;
+  /** Tells the caller and the operator of a setting that is accepted but not in force. */
+  warn(message: string): void;
+}
+
+export interface Answer {
+  /** 200 by default. */
+  readonly status?: number;
+  readonly headers?: ResponseHeaders;
+  readonly xml?: string;
+  /** Of an object, also in the answer to HEAD. */
+  readonly contentLength?: number;
+  readonly content?: AsyncIterable<Uint8Array>;
+}
+
+export interface Operation {
+  /** As in AWS's reference. */
+  readonly name: string;
+  readonly method: "GET" | "HEAD" | "PUT" | "POST" | "DELETE";
+  readonly on: "service" | "bucket" | "object";
+  /** The query parameter that tells it from the others with its method. */
+  readonly subresource?: string;
+  /** It is chosen by `x-amz-copy-source`, and may take long with nothing to send. */
+  readonly copies?: true;
+  /** The other query parameters that it honours. A request with any more is refused. */
+  readonly parameters?: readonly string[];
+  /** Likewise for `x-amz-` headers and conditions. A name that ends in "-" is a prefix. */
+  readonly headers?: readonly string[];
+  run(call: Call): Promise<Answer>;
+}
+
+export const NO_CONTENT: Answer = { status: 204 };

@@ -1,0 +1,62 @@
+import type { IncomingMessage } from "node:http";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { Engine } from "../../engine/engine.js";
+import { describeFailure, type OnNotice } from "../error-replies.js";
+import { isForS3, signingScopeOf } from "../signing-scope.js";
+import { operationFor } from "./dispatch.js";
+import { errorAnswerOf } from "./errors.js";
+import { checkPresignedTime } from "./presigned.js";
+import { readRequest } from "./request.js";
+import { Responder } from "./responder.js";
+
+interface Options {
+  readonly engine: Engine;
+  readonly onNotice: OnNotice;
+}
+
+const DEFAULT_REGION = "us-east-1";
+const REGION = /^[\w-]{1,63}$/;
+
+/** The URL for fastify's router, which must not decode or judge a key: every S3 request goes to "/". */
+export function routedUrlOf(request: IncomingMessage): string {
+  const { url = "/" } = request;
+  return isForS3(request) ? url.replace(/^[^?]*/, "/") : url;
+}
+
+/** The S3 API, in path style. */
+export async function s3Routes(app: FastifyInstance, { engine, onNotice }: Options): Promise<void> {
+  const { clock } = engine.parts.vectors.runtime;
+  const warnings = new Set<string>();
+
+  const serve = async (incoming: FastifyRequest, reply: FastifyReply): Promise<void> => {
+    const responder = new Responder(incoming.raw, reply.hijack().raw);
+    const warn = (message: string): void => {
+      reply.raw.setHeader("x-serac-warning", message);
+      if (!warnings.has(message)) onNotice(message);
+      warnings.add(message);
+    };
+    try {
+      const request = readRequest(incoming.method, incoming.originalUrl, incoming.headers);
+      checkPresignedTime(request, clock.now());
+      const operation = operationFor(request);
+      const signedRegion = signingScopeOf(incoming.raw)?.region ?? "";
+      const region = REGION.test(signedRegion) ? signedRegion : DEFAULT_REGION;
+      if (operation.copies) responder.keepClientWaiting(clock);
+      const call = { ...request, objects: engine.objects, region, body: responder.requestBody(), warn };
+      await responder.send(await operation.run(call));
+    } catch (thrown) {
+      if (responder.isAbandoned) return;
+      const answer = errorAnswerOf(thrown, responder.requestId);
+      if (answer.status === 500 || responder.hasBegun) onNotice(describeFailure(incoming, thrown));
+      await responder.send(answer);
+    }
+  };
+  // As a hook it runs before fastify looks at the body or its content type, which here are the user's.
+  app.all("/", { constraints: { awsService: "s3" }, onRequest: serve }, serve);
+
+  // Node would ask for every body at once. S3 first sees whether it wants it.
+  app.server.on("checkContinue", (request, response) => {
+    if (!isForS3(request)) response.writeContinue();
+    app.server.emit("request", request, response);
+  });
+}
