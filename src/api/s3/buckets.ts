@@ -32,7 +32,7 @@ export const bucketOperations: Operation[] = [
     name: "HeadBucket",
     method: "HEAD",
     on: "bucket",
-    async run({ objects, bucket, region }) {
+    async run({ objects, bucket, region }: Call): Promise<Answer> {
       await objects.buckets.get(bucket);
       return { headers: { "x-amz-bucket-region": region } };
     },
@@ -48,7 +48,7 @@ export const bucketOperations: Operation[] = [
     method: "GET",
     on: "bucket",
     subresource: "location",
-    async run({ objects, bucket, region }) {
+    async run({ objects, bucket, region }: Call): Promise<Answer> {
       await objects.buckets.get(bucket);
       // S3 leaves its first region unnamed.
       return { xml: writeXml("LocationConstraint", region === "us-east-1" ? "" : region) };
@@ -59,7 +59,7 @@ export const bucketOperations: Operation[] = [
     method: "GET",
     on: "bucket",
     subresource: "versioning",
-    async run({ objects, bucket }) {
+    async run({ objects, bucket }: Call): Promise<Answer> {
       const { versioning } = await objects.buckets.get(bucket);
       return { xml: writeXml("VersioningConfiguration", { Status: STATUSES[versioning] }) };
     },

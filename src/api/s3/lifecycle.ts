@@ -1,6 +1,6 @@
 import { quote } from "../../base/errors.js";
 import type { LifecycleFilter, LifecycleRule } from "../../objects/records.js";
-import { NO_CONTENT, type Operation } from "./operation.js";
+import { type Answer, type Call, NO_CONTENT, type Operation } from "./operation.js";
 import { xmlPayload } from "./payload.js";
 import { malformed, type XmlElement } from "./read-xml.js";
 import { fail } from "./s3-error.js";
@@ -17,7 +17,7 @@ export const lifecycleOperations: Operation[] = [
     ...LIFECYCLE,
     name: "GetBucketLifecycleConfiguration",
     method: "GET",
-    async run({ objects, bucket }) {
+    async run({ objects, bucket }: Call): Promise<Answer> {
       const { lifecycle } = await objects.buckets.get(bucket);
       if (lifecycle.length === 0)
         fail("NoSuchLifecycleConfiguration", `bucket ${quote(bucket)} has no lifecycle rules`);
@@ -30,7 +30,7 @@ export const lifecycleOperations: Operation[] = [
     method: "PUT",
     // It bears only on transitions.
     headers: ["x-amz-transition-default-minimum-object-size"],
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       const given = (await xmlPayload(call, "LifecycleConfiguration")).only("Rule");
       if (given.children.length === 0) given.missing("Rule");
       await call.objects.buckets.setLifecycle(call.bucket, given.children.map(readRule));

@@ -2,7 +2,7 @@ import { quote } from "../../base/errors.js";
 import type { LockConfiguration, ObjectVersion, Retention } from "../../objects/records.js";
 import type { Bypass } from "../../objects/requests.js";
 import { LOCK_MODES, versionHeader, versionNameIn } from "./object-headers.js";
-import type { Call, Operation } from "./operation.js";
+import type { Answer, Call, Operation } from "./operation.js";
 import { xmlPayload } from "./payload.js";
 import type { XmlElement } from "./read-xml.js";
 import { flagIn, type S3Request } from "./request.js";
@@ -23,7 +23,7 @@ export const lockOperations: Operation[] = [
     ...CONFIGURATION,
     name: "GetObjectLockConfiguration",
     method: "GET",
-    async run({ objects, bucket }) {
+    async run({ objects, bucket }: Call): Promise<Answer> {
       const { lock } = await objects.buckets.get(bucket);
       if (!lock) fail("ObjectLockConfigurationNotFoundError", `bucket ${quote(bucket)} does not have Object Lock`);
       const given = lock.defaultRetention;
@@ -36,7 +36,7 @@ export const lockOperations: Operation[] = [
     name: "PutObjectLockConfiguration",
     method: "PUT",
     headers: ["x-amz-bucket-object-lock-token"],
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       const lock = readConfiguration(await xmlPayload(call, "ObjectLockConfiguration"));
       await call.objects.buckets.setLock(call.bucket, lock);
       return {};
@@ -46,7 +46,7 @@ export const lockOperations: Operation[] = [
     ...LEGAL_HOLD,
     name: "GetObjectLegalHold",
     method: "GET",
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       return { xml: writeXml("LegalHold", { Status: (await lockOf(call, "legalHold")) ? "ON" : "OFF" }) };
     },
   },
@@ -54,7 +54,7 @@ export const lockOperations: Operation[] = [
     ...LEGAL_HOLD,
     name: "PutObjectLegalHold",
     method: "PUT",
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       const given = (await xmlPayload(call, "LegalHold")).only("Status");
       const status = given.choice("Status", ["ON", "OFF"]) ?? given.missing("Status");
       return { headers: versionHeader(await call.objects.setLegalHold(versionNameIn(call), status === "ON")) };
@@ -64,7 +64,7 @@ export const lockOperations: Operation[] = [
     ...RETENTION,
     name: "GetObjectRetention",
     method: "GET",
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       const { mode, untilMs } = await lockOf(call, "retention");
       return { xml: writeXml("Retention", { Mode: mode, RetainUntilDate: isoTime(untilMs) }) };
     },
@@ -74,7 +74,7 @@ export const lockOperations: Operation[] = [
     name: "PutObjectRetention",
     method: "PUT",
     headers: [BYPASS_HEADER],
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       const retention = readRetention(await xmlPayload(call, "Retention"));
       return {
         headers: versionHeader(await call.objects.setRetention(versionNameIn(call), retention, bypassIn(call))),

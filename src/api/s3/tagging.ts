@@ -1,7 +1,7 @@
 import { quote } from "../../base/errors.js";
 import type { Pairs } from "../../objects/records.js";
 import { versionHeader, versionNameIn } from "./object-headers.js";
-import { type Call, NO_CONTENT, type Operation } from "./operation.js";
+import { type Answer, type Call, NO_CONTENT, type Operation } from "./operation.js";
 import { xmlPayload } from "./payload.js";
 import type { XmlElement } from "./read-xml.js";
 import { fail } from "./s3-error.js";
@@ -34,7 +34,7 @@ export const taggingOperations: Operation[] = [
     ...OF_BUCKET,
     name: "GetBucketTagging",
     method: "GET",
-    async run({ objects, bucket }) {
+    async run({ objects, bucket }: Call): Promise<Answer> {
       const { tags } = await objects.buckets.get(bucket);
       return tags.length > 0
         ? { xml: writeTagging(tags) }
@@ -45,7 +45,7 @@ export const taggingOperations: Operation[] = [
     ...OF_BUCKET,
     name: "PutBucketTagging",
     method: "PUT",
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       await call.objects.buckets.setTags(call.bucket, await readTagging(call));
       return NO_CONTENT;
     },
@@ -60,7 +60,7 @@ export const taggingOperations: Operation[] = [
     ...OF_OBJECT,
     name: "GetObjectTagging",
     method: "GET",
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       const found = await call.objects.head(versionNameIn(call));
       return { headers: versionHeader(found), xml: writeTagging(found.version.tags) };
     },
@@ -69,7 +69,7 @@ export const taggingOperations: Operation[] = [
     ...OF_OBJECT,
     name: "PutObjectTagging",
     method: "PUT",
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       return { headers: versionHeader(await call.objects.setTags(versionNameIn(call), await readTagging(call))) };
     },
   },
@@ -77,7 +77,7 @@ export const taggingOperations: Operation[] = [
     ...OF_OBJECT,
     name: "DeleteObjectTagging",
     method: "DELETE",
-    async run(call) {
+    async run(call: Call): Promise<Answer> {
       return { ...NO_CONTENT, headers: versionHeader(await call.objects.setTags(versionNameIn(call), [])) };
     },
   },
