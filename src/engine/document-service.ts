@@ -2,10 +2,13 @@ import { isDeepStrictEqual } from "node:util";
 import { KIB } from "../base/bytes.js";
 import { quote, refuse } from "../base/errors.js";
 import { newId } from "../base/ids.js";
-import { type ChunkRow, type DocumentName, fieldOf } from "../ingest/chunks/chunk-rows.js";
+import type { Made } from "../ingest/chunks/chunk-maker.js";
+import { type DocumentName, fieldOf, isChunkOf, relabel } from "../ingest/chunks/chunk-rows.js";
+import { chunkCountOf } from "../ingest/chunks/read-chunks.js";
 import type { Embedder } from "../models/embedder.js";
 import { DEFAULT_MODEL } from "../models/models.js";
 import { bucketNameProblem } from "../objects/check-input.js";
+import type { Row } from "../vectors/row.js";
 import { chooseChunking } from "./chunk-settings.js";
 import {
   DEFAULT_ORIGIN,
@@ -48,23 +51,22 @@ export class DocumentService implements DocumentOperations {
     const { uuid } = await documents.prepareIndex({ bucket, index }, embedder);
     const address = { bucket, index, uuid };
 
-    const { rows, textField } = await documents.read(address, asked);
+    const stored = await documents.read(address, asked);
+    const { first, textField } = stored;
     // "a" with "b/c" and "a/b" with "c" are one document, with the same keys. It belongs to the outer origin.
-    const holder = holderOf(rows) ?? asked;
+    const holder = holderOf(first) ?? asked;
     const isTakenOver = holder.origin.length > asked.origin.length;
     const name = isTakenOver ? asked : holder;
-    const made = await documents.maker.make({
-      document: { ...name, version, modifiedAtMs, size, contentType, contentEncoding, metadata, tags, read },
-      ...chooseChunking(embedder, inheritChunking(request, parseChunking(fieldOf(rows[0], "chunking")))),
-      textField,
-      embedder: () => embedder,
-      stored: isTakenOver ? [] : rows,
-      donors: rows,
-      signal,
-    });
+    const document = { ...name, version, modifiedAtMs, size, contentType, contentEncoding, metadata, tags, read };
+    const chunking = chooseChunking(embedder, inheritChunking(request, parseChunking(fieldOf(first, "chunking"))));
+    const kept =
+      !isTakenOver && isChunkOf(first, document, chunking) && relabel(await stored.load(), document, textField);
+    const made: Made = kept
+      ? { state: "indexed", rows: kept, embedded: 0 }
+      : await documents.maker.make({ document, ...chunking, textField, embedder, donors: stored.load, signal });
     signal?.throwIfAborted();
     const fresh = made.state === "indexed" ? made.rows : [];
-    const changed = !isDeepStrictEqual(fresh[0]?.metadata, rows[0]?.metadata) || fresh.length !== rows.length;
+    const changed = !isDeepStrictEqual(fresh[0]?.metadata, first?.metadata);
     if (isTakenOver) await documents.replace(address, holder, []);
     if (changed) await documents.replace(address, name, fresh);
     return made.state === "indexed"
@@ -77,9 +79,9 @@ export class DocumentService implements DocumentOperations {
     const { bucket, index } = request;
     const name = checkedName(request);
     const address = { bucket, index, uuid: (await indexes.get({ bucket, index })).uuid };
-    const { rows } = await documents.read(address, name);
-    await documents.replace(address, holderOf(rows) ?? name, []);
-    return { deleted: rows.length };
+    const { first } = await documents.read(address, name);
+    await documents.replace(address, holderOf(first) ?? name, []);
+    return { deleted: chunkCountOf(first) };
   }
 
   private async embedderOf({ bucket, index, model }: PrepareDocumentsRequest): Promise<Embedder> {
@@ -88,7 +90,7 @@ export class DocumentService implements DocumentOperations {
   }
 }
 
-function holderOf([first]: readonly ChunkRow[]): DocumentName | undefined {
+function holderOf(first: Row | undefined): DocumentName | undefined {
   const [origin, source] = [fieldOf(first, "origin"), fieldOf(first, "source")];
   return typeof origin === "string" && typeof source === "string" ? { origin, source } : undefined;
 }

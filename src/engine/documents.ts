@@ -1,16 +1,19 @@
+import pLimit from "p-limit";
 import type { Clock } from "../base/clock.js";
 import { quote, SeracError, unless } from "../base/errors.js";
 import { ChunkMaker, type DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
 import { CHUNK_SCHEMA, type ChunkRow, type DocumentName } from "../ingest/chunks/chunk-rows.js";
 import { ChunkWriter, type Fence } from "../ingest/chunks/chunk-writer.js";
-import { readChunks } from "../ingest/chunks/read-chunks.js";
+import { chunkCountOf, readChunks, readFirstChunk } from "../ingest/chunks/read-chunks.js";
 import type { Embedder } from "../models/embedder.js";
 import { DEFAULT_MODEL } from "../models/models.js";
 import { DEFAULT_LANGUAGE } from "../text/language.js";
 import type { IndexInfo } from "../vectors/catalog/indexes.js";
 import { checkName } from "../vectors/check-input.js";
 import { parseSchema } from "../vectors/fields/schema.js";
+import type { IndexView } from "../vectors/index-view.js";
 import { type IndexDefinition, type IndexName, type IndexRef, textFieldOf } from "../vectors/root.js";
+import type { Row } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import { isModelOf, modelDefinition } from "./embedding.js";
 import type { IndexAccess } from "./index-access.js";
@@ -21,15 +24,24 @@ export interface IndexAddress extends IndexRef {
   readonly uuid: string;
 }
 
-export interface StoredChunks {
-  readonly rows: ChunkRow[];
+/** What an index holds of a document. */
+export interface StoredDocument {
+  /** Its metadata stands for that of all the chunks. */
+  readonly first: Row | undefined;
   readonly textField: string;
   readonly definition: IndexDefinition;
+  /** All the chunks, with their vectors, as they are by then. There may be very many. */
+  load(): Promise<ChunkRow[]>;
 }
+
+/** Work on more chunks than this waits its turn, so that only a few such documents are in RAM. */
+const MANY_CHUNKS = 256;
+const MANY_AT_ONCE = 2;
 
 /** The chunks of documents in indexes, whether the documents are a bucket's objects or a folder's files. */
 export class Documents {
   readonly maker: ChunkMaker;
+  private readonly large = pLimit(MANY_AT_ONCE);
   private readonly writers = new WeakMap<VectorIndex, ChunkWriter>();
 
   constructor(
@@ -69,15 +81,19 @@ export class Documents {
     return info;
   }
 
-  read(address: IndexAddress, name: DocumentName): Promise<StoredChunks> {
-    return this.access.use(address, (index) =>
-      index.read({}, async (view) => {
-        checkIncarnation(index, address);
-        const { root } = view;
-        const textField = textFieldOf(root) ?? DEFAULT_TEXT_FIELD;
-        return { rows: await readChunks(view, name), textField, definition: root.definition };
-      }),
-    );
+  read(address: IndexAddress, name: DocumentName): Promise<StoredDocument> {
+    const load = (): Promise<ChunkRow[]> => this.withView(address, (view) => readChunks(view, name));
+    return this.withView(address, async (view) => {
+      const { root } = view;
+      const textField = textFieldOf(root) ?? DEFAULT_TEXT_FIELD;
+      return { first: await readFirstChunk(view, name), textField, definition: root.definition, load };
+    });
+  }
+
+  /** Loads a document's chunks for `use`, within the limit on large ones. */
+  withChunks<T>({ first, load }: StoredDocument, use: (rows: ChunkRow[]) => Promise<T>): Promise<T> {
+    const work = (): Promise<T> => load().then(use);
+    return chunkCountOf(first) > MANY_CHUNKS ? this.large(work) : work();
   }
 
   /** With no rows, it removes the document. False if the fence no longer holds. */
@@ -87,6 +103,10 @@ export class Documents {
       if (!this.writers.has(index)) this.writers.set(index, new ChunkWriter(index));
       return this.writers.get(index)!.replace(name, rows, fence);
     });
+  }
+
+  private withView<T>(address: IndexAddress, use: (view: IndexView) => Promise<T>): Promise<T> {
+    return this.access.use(address, (index) => index.read({}, (view) => (checkIncarnation(index, address), use(view))));
   }
 }
 

@@ -283,6 +283,7 @@ export class Engine {
       use: (name, work) => this.use(name, work),
       write: (name, work) => this.write(name, work),
       erase: (name, keyPrefixes) => this.erase(name, keyPrefixes),
+      eraseDropped: (name) => eraseDroppedData(this.parts.vectors, name),
       promote: (name, heir, decide) => open.promote(name, heir, decide).then(() => this.sweepLater()),
       discardSuccessor: (name, uuid) => indexes.discardSuccessor(name, uuid).then(() => this.sweepLater()),
     };

@@ -11,5 +11,7 @@ export interface IndexAccess extends Pick<OpenIndexes, "use" | "promote"> {
   /** Like `use`, but first waits while the memtable is full. */
   readonly write: OpenIndexes["use"];
   erase(name: IndexRef, keyPrefixes: readonly string[]): Promise<EraseResult>;
+  /** Erases the dropped indexes that had this name, and leaves alone one that has it now. */
+  eraseDropped(name: IndexName): Promise<void>;
   discardSuccessor(name: IndexName, uuid: string): Promise<void>;
 }

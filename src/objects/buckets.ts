@@ -106,7 +106,12 @@ export class Buckets {
 
   async setLock(name: string, lock: LockConfiguration): Promise<void> {
     checkLockConfiguration(lock);
-    await editBucket(this.context, name, async ({ txn, bucket }) => txn.put(BUCKET, ONLY, { ...bucket, lock }));
+    await editBucket(this.context, name, async ({ txn, bucket }) => {
+      // Default retention would otherwise refuse every overwrite, for good.
+      if (bucket.versioning !== "enabled")
+        throw new ObjectError("InvalidBucketState", `enable versioning on bucket ${quote(name)} before Object Lock`);
+      txn.put(BUCKET, ONLY, { ...bucket, lock });
+    });
   }
 
   /** An empty list removes them. */

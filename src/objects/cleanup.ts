@@ -52,7 +52,7 @@ export async function collectGarbage(
   const ripeMs = nowMs - retentionMs;
   const batch = await ledger.read(async (records) => {
     const ripe = new Map<string, Garbage>();
-    for await (const [key, garbage] of records.scan(GARBAGE)) {
+    for await (const [key, garbage] of records.scan(GARBAGE, { after: (await passOf(records, "garbage")).after })) {
       if (garbage.sinceMs > ripeMs || ripe.set(key, garbage).size === BODIES_PER_BATCH) break;
     }
     return ripe;
@@ -65,6 +65,8 @@ export async function collectGarbage(
       txn.delete(GARBAGE, key);
       txn.delete(CLAIMS, name);
     }
+    // The next batch goes on from here, and so passes no tombstone of this one. The last looks at all that is left.
+    if (batch.size === BODIES_PER_BATCH) return setPass(txn, "garbage", { after: [...batch.keys()].at(-1) });
     let atMs: number | undefined;
     for await (const [, { sinceMs }] of txn.scan(GARBAGE)) {
       atMs = sinceMs <= ripeMs ? sinceMs : Math.max(sinceMs, ripeMs + retentionMs / COLLECTIONS_PER_RETENTION);

@@ -22,8 +22,8 @@ import {
   type Version,
 } from "./records.js";
 import type { Bypass, DeleteTarget, Deleted, WriteConditions } from "./requests.js";
-import { countersOf, currentObject, findVersion, latestVersion } from "./versions.js";
-import { enqueue } from "./work-queue.js";
+import { countersOf, currentObject, findVersion, latestVersion, versionBefore } from "./versions.js";
+import { enqueue, enqueueRelabel } from "./work-queue.js";
 
 type Identity = Omit<DeleteMarker, "deleteMarker">;
 type NewObject = Omit<ObjectVersion, Exclude<keyof Identity, "key">>;
@@ -59,7 +59,8 @@ export async function addObject(edit: Edit, object: NewObject, conditions?: Writ
 export async function deleteObject(edit: Edit, target: DeleteTarget, bypass?: Bypass): Promise<Deleted> {
   const { txn, bucket, nowMs } = edit;
   const { key, versionId } = target;
-  checkDeleteConditions(await latestIn(edit, key), target);
+  if ([target.ifMatch, target.ifSize, target.ifModifiedAtMs].some((condition) => condition !== undefined))
+    checkDeleteConditions(await latestIn(edit, key), target);
   const doomed = await (versionId === undefined
     ? displacedVersion(txn, bucket, key)
     : findVersion(txn, key, versionId));
@@ -78,7 +79,7 @@ export async function removeVersion(edit: Edit, version: Version): Promise<void>
   await destroyVersion(txn, version, nowMs);
   await requestExpiry(edit);
   if (version.noncurrentAtMs !== undefined) return;
-  const heir = await latestIn(edit, version.key);
+  const heir = edit.bucket.versioning === "unversioned" ? undefined : await versionBefore(txn, version);
   if (heir) await replaceRecord(txn, heir, { ...heir, noncurrentAtMs: undefined });
   const exists = heir !== undefined && !heir.deleteMarker;
   if (exists || !version.deleteMarker) await enqueue(txn, version.key, { exists });
@@ -88,7 +89,7 @@ export async function amendObject(edit: Edit, version: ObjectVersion, change: Am
   const amended = { ...version, ...change };
   putRecord(edit.txn, amended);
   await requestExpiry(edit);
-  if (isCurrentObject(version)) await enqueue(edit.txn, version.key, { exists: true });
+  if (isCurrentObject(version)) await enqueueRelabel(edit.txn, version.key);
   return amended;
 }
 

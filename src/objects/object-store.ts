@@ -17,7 +17,8 @@ import { checkRetention, checkRetentionChange } from "./locks.js";
 import { eraseBodies } from "./purge.js";
 import { copyObject, putObject } from "./put-object.js";
 import { readBodies } from "./read-bodies.js";
-import type { ObjectVersion, Pairs, Retention } from "./records.js";
+import { groupOf } from "./record-keys.js";
+import { HISTORY, type ObjectVersion, type Pairs, type Retention } from "./records.js";
 import type {
   Bypass,
   CopyRequest,
@@ -37,12 +38,24 @@ import type {
 import { selectRange } from "./select-range.js";
 import { Upkeep } from "./upkeep.js";
 import { Uploads } from "./uploads.js";
-import { findVersionById, namedObject, noSuchKey } from "./versions.js";
+import { currentObject, findVersionById, namedObject, noSuchKey } from "./versions.js";
+import { readWork } from "./work-queue.js";
 import { writeBody } from "./write-body.js";
 
 export interface ObjectSettings extends LogSettings {
   /** How long a replaced or deleted body stays, for those who are reading it. */
   readonly retentionMs: number;
+}
+
+const KEYS_PER_PREFETCH = 100;
+
+/** Brings in side by side the blocks that deleting the keys would wait for one by one. */
+async function prefetch(records: Records, targets: readonly DeleteTarget[]): Promise<void> {
+  await Promise.allSettled(
+    targets.map(({ key }) =>
+      Promise.all([currentObject(records, key), readWork(records, key), records.get(HISTORY, groupOf(key))]),
+    ),
+  );
 }
 
 /** S3's buckets and objects on a store. Any number of nodes may share the store. */
@@ -106,7 +119,8 @@ export class ObjectStore {
     checkWhole("the number of objects to delete", targets.length, 0, MAX_PAGE);
     return editBucket(this.context, bucket, async (edit) => {
       const answers: (Deleted | NotDeleted)[] = [];
-      for (const target of targets) {
+      for (const [i, target] of targets.entries()) {
+        if (i % KEYS_PER_PREFETCH === 0) await prefetch(edit.txn, targets.slice(i, i + KEYS_PER_PREFETCH));
         try {
           checkObjectKey(target.key);
           answers.push(await deleteObject(edit, target, bypass));

@@ -14,8 +14,8 @@ import { endUpload } from "./upload-records.js";
 import { versionsOf } from "./versions.js";
 import { enqueue } from "./work-queue.js";
 
-/** Removes every version, delete marker and upload of a key, or nothing if a version is locked. */
-export async function removeKey(txn: Transaction, key: string, nowMs: number): Promise<void> {
+/** Removes every version, delete marker and upload of a key, or nothing if a version is locked. True if it had any version. */
+export async function removeKey(txn: Transaction, key: string, nowMs: number): Promise<boolean> {
   checkObjectKey(key);
   const versions: Version[] = [];
   for await (const version of versionsOf(txn, key)) {
@@ -30,6 +30,7 @@ export async function removeKey(txn: Transaction, key: string, nowMs: number): P
     if (after === key || after?.startsWith(groupOf(key))) await setPass(txn, chore, { atMs: nowMs });
   }
   await enqueue(txn, key, { exists: false });
+  return versions.length > 0;
 }
 
 /** Deletes the key's garbage, and its unclaimed bodies that were begun by `beforeMs`. */

@@ -61,6 +61,13 @@ export async function latestVersion(records: Records, key: string): Promise<Vers
   return undefined;
 }
 
+/** It starts at the version's own place, since newer ones that were deleted may have left many tombstones. */
+export async function versionBefore(records: Records, { key, id }: Version): Promise<Version | undefined> {
+  for await (const [, version] of records.scan(HISTORY, { prefix: groupOf(key), after: historyKey(key, id) }))
+    return version;
+  return undefined;
+}
+
 async function versionWithId(records: Records, key: string, id: string): Promise<Version | undefined> {
   const current = await currentObject(records, key);
   return current?.id === id ? current : records.get(HISTORY, historyKey(key, id));

@@ -4,8 +4,8 @@ import { type Records, section, type Transaction } from "../storage/ledger/recor
 import { readPolicy, withoutPolicy, writePolicy } from "./policy-record.js";
 
 export type WorkState = "pending" | "indexed" | "skipped" | "failed";
-/** Tickets are taken from each lane in order: "retry" is in order of time. */
-export type Lane = "changed" | "backfill" | "retry";
+/** Tickets are taken from each lane in order, which for "retry" is that of time. "quick" work needs no model. */
+export type Lane = "quick" | "changed" | "backfill" | "retry";
 
 export interface Work {
   readonly state: WorkState;
@@ -67,9 +67,17 @@ export async function beginGeneration(transaction: Transaction): Promise<void> {
   });
 }
 
-/** For each transaction that changes a key's current object, its tags or its locks. */
+/** For each transaction that changes which version of a key is current. */
 export async function enqueue(transaction: Transaction, key: string, { exists }: { exists: boolean }): Promise<void> {
-  if (await readQueue(transaction)) await issueTicket(transaction, key, "changed", { exists });
+  if (await readQueue(transaction)) await issueTicket(transaction, key, exists ? "changed" : "quick", { exists });
+}
+
+/** The same, for a change of the current object's tags or locks alone. */
+export async function enqueueRelabel(transaction: Transaction, key: string): Promise<void> {
+  if (!(await readQueue(transaction))) return;
+  const work = await readWork(transaction, key);
+  const hasChunks = work?.state === "indexed" || laneOf(work) === "quick";
+  await issueTicket(transaction, key, hasChunks ? "quick" : "changed", { exists: true });
 }
 
 /** The queued work goes on, even if the bucket is deleted too, so that the chunks of deleted objects go. */
@@ -117,6 +125,19 @@ export async function changeWork(
   if (after?.state === "skipped" || after?.state === "failed") transaction.put(LISTED[after.state], key, true);
   if (after) transaction.put(WORK, key, after);
   else transaction.delete(WORK, key);
+}
+
+export function laneOf(work: Work | undefined): Lane | undefined {
+  // A ticket begins with its lane.
+  return work?.ticket?.split("/", 1)[0] as Lane | undefined;
+}
+
+/** Such work gives way to new changes. */
+export const isOldWork = (lane: Lane): boolean => lane === "backfill" || lane === "retry";
+
+/** A place in a lane: after every ticket issued so far, or among retries, before those that are due from `ms`. */
+export function ticketMark(lane: Lane, { ticketsIssued }: Queue, ms: number): string {
+  return `${lane}/${padded(lane === "retry" ? ms : ticketsIssued - 1)}`;
 }
 
 export async function* ticketsIn(records: Records, lane: Lane, after?: string): AsyncGenerator<Ticket> {

@@ -1,5 +1,13 @@
 import { scanCurrent } from "../../objects/versions.js";
-import { changeWork, issueTicket, readQueue, readWork, writeQueue } from "../../objects/work-queue.js";
+import {
+  changeWork,
+  isOldWork,
+  issueTicket,
+  laneOf,
+  readQueue,
+  readWork,
+  writeQueue,
+} from "../../objects/work-queue.js";
 import type { Transaction } from "../../storage/ledger/records.js";
 
 /** Few enough that the writes which wait behind the transaction hardly notice. */
@@ -15,7 +23,7 @@ export async function backfillStep(transaction: Transaction): Promise<void> {
   for (const key of keys) {
     const work = await readWork(transaction, key);
     if (work?.generation === generation && (work.state === "indexed" || work.state === "skipped")) continue;
-    if (work?.ticket?.startsWith("changed/"))
+    if (work?.ticket && !isOldWork(laneOf(work)!))
       await changeWork(transaction, key, () => ({ ...work, generation, isOwed: true }));
     else await issueTicket(transaction, key, "backfill", { exists: true, isOwed: true });
   }

@@ -20,7 +20,7 @@ export interface WorkerOptions {
 export class BucketWorker {
   /** Why the last attempt to end a rebuild failed. */
   rebuildProblem: string | undefined;
-  private readonly dispatcher: Dispatcher;
+  readonly dispatcher: Dispatcher;
   private readonly routines: Routine[];
   /** The duties that have looked at the ledger since it last changed. */
   private readonly upToDate = new Set<string>();
@@ -60,8 +60,11 @@ export class BucketWorker {
     return (this.repairing ??= repair(this.context).finally(() => (this.repairing = undefined)));
   }
 
-  purge(keys: readonly string[]): Promise<PurgeReply["removedTags"]> {
-    return this.purgeLane(async () => finishPurge(this.context, await beginPurge(this.context, keys)));
+  purge(keys: readonly string[]): Promise<PurgeReply> {
+    return this.purgeLane(async () => {
+      const { purge, purged } = await beginPurge(this.context, keys);
+      return { purged, removedTags: await finishPurge(this.context, purge) };
+    });
   }
 
   /** Resolves when this node sees the ledger change, or after a time. */

@@ -1,3 +1,4 @@
+import { unless } from "../../base/errors.js";
 import type { ChunkRow } from "../../ingest/chunks/chunk-rows.js";
 import { readPolicy } from "../../objects/policy-record.js";
 import type { ObjectVersion } from "../../objects/records.js";
@@ -26,9 +27,10 @@ export async function listDerived(context: BucketContext, request: DerivedReques
       documents.read(address, { origin: bucket, source: request.key }),
     );
     if (role === "serving" && stored) textField = stored.textField;
-    if (!stored?.rows.length) continue;
+    const rows = (await stored?.load().catch(unless("not_found"))) ?? [];
+    if (!stored || rows.length === 0) continue;
     const { vectorBucket, index } = target;
-    indexes.push({ vectorBucket, index, role, ...show(stored.rows, stored.textField, request) });
+    indexes.push({ vectorBucket, index, role, ...show(rows, stored.textField, request) });
   }
   const kept: DerivedReply["kept"][number][] = [];
   for (const version of versions)

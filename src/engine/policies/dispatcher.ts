@@ -1,9 +1,10 @@
 import { hasCode, messageOf, SeracError } from "../../base/errors.js";
 import { readPolicy } from "../../objects/policy-record.js";
 import { currentObject } from "../../objects/versions.js";
-import { type Lane, readQueue, readWork, type Ticket, ticketsIn } from "../../objects/work-queue.js";
+import { isOldWork, type Lane, type Queue, readQueue, readWork, type Ticket } from "../../objects/work-queue.js";
 import type { Records } from "../../storage/ledger/records.js";
 import { AS_KNOWN, type BucketContext } from "./context.js";
+import { LaneReader } from "./lane-reader.js";
 import { type Assignment, IndexMissing, ObjectJob } from "./object-job.js";
 import { retryLater, settle } from "./settle.js";
 
@@ -20,8 +21,16 @@ interface Running {
   readonly abort: AbortController;
 }
 
-/** Jobs at once. The lanes of old work leave room for a changed object in each stage of the pipeline. */
+interface RunningLane {
+  readonly name: Lane;
+  readonly width: number;
+  readonly reader: LaneReader;
+  readonly jobs: Set<Promise<void>>;
+}
+
+/** Jobs at once. */
 const LANE_WIDTHS: readonly (readonly [Lane, number])[] = [
+  ["quick", 256],
   ["changed", 256],
   ["retry", 16],
   ["backfill", 64],
@@ -30,6 +39,8 @@ const LANE_WIDTHS: readonly (readonly [Lane, number])[] = [
 const MAX_ATTEMPTS = 15;
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 15 * 60_000;
+/** For a job that the store did not let record its end. */
+const RETAKE_MS = 3000;
 /** So many failures in a row mean an outage. Old work then pauses, for longer with each further one. */
 const OUTAGE_FAILURES = 8;
 const PAUSE_PER_FAILURE_MS = 100;
@@ -40,13 +51,9 @@ export class Dispatcher {
   /** When a ticket that was left waiting is due. */
   nextDueAtMs: number | undefined;
   private readonly running = new Map<string, Running>();
-  private readonly jobs = {
-    changed: new Set<Promise<void>>(),
-    retry: new Set<Promise<void>>(),
-    backfill: new Set<Promise<void>>(),
-  };
-  /** The last ticket taken from each lane. A scan from the start would pass every settled ticket's tombstone. */
-  private cursors: Partial<Record<Lane, string>> = {};
+  private readonly lanes = LANE_WIDTHS.map(([name, width]): RunningLane => {
+    return { name, width, reader: new LaneReader(name), jobs: new Set() };
+  });
   private failuresInARow = 0;
   private pausedUntilMs = -Infinity;
   private isStopped = false;
@@ -58,66 +65,69 @@ export class Dispatcher {
 
   /** Starts as many jobs as there is room for. */
   async dispatch(): Promise<void> {
-    this.nextDueAtMs = undefined;
-    await this.context.ledger.read(async (records) => {
-      if (!(await readQueue(records))?.counts.pending) return;
-      for (const [lane, width] of LANE_WIDTHS) await this.fill(records, lane, width);
-      if (this.running.size > 0 || this.nextDueAtMs !== undefined || Object.keys(this.cursors).length === 0) return;
-      // What is pending lies behind the cursors: a job could not record its end, or another node has queued a retry.
-      this.cursors = {};
-      this.nextDueAtMs = this.context.runtime.clock.now() + FIRST_RETRY_MS;
+    const { ledger, runtime } = this.context;
+    this.nextDueAtMs = await ledger.read(async (records) => {
+      const queue = await readQueue(records);
+      if (!queue?.counts.pending) return undefined;
+      for (const lane of this.lanes) await this.fill(records, queue, lane);
+      const dueAtMs = Math.min(...this.lanes.map(({ reader }) => reader.nextDueAtMs));
+      if (dueAtMs < Infinity) return dueAtMs;
+      if (this.running.size > 0) return undefined;
+      // What is pending is a retry that a node with a slow clock has queued, or has only just been settled.
+      this.lanes.find(({ name }) => name === "retry")!.reader.rewind();
+      return runtime.clock.now() + FIRST_RETRY_MS;
     }, AS_KNOWN);
+  }
+
+  /** The outage, if there was one, is thought to be over. */
+  endPause(): void {
+    [this.failuresInARow, this.pausedUntilMs] = [0, -Infinity];
   }
 
   /** Abandons the jobs, whose tickets stay in the queue. Resolves when they have ended. */
   async stop(): Promise<void> {
     this.isStopped = true;
     for (const { abort } of this.running.values()) abort.abort();
-    await Promise.all(Object.values(this.jobs).flatMap((jobs) => [...jobs]));
+    await Promise.all(this.lanes.flatMap(({ jobs }) => [...jobs]));
   }
 
-  private async fill(records: Records, lane: Lane, width: number): Promise<void> {
-    const nowMs = this.context.runtime.clock.now();
-    const room = width - this.jobs[lane].size;
-    const tickets: Ticket[] = [];
-    for await (const ticket of ticketsIn(records, lane, this.cursors[lane])) {
-      if (tickets.length >= room) break;
-      const dueAtMs = Math.max(ticket.dueAtMs ?? -Infinity, lane === "changed" ? -Infinity : this.pausedUntilMs);
-      if (dueAtMs > nowMs) {
-        this.nextDueAtMs = Math.min(this.nextDueAtMs ?? Infinity, dueAtMs);
-        break;
-      }
-      tickets.push(ticket);
-    }
-    if (tickets.length === 0) return;
-    const [record, queue] = await Promise.all([readPolicy(records), readQueue(records)]);
-    const assignments = await Promise.all(
-      tickets.map(async ({ key }): Promise<Assignment> => {
-        const [work, object] = await Promise.all([readWork(records, key), currentObject(records, key)]);
-        return { key, work: work!, generation: queue!.generation, record, object };
-      }),
-    );
-    for (const assignment of assignments) this.start(lane, assignment);
-    this.cursors[lane] = tickets.at(-1)!.ticket;
+  private fill(records: Records, queue: Queue, lane: RunningLane): Promise<void> {
+    const taking = {
+      limit: lane.width - lane.jobs.size,
+      nowMs: this.context.runtime.clock.now(),
+      pausedUntilMs: isOldWork(lane.name) ? this.pausedUntilMs : -Infinity,
+      isRunning: ({ key, ticket }: Ticket) => this.running.get(key)?.ticket === ticket,
+    };
+    return lane.reader.take(records, queue, taking, async (tickets) => {
+      if (tickets.length === 0) return;
+      const record = await readPolicy(records);
+      const assignments = await Promise.all(
+        tickets.map(async ({ key }): Promise<Assignment> => {
+          const [work, object] = await Promise.all([readWork(records, key), currentObject(records, key)]);
+          return { key, work: work!, generation: queue.generation, record, object };
+        }),
+      );
+      for (const assignment of assignments) if (!this.isStopped) this.start(lane, assignment);
+    });
   }
 
-  private start(lane: Lane, assignment: Assignment): void {
+  private start({ reader, jobs }: RunningLane, assignment: Assignment): void {
     const { key, work } = assignment;
-    const earlier = this.running.get(key);
-    if (this.isStopped || earlier?.ticket === work.ticket) return;
-    earlier?.abort.abort();
+    this.running.get(key)?.abort.abort();
     const running = { ticket: work.ticket!, abort: new AbortController() };
     this.running.set(key, running);
     const job = this.run(assignment, running.abort.signal)
       .catch((error: unknown) => {
-        if (!running.abort.signal.aborted) this.hooks.onError(error);
+        if (running.abort.signal.aborted) return;
+        reader.retake(running.ticket, this.context.runtime.clock.now() + RETAKE_MS);
+        this.hooks.onError(error);
       })
       .finally(() => {
-        this.jobs[lane].delete(job);
+        jobs.delete(job);
         if (this.running.get(key) === running) this.running.delete(key);
         this.hooks.wake();
       });
-    this.jobs[lane].add(job);
+    jobs.add(job);
   }
 
   private async run(assignment: Assignment, signal: AbortSignal): Promise<void> {
@@ -136,7 +146,7 @@ export class Dispatcher {
           : error;
       return this.recordFailure(job, assignment, cause);
     }
-    if (outcome.state === "indexed") [this.failuresInARow, this.pausedUntilMs] = [0, -Infinity];
+    if (outcome.state === "indexed") this.endPause();
     await this.context.ledger.transact((transaction) => settle(transaction, assignment, outcome));
   }
 

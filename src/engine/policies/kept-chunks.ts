@@ -7,16 +7,26 @@ import type { ObjectVersion } from "../../objects/records.js";
 import { findVersionById } from "../../objects/versions.js";
 import { parseMetadata } from "../../vectors/columns.js";
 import { decodeEntry, encodeEntry } from "../../vectors/log/entry.js";
+import type { Row } from "../../vectors/row.js";
 import { AS_KNOWN, type BucketContext } from "./context.js";
 
-export async function keepIfLocked(context: BucketContext, key: string, rows: readonly ChunkRow[]): Promise<void> {
-  const { ledger, objects, bucket, runtime } = context;
-  const id = fieldOf(rows[0], "version");
-  if (typeof id !== "string") return;
+/** Whether a chunk is of a locked version that has no copy yet. */
+export async function mustKeep(
+  { ledger, runtime }: BucketContext,
+  key: string,
+  chunk: Row | undefined,
+): Promise<boolean> {
+  const id = fieldOf(chunk, "version");
+  if (typeof id !== "string") return false;
   const version = await ledger.read((records) => findVersionById(records, key, id), AS_KNOWN);
-  if (!version || version.kept || !isLocked(version, runtime.clock.now())) return;
+  return version !== undefined && !version.kept && isLocked(version, runtime.clock.now());
+}
+
+export async function keepIfLocked(context: BucketContext, key: string, rows: readonly ChunkRow[]): Promise<void> {
+  if (!(await mustKeep(context, key, rows[0]))) return;
+  const id = String(fieldOf(rows[0], "version"));
   const changes = rows.map(({ key, vector, metadata }) => ({ key, vector, metadataJson: stringifyJson(metadata) }));
-  await objects.keep(bucket, key, id, encodeEntry({ id, kind: "changes", changes }));
+  await context.objects.keep(context.bucket, key, id, encodeEntry({ id, kind: "changes", changes }));
 }
 
 export async function readKeptChunks({ objects, bucket }: BucketContext, version: ObjectVersion): Promise<ChunkRow[]> {

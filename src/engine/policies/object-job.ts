@@ -1,15 +1,21 @@
-import { messageOf, quote, SeracError } from "../../base/errors.js";
+import { hasCode, messageOf, quote, SeracError, unless } from "../../base/errors.js";
 import type { Made } from "../../ingest/chunks/chunk-maker.js";
-import { type ChunkRow, type DocumentName, relabel, type SourceDocument } from "../../ingest/chunks/chunk-rows.js";
+import {
+  type ChunkRow,
+  type DocumentName,
+  isChunkOf,
+  relabel,
+  type SourceDocument,
+} from "../../ingest/chunks/chunk-rows.js";
 import type { Fence } from "../../ingest/chunks/chunk-writer.js";
 import type { Embedder } from "../../models/embedder.js";
 import type { PolicyRecord, Target } from "../../objects/policy-record.js";
 import type { ObjectVersion } from "../../objects/records.js";
-import { readQueue, readWork, type Work } from "../../objects/work-queue.js";
-import type { StoredChunks } from "../documents.js";
+import { isOldWork, laneOf, readQueue, readWork, type Work } from "../../objects/work-queue.js";
+import type { StoredDocument } from "../documents.js";
 import { embedderFor, type ModelSource } from "../embedding.js";
 import type { BucketContext } from "./context.js";
-import { keepIfLocked } from "./kept-chunks.js";
+import { keepIfLocked, mustKeep } from "./kept-chunks.js";
 import { exclusionOf } from "./rules.js";
 import { atTarget, indexNameOf, type Role, targetsOf } from "./targets.js";
 
@@ -23,6 +29,9 @@ export interface Assignment {
 }
 
 export type Outcome = Pick<Work, "reason" | "chunks"> & { readonly state: Made["state"] };
+
+/** A rebuild may be for the very reason that the old model is gone, so after this many failures it goes on without it. */
+const OLD_MODEL_RETRIES = 4;
 
 /** The policy's index is not there to take chunks. */
 export class IndexMissing extends SeracError {
@@ -66,7 +75,7 @@ export class ObjectJob {
   /** If the fence has stopped its writes, the outcome means nothing, and settling it is refused in the same way. */
   async run(): Promise<Outcome> {
     const { document } = this;
-    const { key, work, record } = this.assignment;
+    const { key, record } = this.assignment;
     const { policy, serving, building, former } = record;
     for (const target of former) await this.follow("former", target, document);
     if (!policy || !serving) return { state: "skipped" };
@@ -77,15 +86,12 @@ export class ObjectJob {
       if (building) await this.follow("building", building, undefined);
       return { state: "skipped", reason };
     }
-    if (!building) return outcomeOf(await this.index("serving", serving, document));
+    if (!building) return this.index("serving", serving, document);
 
-    // The old model may be gone, and what only the backfill asks for would be thrown away at the switch.
-    const isChanged = !work.ticket!.startsWith("backfill/");
-    const served = isChanged ? await this.index("serving", serving, document).catch(() => undefined) : undefined;
-    const old = served ? rowsOf(served) : await this.follow("serving", serving, document);
-    const donors = serving.fingerprint === building.fingerprint ? old : [];
-    const outcome = outcomeOf(await this.index("building", building, document, donors));
-    const isHidden = outcome.state === "indexed" && old.length === 0;
+    const isServed = await this.serveMeanwhile(serving, document);
+    const donor = serving.fingerprint === building.fingerprint ? await this.read("serving", serving) : undefined;
+    const outcome = await this.index("building", building, document, donor);
+    const isHidden = outcome.state === "indexed" && !isServed;
     return isHidden ? { ...outcome, reason: "it becomes searchable when the rebuild ends" } : outcome;
   }
 
@@ -94,36 +100,75 @@ export class ObjectJob {
     for (const [role, target] of targetsOf(this.assignment.record)) await this.follow(role, target, this.document);
   }
 
-  private async index(role: Role, target: Target, document: SourceDocument, donors?: ChunkRow[]): Promise<Made> {
+  /** Keeps the old index up to date during a rebuild. Returns whether it has chunks of the object. */
+  private async serveMeanwhile(serving: Target, document: SourceDocument): Promise<boolean> {
+    const { work } = this.assignment;
+    // What only the backfill asks for would be thrown away at the switch.
+    if (laneOf(work) !== "backfill") {
+      try {
+        return (await this.index("serving", serving, document)).state === "indexed";
+      } catch (error) {
+        const mayPass = !(error instanceof IndexMissing) && !hasCode(error, "invalid");
+        if (mayPass && (work.attempts ?? 0) < OLD_MODEL_RETRIES) throw error;
+      }
+    }
+    return this.follow("serving", serving, document);
+  }
+
+  private async index(role: Role, target: Target, document: SourceDocument, donor?: StoredDocument): Promise<Outcome> {
     const { documents, models } = this.context;
     const stored = await this.read(role, target);
     if (!stored) throw new IndexMissing(target);
+    const chunks = isChunkOf(stored.first, document, target) && (await this.relabel(role, target, stored, document));
+    if (chunks) return { state: "indexed", chunks };
     const made = await documents.maker.make({
       document,
       chunkSize: target.chunkSize,
       chunkOverlap: target.chunkOverlap,
       textField: stored.textField,
-      embedder: () => embedderOrWait(models, target, stored),
-      stored: stored.rows,
-      donors,
+      embedder: embedderOrWait(models, target, stored),
+      donors: async () =>
+        (await Promise.all([donor, stored].map((each) => each?.load().catch(unless("not_found"))))).flatMap(
+          (rows) => rows ?? [],
+        ),
+      isBackground: isOldWork(laneOf(this.assignment.work)!),
       signal: this.signal,
     });
-    if ((await this.write(role, target, rowsOf(made))) === undefined) throw new IndexMissing(target);
-    await keepIfLocked(this.context, this.name.source, rowsOf(made));
-    return made;
+    const rows = made.state === "indexed" ? made.rows : [];
+    if ((await this.write(role, target, rows)) === undefined) throw new IndexMissing(target);
+    await keepIfLocked(this.context, this.name.source, rows);
+    return made.state === "indexed" ? { state: "indexed", chunks: rows.length } : made;
   }
 
   /** Embeds nothing: the chunks get the document's tags if they are of its version, and are removed if not. */
-  private async follow(role: Role, target: Target, document: SourceDocument | undefined): Promise<ChunkRow[]> {
+  private async follow(role: Role, target: Target, document: SourceDocument | undefined): Promise<boolean> {
     const stored = await this.read(role, target);
-    const rows = (stored && document && relabel(stored.rows, document, stored.textField)) ?? [];
-    await this.write(role, target, rows);
-    return rows;
+    const isKept =
+      stored && document && isChunkOf(stored.first, document) && (await this.relabel(role, target, stored, document));
+    if (!isKept) await this.write(role, target, []);
+    return !!isKept;
   }
 
-  private async read(role: Role, target: Target): Promise<StoredChunks | undefined> {
-    const stored = await atTarget(role, target, (address) => this.context.documents.read(address, this.name));
-    if (stored) await keepIfLocked(this.context, this.name.source, stored.rows);
+  /** Returns the number of chunks, or undefined if some are missing or the index is gone. */
+  private relabel(
+    role: Role,
+    target: Target,
+    stored: StoredDocument,
+    document: SourceDocument,
+  ): Promise<number | undefined> {
+    return this.context.documents
+      .withChunks(stored, async (old) => {
+        const rows = relabel(old, document, stored.textField);
+        return rows && (await this.write(role, target, rows)) !== undefined ? rows.length : undefined;
+      })
+      .catch(unless("not_found"));
+  }
+
+  private async read(role: Role, target: Target): Promise<StoredDocument | undefined> {
+    const { context, name } = this;
+    const stored = await atTarget(role, target, (address) => context.documents.read(address, name));
+    if (stored && (await mustKeep(context, name.source, stored.first)))
+      await context.documents.withChunks(stored, (rows) => keepIfLocked(context, name.source, rows));
     return stored;
   }
 
@@ -134,18 +179,10 @@ export class ObjectJob {
 }
 
 /** A model that this node lacks, or defines otherwise, is for the operator to put right. The object is not at fault. */
-function embedderOrWait(models: ModelSource, target: Target, { definition }: StoredChunks): Embedder {
+function embedderOrWait(models: ModelSource, target: Target, { definition }: StoredDocument): Embedder {
   try {
     return embedderFor(models, indexNameOf(target), definition);
   } catch (cause) {
     throw new SeracError("unavailable", messageOf(cause), { cause });
   }
-}
-
-function rowsOf(made: Made): ChunkRow[] {
-  return made.state === "indexed" ? made.rows : [];
-}
-
-function outcomeOf(made: Made): Outcome {
-  return made.state === "indexed" ? { state: "indexed", chunks: made.rows.length } : made;
 }

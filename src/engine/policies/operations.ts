@@ -81,6 +81,7 @@ export interface DerivedReply {
 }
 
 export interface PurgeReply {
+  /** How many of the keys had a version. What is left of the others, which were deleted earlier or never there, goes too. */
   readonly purged: number;
   /** The tags whose snapshots had to go. */
   readonly removedTags: readonly (IndexOfPolicy & { readonly tag: string })[];

@@ -88,7 +88,9 @@ export class Policies implements Api.PolicyOperations {
   async retry({ bucket, keys }: Api.RetryRequest): Promise<{ queued: number }> {
     const distinct = keys && checkKeys(keys);
     await this.getEmbeddingPolicy({ bucket });
-    const { ledger } = (await this.workerOf(bucket)).context;
+    const worker = await this.workerOf(bucket);
+    const { ledger } = worker.context;
+    worker.dispatcher.endPause();
     return { queued: await (distinct ? retryKeys(ledger, distinct) : retryAll(ledger)) };
   }
 
@@ -101,7 +103,7 @@ export class Policies implements Api.PolicyOperations {
 
   async purge({ bucket, keys }: Api.BucketName & { readonly keys: readonly string[] }): Promise<Api.PurgeReply> {
     const distinct = checkKeys(keys);
-    return { purged: distinct.length, removedTags: await (await this.workerOf(bucket)).purge(distinct) };
+    return (await this.workerOf(bucket)).purge(distinct);
   }
 
   /** Opens a bucket, and so takes up its queue and its upkeep. */

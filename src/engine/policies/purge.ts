@@ -2,10 +2,11 @@
 import pLimit from "p-limit";
 import { newId } from "../../base/ids.js";
 import { chunkKeyPrefix } from "../../ingest/chunks/chunk-rows.js";
+import type { Fence } from "../../ingest/chunks/chunk-writer.js";
 import { readPolicy } from "../../objects/policy-record.js";
 import { removeKey } from "../../objects/purge.js";
-import { currentObject } from "../../objects/versions.js";
-import { enqueue } from "../../objects/work-queue.js";
+import { currentObject, latestVersion } from "../../objects/versions.js";
+import { changeWork, readWork } from "../../objects/work-queue.js";
 import { type Records, section } from "../../storage/ledger/records.js";
 import type { BucketContext } from "./context.js";
 import type { PurgeReply } from "./operations.js";
@@ -22,12 +23,16 @@ const PURGES = section<Purge>("purge");
 const PARALLEL_KEYS = 64;
 
 /** A lock on any version of any of the keys refuses it all. */
-export function beginPurge({ ledger, runtime }: BucketContext, keys: readonly string[]): Promise<Purge> {
+export function beginPurge(
+  { ledger, runtime }: BucketContext,
+  keys: readonly string[],
+): Promise<{ purge: Purge; purged: number }> {
   return ledger.transact(async (transaction) => {
     const purge = { id: newId(runtime), keys, atMs: runtime.clock.now() };
-    for (const key of keys) await removeKey(transaction, key, purge.atMs);
+    let purged = 0;
+    for (const key of keys) purged += Number(await removeKey(transaction, key, purge.atMs));
     transaction.put(PURGES, purge.id, purge);
-    return purge;
+    return { purge, purged };
   });
 }
 
@@ -45,15 +50,23 @@ export async function finishPurge(
   const names = keys.map((source) => ({ origin: bucket, source }));
   const prefixes = names.map(chunkKeyPrefix);
   // The record is read first: a successor that it does not name is then discarded, or has only later chunks.
-  const record = await ledger.read(readPolicy);
+  const [record, tickets] = await ledger.read((records) =>
+    Promise.all([readPolicy(records), limit.map(keys, (key) => ticketOfAbsent(records, key))]),
+  );
   await discardAbandoned(context);
   const targets = targetsOf(record);
   for (const [role, target] of targets)
-    await limit.map(names, (name) => atTarget(role, target, (address) => documents.replace(address, name, [])));
-  // A key that has been written again since may have lost its new chunks too.
+    await limit.map(names, (name) =>
+      atTarget(role, target, (address) =>
+        documents.replace(address, name, [], sparingLaterWrites(context, name.source)),
+      ),
+    );
+  // That was the work of those tickets, whose records would keep the keys' names.
   await ledger.transact(async (transaction) => {
-    for (const key of keys)
-      if (await currentObject(transaction, key)) await enqueue(transaction, key, { exists: true });
+    for (const [i, key] of keys.entries()) {
+      if (tickets[i] !== undefined && (await readWork(transaction, key))?.ticket === tickets[i])
+        await changeWork(transaction, key, () => undefined);
+    }
   });
 
   const removedTags: PurgeReply["removedTags"][number][] = [];
@@ -65,7 +78,21 @@ export async function finishPurge(
     removedTags.push(...tags.map((tag) => ({ vectorBucket: target.vectorBucket, index: target.index, tag })));
   }
   await limit.map(keys, (key) => objects.eraseBodies(bucket, key, atMs));
+  // A key's name can say much, so the scrub must not find it even in this record.
+  await ledger.transact((transaction) => transaction.put(PURGES, id, { id, keys: [], atMs }));
   await ledger.scrub();
   await ledger.transact((transaction) => transaction.delete(PURGES, id));
   return removedTags;
+}
+
+async function ticketOfAbsent(records: Records, key: string): Promise<string | undefined> {
+  return (await latestVersion(records, key)) ? undefined : (await readWork(records, key))?.ticket;
+}
+
+/** Any node may repeat a purge at any time, so it must leave the chunks of an object that was written after it. */
+function sparingLaterWrites({ ledger }: BucketContext, key: string): Fence {
+  return {
+    ledger,
+    holds: async (records, stored) => !stored || stored.version !== (await currentObject(records, key))?.id,
+  };
 }

@@ -17,7 +17,7 @@ export function retryKeys(ledger: Ledger, keys: readonly string[]): Promise<numb
   });
 }
 
-/** Queues the objects that wait for their next attempt, and then the failed ones. */
+/** Queues, behind new changes, the objects that wait for their next attempt and then the failed ones. */
 export async function retryAll(ledger: Ledger): Promise<number> {
   const { ticketsIssued } = (await ledger.read(readQueue))!;
   const waiting = await inSteps(ledger, async function* (transaction, after) {
@@ -42,7 +42,7 @@ async function inSteps(
       const batch: [string, string][] = [];
       for await (const each of find(transaction, after)) if (batch.push(each) === KEYS_PER_STEP) break;
       for (const [, key] of batch)
-        await issueTicket(transaction, key, "changed", { exists: (await readWork(transaction, key))!.exists });
+        await issueTicket(transaction, key, "backfill", { exists: (await readWork(transaction, key))!.exists });
       return batch;
     });
     queued += found.length;

@@ -37,6 +37,7 @@ export async function setPolicy(
   const { ledger, bucket, documents, models } = context;
   const name = indexNameOf(input);
   const rules = checkRules(input);
+  await forgetDeletedIndexes(context);
   const before = await ledger.read(async (records) => (await bucketOf(records, bucket), readPolicy(records)));
   if (before.isSwitching && !replaces) throw isSwitching();
   const found = await documents.findIndex(name);
@@ -53,7 +54,7 @@ export async function setPolicy(
   await ledger.transact(async (transaction) => {
     await bucketOf(transaction, bucket);
     const record = await readPolicy(transaction);
-    if (replaces && !isDeepStrictEqual(record, replaces)) return;
+    if (replaces && !isDeepStrictEqual({ ...record, former: [] }, { ...replaces, former: [] })) return;
     if (record.serving?.uuid !== before.serving?.uuid && record.serving?.uuid !== uuid)
       throw new SeracError("unavailable", `the policy of bucket ${quote(bucket)} has just changed; try again`);
     await adopt(context, transaction, record, policy, { ...wanted, uuid }, replaces !== undefined);
@@ -94,6 +95,18 @@ async function adopt(
   await beginGeneration(transaction);
 }
 
+/** A purge reaches only the indexes that the record names, so what waits for removal under their names is erased first. */
+async function forgetDeletedIndexes({ ledger, documents, access }: BucketContext): Promise<void> {
+  for (const target of (await ledger.read(readPolicy)).former) {
+    if (await documents.findIndex(indexNameOf(target))) continue;
+    await access.eraseDropped(indexNameOf(target));
+    await ledger.transact(async (transaction) => {
+      const record = await readPolicy(transaction);
+      writePolicy(transaction, { ...record, former: record.former.filter(({ uuid }) => uuid !== target.uuid) });
+    });
+  }
+}
+
 function knownAs({ serving, former }: PolicyRecord, uuid: string): Target | undefined {
   return [serving, ...former].find((target) => target?.uuid === uuid);
 }
@@ -119,5 +132,5 @@ function checkRules(input: PolicyInput): Pick<EmbeddingPolicy, "prefix" | "suffi
 
 function checkRoom(record: PolicyRecord, policy: EmbeddingPolicy): void {
   if (withoutPolicy(record).former.filter((each) => !isSameIndex(each, policy)).length > MAX_FORMER_INDEXES)
-    refuse(`the bucket has fed ${MAX_FORMER_INDEXES} other indexes, which is the limit; name one of them again`);
+    refuse(`the bucket has fed ${MAX_FORMER_INDEXES} other indexes, which is the limit; delete one of them`);
 }

@@ -32,6 +32,6 @@ export async function retryLater(
 async function isStillAssigned(transaction: Transaction, { key, work, generation }: Assignment): Promise<boolean> {
   if ((await readWork(transaction, key))?.ticket !== work.ticket) return false;
   if ((await readQueue(transaction))?.generation === generation) return true;
-  await issueTicket(transaction, key, "changed", { exists: work.exists });
+  await issueTicket(transaction, key, work.exists ? "changed" : "quick", { exists: work.exists });
   return false;
 }

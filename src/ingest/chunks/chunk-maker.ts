@@ -1,19 +1,11 @@
-import pLimit from "p-limit";
+import pLimit, { type LimitFunction } from "p-limit";
 import { KIB, MIB } from "../../base/bytes.js";
 import type { Clock } from "../../base/clock.js";
 import { stringifyJson } from "../../base/json.js";
 import type { Embedder } from "../../models/embedder.js";
 import { valueOf } from "../../vectors/columns.js";
 import type { Chunking, Extraction, ExtractRequest, Unindexed } from "../documents/document.js";
-import {
-  chunkingOf,
-  chunkKeyPrefix,
-  type ChunkRow,
-  describeChunks,
-  fieldOf,
-  relabel,
-  type SourceDocument,
-} from "./chunk-rows.js";
+import { chunkKeyPrefix, type ChunkRow, describeChunks, type SourceDocument } from "./chunk-rows.js";
 import { EmbedQueue } from "./embed-queue.js";
 
 export interface DocumentExtractor {
@@ -24,46 +16,49 @@ export interface DocumentExtractor {
 export interface MakeRequest extends Chunking {
   readonly document: SourceDocument;
   readonly textField: string;
-  /** Not called if nothing has to be embedded anew, so that a retag needs no model. */
-  embedder(): Embedder;
-  /** The document's chunks in the index. */
-  readonly stored: readonly ChunkRow[];
-  /** More chunks whose vectors the same model made. */
-  readonly donors?: readonly ChunkRow[];
+  readonly embedder: Embedder;
+  /** Chunks whose vectors the same model made. It is called once the document has its turn. */
+  donors(): Promise<readonly ChunkRow[]>;
+  /** Such work has turns of its own, so that a new document never waits behind it. */
+  readonly isBackground?: boolean;
   readonly signal?: AbortSignal;
 }
 
 export type Made = { readonly state: "indexed"; readonly rows: ChunkRow[]; readonly embedded: number } | Unindexed;
 
-/** The chunks of documents wait in RAM for the model, so only so many documents may be under way. */
+/** The chunks of documents wait in RAM for their model, so it has only so many under way. */
+interface Pipeline {
+  readonly queue: EmbedQueue;
+  readonly foreground: Turns;
+  readonly background: Turns;
+}
+
+type Turns = Readonly<Record<"small" | "large", LimitFunction>>;
+
 const SMALL_BYTES = 256 * KIB;
-const SMALL_AT_ONCE = 96;
-const LARGE_AT_ONCE = 4;
+const SMALL_AT_ONCE = 64;
+const LARGE_AT_ONCE = 3;
 /** A document's rows go into one log entry. */
 const MAX_ROWS_BYTES = 256 * MIB;
 
 /** Turns documents into rows, and embeds only the chunks whose text is new. */
 export class ChunkMaker {
-  private readonly queues = new WeakMap<Embedder, EmbedQueue>();
-  private readonly small = pLimit(SMALL_AT_ONCE);
-  private readonly large = pLimit(LARGE_AT_ONCE);
+  private readonly pipelines = new WeakMap<Embedder, Pipeline>();
 
   constructor(
     private readonly extractor: DocumentExtractor,
     private readonly clock: Clock,
   ) {}
 
-  async make(request: MakeRequest): Promise<Made> {
-    const { document, stored, textField } = request;
-    const rows = fieldOf(stored[0], "chunking") === chunkingOf(request) && relabel(stored, document, textField);
-    if (rows) return { state: "indexed", rows, embedded: 0 };
-    return (document.size <= SMALL_BYTES ? this.small : this.large)(() => this.makeAnew(request));
+  make(request: MakeRequest): Promise<Made> {
+    const { queue, foreground, background } = this.pipelineOf(request.embedder);
+    const { small, large } = request.isBackground ? background : foreground;
+    return (request.document.size <= SMALL_BYTES ? small : large)(() => this.makeWith(queue, request));
   }
 
-  private async makeAnew(request: MakeRequest): Promise<Made> {
-    const { document, textField, chunkSize, chunkOverlap, stored, donors = [], signal } = request;
+  private async makeWith(queue: EmbedQueue, request: MakeRequest): Promise<Made> {
+    const { document, textField, chunkSize, chunkOverlap, embedder, signal } = request;
     signal?.throwIfAborted();
-    const embedder = request.embedder();
     const { source: name, size, contentType, contentEncoding } = document;
     const tokenizer = await embedder.tokenizer();
     const read = (): AsyncIterable<Uint8Array> => document.read();
@@ -80,16 +75,18 @@ export class ChunkMaker {
       return { state: "skipped", reason };
     }
 
-    const vectors = new Map([...donors, ...stored].map((row) => [valueOf(row.metadata, textField), row.vector]));
+    const vectors = new Map((await request.donors()).map((row) => [valueOf(row.metadata, textField), row.vector]));
     const fresh = [...new Set(texts)].filter((text) => !vectors.has(text));
-    (await this.queueOf(embedder).embed(fresh, signal)).forEach((vector, i) => vectors.set(fresh[i], vector));
+    (await queue.embed(fresh, signal)).forEach((vector, i) => vectors.set(fresh[i], vector));
     const prefix = chunkKeyPrefix(document);
     const rows = described.map((metadata, i) => ({ key: prefix + i, vector: vectors.get(texts[i])!, metadata }));
     return { state: "indexed", rows, embedded: fresh.length };
   }
 
-  private queueOf(embedder: Embedder): EmbedQueue {
-    if (!this.queues.has(embedder)) this.queues.set(embedder, new EmbedQueue(embedder));
-    return this.queues.get(embedder)!;
+  private pipelineOf(embedder: Embedder): Pipeline {
+    const turns = (): Turns => ({ small: pLimit(SMALL_AT_ONCE), large: pLimit(LARGE_AT_ONCE) });
+    if (!this.pipelines.has(embedder))
+      this.pipelines.set(embedder, { queue: new EmbedQueue(embedder), foreground: turns(), background: turns() });
+    return this.pipelines.get(embedder)!;
   }
 }

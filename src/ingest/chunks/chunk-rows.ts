@@ -105,6 +105,11 @@ export function describeChunks(document: SourceDocument, extracted: Extracted, p
   }));
 }
 
+/** Whether a stored chunk is of this version of its document and, if one is given, of this chunking. */
+export function isChunkOf(row: Row | undefined, { version }: SourceDocument, chunking?: Chunking): boolean {
+  return fieldOf(row, "version") === version && (!chunking || fieldOf(row, "chunking") === chunkingOf(chunking));
+}
+
 /** Stored chunks with the document's present tags and metadata. Undefined unless they are all the chunks of its version. */
 export function relabel(
   rows: readonly ChunkRow[],
@@ -112,7 +117,7 @@ export function relabel(
   textField: string,
 ): ChunkRow[] | undefined {
   const isWhole = rows.length === fieldOf(rows[0], "chunk_count");
-  if (!isWhole || rows.some((row) => fieldOf(row, "version") !== document.version)) return undefined;
+  if (!isWhole || rows.some((row) => !isChunkOf(row, document))) return undefined;
   const labels = labelsOf(document, textField);
   const isContent = ([field]: [string, Json]): boolean => field === textField || Object.hasOwn(CONTENT_COLUMNS, field);
   return rows.map((row) => ({

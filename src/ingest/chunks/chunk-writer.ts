@@ -10,14 +10,15 @@ import { parseMetadata } from "../../vectors/columns.js";
 import type { IndexView } from "../../vectors/index-view.js";
 import type { Edit } from "../../vectors/log/log-writer.js";
 import { getRows, locationsOf } from "../../vectors/read-rows.js";
-import { bytesOfChange, type Change, type Put } from "../../vectors/row.js";
+import { bytesOfChange, type Change, type Metadata, type Put } from "../../vectors/row.js";
 import type { VectorIndex } from "../../vectors/vector-index.js";
 import { chunkKeyPrefix, type ChunkRow, type DocumentName } from "./chunk-rows.js";
 
 /** The right to write a document's chunks, which a later change of the document takes away. */
 export interface Fence {
   readonly ledger: Ledger;
-  holds(records: Records): Promise<boolean>;
+  /** `stored` is the metadata of the document's first chunk in the index. */
+  holds(records: Records, stored: Metadata | undefined): Promise<boolean>;
 }
 
 interface Replacement {
@@ -28,6 +29,9 @@ interface Replacement {
   resolve(isWritten: boolean): void;
   reject(error: unknown): void;
 }
+
+/** The metadata of each document's first chunk, by the prefix of its keys. */
+type FirstChunks = ReadonlyMap<string, Metadata | undefined>;
 
 const MAX_GROUP = 256;
 const MAX_GROUP_BYTES = 16 * MIB;
@@ -77,7 +81,11 @@ export class ChunkWriter {
       const group = this.takeGroup();
       try {
         let entitled: Replacement[] = [];
-        await this.index.edit(async (view) => editOf(view, (entitled = await whoseFencesHold(group))));
+        await this.index.edit(async (view) => {
+          const firsts = await firstChunksOf(view, group);
+          entitled = await whoseFencesHold(group, firsts);
+          return editOf(view, entitled, firsts);
+        });
         for (const each of group) each.resolve(entitled.includes(each));
       } catch (error) {
         for (const each of group) each.reject(error);
@@ -101,14 +109,26 @@ export class ChunkWriter {
   }
 }
 
+async function firstChunksOf(view: IndexView, group: readonly Replacement[]): Promise<FirstChunks> {
+  const keys = group.map(({ name }) => `${chunkKeyPrefix(name)}0`);
+  const rows = await getRows(view, keys, { metadata: true });
+  return new Map(rows.map(({ key, metadata }) => [prefixOf(key), metadata]));
+}
+
 /** The documents of one origin have one ledger, if any. */
-async function whoseFencesHold(group: readonly Replacement[]): Promise<Replacement[]> {
+async function whoseFencesHold(group: readonly Replacement[], firsts: FirstChunks): Promise<Replacement[]> {
   const ledger = group.find(({ fence }) => fence)?.fence?.ledger;
-  const holds = await ledger?.read((records) => Promise.all(group.map(({ fence }) => fence?.holds(records) ?? true)));
+  const holds = await ledger?.read((records) =>
+    Promise.all(group.map(({ name, fence }) => fence?.holds(records, firsts.get(chunkKeyPrefix(name))) ?? true)),
+  );
   return group.filter((_, i) => holds?.[i] ?? true);
 }
 
-async function editOf(view: IndexView, group: readonly Replacement[]): Promise<Omit<Edit, "slot">> {
+async function editOf(
+  view: IndexView,
+  group: readonly Replacement[],
+  firsts: FirstChunks,
+): Promise<Omit<Edit, "slot">> {
   if (group.length === 0) return { changes: [], isUpsetBy: () => false };
   const sources = group.map(({ name }) => name.source);
   const selection = await selectRows(
@@ -117,19 +137,13 @@ async function editOf(view: IndexView, group: readonly Replacement[]): Promise<O
   );
   const stored = new Map(group.map(({ name }) => [chunkKeyPrefix(name), new Set<string>()]));
   for (const { key } of locationsOf(selection)) stored.get(prefixOf(key))?.add(key);
-  const firstRows = await getRows(
-    view,
-    Array.from(stored.keys(), (prefix) => `${prefix}0`),
-    { metadata: true },
-  );
-  const firstMetadata = new Map(firstRows.map(({ key, metadata }) => [key, metadata]));
 
   const changes = group.flatMap(({ name, puts }): Change[] => {
     const anchor = { key: chunkKeyPrefix(name) };
     const leftOver = stored.get(anchor.key)!;
     const isSame =
       leftOver.size === puts.length &&
-      isDeepStrictEqual(firstMetadata.get(`${anchor.key}0`), parseMetadata(puts[0]?.metadataJson ?? ""));
+      isDeepStrictEqual(firsts.get(anchor.key), parseMetadata(puts[0]?.metadataJson ?? ""));
     if (isSame) return [anchor];
     for (const { key } of puts) leftOver.delete(key);
     return [anchor, ...Array.from(leftOver, (key) => ({ key })), ...puts];

@@ -1,3 +1,6 @@
+import { createHash } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { MIB } from "../../base/bytes.js";
 import { hasCode } from "../../base/errors.js";
 import type { Embedder } from "../../models/embedder.js";
 
@@ -20,11 +23,19 @@ interface Share {
 
 /** Every so many calls the oldest document goes first, so that a stream of small ones cannot starve a large one. */
 const OLDEST_FIRST_EVERY = 4;
+const SPARE_BYTES = 128 * MIB;
+
+const digestOf = (text: string): string => createHash("sha256").update(text).digest("base64");
 
 /** Feeds one model with the chunks of many documents: in full batches of like length, the nearly finished ones first. */
 export class EmbedQueue {
   /** Oldest first. */
   private readonly jobs = new Set<Job>();
+  /** The vectors of documents that failed or changed half way, by their texts' digests, for the next attempt. */
+  private readonly spare = new LRUCache<string, Float32Array>({
+    maxSize: SPARE_BYTES,
+    sizeCalculation: (vector) => vector.byteLength,
+  });
   private callsInFlight = 0;
   private calls = 0;
 
@@ -33,12 +44,18 @@ export class EmbedQueue {
   async embed(texts: readonly string[], signal?: AbortSignal): Promise<Float32Array[]> {
     signal?.throwIfAborted();
     const vectors = new Array<Float32Array>(texts.length);
-    if (texts.length === 0) return vectors;
-    const waiting = Array.from(texts.keys()).sort((a, b) => texts[b]!.length - texts[a]!.length);
+    const waiting: number[] = [];
+    texts.forEach((text, place) => {
+      const spare = this.takeSpare(text);
+      if (spare) vectors[place] = spare;
+      else waiting.push(place);
+    });
+    if (waiting.length === 0) return vectors;
+    waiting.sort((a, b) => texts[b]!.length - texts[a]!.length);
     let job: Job;
     const abort = (): void => this.fail(job, signal!.reason);
     await new Promise<void>((resolve, reject) => {
-      this.jobs.add((job = { texts, vectors, waiting, missing: texts.length, isAlone: false, resolve, reject }));
+      this.jobs.add((job = { texts, vectors, waiting, missing: waiting.length, isAlone: false, resolve, reject }));
       signal?.addEventListener("abort", abort);
       this.startCalls();
     }).finally(() => signal?.removeEventListener("abort", abort));
@@ -78,7 +95,8 @@ export class EmbedQueue {
       let taken = 0;
       for (const { job, places } of shares) {
         for (const place of places) job.vectors[place] = vectors[taken++]!;
-        if ((job.missing -= places.length) === 0 && this.jobs.delete(job)) job.resolve();
+        if (!this.jobs.has(job)) this.keepSpare(job, places);
+        else if ((job.missing -= places.length) === 0 && this.jobs.delete(job)) job.resolve();
       }
     } catch (error) {
       for (const { job, places } of shares) {
@@ -93,7 +111,19 @@ export class EmbedQueue {
   }
 
   private fail(job: Job, error: unknown): void {
-    this.jobs.delete(job);
+    if (this.jobs.delete(job)) this.keepSpare(job, job.texts.keys());
     job.reject(error);
+  }
+
+  private keepSpare({ texts, vectors }: Job, places: Iterable<number>): void {
+    for (const place of places) if (vectors[place]) this.spare.set(digestOf(texts[place]!), vectors[place]);
+  }
+
+  private takeSpare(text: string): Float32Array | undefined {
+    if (this.spare.size === 0) return undefined;
+    const digest = digestOf(text);
+    const vector = this.spare.get(digest);
+    this.spare.delete(digest);
+    return vector;
   }
 }

@@ -11,6 +11,8 @@ import { type RunRef, writeRun } from "./run.js";
 /** Each run is at least this many times the size of all newer ones, so their number grows with the logarithm. */
 const GROWTH = 2;
 const SMALL_RUN_BYTES = 256 * KIB;
+/** Scans pass over tombstones, which only a merge of all the runs removes. It comes when they are this share of the lines. */
+const TOMBSTONE_SHARE = 1 / 8;
 
 const runsPrefixOf = ({ dataPrefix }: LedgerKeys): string => `${dataPrefix}runs/`;
 
@@ -64,6 +66,8 @@ export async function cleanUp(context: LogContext, keys: LedgerKeys, follower: L
 }
 
 function countToMerge(runs: readonly RunRef[], newBytes: number): number {
+  const total = (of: "tombstones" | "lineCount"): number => runs.reduce((sum, run) => sum + run[of], 0);
+  if (total("tombstones") > total("lineCount") * TOMBSTONE_SHARE) return runs.length;
   let bytes = newBytes;
   let count = 0;
   for (const { size } of runs) {

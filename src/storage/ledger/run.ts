@@ -10,26 +10,34 @@ import { compareUtf8 } from "../../base/utf8-order.js";
 import { decodeCheckedJson, encodeCheckedJson } from "../checked-json.js";
 import type { Store } from "../store.js";
 import type { Layer } from "./layer.js";
-import { formatLine, type Line, parseLines } from "./lines.js";
+import { DELETED, formatLine, type Line, parseLines } from "./lines.js";
 
 export interface RunRef {
   readonly key: string;
   readonly size: number;
   readonly directoryOffset: number;
+  readonly lineCount: number;
+  /** The lines that delete a record. */
+  readonly tombstones: number;
 }
 
 type BlockRef = readonly [lastKey: string, offset: number, length: number, checksum: number];
 
 const FORMAT_VERSION = 1;
 const BLOCK_LENGTH = 64 * KIB;
-const CACHE_BYTES = 16 * MIB;
+/** For all the ledgers of a store. Parsed, a block takes about twice its length. */
+const CACHE_BYTES = 64 * MIB;
 /** A scan asks for twice as many blocks each time, up to this many. */
 const MAX_BLOCKS_PER_READ = 32;
+
+type BlockCache = LRUCache<string, Promise<readonly Line[]>>;
+
+const caches = new WeakMap<Store, BlockCache>();
 
 export async function writeRun(store: Store, key: string, lines: AsyncIterable<Line>): Promise<RunRef> {
   const blocks: BlockRef[] = [];
   let directoryOffset = 0;
-  let size = 0;
+  let [size, lineCount, tombstones] = [0, 0, 0];
   const endBlock = (text: string, lastKey: string): Uint8Array => {
     const bytes = Buffer.from(text);
     blocks.push([lastKey, directoryOffset, bytes.length, checksum(bytes)]);
@@ -40,6 +48,8 @@ export async function writeRun(store: Store, key: string, lines: AsyncIterable<L
     let [text, lastKey] = ["", ""];
     for await (const line of lines) {
       [text, lastKey] = [text + formatLine(line), line[0]];
+      lineCount++;
+      if (line[1] === DELETED) tombstones++;
       if (text.length < BLOCK_LENGTH) continue;
       yield endBlock(text, lastKey);
       text = "";
@@ -50,30 +60,38 @@ export async function writeRun(store: Store, key: string, lines: AsyncIterable<L
     yield directory;
   }
   await store.put(key, body());
-  return { key, size, directoryOffset };
+  return { key, size, directoryOffset, lineCount, tombstones };
 }
 
 /** Reads the runs of one ledger, and keeps their directories and the blocks used last. */
 export class Runs {
   private readonly directories = new Map<string, Promise<readonly BlockRef[]>>();
-  private readonly blocks = new LRUCache<string, Promise<readonly Line[]>>({ maxSize: CACHE_BYTES });
+  private readonly blocks: BlockCache;
+  /** For each run, the block at which a scan last began without finding it in the cache. */
+  private readonly lastSeeks = new Map<string, number>();
 
-  constructor(private readonly store: Store) {}
+  constructor(private readonly store: Store) {
+    if (!caches.has(store)) caches.set(store, new LRUCache({ maxSize: CACHE_BYTES }));
+    this.blocks = caches.get(store)!;
+  }
 
   layerOf(run: RunRef): Layer {
     return { find: (key) => this.find(run, key), linesFrom: (start) => this.linesFrom(run, start) };
   }
 
   keepOnly(runs: readonly RunRef[]): void {
-    const isKept = (name: string): boolean => runs.some(({ key }) => name.startsWith(key));
-    for (const cache of [this.directories, this.blocks])
-      for (const name of [...cache.keys()]) if (!isKept(name)) cache.delete(name);
+    for (const key of this.directories.keys()) {
+      if (runs.some((run) => run.key === key)) continue;
+      this.directories.delete(key);
+      this.lastSeeks.delete(key);
+      for (const name of [...this.blocks.keys()]) if (name.startsWith(key)) this.blocks.delete(name);
+    }
   }
 
   private async find(run: RunRef, key: string): Promise<string | undefined> {
     const directory = await this.directoryOf(run);
     const block = directory[rankOf(directory, key)];
-    const lines = block ? await this.blockOf(run, block) : [];
+    const lines = block ? await this.blockOf(run, [block]) : [];
     const line = lines[rankOf(lines, key)];
     return line?.[0] === key ? line[1] : undefined;
   }
@@ -82,7 +100,8 @@ export class Runs {
     const directory = await this.directoryOf(run);
     let at = rankOf(directory, start);
     if (at === directory.length) return;
-    const lines = await this.blockOf(run, directory[at++]!);
+    const lines = await this.blockOf(run, directory.slice(at, at + this.readAhead(run, directory[at]!, at)));
+    at++;
     for (let i = rankOf(lines, start); i < lines.length; i++) yield lines[i]!;
     // Past the cache, which a long scan would only empty.
     for (let count = 1; at < directory.length; at += count, count = Math.min(count * 2, MAX_BLOCKS_PER_READ)) {
@@ -102,16 +121,25 @@ export class Runs {
     return directory;
   }
 
-  private blockOf(run: RunRef, block: BlockRef): Promise<readonly Line[]> {
-    const [, offset, size] = block;
-    const name = `${run.key} ${offset}`;
-    let lines = this.blocks.get(name);
-    if (!lines) {
-      lines = this.readBlocks(run, [block]).then(([bytes]) => parseLines(bytes!));
-      this.blocks.set(name, lines, { size });
-      lines.catch(() => this.blocks.delete(name));
-    }
-    return lines;
+  /** A listing by folder begins scan after scan, each a little further on. Then the blocks ahead are worth fetching. */
+  private readAhead(run: RunRef, block: BlockRef, at: number): number {
+    if (this.blocks.has(nameOf(run, block))) return 1;
+    const step = at - (this.lastSeeks.get(run.key) ?? Infinity);
+    this.lastSeeks.set(run.key, at);
+    return step > 0 && step <= 2 * MAX_BLOCKS_PER_READ ? MAX_BLOCKS_PER_READ : 1;
+  }
+
+  /** The first of some neighbours. If it has to be fetched, the others come with it. */
+  private blockOf(run: RunRef, neighbours: readonly BlockRef[]): Promise<readonly Line[]> {
+    const cached = this.blocks.get(nameOf(run, neighbours[0]!));
+    if (cached) return cached;
+    const reading = this.readBlocks(run, neighbours);
+    return neighbours.map((block, i) => {
+      const lines = reading.then((all) => parseLines(all[i]!));
+      this.blocks.set(nameOf(run, block), lines, { size: block[2] });
+      lines.catch(() => this.blocks.delete(nameOf(run, block)));
+      return lines;
+    })[0]!;
   }
 
   private async readBlocks({ key }: RunRef, neighbours: readonly BlockRef[]): Promise<Uint8Array[]> {
@@ -130,6 +158,10 @@ export class Runs {
     if (!stored) throw corrupt(key, "is missing");
     return stored.bytes;
   }
+}
+
+function nameOf({ key }: RunRef, [, offset]: BlockRef): string {
+  return `${key} ${offset}`;
 }
 
 function rankOf(sorted: readonly (Line | BlockRef)[], key: string): number {

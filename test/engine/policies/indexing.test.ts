@@ -206,6 +206,49 @@ describe("the queue", () => {
     expect(await settle().then(() => texts())).toEqual({ a: ["new"], b: ["waits"] });
   });
 
+  it("deletes, retags and serves another model while one model stalls", async () => {
+    const { engine, objects, policies, put, settle, small, texts } = await withPolicy();
+    await Promise.all([put("goes", "text"), put("tagged", "text")]).then(() => settle());
+    small.before = () => new Promise(() => {});
+    await Promise.all(Array.from({ length: 300 }, (_, i) => put(`stalled-${i}`, `text ${i}`))).then(() => settle());
+    await objects.delete({ bucket, key: "goes" });
+    await objects.setTags({ bucket, key: "tagged" }, [["security-label", "secret"]]);
+    await objects.buckets.create("other");
+    await policies.setEmbeddingPolicy({ ...POLICY, bucket: "other", index: "other", model: "large" });
+    await put("a", "elsewhere", { bucket: "other" }).then(() => settle());
+    expect([await texts(), await texts({ ...DOCS, index: "other" })]).toEqual([
+      { tagged: ["text"] },
+      { a: ["elsewhere"] },
+    ]);
+    expect(await engine.count({ ...DOCS, where: "security_label = 'secret'" })).toMatchObject({ count: 1 });
+  });
+
+  it("takes a ticket again whose end it could not record, while other jobs run", async () => {
+    const { store, put, settle, small, status } = await withPolicy();
+    small.before = (texts) => texts.includes("stalls") && new Promise(() => {});
+    await put("stalled", "stalls").then(() => settle());
+    await put("a", "text");
+    store.before = (operation, key) => operation === "putIf" && key.startsWith("objects/") && outage();
+    await settle(SECOND);
+    store.before = () => {};
+    expect(await status("a")).toMatchObject({ state: "pending" });
+    await settle();
+    expect(await status("a")).toMatchObject({ state: "indexed" });
+  });
+
+  it("embeds no text twice for an object that changes faster than it is embedded", async () => {
+    const { clock, put, settle, small, expectIndexOf } = await withPolicy();
+    small.before = () => new Promise<void>((resolve) => clock.schedule(SECOND, resolve));
+    const lines = Array.from({ length: 200 }, (_, i) => `line ${i}`);
+    for (let round = 0; round < 4; round++) {
+      lines.push(`appended ${round}`);
+      await put("log", lines.join("\n")).then(() => settle(10 * SECOND));
+    }
+    await expectIndexOf({ log: lines.join("\n") });
+    // The calls that are in flight at a change may be repeated.
+    expect(small.calls.flat().length).toBeLessThan(lines.length + 4 * 8);
+  });
+
   it("waits for a model that is defined in another way to be put right", async () => {
     const { put, settle, status, small, expectIndexOf } = await withPolicy();
     small.fingerprint = "other weights";

@@ -61,6 +61,14 @@ describe("a purge", () => {
     expect(await found()).toEqual([]);
   });
 
+  it("leaves not even the key's name, and counts only the keys that it found", async () => {
+    const { policies, put, settle, store } = await withSecret();
+    await put("patients/jane.txt", "text").then(() => settle(HOUR));
+    expect(await policies.purge({ bucket, keys: ["patients/jane.txt", "mistyped"] })).toMatchObject({ purged: 1 });
+    await settle(HOUR);
+    expect(await findInStore(store, { text: "jane" })).toEqual([]);
+  });
+
   it("stops a job that is embedding the object", async () => {
     const { policies, put, settle, found, small, startNode } = await withSecret();
     const { open, opened } = gate();
@@ -70,6 +78,25 @@ describe("a purge", () => {
     await Promise.resolve(open()).then(() => settle());
     expect(await found()).toEqual([]);
     expect(await policies.bucketStatus({ bucket })).toMatchObject({ state: "indexed", counts: { indexed: 1 } });
+  });
+
+  it("never takes out the chunks of an object that was written and indexed while it was held up", async () => {
+    const { store, put, settle, status, texts, startNode } = await withSecret();
+    const slow = await startNode({ background: false });
+    const [reached, passage] = [gate(), gate()];
+    store.before = (_, key) => {
+      if (!key.startsWith("vectors/")) return;
+      store.before = () => {};
+      reached.open();
+      return passage.opened;
+    };
+    const purging = slow.policies.purge({ bucket, keys: ["secret"] });
+    await reached.opened;
+    await put("secret", "harmless").then(() => settle());
+    expect(await status("secret")).toMatchObject({ state: "indexed" });
+    passage.open();
+    await purging;
+    expect(await texts()).toEqual({ plain: ["stays"], secret: ["harmless"] });
   });
 
   it("is finished by the next process, and spares what was written since", async () => {

@@ -49,8 +49,11 @@ describe("a change of model", () => {
   it("needs nothing of the old model", async () => {
     const { put, setPolicy, settle, expectIndexOf, open, small, status } = await indexedBucket();
     small.before = () => Promise.reject(new SeracError("unavailable", "it is gone"));
-    await setPolicy({ model: "large" });
+    await setPolicy({ model: "large" }).then(() => settle());
     await put("a", "changed").then(() => settle());
+    // It might yet come back.
+    await expectIndexOf(TEXTS);
+    await settle(20 * SECOND);
     expect(await status("a")).toMatchObject({ state: "indexed", reason: expect.stringContaining("rebuild ends") });
     await expectIndexOf({ b: TEXTS.b, slow: "slow" });
     await Promise.resolve(open()).then(() => settle());
