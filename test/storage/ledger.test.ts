@@ -127,6 +127,33 @@ describe("a ledger", () => {
     expect(store.counters.requests).toEqual({ ...before, get: before.get + 1, putIf: before.putIf + 1 });
   });
 
+  it("reads ahead for scans that each begin a little further on", async () => {
+    const store = new CountingStore(new MemoryStore());
+    const { open, maintain } = setUp(store);
+    const ledger = open();
+    const keys = Array.from({ length: 100 }, (_, i) => String(100 + i));
+    await ledger.transact((txn) => keys.forEach((key) => txn.put(NOTES, key, key.repeat(25_000))));
+    await maintain(ledger);
+    const before = store.counters.requests.get;
+    await ledger.read(async (records) => {
+      for (const prefix of keys) expect((await records.scan(NOTES, { prefix }).next()).value[0]).toBe(prefix);
+    });
+    expect(store.counters.requests.get - before).toBeLessThan(10);
+  });
+
+  it("merges all its runs once tombstones abound", async () => {
+    const { store, open, maintain } = setUp();
+    const ledger = open();
+    const keys = Array.from({ length: 20_000 }, (_, i) => String(i));
+    await ledger.transact((txn) => keys.forEach((key) => txn.put(NOTES, key, "x".repeat(200))));
+    await maintain(ledger);
+    await ledger.transact((txn) => keys.forEach((key) => txn.delete(NOTES, key)));
+    await maintain(ledger);
+    await put(ledger, "a", "x").then(() => maintain(ledger, 10 * MINUTE));
+    const { objects } = await store.list("ledger/runs/");
+    expect(objects.map(({ size }) => size < 1000)).toEqual([true]);
+  });
+
   it("shows a reader one state, whatever is written and flushed meanwhile", async () => {
     const { open, maintain } = setUp();
     const ledger = open();

@@ -8,7 +8,7 @@ describe("buckets", () => {
     const { s3 } = await serverWithBucket();
     await expectRefusal(s3.createBucket({ Bucket }), "BucketAlreadyOwnedByYou", 409);
     await expectRefusal(s3.createBucket({ Bucket: "No_Good" }), "InvalidBucketName", 400, "No_Good");
-    await s3.putObject({ ...AT, Body: "" });
+    await s3.putObject({ ...AT, Body: "-" });
     await expectRefusal(s3.deleteBucket({ Bucket }), "BucketNotEmpty", 409);
     await s3.deleteObject(AT);
     await s3.deleteBucket({ Bucket });
@@ -84,7 +84,7 @@ describe("lifecycle rules", () => {
     const { s3 } = await serverWithBucket();
     await s3.putBucketLifecycleConfiguration({ Bucket, LifecycleConfiguration: { Rules } });
     expect((await s3.getBucketLifecycleConfiguration({ Bucket })).Rules).toEqual(Rules);
-    const { Expiration } = await s3.putObject({ Bucket, Key: "logs/1", Body: "" });
+    const { Expiration } = await s3.putObject({ Bucket, Key: "logs/1", Body: "-" });
     expect(Expiration).toMatch(/^expiry-date=".* 00:00:00 GMT", rule-id="old%20logs"$/);
     expect((await s3.headObject({ Bucket, Key: "logs/1" })).Expiration).toBe(Expiration);
     await s3.deleteBucketLifecycle({ Bucket });
@@ -136,6 +136,15 @@ describe("versioning", () => {
 });
 
 describe("Object Lock", () => {
+  test("it needs versioning first", async () => {
+    const { s3 } = await serverWithBucket();
+    const enabling = s3.putObjectLockConfiguration({
+      Bucket,
+      ObjectLockConfiguration: { ObjectLockEnabled: "Enabled" },
+    });
+    await expectRefusal(enabling, "InvalidBucketState", 409, "enable versioning");
+  });
+
   const LOCKED = { Bucket: "vault", Key: "deed" };
   const RetainUntilDate = new Date("2090-01-01T00:00:00Z");
 
@@ -147,7 +156,7 @@ describe("Object Lock", () => {
     const ObjectLockConfiguration = { ObjectLockEnabled: "Enabled", Rule } as const;
     await s3.putObjectLockConfiguration({ Bucket: "vault", ObjectLockConfiguration });
     expect(await s3.getObjectLockConfiguration({ Bucket: "vault" })).toMatchObject({ ObjectLockConfiguration });
-    await s3.putObject({ ...LOCKED, Body: "" });
+    await s3.putObject({ ...LOCKED, Body: "-" });
     expect((await s3.getObjectRetention(LOCKED)).Retention?.Mode).toBe("GOVERNANCE");
     await expectRefusal(s3.getObjectLegalHold(LOCKED), "NoSuchObjectLockConfiguration", 404);
   });
@@ -160,7 +169,7 @@ describe("Object Lock", () => {
       ObjectLockRetainUntilDate: RetainUntilDate,
       ObjectLockLegalHoldStatus: "ON",
     } as const;
-    const { VersionId } = await s3.putObject({ ...LOCKED, Body: "", ...lock });
+    const { VersionId } = await s3.putObject({ ...LOCKED, Body: "-", ...lock });
     expect(await s3.headObject(LOCKED)).toMatchObject(lock);
     const version = { ...LOCKED, VersionId };
     await expectRefusal(s3.deleteObject({ ...version, BypassGovernanceRetention: true }), "AccessDenied", 403);

@@ -66,11 +66,11 @@ test("max-keys=0 gives an empty, finished page, and wrong paging is refused", as
 
 test("ListObjectVersions pages within a key, from the newest", async () => {
   const { s3 } = await serverWithBucket();
-  await s3.putObject({ Bucket, Key: "a", Body: "" });
+  await s3.putObject({ Bucket, Key: "a", Body: "-" });
   await s3.putBucketVersioning({ Bucket, VersioningConfiguration: { Status: "Enabled" } });
-  const { VersionId } = await s3.putObject({ Bucket, Key: "a", Body: "" });
+  const { VersionId } = await s3.putObject({ Bucket, Key: "a", Body: "-" });
   const marker = await s3.deleteObject({ Bucket, Key: "a" });
-  await s3.putObject({ Bucket, Key: "b/1", Body: "" });
+  await s3.putObject({ Bucket, Key: "b/1", Body: "-" });
   const seen = [];
   for (let from: Partial<ListObjectVersionsRequest> | undefined = {}; from;) {
     const page = await s3.listObjectVersions({ ...from, Bucket, Delimiter: "/", MaxKeys: 1 });

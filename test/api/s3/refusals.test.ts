@@ -57,7 +57,7 @@ test("AES256 is accepted with a warning, which the operator gets once, and is ne
 test("tools that probe settings learn that all is private and nothing is set", async () => {
   const { s3 } = await serverWithBucket();
   await expectRefusal(s3.getObjectAcl(AT), "NoSuchKey", 404);
-  await s3.putObject({ ...AT, Body: "" });
+  await s3.putObject({ ...AT, Body: "-" });
   const { Owner, Grants = [] } = await s3.getObjectAcl(AT);
   expect(Grants).toMatchObject([{ Grantee: { ID: Owner?.ID, Type: "CanonicalUser" }, Permission: "FULL_CONTROL" }]);
   await s3.putObjectAcl({ ...AT, AccessControlPolicy: { Owner, Grants } });
