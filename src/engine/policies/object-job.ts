@@ -17,7 +17,7 @@ import { embedderFor, type ModelSource } from "../embedding.js";
 import type { BucketContext } from "./context.js";
 import { keepIfLocked, mustKeep } from "./kept-chunks.js";
 import { exclusionOf } from "./rules.js";
-import { atTarget, indexNameOf, type Role, targetsOf } from "./targets.js";
+import { atTarget, indexNameOf, removalOrderOf, type Role } from "./targets.js";
 
 /** A key's pending work, with what the bucket held when it was taken up. */
 export interface Assignment {
@@ -75,19 +75,21 @@ export class ObjectJob {
   /** If the fence has stopped its writes, the outcome means nothing, and settling it is refused in the same way. */
   async run(): Promise<Outcome> {
     const { document } = this;
-    const { key, record } = this.assignment;
+    const { key, work, generation, record } = this.assignment;
     const { policy, serving, building, former } = record;
     for (const target of former) await this.follow("former", target, document);
     if (!policy || !serving) return { state: "skipped" };
 
     const reason = exclusionOf(policy, key);
     if (!document || reason !== undefined) {
-      await this.follow("serving", serving, undefined);
       if (building) await this.follow("building", building, undefined);
+      await this.follow("serving", serving, undefined);
       return { state: "skipped", reason };
     }
     if (!building) return this.index("serving", serving, document);
 
+    // Unless the switch waits for this key, the successor must never be left with an older state than queries have seen.
+    if (!work.isOwed || work.generation !== generation) await this.follow("building", building, document);
     const isServed = await this.serveMeanwhile(serving, document);
     const donor = serving.fingerprint === building.fingerprint ? await this.read("serving", serving) : undefined;
     const outcome = await this.index("building", building, document, donor);
@@ -97,7 +99,7 @@ export class ObjectJob {
 
   /** After the last attempt has failed, so that no chunk of an earlier version stays. */
   async giveUp(): Promise<void> {
-    for (const [role, target] of targetsOf(this.assignment.record)) await this.follow(role, target, this.document);
+    for (const [role, target] of removalOrderOf(this.assignment.record)) await this.follow(role, target, this.document);
   }
 
   /** Keeps the old index up to date during a rebuild. Returns whether it has chunks of the object. */

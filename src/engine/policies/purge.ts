@@ -11,7 +11,7 @@ import { type Records, section } from "../../storage/ledger/records.js";
 import type { BucketContext } from "./context.js";
 import type { PurgeReply } from "./operations.js";
 import { discardAbandoned } from "./rebuild.js";
-import { atTarget, indexNameOf, targetsOf } from "./targets.js";
+import { atTarget, indexNameOf, removalOrderOf } from "./targets.js";
 
 export interface Purge {
   readonly id: string;
@@ -54,7 +54,7 @@ export async function finishPurge(
     Promise.all([readPolicy(records), limit.map(keys, (key) => ticketOfAbsent(records, key))]),
   );
   await discardAbandoned(context);
-  const targets = targetsOf(record);
+  const targets = removalOrderOf(record);
   for (const [role, target] of targets)
     await limit.map(names, (name) =>
       atTarget(role, target, (address) =>

@@ -19,6 +19,11 @@ export function targetsOf({ serving, building, former }: PolicyRecord): [Role, T
   return all.flatMap(([role, target]) => (target ? [[role, target]] : []));
 }
 
+/** The successor comes first, or a switch could bring back what has just been removed. */
+export function removalOrderOf(record: PolicyRecord): [Role, Target][] {
+  return targetsOf(record).sort(([a], [b]) => Number(b === "building") - Number(a === "building"));
+}
+
 /** Undefined if the target's index is gone. A successor is looked for under its index's own name too, in case it took over. */
 export async function atTarget<T>(
   role: Role,

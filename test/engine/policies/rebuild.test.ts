@@ -46,6 +46,19 @@ describe("a change of model", () => {
     expect([await incarnations(), errors]).toEqual([1, []]);
   });
 
+  it("never brings back an older version of an object that changes just before the switch", async () => {
+    const { put, setPolicy, settle, texts, expectIndexOf, open, large } = await indexedBucket();
+    await setPolicy({ model: "large" }).then(() => settle());
+    const held = gate();
+    large.before = () => held.opened;
+    await put("a", "changed").then(() => settle());
+    expect((await texts()).a).toEqual(["changed"]);
+    await Promise.resolve(open()).then(() => settle());
+    await expectIndexOf({ b: TEXTS.b, slow: "slow" }, LARGE);
+    await Promise.resolve(held.open()).then(() => settle());
+    await expectIndexOf({ ...TEXTS, a: "changed" }, LARGE);
+  });
+
   it("needs nothing of the old model", async () => {
     const { put, setPolicy, settle, expectIndexOf, open, small, status } = await indexedBucket();
     small.before = () => Promise.reject(new SeracError("unavailable", "it is gone"));
