@@ -1,3 +1,4 @@
+import { buffer } from "node:stream/consumers";
 import { SeracError } from "../../src/base/errors.js";
 import type { Random } from "../../src/base/random.js";
 import type { ByteRange, ListOptions, PutCondition, PutOutcome, Store } from "../../src/storage/store.js";
@@ -14,6 +15,8 @@ export interface Faults {
   stall: number;
   stallMs: number;
 }
+
+export const NO_FAULTS: Faults = { throttle: 0, lostReply: 0, lateArrival: 0, stall: 0, stallMs: 0 };
 
 /** Conditional writes are where the protocol can go wrong, so they meet more faults than other requests. */
 const CONDITIONAL_WEIGHT = 10;
@@ -43,8 +46,10 @@ export class FaultyStore implements Store {
     return this.send(() => this.inner.get(key, range), fail);
   }
 
-  put(key: string, body: Uint8Array) {
-    return this.send(() => this.inner.put(key, body), fail);
+  async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>) {
+    // A stream can be read only once, and only while its process lives.
+    const bytes = body instanceof Uint8Array ? body : await buffer(body);
+    return this.send(() => this.inner.put(key, bytes), fail);
   }
 
   putIf(key: string, bytes: Uint8Array, condition: PutCondition) {

@@ -6,6 +6,10 @@ export class Scheduler {
   nowMs = Date.UTC(2027, 0, 1);
   private events: { atMs: number; action: () => void }[] = [];
 
+  get isIdle() {
+    return this.events.length === 0;
+  }
+
   after(ms: number, action: () => void) {
     const event = { atMs: this.nowMs + Math.ceil(ms), action };
     this.events.splice(this.events.findLastIndex((other) => other.atMs <= event.atMs) + 1, 0, event);

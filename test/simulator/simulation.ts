@@ -16,7 +16,7 @@ import { loadTable, reachableKeys } from "../../src/tables/table.js";
 import { tablePrefix } from "../../src/vectors/layout.js";
 import { DEFAULT_SETTINGS } from "../../src/vectors/settings.js";
 import { lineExtractor } from "../support/stand-ins.js";
-import { type Faults, FaultyStore, type Network } from "./faulty-store.js";
+import { FaultyStore, type Network, NO_FAULTS } from "./faulty-store.js";
 import { NAME, ObservedStore } from "./model.js";
 import type { World } from "./operation.js";
 import { listing } from "./questions.js";
@@ -30,7 +30,6 @@ import { chooseOperation, createIndex } from "./workload.js";
 const NODES = 2;
 const OPERATIONS = 300;
 const MAX_SKEW_MS = 1000;
-const NO_FAULTS: Faults = { throttle: 0, lostReply: 0, lateArrival: 0, stall: 0, stallMs: 0 };
 
 /** Minutes become seconds and gigabytes become rows, so that a short run meets every stage of an index's life. */
 const SETTINGS = {
