@@ -1,5 +1,5 @@
 // Answers the reads of Serac's own API on one open index.
-import { quote, SeracError } from "../base/errors.js";
+import { hasCode, quote, SeracError } from "../base/errors.js";
 import { count } from "../query/count.js";
 import type { QueryPlan } from "../query/explain.js";
 import { fieldsOf, type ReadResult } from "../query/read-request.js";
@@ -23,7 +23,7 @@ import {
   type ReadReply,
   type ReadRequest,
 } from "./operations.js";
-import { chooseMode, toSearch } from "./to-search.js";
+import { chooseMode, type Mode, toSearch } from "./to-search.js";
 
 export function answerQuery(
   index: VectorIndex,
@@ -48,7 +48,7 @@ export function answerQuery(
       // The search checks these too, but only after the text is embedded, which may take a download.
       checkSearch(wanted);
       parseSelector(wanted);
-      const { vectors, truncated } = await embedder.embed([request.text!], "query");
+      const { vectors, truncated } = await embedder.embed([request.text!], "query").catch(withKeywordAdvice(mode));
       trace?.mark("embed");
       vector = vectors[0];
       warnings.push(...modelWarnings(index.name, index.root.definition));
@@ -74,6 +74,13 @@ export function answerCount(index: VectorIndex, request: CountRequest): Promise<
     const { facets } = result;
     return { count: result.count, ...(facets && { facets }), ...replyOf(result, trace?.toPlan("count")) };
   });
+}
+
+function withKeywordAdvice(mode: Mode): (cause: unknown) => never {
+  return (cause) => {
+    if (mode !== "hybrid" || !hasCode(cause, "unavailable")) throw cause;
+    throw new SeracError("unavailable", `${cause.message}. Mode "keyword" needs no model`, { cause });
+  };
 }
 
 function traced<T>({ explain }: ReadRequest, work: (trace?: Trace) => Promise<T>): Promise<T> {

@@ -52,18 +52,17 @@ export class DocumentService implements DocumentOperations {
     const address = { bucket, index, uuid };
 
     const stored = await documents.read(address, asked);
-    const { first, textField } = stored;
+    const { first, layout } = stored;
     // "a" with "b/c" and "a/b" with "c" are one document, with the same keys. It belongs to the outer origin.
     const holder = holderOf(first) ?? asked;
     const isTakenOver = holder.origin.length > asked.origin.length;
     const name = isTakenOver ? asked : holder;
     const document = { ...name, version, modifiedAtMs, size, contentType, contentEncoding, metadata, tags, read };
     const chunking = chooseChunking(embedder, inheritChunking(request, parseChunking(fieldOf(first, "chunking"))));
-    const kept =
-      !isTakenOver && isChunkOf(first, document, chunking) && relabel(await stored.load(), document, textField);
+    const kept = !isTakenOver && isChunkOf(first, document, chunking) && relabel(await stored.load(), document, layout);
     const made: Made = kept
       ? { state: "indexed", rows: kept, embedded: 0 }
-      : await documents.maker.make({ document, ...chunking, textField, embedder, donors: stored.load, signal });
+      : await documents.maker.make({ document, ...chunking, layout, embedder, donors: stored.load, signal });
     signal?.throwIfAborted();
     const fresh = made.state === "indexed" ? made.rows : [];
     const changed = !isDeepStrictEqual(fresh[0]?.metadata, first?.metadata);

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { Clock } from "../base/clock.js";
 import { quote, SeracError, unless } from "../base/errors.js";
 import { ChunkMaker, type DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
-import { CHUNK_SCHEMA, type ChunkRow, type DocumentName } from "../ingest/chunks/chunk-rows.js";
+import { CHUNK_SCHEMA, type ChunkRow, type DocumentName, type Layout } from "../ingest/chunks/chunk-rows.js";
 import { ChunkWriter, type Fence } from "../ingest/chunks/chunk-writer.js";
 import { chunkCountOf, readChunks, readFirstChunk } from "../ingest/chunks/read-chunks.js";
 import type { Embedder } from "../models/embedder.js";
@@ -11,6 +11,8 @@ import { DEFAULT_LANGUAGE } from "../text/language.js";
 import type { IndexInfo } from "../vectors/catalog/indexes.js";
 import { checkName } from "../vectors/check-input.js";
 import { parseSchema } from "../vectors/fields/schema.js";
+import { describeIndex } from "../vectors/index-status.js";
+import { changeRoot } from "../vectors/maintenance/commit.js";
 import type { IndexView } from "../vectors/index-view.js";
 import { type IndexDefinition, type IndexName, type IndexRef, textFieldOf } from "../vectors/root.js";
 import type { Row } from "../vectors/row.js";
@@ -28,7 +30,7 @@ export interface IndexAddress extends IndexRef {
 export interface StoredDocument {
   /** Its metadata stands for that of all the chunks. */
   readonly first: Row | undefined;
-  readonly textField: string;
+  readonly layout: Layout;
   readonly definition: IndexDefinition;
   /** All the chunks, with their vectors, as they are by then. There may be very many. */
   load(): Promise<ChunkRow[]>;
@@ -56,6 +58,10 @@ export class Documents {
     return this.access.indexes.get(name).catch(unless("not_found"));
   }
 
+  async exists(name: IndexName): Promise<boolean> {
+    return (await this.access.use(name, (index) => index.read({}, () => true)).catch(unless("not_found"))) ?? false;
+  }
+
   /** Returns an index that can take this model's chunks. It makes the index and its bucket if they are missing. */
   async prepareIndex(name: IndexName, embedder: Embedder): Promise<IndexInfo> {
     const { buckets, indexes } = this.access;
@@ -71,13 +77,7 @@ export class Documents {
       info = await indexes.get(name);
     }
     checkFits(info, embedder);
-    if (textFieldOf(info) === undefined) {
-      const textFields = [{ field: DEFAULT_TEXT_FIELD, language: DEFAULT_LANGUAGE }];
-      await indexes.update(name, (attributes) =>
-        attributes.textFields.length > 0 ? attributes : { ...attributes, textFields },
-      );
-      await this.access.use(name, (index) => index.follower.refreshRoot());
-    }
+    if (info.definition.model === undefined) await this.dedicate(info, embedder);
     return info;
   }
 
@@ -85,8 +85,8 @@ export class Documents {
     const load = (): Promise<ChunkRow[]> => this.withView(address, (view) => readChunks(view, name));
     return this.withView(address, async (view) => {
       const { root } = view;
-      const textField = textFieldOf(root) ?? DEFAULT_TEXT_FIELD;
-      return { first: await readFirstChunk(view, name), textField, definition: root.definition, load };
+      const layout = { textField: textFieldOf(root) ?? DEFAULT_TEXT_FIELD, schema: root.definition.schema };
+      return { first: await readFirstChunk(view, name), layout, definition: root.definition, load };
     });
   }
 
@@ -105,6 +105,25 @@ export class Documents {
     });
   }
 
+  /** Gives an index that was made for vectors alone a model and a text field. It must be empty, or models might mix. */
+  private dedicate(info: IndexInfo, embedder: Embedder): Promise<void> {
+    return this.access.use(info, async (index) => {
+      const { rows, definition } = await describeIndex(index);
+      if (rows > 0 && definition.model === undefined) refuseIndex(info, "has vectors of a model that it does not name");
+      await changeRoot(index, (root) => {
+        if (root.definition.model !== undefined) return undefined;
+        const textField = textFieldOf(root) ?? DEFAULT_TEXT_FIELD;
+        const { textFields: set } = root.attributes;
+        const textFields = set.length > 0 ? set : [{ field: textField, language: DEFAULT_LANGUAGE }];
+        return {
+          ...root,
+          definition: { ...root.definition, ...modelDefinition(embedder), textField },
+          attributes: { ...root.attributes, textFields },
+        };
+      });
+    });
+  }
+
   private withView<T>(address: IndexAddress, use: (view: IndexView) => Promise<T>): Promise<T> {
     return this.access.use(address, (index) => index.read({}, (view) => (checkIncarnation(index, address), use(view))));
   }
@@ -114,10 +133,13 @@ function checkIncarnation({ root }: VectorIndex, { index, uuid }: IndexAddress):
   if (root.uuid !== uuid) throw new SeracError("not_found", `index ${quote(index)} has been replaced by another`);
 }
 
-function checkFits({ index, definition }: IndexInfo, embedder: Embedder): void {
-  const fail = (problem: string): never => {
-    throw new SeracError("conflict", `index ${quote(index)} ${problem}; name another index, and it will be made`);
-  };
+function refuseIndex({ index }: IndexName, problem: string): never {
+  throw new SeracError("conflict", `index ${quote(index)} ${problem}; name another index, and it will be made`);
+}
+
+function checkFits(info: IndexInfo, embedder: Embedder): void {
+  const { definition } = info;
+  const fail = (problem: string): never => refuseIndex(info, problem);
   const { model = DEFAULT_MODEL, dimension, schema } = definition;
   if (dimension !== embedder.dimension)
     fail(`has ${dimension} dimensions, and model ${quote(embedder.model)} makes ${embedder.dimension}`);

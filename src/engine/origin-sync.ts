@@ -162,7 +162,7 @@ export class OriginSync {
     if (gone.length === 0 || !listing.isEmpty || this.options.allowEmpty) return gone;
     return refuse(
       `${quote(this.origin.url)} shows no documents, and the index has ${gone.length} from it, so it may not be ` +
-        "mounted; nothing was removed. If it is meant to be empty, give --allow-empty",
+        "mounted, or --include and --exclude may leave none; nothing was removed. If it is meant to be empty, give --allow-empty",
     );
   }
 

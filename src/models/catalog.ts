@@ -124,11 +124,12 @@ export function modelNamed<Kind extends ModelSpec["kind"]>(
   const problem = other
     ? `${quote(name)} is ${KIND_NAMES[other.kind].one}, not ${KIND_NAMES[kind].one}`
     : `there is no model named ${quote(name)}`;
+  const advice = kind === "embedder" && !other ? ", and --models defines others" : "";
   const names = all
     .filter((known) => known.kind === kind)
     .map((known) => quote(known.name))
     .join(", ");
-  throw new SeracError("invalid", `${problem}; the known ${KIND_NAMES[kind].many} are ${names}`);
+  throw new SeracError("invalid", `${problem}; the known ${KIND_NAMES[kind].many} are ${names}${advice}`);
 }
 
 export function pinnedFilesOf({ files }: ModelSpec): PinnedFile[] {

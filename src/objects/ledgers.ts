@@ -58,7 +58,8 @@ export class Ledgers {
     await Promise.all(ledgers.map((ledger) => ledger.settled()));
   }
 
-  private make(name: string): Ledger {
+  /** A ledger of the caller's own. */
+  make(name: string): Ledger {
     return new Ledger(this.context, { rootKey: rootKey(name), dataPrefix: ledgerPrefix(name) });
   }
 }

@@ -195,6 +195,11 @@ export class ObjectStore {
     return this.context.ledgers.open(bucket);
   }
 
+  /** A second view of a name's ledger, of which `onOpen` is not told. */
+  onlookerOf(bucket: string): Ledger {
+    return this.context.ledgers.make(bucket);
+  }
+
   namesEverUsed(): Promise<string[]> {
     return this.context.ledgers.names();
   }

@@ -77,7 +77,7 @@ describe("a bucket with an embedding policy", () => {
     expect(await traces()).not.toEqual([]);
     expect(await onBucket("POST", "/purge", { keys: [Key] })).toEqual({
       status: 200,
-      body: { purged: 1, removedTags: [] },
+      body: { purged: 1, notFound: [], removedTags: [] },
     });
     await expectRefusal(s3.getObject({ Bucket, Key }), "NoSuchKey", 404);
     expect([await settled(), await traces(), notices]).toMatchObject([{ counts: { indexed: 1 } }, [], []]);

@@ -62,8 +62,8 @@ export class BucketWorker {
 
   purge(keys: readonly string[]): Promise<PurgeReply> {
     return this.purgeLane(async () => {
-      const { purge, purged } = await beginPurge(this.context, keys);
-      return { purged, removedTags: await finishPurge(this.context, purge) };
+      const { purge, notFound } = await beginPurge(this.context, keys);
+      return { purged: keys.length - notFound.length, notFound, removedTags: await finishPurge(this.context, purge) };
     });
   }
 

@@ -26,11 +26,11 @@ export async function listDerived(context: BucketContext, request: DerivedReques
     const stored = await atTarget(role, target, (address) =>
       documents.read(address, { origin: bucket, source: request.key }),
     );
-    if (role === "serving" && stored) textField = stored.textField;
+    if (role === "serving" && stored) textField = stored.layout.textField;
     const rows = (await stored?.load().catch(unless("not_found"))) ?? [];
     if (!stored || rows.length === 0) continue;
     const { vectorBucket, index } = target;
-    indexes.push({ vectorBucket, index, role, ...show(rows, stored.textField, request) });
+    indexes.push({ vectorBucket, index, role, ...show(rows, stored.layout.textField, request) });
   }
   const kept: DerivedReply["kept"][number][] = [];
   for (const version of versions)

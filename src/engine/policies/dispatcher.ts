@@ -152,7 +152,8 @@ export class Dispatcher {
 
   private async recordFailure(job: ObjectJob, assignment: Assignment, error: unknown): Promise<void> {
     const { ledger, runtime } = this.context;
-    if (!(error instanceof SeracError)) this.hooks.onError(error);
+    // Once for each outage. The statuses have the rest.
+    if (this.failuresInARow === 0 || !(error instanceof SeracError)) this.hooks.onError(error);
     const reason = messageOf(error);
     const attempts = (assignment.work.attempts ?? 0) + 1;
     // The removal of a deleted object's chunks is never given up.

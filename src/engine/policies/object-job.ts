@@ -127,7 +127,7 @@ export class ObjectJob {
       document,
       chunkSize: target.chunkSize,
       chunkOverlap: target.chunkOverlap,
-      textField: stored.textField,
+      layout: stored.layout,
       embedder: embedderOrWait(models, target, stored),
       donors: async () =>
         (await Promise.all([donor, stored].map((each) => each?.load().catch(unless("not_found"))))).flatMap(
@@ -160,7 +160,7 @@ export class ObjectJob {
   ): Promise<number | undefined> {
     return this.context.documents
       .withChunks(stored, async (old) => {
-        const rows = relabel(old, document, stored.textField);
+        const rows = relabel(old, document, stored.layout);
         return rows && (await this.write(role, target, rows)) !== undefined ? rows.length : undefined;
       })
       .catch(unless("not_found"));

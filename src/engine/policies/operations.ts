@@ -81,8 +81,10 @@ export interface DerivedReply {
 }
 
 export interface PurgeReply {
-  /** How many of the keys had a version. What is left of the others, which were deleted earlier or never there, goes too. */
+  /** How many of the keys had a version. */
   readonly purged: number;
+  /** The others, which were deleted earlier or never there. What is left of them goes too. */
+  readonly notFound: readonly string[];
   /** The tags whose snapshots had to go. */
   readonly removedTags: readonly (IndexOfPolicy & { readonly tag: string })[];
 }

@@ -1,4 +1,5 @@
 import { refuse, SeracError } from "../../base/errors.js";
+import { Routine } from "../../jobs/routine.js";
 import { checkObjectKey, checkUnicode } from "../../objects/check-input.js";
 import type { EmbeddingPolicy } from "../../objects/policy-record.js";
 import { bucketOf } from "../../objects/versions.js";
@@ -12,7 +13,8 @@ import { listDerived } from "./derived.js";
 import type * as Api from "./operations.js";
 import { retryAll, retryKeys } from "./retry.js";
 import { setPolicy } from "./set-policy.js";
-import { bucketStatus, listProblems, objectStatus, policyOf } from "./status.js";
+import { bucketStatus, listProblems, objectStatus, policyOf, unlessIndexIsGone } from "./status.js";
+import { Takeover } from "./takeover.js";
 
 const MAX_KEYS = 1000;
 const MAX_WAIT_SECONDS = 300;
@@ -24,6 +26,7 @@ const MIN_POLL_MS = 10;
 /** The embedding policies of all buckets, with a worker for each bucket that this node has open. */
 export class Policies implements Api.PolicyOperations {
   private readonly workers = new Map<string, BucketWorker>();
+  private takeover: Routine | undefined;
   private isStopped = false;
   private hurries = 0;
 
@@ -72,7 +75,7 @@ export class Policies implements Api.PolicyOperations {
         await policyOf(records, bucket);
         return key === undefined ? bucketStatus(records, worker.rebuildProblem) : objectStatus(records, key);
       });
-      if (status.state !== "pending" || !changed) return status;
+      if (status.state !== "pending" || !changed) return unlessIndexIsGone(worker.context, status);
       await changed;
     }
   }
@@ -111,6 +114,13 @@ export class Policies implements Api.PolicyOperations {
     await this.read(bucket, () => undefined);
   }
 
+  /** From now on, it looks for the work of nodes that have died. That costs a few requests a minute for each bucket. */
+  standBy(): void {
+    if (this.isStopped || !this.options.background) return;
+    const duty = new Takeover(this.context, (bucket) => this.resume(bucket));
+    (this.takeover ??= new Routine(duty, this.context.runtime.clock, this.options.onError)).poke();
+  }
+
   /** Ends the waits for a status that are under way, with the state as it is. */
   hurry(): void {
     this.hurries++;
@@ -120,7 +130,7 @@ export class Policies implements Api.PolicyOperations {
   async stop(): Promise<void> {
     this.isStopped = true;
     this.hurry();
-    await Promise.all(Array.from(this.workers.values(), (worker) => worker.stop()));
+    await Promise.all([this.takeover?.stop(), ...Array.from(this.workers.values(), (worker) => worker.stop())]);
   }
 
   private async list(state: "failed" | "skipped", request: Api.ProblemsRequest): Promise<Api.ProblemsReply> {

@@ -26,13 +26,13 @@ const PARALLEL_KEYS = 64;
 export function beginPurge(
   { ledger, runtime }: BucketContext,
   keys: readonly string[],
-): Promise<{ purge: Purge; purged: number }> {
+): Promise<{ purge: Purge; notFound: string[] }> {
   return ledger.transact(async (transaction) => {
     const purge = { id: newId(runtime), keys, atMs: runtime.clock.now() };
-    let purged = 0;
-    for (const key of keys) purged += Number(await removeKey(transaction, key, purge.atMs));
+    const notFound: string[] = [];
+    for (const key of keys) if (!(await removeKey(transaction, key, purge.atMs))) notFound.push(key);
     transaction.put(PURGES, purge.id, purge);
-    return { purge, purged };
+    return { purge, notFound };
   });
 }
 

@@ -3,7 +3,9 @@ import { type EmbeddingPolicy, readPolicy } from "../../objects/policy-record.js
 import { bucketOf, countersOf, currentObject, noSuchKey } from "../../objects/versions.js";
 import { readQueue, readWork, ticketsIn, type Work, workIn } from "../../objects/work-queue.js";
 import type { Records } from "../../storage/ledger/records.js";
+import { AS_KNOWN, type BucketContext } from "./context.js";
 import type { BucketStatus, ObjectStatus, ProblemsReply } from "./operations.js";
+import { indexNameOf } from "./targets.js";
 
 export async function policyOf(records: Records, bucket: string): Promise<EmbeddingPolicy> {
   await bucketOf(records, bucket);
@@ -43,6 +45,18 @@ export async function bucketStatus(records: Records, rebuildProblem: string | un
   const { model, chunkSize, chunkOverlap } = serving;
   const rebuild = { serving: { model, chunkSize, chunkOverlap } };
   return { state: isStuck ? "failed" : "pending", ...because(reason), counts, rebuild };
+}
+
+/** The queue knows nothing of an index that was deleted, until the next job meets that. */
+export async function unlessIndexIsGone<Status extends ObjectStatus | BucketStatus>(
+  { ledger, documents }: BucketContext,
+  status: Status,
+): Promise<Status> {
+  if (status.state !== "indexed") return status;
+  const { serving } = await ledger.read(readPolicy, AS_KNOWN);
+  if (!serving || (await documents.exists(indexNameOf(serving)))) return status;
+  const reason = `index ${quote(serving.index)} has been deleted; set the policy again to build it anew`;
+  return { ...status, state: "failed", reason };
 }
 
 export async function listProblems(

@@ -5,7 +5,7 @@ import { stringifyJson } from "../../base/json.js";
 import type { Embedder } from "../../models/embedder.js";
 import { valueOf } from "../../vectors/columns.js";
 import type { Chunking, Extraction, ExtractRequest, Unindexed } from "../documents/document.js";
-import { chunkKeyPrefix, type ChunkRow, describeChunks, type SourceDocument } from "./chunk-rows.js";
+import { chunkKeyPrefix, type ChunkRow, describeChunks, type Layout, type SourceDocument } from "./chunk-rows.js";
 import { EmbedQueue } from "./embed-queue.js";
 
 export interface DocumentExtractor {
@@ -15,7 +15,7 @@ export interface DocumentExtractor {
 
 export interface MakeRequest extends Chunking {
   readonly document: SourceDocument;
-  readonly textField: string;
+  readonly layout: Layout;
   readonly embedder: Embedder;
   /** Chunks whose vectors the same model made. It is called once the document has its turn. */
   donors(): Promise<readonly ChunkRow[]>;
@@ -57,7 +57,8 @@ export class ChunkMaker {
   }
 
   private async makeWith(queue: EmbedQueue, request: MakeRequest): Promise<Made> {
-    const { document, textField, chunkSize, chunkOverlap, embedder, signal } = request;
+    const { document, layout, chunkSize, chunkOverlap, embedder, signal } = request;
+    const { textField } = layout;
     signal?.throwIfAborted();
     const { source: name, size, contentType, contentEncoding } = document;
     const tokenizer = await embedder.tokenizer();
@@ -66,7 +67,7 @@ export class ChunkMaker {
     const extracted = await this.extractor.extract(wanted);
     if (extracted.state !== "extracted") return extracted;
 
-    const provenance = { chunkSize, chunkOverlap, textField, model: embedder.model, indexedAtMs: this.clock.now() };
+    const provenance = { chunkSize, chunkOverlap, layout, model: embedder.model, indexedAtMs: this.clock.now() };
     const described = describeChunks(document, extracted, provenance);
     const texts = extracted.chunks.map(({ text }) => text);
     const bytesPerRow = embedder.dimension * 4 + stringifyJson({ ...described[0], [textField]: "" }).length;

@@ -2,9 +2,10 @@
 import type { Json } from "../../base/json.js";
 import type { Pairs } from "../../objects/records.js";
 import { valueOf } from "../../vectors/columns.js";
-import type { SchemaInput } from "../../vectors/fields/schema.js";
+import type { IndexSchema, SchemaInput } from "../../vectors/fields/schema.js";
 import type { Metadata, Row } from "../../vectors/row.js";
 import type { Chunk, Chunking, Extracted } from "../documents/document.js";
+import { labelsOf, SECURITY_LABEL } from "./labels.js";
 
 export interface DocumentName {
   /** Where the document lies: a bucket's name, or the URL of a folder. */
@@ -53,9 +54,7 @@ const CONTENT_COLUMNS = {
   end_offset: "long",
 } as const;
 
-const SECURITY_LABEL = "security_label";
-const SECURITY_LABEL_NAME = /^security[-_]label$/i;
-const RESERVED = ["key", "_key", SECURITY_LABEL, ...Object.keys(CONTENT_COLUMNS)];
+const RESERVED = ["key", "_key", ...Object.keys(CONTENT_COLUMNS)];
 
 export const CHUNK_SCHEMA: SchemaInput = {
   columns: Object.entries({ ...CONTENT_COLUMNS, [SECURITY_LABEL]: "string" }).map(([name, type]) => ({ name, type })),
@@ -69,16 +68,22 @@ export function fieldOf(row: Row | undefined, field: keyof typeof CONTENT_COLUMN
   return valueOf(row?.metadata, field);
 }
 
+/** How an index holds chunks. */
+export interface Layout {
+  readonly textField: string;
+  readonly schema: IndexSchema | undefined;
+}
+
 export interface Provenance extends Chunking {
   readonly model: string;
-  readonly textField: string;
+  readonly layout: Layout;
   readonly indexedAtMs: number;
 }
 
 /** The metadata of each chunk. */
 export function describeChunks(document: SourceDocument, extracted: Extracted, provenance: Provenance): Metadata[] {
   const { source, origin, version } = document;
-  const { textField, model } = provenance;
+  const { layout, model } = provenance;
   const shared = {
     source,
     origin,
@@ -92,7 +97,7 @@ export function describeChunks(document: SourceDocument, extracted: Extracted, p
     format: extracted.format,
     ...(extracted.title !== undefined && { title: extracted.title }),
     chunk_count: extracted.chunks.length,
-    ...labelsOf(document, textField),
+    ...labelsIn(layout, document),
   };
   return extracted.chunks.map(({ text, start, end, page, heading }: Chunk, chunk) => ({
     ...shared,
@@ -101,7 +106,7 @@ export function describeChunks(document: SourceDocument, extracted: Extracted, p
     ...(heading !== undefined && { heading }),
     start_offset: start,
     end_offset: end,
-    [textField]: text,
+    [layout.textField]: text,
   }));
 }
 
@@ -111,31 +116,18 @@ export function isChunkOf(row: Row | undefined, { version }: SourceDocument, chu
 }
 
 /** Stored chunks with the document's present tags and metadata. Undefined unless they are all the chunks of its version. */
-export function relabel(
-  rows: readonly ChunkRow[],
-  document: SourceDocument,
-  textField: string,
-): ChunkRow[] | undefined {
+export function relabel(rows: readonly ChunkRow[], document: SourceDocument, layout: Layout): ChunkRow[] | undefined {
   const isWhole = rows.length === fieldOf(rows[0], "chunk_count");
   if (!isWhole || rows.some((row) => !isChunkOf(row, document))) return undefined;
-  const labels = labelsOf(document, textField);
-  const isContent = ([field]: [string, Json]): boolean => field === textField || Object.hasOwn(CONTENT_COLUMNS, field);
+  const labels = labelsIn(layout, document);
+  const isContent = ([field]: [string, Json]): boolean =>
+    field === layout.textField || Object.hasOwn(CONTENT_COLUMNS, field);
   return rows.map((row) => ({
     ...row,
     metadata: { ...Object.fromEntries(Object.entries(row.metadata).filter(isContent)), ...labels },
   }));
 }
 
-/** Tags and user metadata are fields under their own names. One whose name is taken gets a prefix. */
-function labelsOf({ tags, metadata }: SourceDocument, textField: string): Metadata {
-  const fields = new Map<string, string>();
-  for (const [prefix, pairs] of [["tag_", tags] as const, ["meta_", metadata] as const]) {
-    for (const [name, value] of pairs) {
-      const isLabel = SECURITY_LABEL_NAME.test(name) && !fields.has(SECURITY_LABEL);
-      let field = isLabel ? SECURITY_LABEL : name;
-      while (!isLabel && (fields.has(field) || field === textField || RESERVED.includes(field))) field = prefix + field;
-      fields.set(field, value);
-    }
-  }
-  return Object.fromEntries(fields);
+function labelsIn({ textField, schema }: Layout, document: SourceDocument): Metadata {
+  return labelsOf(document, [textField, ...RESERVED], schema);
 }

@@ -9,7 +9,8 @@ export interface Globs {
 
 type Test = (path: string) => boolean;
 
-const isHidden = (name: string): boolean => name.startsWith(".") || name === "node_modules";
+/** With an editor's backups and Office's lock files. */
+const isHidden = (name: string): boolean => /^\.|^node_modules$|^~\$|~$/.test(name);
 
 /** Which paths of an origin are documents. A glob that matches a folder matches all that is in it. */
 export class PathRules {

@@ -56,6 +56,12 @@ export class Ledger {
     throw keepsChanging();
   }
 
+  /** It grows with each change, on any node. */
+  async latestSlot(): Promise<number> {
+    await this.follower.sync();
+    return this.follower.appliedThrough;
+  }
+
   /** Serializable across nodes. `decide` may run more than once; if it throws, nothing changes. */
   async transact<T>(decide: (transaction: Transaction) => Promise<T> | T): Promise<T> {
     if (this.backlog > MAX_BACKLOG) await this.upkeep(() => this.backlog > MAX_BACKLOG && this.compact("newest"));

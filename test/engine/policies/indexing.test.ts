@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { refuse, SeracError } from "../../../src/base/errors.js";
+import { Service } from "../../../src/engine/service.js";
 import { DOCS, definitionOf, failure } from "../test-node.js";
 import { gate } from "../watched-store.js";
 import { bucket, HOUR, POLICY, SECOND, testBucket } from "./test-bucket.js";
@@ -161,6 +162,19 @@ describe("the queue", () => {
     await next.expectIndexOf({ a: "survives" });
   });
 
+  it("is left to a node that makes progress, and taken over once that has died", async () => {
+    const { engine, put, settle, small, startNode } = await withPolicy();
+    const other = await startNode();
+    other.policies.standBy();
+    small.before = (texts) => texts.includes("stalls") && new Promise(() => {});
+    await put("a", "stalls");
+    for (let i = 0; i < 6; i++) await put("b", "goes on").then(() => settle(20 * SECOND));
+    expect(other.small.calls).toEqual([]);
+    await engine.close();
+    await settle(65 * SECOND);
+    await other.expectIndexOf({ a: "stalls", b: "goes on" });
+  });
+
   it.each(["overwritten", "deleted"])("keeps a slow node from bringing back an object that was %s", async (what) => {
     const slow = await withPolicy();
     const fast = await slow.startNode();
@@ -178,7 +192,7 @@ describe("the queue", () => {
   });
 
   it("backs off through an outage, and says why", async () => {
-    const { put, settle, status, small, expectIndexOf } = await withPolicy();
+    const { put, settle, status, small, expectIndexOf, errors } = await withPolicy();
     let attempts = 0;
     small.before = () => (attempts++, outage());
     await put("a", "text").then(() => settle(60 * SECOND));
@@ -186,6 +200,7 @@ describe("the queue", () => {
     expect(attempts).toBeLessThanOrEqual(7);
     expect(await status("a")).toEqual({ key: "a", state: "pending", reason: "the model is down", attempts });
     expect(await status()).toMatchObject({ state: "pending", reason: "the model is down" });
+    expect(errors).toMatchObject([{ message: "the model is down" }]);
     small.before = () => {};
     await settle(120 * SECOND);
     await expectIndexOf({ a: "text" });
@@ -344,27 +359,47 @@ describe("setting a policy", () => {
     expect((await engine.buckets.list({ limit: 10 })).items).toEqual([]);
   });
 
-  it("shares an index that was made for the same model, and refuses any other", async () => {
+  it("takes an index that names no model only while it is empty, and then shares it", async () => {
     const { engine, put, setPolicy, settle } = await testBucket();
+    const own = [{ key: "own", vector: [1, 2, 3, 4, 5, 6] }];
     await engine.buckets.create(DOCS.bucket);
     await engine.indexes.create(DOCS, definitionOf({ dimension: 6 }));
-    await engine.put(DOCS, [{ key: "own", vector: [1, 2, 3, 4, 5, 6] }]);
+    await engine.put(DOCS, own);
     await expect(setPolicy()).rejects.toMatchObject(failure("conflict", "has 6 dimensions"));
+    await expect(setPolicy({ model: undefined })).rejects.toMatchObject(failure("conflict", "does not name"));
+    await engine.delete(DOCS, ["own"]);
     expect(await setPolicy({ model: undefined, chunkSize: 256 })).toMatchObject({
       model: "all-MiniLM-L6-v2",
       chunkSize: 254,
     });
-    await put("a", "some words").then(() => settle());
-    expect((await engine.query({ ...DOCS, text: "words" })).hits.map(({ text }) => text)).toEqual([
-      "some words",
-      undefined,
+    await Promise.all([engine.put(DOCS, own), put("a", "some words")]).then(() => settle());
+    const { hits, warnings } = await engine.query({ ...DOCS, text: "words" });
+    expect([hits.map(({ text }) => text), warnings]).toEqual([["some words", undefined], undefined]);
+  });
+
+  it("reads tags and metadata as the types that its index declares", async () => {
+    const { engine, put, setPolicy, settle } = await testBucket();
+    const types = { year: "long", share: "double", final: "boolean", due: "date", teams: "list<string>" };
+    const columns = Object.entries(types).map(([name, type]) => ({ name, type }));
+    await new Service(engine).createIndex({ ...DOCS, model: "small", schema: { columns } });
+    await setPolicy();
+    const labels = { year: " 0010", share: "-0.5", final: "True", due: "2026-03-01", teams: "red, blue" };
+    await put("a", "text", { metadata: Object.entries(labels) });
+    await put("b", "text", { tags: [["year", "9"]] });
+    await put("c", "text", { tags: [["year", "soon"]] }).then(() => settle());
+    const rowsWhere = async (where: string) =>
+      (await engine.query({ ...DOCS, where })).hits.map(({ metadata }) => metadata);
+    expect(await rowsWhere("year > 9")).toMatchObject([
+      { year: 10, share: -0.5, final: true, due: "2026-03-01", teams: ["red", "blue"] },
     ]);
+    expect(await rowsWhere("year IS NULL")).toMatchObject([{ source: "c", tag_year: "soon" }]);
   });
 
   it("makes a deleted index again for a new object, but not for a deletion", async () => {
-    const { engine, objects, put, settle, expectIndexOf } = await withPolicy();
+    const { engine, objects, put, settle, status, expectIndexOf } = await withPolicy();
     await Promise.all([put("a", "one"), put("b", "two")]).then(() => settle());
     await engine.dropIndex(DOCS);
+    expect(await status("a")).toMatchObject({ state: "failed", reason: expect.stringContaining("has been deleted") });
     await objects.delete({ bucket, key: "b" }).then(() => settle());
     await expect(engine.indexes.get(DOCS)).rejects.toMatchObject(failure("not_found"));
     await put("c", "three").then(() => settle());

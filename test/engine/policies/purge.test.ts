@@ -44,6 +44,7 @@ describe("a purge", () => {
 
     expect(await policies.purge({ bucket, keys: ["secret"] })).toEqual({
       purged: 1,
+      notFound: [],
       removedTags: [{ vectorBucket: DOCS.bucket, index: DOCS.index, tag: "audit" }],
     });
     expect(await found()).toEqual([]);
@@ -64,7 +65,10 @@ describe("a purge", () => {
   it("leaves not even the key's name, and counts only the keys that it found", async () => {
     const { policies, put, settle, store } = await withSecret();
     await put("patients/jane.txt", "text").then(() => settle(HOUR));
-    expect(await policies.purge({ bucket, keys: ["patients/jane.txt", "mistyped"] })).toMatchObject({ purged: 1 });
+    expect(await policies.purge({ bucket, keys: ["patients/jane.txt", "mistyped"] })).toMatchObject({
+      purged: 1,
+      notFound: ["mistyped"],
+    });
     await settle(HOUR);
     expect(await findInStore(store, { text: "jane" })).toEqual([]);
   });

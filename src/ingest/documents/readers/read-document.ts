@@ -4,8 +4,9 @@ import { asBuffer, MIB } from "../../../base/bytes.js";
 import { errnoOf } from "../../../storage/system-error.js";
 import type { DocumentFormat, DocumentHints, DocumentText, Unindexed } from "../document.js";
 import { DOCUMENT_LIMITS } from "../limits.js";
+import { withoutBase64 } from "./base64.js";
 import { decode, type Head, headOf } from "./decode.js";
-import { suffixOf } from "./formats.js";
+import { suffixOf, unsupportedType } from "./formats.js";
 import { readCode, readPlainText } from "./plain.js";
 import { sniff } from "./sniff.js";
 import { fail, skip, skipLargeExpansion, skipLongText, Unreadable } from "./unreadable.js";
@@ -20,7 +21,7 @@ export async function readDocument(bytes: Uint8Array, hints: DocumentHints): Pro
     if (bytes.length > DOCUMENT_LIMITS.bytes) {
       skip(`too large: its ${bytes.length} bytes are over the limit of ${DOCUMENT_LIMITS.bytes / MIB} MiB; split it`);
     }
-    const document = await read(gunzipped(asBuffer(bytes)), hints);
+    const document = withoutBase64(await read(gunzipped(asBuffer(bytes)), hints));
     if (document.blocks.length === 0 || !/[^\s\p{Cc}\p{Cf}]/u.test(document.text)) skip("blank: it holds no text");
     return document;
   } catch (error) {
@@ -47,6 +48,7 @@ async function read(bytes: Buffer, hints: DocumentHints): Promise<DocumentText> 
   const format = await sniff(bytes, head, hints);
   if (format === "pdf") return (await import("./pdf.js")).readPdf(bytes);
   if (format === "docx") return (await import("./docx.js")).readDocx(bytes, hints);
+  if (suffixOf(hints.name) === "svg" && /<svg[\s>]/.test(head.text)) skip(unsupportedType("it is an image"));
   const text = textOf(bytes, head, format, hints);
   switch (format) {
     case "html":
