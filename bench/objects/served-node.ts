@@ -24,6 +24,7 @@ export async function serveNode(store: string): Promise<ServedNode> {
   const [line] = await Promise.race([once(createInterface({ input: child.stdout }), "line"), closed]);
   const endpoint = /http:\S+/.exec(String(line))?.[0];
   if (!endpoint) throw new Error("serac serve did not start");
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   const credentials = { accessKeyId: "any", secretAccessKey: "any" };
   const s3 = new S3({ endpoint, region: "us-east-1", credentials, forcePathStyle: true, maxAttempts: 1 });
   return {

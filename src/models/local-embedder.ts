@@ -3,8 +3,8 @@ import type { Embedder, EmbedderTraits, Pooling } from "./embedder.js";
 import type { LocalModel } from "./local-model.js";
 import type { EmbedRequest } from "./protocol.js";
 
-/** A few turns' worth. Calls take turns anyway, so more would only delay their results. */
-const BATCH_TEXTS = 16;
+/** One turn's worth. On a CPU, four chunks at once cost a tenth less than one by one, and more gain nothing. */
+const BATCH_TEXTS = 4;
 /** One call runs while the caller handles the other's result. */
 const PARALLEL_CALLS = 2;
 

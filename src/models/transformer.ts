@@ -8,7 +8,7 @@ import type { TextTokenizer, TokenWindow } from "./token-window.js";
 import { loadTokenizer } from "./tokenizer.js";
 
 /** Padding included. */
-const BATCH_TOKENS = 512;
+const BATCH_TOKENS = 1_024;
 
 /** The shape of the output for one window, when it is padded to `width` tokens. */
 type OutputShape = (width: number) => number[];

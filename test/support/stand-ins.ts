@@ -52,6 +52,7 @@ export function lineChunks(text: string, chunkSize: number) {
     text,
     start,
     end: start + text.length,
+    tokens: text.length,
   }));
 }
 

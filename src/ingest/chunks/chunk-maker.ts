@@ -77,8 +77,9 @@ export class ChunkMaker {
     }
 
     const vectors = new Map((await request.donors()).map((row) => [valueOf(row.metadata, textField), row.vector]));
-    const fresh = [...new Set(texts)].filter((text) => !vectors.has(text));
-    (await queue.embed(fresh, signal)).forEach((vector, i) => vectors.set(fresh[i], vector));
+    const distinct = new Map(extracted.chunks.map((chunk) => [chunk.text, chunk]));
+    const fresh = [...distinct.values()].filter(({ text }) => !vectors.has(text));
+    (await queue.embed(fresh, signal)).forEach((vector, i) => vectors.set(fresh[i]!.text, vector));
     const prefix = chunkKeyPrefix(document);
     const rows = described.map((metadata, i) => ({ key: prefix + i, vector: vectors.get(texts[i])!, metadata }));
     return { state: "indexed", rows, embedded: fresh.length };

@@ -1,13 +1,17 @@
 import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import { bisect } from "../../base/bisect.js";
 import { MIB } from "../../base/bytes.js";
 import { hasCode } from "../../base/errors.js";
 import type { Embedder } from "../../models/embedder.js";
+import type { Chunk } from "../documents/document.js";
+
+export type Passage = Pick<Chunk, "text" | "tokens">;
 
 interface Job {
-  readonly texts: readonly string[];
+  readonly passages: readonly Passage[];
   readonly vectors: Float32Array[];
-  /** The places of the texts that no call has taken yet, longest text first. */
+  /** The places of the texts that no call has taken yet, longest first. */
   readonly waiting: number[];
   missing: number;
   /** Its texts shared a call that was refused, so it goes on alone to learn whether they were the cause. */
@@ -16,16 +20,23 @@ interface Job {
   reject(error: unknown): void;
 }
 
-interface Share {
+/** One text of a call. */
+interface Item {
   readonly job: Job;
-  readonly places: readonly number[];
+  readonly place: number;
 }
 
 /** Every so many calls the oldest document goes first, so that a stream of small ones cannot starve a large one. */
 const OLDEST_FIRST_EVERY = 4;
+/** A batch is filled from texts whose lengths are within the first of these factors, and then the next. */
+const SPREADS = [1.02, 1.1, 1.5, Infinity];
 const SPARE_BYTES = 128 * MIB;
 
 const digestOf = (text: string): string => createHash("sha256").update(text).digest("base64");
+
+function sortWaiting({ passages, waiting }: Pick<Job, "passages" | "waiting">): void {
+  waiting.sort((a, b) => passages[b]!.tokens - passages[a]!.tokens);
+}
 
 /** Feeds one model with the chunks of many documents: in full batches of like length, the nearly finished ones first. */
 export class EmbedQueue {
@@ -41,21 +52,21 @@ export class EmbedQueue {
 
   constructor(private readonly embedder: Embedder) {}
 
-  async embed(texts: readonly string[], signal?: AbortSignal): Promise<Float32Array[]> {
+  async embed(passages: readonly Passage[], signal?: AbortSignal): Promise<Float32Array[]> {
     signal?.throwIfAborted();
-    const vectors = new Array<Float32Array>(texts.length);
+    const vectors = new Array<Float32Array>(passages.length);
     const waiting: number[] = [];
-    texts.forEach((text, place) => {
+    passages.forEach(({ text }, place) => {
       const spare = this.takeSpare(text);
       if (spare) vectors[place] = spare;
       else waiting.push(place);
     });
     if (waiting.length === 0) return vectors;
-    waiting.sort((a, b) => texts[b]!.length - texts[a]!.length);
+    sortWaiting({ passages, waiting });
     let job: Job;
     const abort = (): void => this.fail(job, signal!.reason);
     await new Promise<void>((resolve, reject) => {
-      this.jobs.add((job = { texts, vectors, waiting, missing: waiting.length, isAlone: false, resolve, reject }));
+      this.jobs.add((job = { passages, vectors, waiting, missing: waiting.length, isAlone: false, resolve, reject }));
       signal?.addEventListener("abort", abort);
       this.startCalls();
     }).finally(() => signal?.removeEventListener("abort", abort));
@@ -64,59 +75,68 @@ export class EmbedQueue {
 
   private startCalls(): void {
     while (this.callsInFlight < this.embedder.parallelCalls) {
-      const shares = this.takeBatch();
-      if (shares.length === 0) return;
+      const batch = this.takeBatch();
+      if (batch.length === 0) return;
       this.callsInFlight++;
-      void this.call(shares).finally(() => {
+      void this.call(batch).finally(() => {
         this.callsInFlight--;
         this.startCalls();
       });
     }
   }
 
-  private takeBatch(): Share[] {
-    const jobs = [...this.jobs].filter(({ waiting }) => waiting.length > 0);
-    if (jobs.length === 0) return [];
-    if (++this.calls % OLDEST_FIRST_EVERY !== 0) jobs.sort((a, b) => a.waiting.length - b.waiting.length);
-    const shares: Share[] = [];
-    let room = this.embedder.batchTexts;
-    for (const job of jobs[0]!.isAlone ? [jobs[0]!] : jobs.filter(({ isAlone }) => !isAlone)) {
-      const places = job.waiting.splice(-room);
-      shares.push({ job, places });
-      if ((room -= places.length) === 0) break;
+  /** The first job's shortest text, and then others of its length from any job, since padding costs what text does. */
+  private takeBatch(): Item[] {
+    const waiting = [...this.jobs].filter((job) => job.waiting.length > 0);
+    if (waiting.length === 0) return [];
+    if (++this.calls % OLDEST_FIRST_EVERY !== 0) waiting.sort((a, b) => a.waiting.length - b.waiting.length);
+    const first = waiting[0]!;
+    const jobs = first.isAlone ? [first] : waiting.filter(({ isAlone }) => !isAlone);
+    const { tokens } = first.passages[first.waiting.at(-1)!]!;
+    const batch: Item[] = [];
+    for (const spread of SPREADS) {
+      for (const job of jobs) {
+        const room = this.embedder.batchTexts - batch.length;
+        if (room === 0) return batch;
+        const countLonger = (than: number): number =>
+          bisect(job.waiting.length, (i) => job.passages[job.waiting[i]!]!.tokens > than);
+        const end = countLonger(tokens / spread - 1);
+        const start = Math.max(countLonger((tokens || 1) * spread), end - room);
+        for (const place of job.waiting.splice(start, end - start)) batch.push({ job, place });
+      }
     }
-    return shares;
+    return batch;
   }
 
-  private async call(shares: readonly Share[]): Promise<void> {
-    const texts = shares.flatMap(({ job, places }) => places.map((place) => job.texts[place]!));
+  private async call(batch: readonly Item[]): Promise<void> {
     try {
-      const { vectors } = await this.embedder.embed(texts, "passage");
-      let taken = 0;
-      for (const { job, places } of shares) {
-        for (const place of places) job.vectors[place] = vectors[taken++]!;
-        if (!this.jobs.has(job)) this.keepSpare(job, places);
-        else if ((job.missing -= places.length) === 0 && this.jobs.delete(job)) job.resolve();
-      }
+      const { vectors } = await this.embedder.embed(
+        batch.map(({ job, place }) => job.passages[place]!.text),
+        "passage",
+      );
+      batch.forEach(({ job, place }, i) => {
+        job.vectors[place] = vectors[i]!;
+        if (!this.jobs.has(job)) this.keepSpare(job, [place]);
+        else if (--job.missing === 0 && this.jobs.delete(job)) job.resolve();
+      });
     } catch (error) {
-      for (const { job, places } of shares) {
-        if (shares.length > 1 && hasCode(error, "invalid")) {
-          job.isAlone = true;
-          job.waiting.push(...places);
-        } else {
-          this.fail(job, error);
-        }
+      const jobs = new Set(batch.map(({ job }) => job));
+      if (jobs.size === 1 || !hasCode(error, "invalid")) return jobs.forEach((job) => this.fail(job, error));
+      for (const { job, place } of batch) job.waiting.push(place);
+      for (const job of jobs) {
+        job.isAlone = true;
+        sortWaiting(job);
       }
     }
   }
 
   private fail(job: Job, error: unknown): void {
-    if (this.jobs.delete(job)) this.keepSpare(job, job.texts.keys());
+    if (this.jobs.delete(job)) this.keepSpare(job, job.passages.keys());
     job.reject(error);
   }
 
-  private keepSpare({ texts, vectors }: Job, places: Iterable<number>): void {
-    for (const place of places) if (vectors[place]) this.spare.set(digestOf(texts[place]!), vectors[place]);
+  private keepSpare({ passages, vectors }: Job, places: Iterable<number>): void {
+    for (const place of places) if (vectors[place]) this.spare.set(digestOf(passages[place]!.text), vectors[place]);
   }
 
   private takeSpare(text: string): Float32Array | undefined {

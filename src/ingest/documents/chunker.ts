@@ -16,6 +16,10 @@ interface Span {
   readonly heading: string | undefined;
 }
 
+interface CountedSpan extends Span {
+  readonly tokens: number;
+}
+
 /** Stops at one chunk more than `maxChunks`, by which the caller knows that there are too many. */
 export function chunkDocument(
   document: DocumentText,
@@ -29,24 +33,25 @@ export function chunkDocument(
   const ruler = { text, countTokens, chunkSize, chunkOverlap: Math.min(chunkOverlap, Math.floor(chunkSize / 2)) };
   const chunks: Chunk[] = [];
   for (const { page, parts } of sectionsOf(document)) {
-    for (const { start, end, heading } of spansOf(ruler, parts)) {
+    for (const { start, end, tokens, heading } of spansOf(ruler, parts)) {
       const place = { ...(page !== undefined && { page }), ...(heading !== undefined && { heading }) };
-      if (chunks.push({ text: text.slice(start, end), start, end, ...place }) > maxChunks) return chunks;
+      if (chunks.push({ text: text.slice(start, end), start, end, tokens, ...place }) > maxChunks) return chunks;
     }
   }
   return chunks;
 }
 
 /** The plan adds up the weights of pieces, but tokens need not add up, so each chunk's own text is counted too. */
-function* spansOf(ruler: Ruler, parts: readonly Part[]): Generator<Span> {
+function* spansOf(ruler: Ruler, parts: readonly Part[]): Generator<CountedSpan> {
   const whole = { start: parts[0]!.start, end: parts.at(-1)!.end, heading: parts.at(-1)!.heading };
-  if (whole.end - whole.start <= LIKELY_TO_FIT * ruler.chunkSize && fits(ruler, whole)) return yield whole;
+  const asOne = whole.end - whole.start <= LIKELY_TO_FIT * ruler.chunkSize && ifItFits(ruler, whole);
+  if (asOne) return yield asOne;
   let previous: readonly Piece[] = [];
   let previousStart = -1;
   for (const group of groupPieces(new PieceMaker(ruler).piecesOf(parts), ruler)) {
     const start = overlapStart(ruler, previous, group);
-    const overlapping = start !== undefined && start > previousStart && { ...spanOf(group), start };
-    for (const span of overlapping && fits(ruler, overlapping) ? [overlapping] : fitted(ruler, group)) {
+    const overlapping = start !== undefined && start > previousStart && ifItFits(ruler, { ...spanOf(group), start });
+    for (const span of overlapping ? [overlapping] : fitted(ruler, group)) {
       previousStart = span.start;
       yield span;
     }
@@ -58,8 +63,10 @@ function spanOf(pieces: readonly Piece[]): Span {
   return { start: pieces[0]!.start, end: pieces.at(-1)!.end, heading: pieces.at(-1)!.part.heading };
 }
 
-function fits({ text, countTokens, chunkSize }: Ruler, { start, end }: Span): boolean {
-  return end - start < CHARACTERS_PER_TOKEN_LIMIT * chunkSize && countTokens(text.slice(start, end)) <= chunkSize;
+function ifItFits({ text, countTokens, chunkSize }: Ruler, span: Span): CountedSpan | undefined {
+  if (span.end - span.start >= CHARACTERS_PER_TOKEN_LIMIT * chunkSize) return undefined;
+  const tokens = countTokens(text.slice(span.start, span.end));
+  return tokens <= chunkSize ? { ...span, tokens } : undefined;
 }
 
 /** Where the part of `previous` that `group` repeats begins: at a sentence or a line if one fits, or else at a word. */
@@ -90,10 +97,11 @@ function wordAfter(text: string, from: number, end: number): number | undefined 
 }
 
 /** Halves a group, at the best cut near its middle, until the halves fit. */
-function* fitted(ruler: Ruler, group: readonly Piece[]): Generator<Span> {
+function* fitted(ruler: Ruler, group: readonly Piece[]): Generator<CountedSpan> {
   const span = spanOf(group);
   if (group.length === 1) return yield* halved(ruler, span);
-  if (fits(ruler, span)) return yield span;
+  const counted = ifItFits(ruler, span);
+  if (counted) return yield counted;
   const margin = Math.ceil(group.length / 4);
   let best = margin;
   for (let cut = margin; cut <= group.length - margin; cut++) if (group[cut]!.cost < group[best]!.cost) best = cut;
@@ -102,8 +110,9 @@ function* fitted(ruler: Ruler, group: readonly Piece[]): Generator<Span> {
 }
 
 /** The last resort, for a piece that has more tokens alone than it had after its gap. */
-function* halved(ruler: Ruler, span: Span): Generator<Span> {
-  if (fits(ruler, span)) return yield span;
+function* halved(ruler: Ruler, span: Span): Generator<CountedSpan> {
+  const counted = ifItFits(ruler, span);
+  if (counted) return yield counted;
   const { text, chunkSize } = ruler;
   const half = span.start + Math.ceil((span.end - span.start) / 2);
   const middle = wordAfter(text, half, span.end) ?? (isInsidePair(text, half) ? half + 1 : half);

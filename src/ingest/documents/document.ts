@@ -38,6 +38,7 @@ export interface Chunk {
   readonly text: string;
   readonly start: number;
   readonly end: number;
+  readonly tokens: number;
   readonly page?: number;
   /** The headings that it stands under, outermost first, joined by " > ". */
   readonly heading?: string;

@@ -5,7 +5,13 @@ import { StandInEmbedder, standInVector } from "../../support/stand-ins.js";
 
 function setUp() {
   const embedder = Object.assign(new StandInEmbedder("m", 4), { parallelCalls: 1 });
-  return { embedder, queue: new EmbedQueue(embedder) };
+  const inner = new EmbedQueue(embedder);
+  const embed = (texts: string[], signal?: AbortSignal) =>
+    inner.embed(
+      texts.map((text) => ({ text, tokens: text.length })),
+      signal,
+    );
+  return { embedder, queue: { embed } };
 }
 
 const numbered = (name: string, count: number) => Array.from({ length: count }, (_, i) => `${name} ${i}`);
@@ -15,9 +21,9 @@ describe("the embedding queue", () => {
     const { embedder, queue } = setUp();
     const texts = [5, 80, 3, 70, 1, 60, 7, 90].map((length) => "x".repeat(length));
     expect(await queue.embed(texts)).toEqual(texts.map((text) => standInVector("m", 4, text)));
-    expect(embedder.calls.map((call) => call.map(({ length }) => length))).toEqual([
-      [7, 5, 3, 1],
-      [90, 80, 70, 60],
+    expect(embedder.calls.map((call) => call.map(({ length }) => length).sort())).toEqual([
+      [1, 3, 5, 7],
+      [60, 70, 80, 90],
     ]);
   });
 
@@ -25,6 +31,15 @@ describe("the embedding queue", () => {
     const { embedder, queue } = setUp();
     await Promise.all(numbered("one", 9).map((text) => queue.embed([text])));
     expect(embedder.calls.map(({ length }) => length)).toEqual([1, 4, 4]);
+  });
+
+  it("takes texts of one length from different documents", async () => {
+    const { embedder, queue } = setUp();
+    const documents = Array.from("abcd", (letter) => [20, 100, 200].map((length) => letter.repeat(length)));
+    await Promise.all([["first"], ...documents].map((texts) => queue.embed(texts)));
+    expect(embedder.calls.slice(1).map((call) => call.map(({ length }) => length))).toEqual(
+      [20, 100, 200].map((length) => Array(4).fill(length)),
+    );
   });
 
   it("lets a small document pass a large one", async () => {
