@@ -1,8 +1,9 @@
-import { MIB } from "../../base/bytes.js";
+import { KIB, MIB } from "../../base/bytes.js";
 import { type Attempt, type S3Connection, uploadMs } from "./connection.js";
 import { explain } from "./failures.js";
 
-const FIRST_PART_BYTES = 8 * MIB;
+/** Just over the AWS CLI's part size, so that such a part, with its checksums, takes one request and not four. */
+const FIRST_PART_BYTES = 8 * MIB + 4 * KIB;
 /** S3 takes 10,000 parts and a stream's size is unknown, so parts double in size after each run of this many. */
 const PARTS_PER_SIZE = 1000;
 const PARALLEL_PARTS = 4;
