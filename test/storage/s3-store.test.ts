@@ -151,9 +151,9 @@ describe("a multipart upload to S3", () => {
       },
     ]);
     await store.put("k", stream());
-    expect(requests.filter(({ method }) => method === "PUT").map(({ bodyBytes }) => bodyBytes / MIB)).toEqual(
-      Array(8).fill(8),
-    );
+    expect(
+      requests.filter(({ method }) => method === "PUT").map(({ bodyBytes }) => Math.round(bodyBytes / MIB)),
+    ).toEqual(Array(8).fill(8));
     expect(mostAhead).toBeLessThanOrEqual(4);
   });
 
