@@ -138,8 +138,9 @@ describe("a multipart upload to S3", () => {
     let produced = 0;
     let answered = 0;
     let mostAhead = 0;
+    const partBytes = 8 * MIB + 4096;
     async function* stream(): AsyncGenerator<Uint8Array> {
-      for (const chunk = new Uint8Array(8 * MIB); produced < 8; yield chunk) {
+      for (const chunk = new Uint8Array(partBytes); produced < 8; yield chunk) {
         mostAhead = Math.max(mostAhead, ++produced - answered);
       }
     }
@@ -151,9 +152,9 @@ describe("a multipart upload to S3", () => {
       },
     ]);
     await store.put("k", stream());
-    expect(
-      requests.filter(({ method }) => method === "PUT").map(({ bodyBytes }) => Math.round(bodyBytes / MIB)),
-    ).toEqual(Array(8).fill(8));
+    expect(requests.filter(({ method }) => method === "PUT").map(({ bodyBytes }) => bodyBytes)).toEqual(
+      Array(8).fill(partBytes),
+    );
     expect(mostAhead).toBeLessThanOrEqual(4);
   });
 

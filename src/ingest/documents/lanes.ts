@@ -2,7 +2,7 @@ import { KIB } from "../../base/bytes.js";
 import type { Clock } from "../../base/clock.js";
 
 /** Text of this size takes a fraction of a second. */
-export const SMALL_DOCUMENT_BYTES = 128 * KIB;
+const SMALL_DOCUMENT_BYTES = 128 * KIB;
 /** A small file can still be slow, if it is compressed. After this long it counts as a large one. */
 const SLOW_MS = 2_000;
 /** How often the document that has waited longest lets a smaller one pass. */

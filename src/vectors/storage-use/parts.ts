@@ -12,7 +12,7 @@ import { type LiveRoot, objectKeysOf } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
 import type { GroupSizes } from "./group-sizes.js";
 
-export const PART_NAMES = ["text", "vectors", "codes", "graph", "postings", "log", "history", "other"] as const;
+const PART_NAMES = ["text", "vectors", "codes", "graph", "postings", "log", "history", "other"] as const;
 
 /** In bytes. */
 export type Parts = Record<(typeof PART_NAMES)[number], number>;

@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { SeracError } from "../../../src/base/errors.js";
 import type { Engine } from "../../../src/engine/engine.js";
 import type { PolicyInput } from "../../../src/engine/policies/operations.js";
 import type { PutRequest } from "../../../src/objects/requests.js";
@@ -26,6 +27,14 @@ export async function testBucket(options: NodeOptions = {}) {
   const node = await startNode();
   await node.engine.objects.buckets.create(bucket);
   return { ...node, store, clock, errors, startNode };
+}
+
+export const outage = () => Promise.reject(new SeracError("unavailable", "the model is down"));
+
+export async function withPolicy() {
+  const node = await testBucket();
+  await node.setPolicy().then(() => node.settle());
+  return node;
 }
 
 function shortcutsOn(engine: Engine, clock: SteppedClock) {

@@ -157,7 +157,7 @@ it("a field that is merely called size or chunk makes no document", async () => 
 function chunksOf(origin: string, source: string, size: number, count: number) {
   const document = { origin, source, size, version: "1", modifiedAtMs: 0, metadata: [], tags: [], read: vi.fn() };
   const chunks = Array.from({ length: count }, () => ({ text: "some words", start: 0, end: 10 }));
-  const provenance = { ...TEXT, model: "m", chunkSize: 100, chunkOverlap: 0, indexedAtMs: 0 };
+  const provenance = { layout: TEXT, model: "m", chunkSize: 100, chunkOverlap: 0, indexedAtMs: 0 };
   return describeChunks(document, { format: "text", contentHash: "h", chunks }, provenance).map((metadata, i) => ({
     key: `${origin}/${source}#${i}`,
     vector,
