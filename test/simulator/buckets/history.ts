@@ -52,6 +52,10 @@ export class History extends MemoryStore {
     return this.moments.length - 1;
   }
 
+  get hasDropped() {
+    return this.droppedAtMs.size > 0;
+  }
+
   override async put(key: string, bytes: Uint8Array) {
     await super.put(key, bytes);
     this.note(key, bytes);

@@ -26,12 +26,14 @@ export async function getObject(engine: Engine, { history, texts }: World, key: 
 
 export async function getStatus(engine: Engine, world: World, key: string) {
   const from = world.history.now;
-  const { state } = await engine.policies.bucketStatus({ bucket, key });
+  const { state, reason } = await engine.policies.bucketStatus({ bucket, key });
   const states = world.history.moments.slice(from).map(({ keys, generation }) => {
     const { work } = keys[key];
     return work && work.generation === generation ? work.state : "pending";
   });
-  assert(states.includes(state), `the status of ${key} was never right while it was read`);
+  // The queue still says "indexed" of an object whose index was dropped.
+  const isDropped = world.history.hasDropped && state === "failed" && /has been deleted/.test(reason ?? "");
+  assert(states.includes(isDropped ? "indexed" : state), `the status of ${key} was never right while it was read`);
 }
 
 /** Lists a whole index, and checks every source in it. */
