@@ -82,7 +82,11 @@ export class Documents {
   }
 
   read(address: IndexAddress, name: DocumentName): Promise<StoredDocument> {
-    const load = (): Promise<ChunkRow[]> => this.withView(address, (view) => readChunks(view, name));
+    const loadAt = (at: IndexAddress): Promise<ChunkRow[]> => this.withView(at, (view) => readChunks(view, name));
+    // A successor may have taken over since the read.
+    const load = async (): Promise<ChunkRow[]> =>
+      (address.successor === undefined ? undefined : await loadAt(address).catch(unless("not_found"))) ??
+      loadAt({ ...address, successor: undefined });
     return this.withView(address, async (view) => {
       const { root } = view;
       const layout = { textField: textFieldOf(root) ?? DEFAULT_TEXT_FIELD, schema: root.definition.schema };

@@ -145,10 +145,10 @@ export class ObjectJob {
   /** Embeds nothing: the chunks get the document's tags if they are of its version, and are removed if not. */
   private async follow(role: Role, target: Target, document: SourceDocument | undefined): Promise<boolean> {
     const stored = await this.read(role, target);
-    const isKept =
-      stored && document && isChunkOf(stored.first, document) && (await this.relabel(role, target, stored, document));
-    if (!isKept) await this.write(role, target, []);
-    return !!isKept;
+    const isOfDocument = stored && document && isChunkOf(stored.first, document);
+    if (isOfDocument && (await this.relabel(role, target, stored, document))) return true;
+    await this.write(role, target, [], document && !isOfDocument ? sparing(document, this.fence) : this.fence);
+    return false;
   }
 
   /** Returns the number of chunks, or undefined if some are missing or the index is gone. */
@@ -174,10 +174,20 @@ export class ObjectJob {
     return stored;
   }
 
-  private write(role: Role, target: Target, rows: readonly ChunkRow[]): Promise<boolean | undefined> {
+  private write(
+    role: Role,
+    target: Target,
+    rows: readonly ChunkRow[],
+    fence: Fence = this.fence,
+  ): Promise<boolean | undefined> {
     this.signal.throwIfAborted();
-    return atTarget(role, target, (address) => this.context.documents.replace(address, this.name, rows, this.fence));
+    return atTarget(role, target, (address) => this.context.documents.replace(address, this.name, rows, fence));
   }
+}
+
+/** Another node may hold the same ticket, and write the document's chunks between this job's read and its removal. */
+function sparing({ version }: SourceDocument, fence: Fence): Fence {
+  return { ...fence, holds: async (records, stored) => stored?.version !== version && fence.holds(records, stored) };
 }
 
 /** A model that this node lacks, or defines otherwise, is for the operator to put right. The object is not at fault. */

@@ -1,5 +1,6 @@
-import { describe, expect, it } from "vitest";
+import { afterEach, describe, expect, it, vi } from "vitest";
 import { refuse, SeracError } from "../../../src/base/errors.js";
+import { Documents } from "../../../src/engine/documents.js";
 import { Service } from "../../../src/engine/service.js";
 import { DOCS, failure, storedKeys } from "../test-node.js";
 import { gate } from "../watched-store.js";
@@ -18,7 +19,22 @@ async function indexedBucket() {
   Object.assign(node.large, { batchTexts: 1, before: (texts: string[]) => texts.includes("slow") && opened });
   const incarnations = async () =>
     new Set((await storedKeys(node.store, /^vectors.data/)).map((key) => key.split("/")[2])).size;
-  return { ...node, open, incarnations };
+  return { ...node, open, opened, incarnations };
+}
+
+afterEach(() => vi.restoreAllMocks());
+
+/** Holds back the answer of the next such call on object "a" in the successor. */
+function holdAnswer(method: "read" | "replace", isWanted = (..._: unknown[]) => true) {
+  const held = { ...gate(), isReached: false };
+  const original: (...args: unknown[]) => Promise<unknown> = Documents.prototype[method];
+  vi.spyOn(Documents.prototype, method).mockImplementation(async function (this: Documents, ...args: unknown[]) {
+    const answer = await original.apply(this, args);
+    if (held.isReached || !args[0].successor || args[1].source !== "a" || !isWanted(...args)) return answer;
+    held.isReached = true;
+    return held.opened.then(() => answer);
+  });
+  return held;
 }
 
 describe("a change of model", () => {
@@ -56,6 +72,32 @@ describe("a change of model", () => {
     await Promise.resolve(open()).then(() => settle());
     await expectIndexOf({ b: TEXTS.b, slow: "slow" }, LARGE);
     await Promise.resolve(held.open()).then(() => settle());
+    await expectIndexOf({ ...TEXTS, a: "changed" }, LARGE);
+  });
+
+  it("keeps the chunks of an object whose retag meets the switch", async () => {
+    const { objects, setPolicy, settle, expectIndexOf, open, large } = await indexedBucket();
+    await setPolicy({ model: "large" }).then(() => settle());
+    const read = holdAnswer("read");
+    await objects.setTags({ bucket, key: "a" }, [["team", "search"]]).then(() => settle());
+    await Promise.resolve(open()).then(() => settle(HOUR));
+    expect(read.isReached).toBe(true);
+    large.calls.length = 0;
+    await Promise.resolve(read.open()).then(() => settle());
+    await expectIndexOf(TEXTS, LARGE);
+    expect(large.calls).toEqual([]);
+  });
+
+  it("does not remove the chunks that another node has just written for the same change", async () => {
+    const { put, setPolicy, settle, expectIndexOf, open, opened, large, startNode } = await indexedBucket();
+    await setPolicy({ model: "large" }).then(() => settle());
+    const [read, write] = [holdAnswer("read"), holdAnswer("replace", (_, __, rows) => rows.length > 0)];
+    await put("a", "changed").then(() => settle());
+    const rival = await startNode();
+    await rival.engine.resume().then(() => settle());
+    expect([read.isReached, write.isReached]).toEqual([true, true]);
+    large.before = () => opened;
+    for (const step of [read.open, write.open, open]) await Promise.resolve(step()).then(() => settle());
     await expectIndexOf({ ...TEXTS, a: "changed" }, LARGE);
   });
 
