@@ -26,6 +26,12 @@ export interface IndexAddress extends IndexRef {
   readonly uuid: string;
 }
 
+/** A successor is looked for under its index's own name too, in case it took over. */
+export async function acrossPromotion<T>(address: IndexAddress, work: (at: IndexAddress) => Promise<T>): Promise<T> {
+  const asSuccessor = address.successor === undefined ? undefined : await work(address).catch(unless("not_found"));
+  return asSuccessor ?? work({ ...address, successor: undefined });
+}
+
 /** What an index holds of a document. */
 export interface StoredDocument {
   /** Its metadata stands for that of all the chunks. */
@@ -82,11 +88,8 @@ export class Documents {
   }
 
   read(address: IndexAddress, name: DocumentName): Promise<StoredDocument> {
-    const loadAt = (at: IndexAddress): Promise<ChunkRow[]> => this.withView(at, (view) => readChunks(view, name));
-    // A successor may have taken over since the read.
-    const load = async (): Promise<ChunkRow[]> =>
-      (address.successor === undefined ? undefined : await loadAt(address).catch(unless("not_found"))) ??
-      loadAt({ ...address, successor: undefined });
+    const load = (): Promise<ChunkRow[]> =>
+      acrossPromotion(address, (at) => this.withView(at, (view) => readChunks(view, name)));
     return this.withView(address, async (view) => {
       const { root } = view;
       const layout = { textField: textFieldOf(root) ?? DEFAULT_TEXT_FIELD, schema: root.definition.schema };

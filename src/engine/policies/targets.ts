@@ -1,7 +1,7 @@
 import { unless } from "../../base/errors.js";
 import type { PolicyRecord, Target } from "../../objects/policy-record.js";
 import type { IndexName } from "../../vectors/root.js";
-import type { IndexAddress } from "../documents.js";
+import { acrossPromotion, type IndexAddress } from "../documents.js";
 
 export type Role = "serving" | "building" | "former";
 
@@ -24,14 +24,13 @@ export function removalOrderOf(record: PolicyRecord): [Role, Target][] {
   return targetsOf(record).sort(([a], [b]) => Number(b === "building") - Number(a === "building"));
 }
 
-/** Undefined if the target's index is gone. A successor is looked for under its index's own name too, in case it took over. */
-export async function atTarget<T>(
+/** Undefined if the target's index is gone. */
+export function atTarget<T>(
   role: Role,
   target: Target,
   work: (address: IndexAddress) => Promise<T>,
 ): Promise<T | undefined> {
-  const address = { ...indexNameOf(target), uuid: target.uuid };
-  const asSuccessor =
-    role === "building" ? await work({ ...address, successor: target.uuid }).catch(unless("not_found")) : undefined;
-  return asSuccessor ?? work(address).catch(unless("not_found"));
+  const { uuid } = target;
+  const address = { ...indexNameOf(target), uuid, successor: role === "building" ? uuid : undefined };
+  return acrossPromotion(address, work).catch(unless("not_found"));
 }
