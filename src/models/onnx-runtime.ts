@@ -22,8 +22,8 @@ export async function loadOnnxRuntime(threads: number, knownFailure: string | un
 function loadNative(threads: number): OnnxRuntime {
   // The package is optional, so the compiler must not look for it. Both runtimes export the same interface.
   const api: OnnxRuntime["api"] = createRequire(import.meta.url)("onnxruntime-node");
-  // Threads that spin between operators would take their cores from searches.
-  const extra = { session: { intra_op: { allow_spinning: "0" } } };
+  // Waking a thread for each operator is slow, but one that spins on after a run would take its core from searches.
+  const extra = { session: { force_spinning_stop: "1" } };
   return { api, sessionOptions: { intraOpNumThreads: threads, extra }, nativeFailure: undefined };
 }
 
