@@ -1,5 +1,14 @@
 import { currentMeter } from "./meter.js";
-import type { ByteRange, ListOptions, ListPage, PutCondition, PutOutcome, Store, StoredObject } from "./store.js";
+import type {
+  ByteRange,
+  ListedObject,
+  ListOptions,
+  ListPage,
+  PutCondition,
+  PutOutcome,
+  Store,
+  StoredObject,
+} from "./store.js";
 
 export interface StoreCounters {
   /** Calls, failed ones included. A call counts once, however many parts or attempts it takes. */
@@ -34,6 +43,12 @@ export class CountingStore implements Store {
     if (meter) meter.storeBytes += object?.bytes.length ?? 0;
     this.counters.bytesRead += object?.bytes.length ?? 0;
     return object;
+  }
+
+  /** S3 prices it as a GET. */
+  head(key: string): Promise<ListedObject | undefined> {
+    this.counters.requests.get++;
+    return this.store.head(key);
   }
 
   put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {

@@ -9,7 +9,16 @@ import { ASIDE, WORK_FOLDER, checkNameLengths, encodePath, locate, statIfPresent
 import { Lister } from "./local/listing.js";
 import { KeyLocks } from "./local/locks.js";
 import { Staging } from "./local/staging.js";
-import type { ByteRange, ListOptions, ListPage, PutCondition, PutOutcome, Store, StoredObject } from "./store.js";
+import type {
+  ByteRange,
+  ListedObject,
+  ListOptions,
+  ListPage,
+  PutCondition,
+  PutOutcome,
+  Store,
+  StoredObject,
+} from "./store.js";
 import { errnoOf, isAbsent, isDiskFull } from "./system-error.js";
 
 /** How often an operation starts again because another moved a file or a folder under it. */
@@ -59,6 +68,13 @@ export class LocalStore implements Store {
     }
   }
 
+  async head(key: string): Promise<ListedObject | undefined> {
+    checkKey(key);
+    return this.lister.describe(key, true).catch((error: unknown) => {
+      throw this.explain("read", key, error);
+    });
+  }
+
   async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
     const result = await this.write(key, body);
     if (result.outcome === "unknown") throw this.notDurable("write", key, result.cause);
@@ -72,7 +88,7 @@ export class LocalStore implements Store {
   async list(prefix: string, options: ListOptions = {}): Promise<ListPage> {
     const limit = pageLimit(options);
     if (!isKeyPrefix(prefix)) return { objects: [], truncated: false };
-    return this.lister.list(prefix, options.after ?? "", limit).catch((error: unknown) => {
+    return this.lister.list(prefix, options.after ?? "", limit, options.withTimes).catch((error: unknown) => {
       throw this.explain("list", prefix, error);
     });
   }

@@ -1,12 +1,25 @@
+import { type Clock, systemClock } from "../base/clock.js";
 import { wholeObject } from "./etag.js";
 import { checkKey, checkRange, lowerBound, pageLimit } from "./keys.js";
-import type { ByteRange, ListOptions, ListPage, PutCondition, PutOutcome, Store, StoredObject } from "./store.js";
+import type {
+  ByteRange,
+  ListedObject,
+  ListOptions,
+  ListPage,
+  PutCondition,
+  PutOutcome,
+  Store,
+  StoredObject,
+} from "./store.js";
 
 /** A store in this process's memory. It uses no timer and no randomness, so a simulation over it can be replayed. */
 export class MemoryStore implements Store {
   readonly url = "memory://store";
   private readonly objects = new Map<string, StoredObject>();
+  private readonly timesMs = new Map<string, number>();
   private readonly sortedKeys: string[] = [];
+
+  constructor(private readonly clock: Pick<Clock, "now"> = systemClock) {}
 
   async get(key: string, range?: ByteRange): Promise<StoredObject | undefined> {
     checkKey(key);
@@ -14,6 +27,11 @@ export class MemoryStore implements Store {
     const object = this.objects.get(key);
     if (!object || !range) return object;
     return { bytes: object.bytes.slice(range.offset, range.offset + range.length), etag: "" };
+  }
+
+  async head(key: string): Promise<ListedObject | undefined> {
+    checkKey(key);
+    return this.objects.has(key) ? this.describe(key, true) : undefined;
   }
 
   async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
@@ -35,23 +53,29 @@ export class MemoryStore implements Store {
     if (this.sortedKeys[first] === after) first++;
     const keys = this.sortedKeys.slice(first, first + limit + 1).filter((key) => key.startsWith(prefix));
     return {
-      objects: keys.slice(0, limit).map((key) => ({ key, size: this.objects.get(key)!.bytes.length })),
+      objects: keys.slice(0, limit).map((key) => this.describe(key, options.withTimes)),
       truncated: keys.length > limit,
     };
   }
 
   async delete(key: string): Promise<void> {
     checkKey(key);
+    this.timesMs.delete(key);
     if (this.objects.delete(key)) this.sortedKeys.splice(lowerBound(this.sortedKeys, key), 1);
   }
 
   /** The objects stay, so that a test can start a second node on the same store. */
   async close(): Promise<void> {}
 
+  private describe(key: string, withTime = false): ListedObject {
+    return { key, size: this.objects.get(key)!.bytes.length, ...(withTime && { modifiedAtMs: this.timesMs.get(key) }) };
+  }
+
   private keep(key: string, bytes: Uint8Array): StoredObject {
     if (!this.objects.has(key)) this.sortedKeys.splice(lowerBound(this.sortedKeys, key), 0, key);
     const object = wholeObject(bytes);
     this.objects.set(key, object);
+    this.timesMs.set(key, this.clock.now());
     return object;
   }
 }

@@ -4,7 +4,16 @@ import { checkKey, checkRange, isKeyPrefix, keyProblem, pageLimit } from "./keys
 import { type Attempt, type ConnectionOptions, S3Connection, uploadMs } from "./s3/connection.js";
 import { explain } from "./s3/failures.js";
 import { type ObjectAddress, upload } from "./s3/upload.js";
-import type { ByteRange, ListOptions, ListPage, PutCondition, PutOutcome, Store, StoredObject } from "./store.js";
+import type {
+  ByteRange,
+  ListedObject,
+  ListOptions,
+  ListPage,
+  PutCondition,
+  PutOutcome,
+  Store,
+  StoredObject,
+} from "./store.js";
 
 const BUCKET_NAME = /^[A-Za-z0-9][\w.-]*$/;
 /** SeaweedFS answers a GET of "a" with an empty body and this ETag when only "a/b" exists. */
@@ -52,6 +61,17 @@ export class S3Store implements Store {
     throw explain(`read ${this.url}/${key}`, reply.failure);
   }
 
+  async head(key: string): Promise<ListedObject | undefined> {
+    const address = this.addressOf(key);
+    const reply = await this.connection.send(({ s3, options }) => s3.headObject(address, options));
+    if (reply.ok) {
+      const { ContentLength: size = 0, ETag, LastModified } = reply.value;
+      return ETag === FOLDER_ETAG && size === 0 ? undefined : { key, size, modifiedAtMs: LastModified?.getTime() };
+    }
+    if (reply.failure.status === 404) return undefined;
+    throw explain(`read ${this.url}/${key}`, reply.failure);
+  }
+
   async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
     await upload(this.connection, this.addressOf(key), body);
   }
@@ -89,7 +109,11 @@ export class S3Store implements Store {
       );
       if (!reply.ok) throw explain(`list ${this.url}/${prefix}`, reply.failure);
       const { Contents = [], IsTruncated = false, NextContinuationToken } = reply.value;
-      const objects = Contents.map(({ Key = "", Size = 0 }) => ({ key: Key.slice(this.prefix.length), size: Size }))
+      const objects = Contents.map(({ Key = "", Size = 0, LastModified }) => ({
+        key: Key.slice(this.prefix.length),
+        size: Size,
+        ...(options.withTimes && { modifiedAtMs: LastModified?.getTime() }),
+      }))
         // Consoles mark a folder with an object whose name ends in a slash.
         .filter(({ key }) => !keyProblem(key));
       // A page can be empty with more to come, and the caller would have no key to go on from.

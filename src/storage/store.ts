@@ -24,6 +24,8 @@ export type PutOutcome =
 export interface ListedObject {
   readonly key: string;
   readonly size: number;
+  /** By the store's clock. A listing has it only `withTimes`. */
+  readonly modifiedAtMs?: number;
 }
 
 export interface ListPage {
@@ -38,6 +40,7 @@ export interface ListOptions {
   readonly after?: string;
   /** At most 1,000, which is the default. */
   readonly limit?: number;
+  readonly withTimes?: boolean;
 }
 
 /**
@@ -51,6 +54,9 @@ export interface Store {
 
   /** Undefined if there is no such object. A range that passes the end is cut short. */
   get(key: string, range?: ByteRange): Promise<StoredObject | undefined>;
+
+  /** An object's size and time, without its bytes. */
+  head(key: string): Promise<ListedObject | undefined>;
 
   /** Writes an object of any size atomically, in parts if it is large or arrives as a stream. */
   put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void>;
@@ -73,9 +79,14 @@ export interface Store {
 }
 
 /** Every object under a prefix, page by page. */
-export async function* listAll(store: Store, prefix: string, after?: string): AsyncGenerator<ListedObject> {
+export async function* listAll(
+  store: Store,
+  prefix: string,
+  after?: string,
+  withTimes?: boolean,
+): AsyncGenerator<ListedObject> {
   for (;;) {
-    const page = await store.list(prefix, { after });
+    const page = await store.list(prefix, { after, withTimes });
     yield* page.objects;
     if (!page.truncated) return;
     after = page.objects.at(-1)?.key;

@@ -1,14 +1,19 @@
 import { z } from "zod";
-import { checkFormatVersion } from "../base/errors.js";
 import type { Random } from "../base/random.js";
 import { decodeAvroFile, encodeAvroFile } from "./avro/container.js";
 import { listOf, optionalField, recordOf, requiredField } from "./avro/schema.js";
 import { parseShape } from "./shape.js";
-import { FORMAT_VERSION, type Snapshot } from "./table-metadata.js";
+import { checkReadableVersion, FORMAT_VERSION, type Snapshot } from "./table-metadata.js";
 
 export const ManifestContent = { data: 0, deletes: 1 } as const;
 export type ManifestContent = (typeof ManifestContent)[keyof typeof ManifestContent];
 
+/** Version 1 may leave a count out. */
+export const UNKNOWN_COUNT = -1;
+const count = z
+  .number()
+  .nullish()
+  .transform((given) => given ?? UNKNOWN_COUNT);
 const optionalBytes = z.instanceof(Buffer).nullable().default(null);
 
 const fieldSummaryShape = z.object({
@@ -26,18 +31,22 @@ const manifestsShape = z.array(
     manifest_path: z.string(),
     manifest_length: z.number(),
     partition_spec_id: z.number(),
-    content: z.enum(ManifestContent),
-    sequence_number: z.number(),
-    min_sequence_number: z.number(),
-    added_snapshot_id: z.bigint(),
-    added_files_count: z.number(),
-    existing_files_count: z.number(),
-    deleted_files_count: z.number(),
-    added_rows_count: z.number(),
-    existing_rows_count: z.number(),
-    deleted_rows_count: z.number(),
+    content: z.enum(ManifestContent).default(ManifestContent.data),
+    sequence_number: z.number().default(0),
+    min_sequence_number: z.number().default(0),
+    added_snapshot_id: z
+      .bigint()
+      .nullish()
+      .transform((id) => id ?? -1n),
+    added_files_count: count,
+    existing_files_count: count,
+    deleted_files_count: count,
+    added_rows_count: count,
+    existing_rows_count: count,
+    deleted_rows_count: count,
     partitions: z.array(fieldSummaryShape).nullable().default(null),
     key_metadata: optionalBytes,
+    first_row_id: z.number().nullish(),
   }),
 );
 
@@ -71,6 +80,10 @@ const MANIFEST_FILE = JSON.stringify(
   ]),
 );
 
+export function hasCounts(manifest: ManifestFile): boolean {
+  return Object.entries(manifest).every(([name, value]) => !name.endsWith("_count") || value !== UNKNOWN_COUNT);
+}
+
 export function liveFileCount(manifest: ManifestFile): number {
   return manifest.added_files_count + manifest.existing_files_count;
 }
@@ -92,6 +105,6 @@ export function encodeManifestList(
 export function decodeManifestList(key: string, bytes: Uint8Array): ManifestFile[] {
   const { metadata, records } = decodeAvroFile(key, bytes);
   // The spec does not ask a manifest list to state its version.
-  checkFormatVersion(key, Number(metadata["format-version"] ?? FORMAT_VERSION), FORMAT_VERSION);
+  checkReadableVersion(key, Number(metadata["format-version"] ?? FORMAT_VERSION));
   return parseShape(key, manifestsShape, records);
 }

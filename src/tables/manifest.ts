@@ -1,14 +1,14 @@
 import { z } from "zod";
-import { checkFormatVersion, corrupt } from "../base/errors.js";
+import { corrupt } from "../base/errors.js";
 import type { Random } from "../base/random.js";
 import { decodeAvroFile, encodeAvroFile } from "./avro/container.js";
 import { type AvroSchema, intMapOf, listOf, optionalField, recordOf, requiredField } from "./avro/schema.js";
-import { ManifestContent, type ManifestFile } from "./manifest-list.js";
+import { hasCounts, ManifestContent, type ManifestFile } from "./manifest-list.js";
 import type { BoundSpec } from "./partition-spec.js";
 import { type PartitionTuple, tupleSchemaOf } from "./partition-tuple.js";
 import type { Schema } from "./schema.js";
 import { parseShape } from "./shape.js";
-import { FORMAT_VERSION } from "./table-metadata.js";
+import { checkReadableVersion, FORMAT_VERSION } from "./table-metadata.js";
 
 export const EntryStatus = { existing: 0, added: 1, deleted: 2 } as const;
 export const FileContent = { data: 0, positionDeletes: 1, equalityDeletes: 2 } as const;
@@ -18,7 +18,7 @@ const counts = orNull(z.array(z.object({ key: z.number(), value: z.number() })))
 const bounds = orNull(z.array(z.object({ key: z.number(), value: z.instanceof(Buffer) })));
 
 const dataFileShape = z.object({
-  content: z.enum(FileContent),
+  content: z.enum(FileContent).default(FileContent.data),
   file_path: z.string(),
   file_format: z.string(),
   // Avro has matched the values with the types that the manifest gives them.
@@ -36,6 +36,10 @@ const dataFileShape = z.object({
   equality_ids: orNull(z.array(z.number())),
   sort_order_id: orNull(z.number()),
   referenced_data_file: orNull(z.string()),
+  // Version 3 alone has these. The last two place a deletion vector in its Puffin file.
+  first_row_id: z.number().nullish(),
+  content_offset: z.number().nullish(),
+  content_size_in_bytes: z.number().nullish(),
 });
 
 const entriesShape = z.array(
@@ -118,14 +122,18 @@ export function encodeManifest(header: ManifestHeader, entries: readonly Manifes
 /** `listed` is the manifest's record in a manifest list: its entries inherit from it, and must agree with it. */
 export function decodeManifest(key: string, bytes: Uint8Array, listed: ManifestFile): ManifestEntry[] {
   return parseShape(key, entriesShape, decodeRecords(key, bytes, listed)).map((entry) => {
-    const inherited = entry.status === EntryStatus.added ? listed.sequence_number : null;
+    // A manifest of version 1 has the sequence number 0, and so has each of its entries.
+    const inherits = entry.status === EntryStatus.added || listed.sequence_number === 0;
+    const inherited = inherits ? listed.sequence_number : null;
     const sequence_number = entry.sequence_number ?? inherited;
-    const file_sequence_number = entry.file_sequence_number ?? inherited;
-    if (sequence_number === null || file_sequence_number === null) {
+    if (sequence_number === null && entry.status !== EntryStatus.deleted) {
       throw corrupt(key, `gives no sequence number for ${entry.data_file.file_path}`);
     }
+    const dataSequenceNumber = sequence_number ?? listed.sequence_number;
+    // Early writers of version 2 did not record it.
+    const file_sequence_number = entry.file_sequence_number ?? inherited ?? dataSequenceNumber;
     const snapshot_id = entry.snapshot_id ?? listed.added_snapshot_id;
-    return { ...entry, snapshot_id, sequence_number, file_sequence_number };
+    return { ...entry, snapshot_id, sequence_number: dataSequenceNumber, file_sequence_number };
   });
 }
 
@@ -153,9 +161,9 @@ function decodeRecords(
     throw corrupt(key, `has ${bytes.length} bytes; its manifest list says ${listed.manifest_length}`);
   }
   const { metadata, records } = decodeAvroFile(key, bytes, projectionJson);
-  checkFormatVersion(key, Number(metadata["format-version"] ?? 1), FORMAT_VERSION);
+  checkReadableVersion(key, Number(metadata["format-version"] ?? 1));
   const expected = listed.added_files_count + listed.existing_files_count + listed.deleted_files_count;
-  if (records.length !== expected) {
+  if (hasCounts(listed) && records.length !== expected) {
     throw corrupt(key, `has ${records.length} entries; its manifest list says ${expected}`);
   }
   return records;

@@ -1,7 +1,7 @@
 import { quote, SeracError } from "../base/errors.js";
 import { FIRST_PARTITION_FIELD_ID } from "./avro/schema.js";
 import { acceptsType, isTransform, type PartitionField, resultTypeOf, type Transform } from "./partition.js";
-import { describeType, type NestedField, type PrimitiveType } from "./schema.js";
+import { describeType, type NestedField, pathToField, type PrimitiveType } from "./schema.js";
 
 export interface PartitionSpec {
   readonly "spec-id": number;
@@ -63,6 +63,22 @@ export function withFreeNames(fields: readonly PartitionField[], columns: readon
 /** Refuses a schema that lacks a source column of the spec. */
 export function bindSpec(spec: PartitionSpec, columns: readonly NestedField[]): BoundSpec {
   const sourceTypes = spec.fields.map((field) => sourceOf(field["source-id"], field.transform, columns).type);
+  return {
+    ...spec,
+    sourceTypes,
+    types: spec.fields.map(({ transform }, i) => resultTypeOf(transform, sourceTypes[i]!)),
+  };
+}
+
+/** A spec of any table. `schemas` are the newest first; a source that none of them has, has the type "unknown". */
+export function bindToSchemas(spec: PartitionSpec, schemas: readonly (readonly NestedField[])[]): BoundSpec {
+  const sourceTypes = spec.fields.map((field): PrimitiveType => {
+    for (const columns of schemas) {
+      const type = pathToField(columns, field["source-id"])?.at(-1)?.type;
+      if (typeof type === "string") return type;
+    }
+    return "unknown";
+  });
   return {
     ...spec,
     sourceTypes,

@@ -14,10 +14,21 @@ import {
 import type { FieldSummary } from "./manifest-list.js";
 import { isWideType, type PartitionValue } from "./partition.js";
 import type { BoundSpec } from "./partition-spec.js";
-import { precedes, type PrimitiveValue, serializeBound, valueTestOf } from "./primitive-value.js";
-import type { PrimitiveType } from "./schema.js";
+import {
+  bytesToValue,
+  isBytesType,
+  isLongType,
+  isTimestampType,
+  precedes,
+  type PrimitiveValue,
+  serializeBound,
+  valueTestOf,
+  valueToBytes,
+  widenInt,
+} from "./primitive-value.js";
+import { fixedLengthOf, isFixedType, type PrimitiveType } from "./schema.js";
 
-/** A file's partition as Avro reads and writes it, keyed by `partitionSlotOf`. A decimal is its bytes. */
+/** A file's partition as Avro reads and writes it, keyed by `partitionSlotOf`. A decimal, a uuid or a binary is its bytes. */
 export type PartitionTuple = Readonly<Record<string, PrimitiveValue | Buffer | null>>;
 
 export function tupleSchemaOf({ fields, types }: BoundSpec): AvroSchema {
@@ -34,7 +45,16 @@ export function tupleSchemaOf({ fields, types }: BoundSpec): AvroSchema {
 
 function avroTypeOf(type: PrimitiveType, fieldId: number): AvroSchema {
   if (type === "date") return { type: "int", logicalType: "date" };
-  if (type === "timestamptz") return { type: "long", logicalType: "timestamp-micros", "adjust-to-utc": true };
+  if (isTimestampType(type)) {
+    const logicalType = type.endsWith("_ns") ? "timestamp-nanos" : "timestamp-micros";
+    return { type: "long", logicalType, "adjust-to-utc": type.startsWith("timestamptz") };
+  }
+  if (type === "time") return { type: "long", logicalType: "time-micros" };
+  if (type === "binary") return "bytes";
+  if (type === "uuid") return { type: "fixed", name: `uuid_${fieldId}`, size: 16, logicalType: "uuid" };
+  if (isFixedType(type)) return { type: "fixed", name: `fixed_${fieldId}`, size: fixedLengthOf(type) };
+  // Only a void field of a dropped column has no type, and its values are all null.
+  if (type === "unknown") return "int";
   if (!isDecimalType(type)) return type;
   const size = fixedSizeOf(type);
   return { type: "fixed", name: `decimal_${fieldId}`, size, logicalType: "decimal", ...parseDecimalType(type) };
@@ -52,13 +72,21 @@ export function toTuple(spec: BoundSpec, given: readonly PartitionValue[]): Part
   }
   const values = fields.map(({ name }, i) => parseValue(name, types[i]!, given[i]!));
   if (values.some((value, i) => value !== null && misleadsEngines(spec, i, value))) return undefined;
+  return tupleOf(spec, values);
+}
+
+/** The inverse of `valuesOf`. */
+export function tupleOf({ fields, types }: BoundSpec, values: readonly (PrimitiveValue | null)[]): PartitionTuple {
   return Object.fromEntries(
-    fields.map((field, i) => {
-      const [type, value] = [types[i]!, values[i] ?? null];
-      const isDecimal = isDecimalType(type) && typeof value === "bigint";
-      return [partitionSlotOf(field["field-id"]), isDecimal ? asBuffer(toBigEndian(value, fixedSizeOf(type))) : value];
-    }),
+    fields.map((field, i) => [partitionSlotOf(field["field-id"]), toAvroValue(types[i]!, values[i] ?? null)]),
   );
+}
+
+function toAvroValue(type: PrimitiveType, value: PrimitiveValue | null): PartitionTuple[string] {
+  if (value === null) return null;
+  if (isDecimalType(type)) return asBuffer(toBigEndian(BigInt(value), fixedSizeOf(type)));
+  if (isLongType(type)) return BigInt(value);
+  return isBytesType(type) ? valueToBytes(String(value)) : value;
 }
 
 /** An integer need not be in its type's range. */
@@ -77,13 +105,15 @@ function misleadsEngines({ fields, sourceTypes, types }: BoundSpec, i: number, v
   if (!valueTestOf(types[i]!)(value)) return true;
   // DuckDB 1.5 rounds a time before 1970 up to a month or day, and so looks in the wrong partition.
   const { transform } = fields[i]!;
-  return sourceTypes[i] === "timestamptz" && (transform === "month" || transform === "day") && Number(value) < 0;
+  return isTimestampType(sourceTypes[i]!) && (transform === "month" || transform === "day") && Number(value) < 0;
 }
 
-export function valuesOf({ fields }: BoundSpec, tuple: PartitionTuple): (PrimitiveValue | null)[] {
-  return fields.map((field) => {
-    const value = tuple[partitionSlotOf(field["field-id"])] ?? null;
-    return value instanceof Uint8Array ? fromBigEndian(value) : value;
+/** In the spec's present types, also if the tuple was written before a column was widened. */
+export function valuesOf({ fields, types }: BoundSpec, tuple: PartitionTuple): (PrimitiveValue | null)[] {
+  return fields.map((field, i) => {
+    const [type, value] = [types[i]!, tuple[partitionSlotOf(field["field-id"])] ?? null];
+    if (value instanceof Uint8Array) return isDecimalType(type) ? fromBigEndian(value) : bytesToValue(type, value);
+    return typeof value === "number" && isLongType(type) ? widenInt(type, value) : value;
   });
 }
 
@@ -103,12 +133,13 @@ export function comparePartitions(
 export function summarizePartitions(spec: BoundSpec, tuples: readonly PartitionTuple[]): FieldSummary[] {
   const partitions = tuples.map((tuple) => valuesOf(spec, tuple));
   return spec.types.map((type, i) => {
-    const values = partitions.flatMap((partition) => partition[i] ?? []);
+    const present = partitions.flatMap((partition) => partition[i] ?? []);
+    const values = present.filter((value) => !Number.isNaN(value));
     const boundBy = (pick: (a: PrimitiveValue, b: PrimitiveValue) => PrimitiveValue): Buffer | null =>
       values.length === 0 ? null : asBuffer(serializeBound(type, values.reduce(pick)));
     return {
-      contains_null: values.length < tuples.length,
-      contains_nan: false,
+      contains_null: present.length < tuples.length,
+      contains_nan: values.length < present.length,
       lower_bound: boundBy((a, b) => (precedes(b, a) ? b : a)),
       upper_bound: boundBy((a, b) => (precedes(a, b) ? b : a)),
     };

@@ -1,9 +1,9 @@
 import pLimit from "p-limit";
-import { corrupt } from "../base/errors.js";
+import { checkFormatVersion, corrupt } from "../base/errors.js";
 import { keyOf, type TableContext } from "./location.js";
 import { decodeManifest, decodeManifestPaths, type ManifestEntry } from "./manifest.js";
 import { decodeManifestList, liveFileCount, type ManifestFile } from "./manifest-list.js";
-import { decodeTableMetadata, type Snapshot, type TableMetadata } from "./table-metadata.js";
+import { decodeTableMetadata, FORMAT_VERSION, type Snapshot, type TableMetadata } from "./table-metadata.js";
 
 const PARALLEL_REQUESTS = 16;
 
@@ -21,8 +21,11 @@ export async function writeFiles({ store }: TableContext, files: readonly NewFil
   await inParallel(files, ({ key, bytes }) => store.put(key, bytes));
 }
 
+/** An index's own table, which has no other version than the one that Serac writes. */
 export async function loadTable(context: TableContext, metadataKey: string): Promise<TableMetadata> {
-  return decodeTableMetadata(metadataKey, await readFile(context, metadataKey));
+  const metadata = decodeTableMetadata(metadataKey, await readFile(context, metadataKey));
+  checkFormatVersion(metadataKey, metadata["format-version"], FORMAT_VERSION);
+  return metadata;
 }
 
 export async function readManifestList(

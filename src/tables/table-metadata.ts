@@ -1,65 +1,47 @@
+import { gunzipSync } from "node:zlib";
 import { z } from "zod";
-import { checkFormatVersion, corrupt, messageOf, quote, SeracError } from "../base/errors.js";
+import { MIB } from "../base/bytes.js";
+import { corrupt, messageOf, quote, SeracError } from "../base/errors.js";
 import { isJsonObject, type Json, parseJson, stringifyJson } from "../base/json.js";
-import { isTransform, type Transform } from "./partition.js";
-import type { PartitionSpec } from "./partition-spec.js";
-import { type IcebergType, isPrimitiveType, type Schema } from "./schema.js";
+import {
+  encryptionKeyShape,
+  isKnownType,
+  longShape,
+  optionalSnapshotId,
+  refShape,
+  schemaShape,
+  snapshotShape,
+  sortOrderShape,
+  specShape,
+  statisticsShape,
+  stringMap,
+} from "./metadata-shapes.js";
+import { fromVersion1 } from "./metadata-v1.js";
+import { bindToSchemas, type BoundSpec, type PartitionSpec } from "./partition-spec.js";
+import type { Schema } from "./schema.js";
 import { parseShape } from "./shape.js";
 
+/** The version whose data files and manifests Serac writes. */
 export const FORMAT_VERSION = 2;
-
-// The objects are loose, so that what a newer writer recorded survives our commits.
-const snapshotId = z.union([z.bigint(), z.int().transform((id) => BigInt(id))]);
-/** Writers say "no snapshot" by omission, by null or by -1. */
-const optionalSnapshotId = snapshotId.nullish().transform((id) => (id === null || id === -1n ? undefined : id));
-const stringMap = z.record(z.string(), z.string());
-
-const fieldShape = z.looseObject({
-  id: z.int(),
-  name: z.string(),
-  required: z.boolean(),
-  // Checked apart, because a type that we lack is no damage.
-  type: z.custom<IcebergType>((type) => type !== undefined),
-  doc: z.string().optional(),
-});
-
-const schemaShape: z.ZodType<Schema> = z.looseObject({
-  type: z.literal("struct"),
-  "schema-id": z.int(),
-  fields: z.array(fieldShape),
-});
-
-const specShape: z.ZodType<PartitionSpec> = z.looseObject({
-  "spec-id": z.int(),
-  fields: z.array(
-    z.looseObject({
-      "source-id": z.int(),
-      "field-id": z.int(),
-      name: z.string(),
-      // Checked apart, like a type.
-      transform: z.custom<Transform>((transform) => typeof transform === "string"),
-    }),
-  ),
-});
+export const READABLE_VERSIONS = [1, 2, 3] as const;
+export const MAIN_BRANCH = "main";
+const MAX_METADATA_BYTES = 256 * MIB;
 
 /** Without a prototype, so that looking up a user's name, such as "constructor", finds only a ref. */
 const refsShape = z
-  .record(z.string(), z.looseObject({ "snapshot-id": snapshotId, type: z.enum(["branch", "tag"]) }))
-  .default({})
-  .transform((refs): typeof refs => Object.assign(Object.create(null), refs));
+  .record(z.string(), refShape)
+  .nullish()
+  .transform((refs): NonNullable<typeof refs> => Object.assign(Object.create(null), refs));
 
-const snapshotShape = z.looseObject({
-  "snapshot-id": snapshotId,
-  "parent-snapshot-id": optionalSnapshotId.optional(),
-  "sequence-number": z.int(),
-  "timestamp-ms": z.int(),
-  "manifest-list": z.string(),
-  summary: stringMap,
-  "schema-id": z.int().optional(),
-});
+const listOf = <Shape extends z.ZodType>(item: Shape) =>
+  z
+    .array(item)
+    .nullish()
+    .transform((list) => list ?? []);
 
 const metadataShape = z.looseObject({
-  "format-version": z.literal(FORMAT_VERSION),
+  "format-version": z.literal(READABLE_VERSIONS),
+  /** Empty in the oldest tables of version 1. */
   "table-uuid": z.string(),
   location: z.string(),
   "last-sequence-number": z.int(),
@@ -70,14 +52,18 @@ const metadataShape = z.looseObject({
   "partition-specs": z.array(specShape),
   "default-spec-id": z.int(),
   "last-partition-id": z.int(),
-  "sort-orders": z.array(z.looseObject({ "order-id": z.int(), fields: z.array(z.looseObject({})) })),
+  "sort-orders": z.array(sortOrderShape),
   "default-sort-order-id": z.int(),
   properties: stringMap.default({}),
   "current-snapshot-id": optionalSnapshotId.optional(),
   refs: refsShape,
-  snapshots: z.array(snapshotShape).default([]),
-  "snapshot-log": z.array(z.object({ "snapshot-id": snapshotId, "timestamp-ms": z.int() })).default([]),
-  "metadata-log": z.array(z.object({ "metadata-file": z.string(), "timestamp-ms": z.int() })).default([]),
+  snapshots: listOf(snapshotShape),
+  "snapshot-log": listOf(z.object({ "snapshot-id": longShape, "timestamp-ms": z.int() })),
+  "metadata-log": listOf(z.object({ "metadata-file": z.string(), "timestamp-ms": z.int() })),
+  statistics: z.array(statisticsShape).optional(),
+  "partition-statistics": z.array(statisticsShape).optional(),
+  "next-row-id": z.int().nullish(),
+  "encryption-keys": z.array(encryptionKeyShape).optional(),
 });
 
 export type Snapshot = z.output<typeof snapshotShape>;
@@ -94,12 +80,53 @@ export function defaultSpec(metadata: TableMetadata): PartitionSpec {
   return metadata["partition-specs"].find((spec) => spec["spec-id"] === metadata["default-spec-id"])!;
 }
 
+/** Any of the table's specs, in the types that its source columns have now, or last had. */
+export function boundSpecOf(metadata: TableMetadata, specId: number): BoundSpec {
+  const spec = metadata["partition-specs"].find((spec) => spec["spec-id"] === specId);
+  if (!spec) throw corrupt(metadata.location, `has files of the partition spec ${specId}, which its metadata lacks`);
+  const schemas = [currentSchema(metadata), ...metadata.schemas.toReversed()];
+  return bindToSchemas(
+    spec,
+    schemas.map(({ fields }) => fields),
+  );
+}
+
+export function snapshotById(metadata: TableMetadata, id: bigint | undefined): Snapshot | undefined {
+  return metadata.snapshots.findLast((snapshot) => snapshot["snapshot-id"] === id);
+}
+
 export function currentSnapshot(metadata: TableMetadata): Snapshot | undefined {
-  return metadata.snapshots.findLast((snapshot) => snapshot["snapshot-id"] === metadata["current-snapshot-id"]);
+  return snapshotById(metadata, metadata["current-snapshot-id"]);
+}
+
+export function checkReadableVersion(key: string, version: unknown): void {
+  if (READABLE_VERSIONS.some((readable) => readable === version)) return;
+  throw new SeracError(
+    "unsupported",
+    `stored object "${key}" has format version ${String(version)}; this release reads versions 1 to 3`,
+  );
+}
+
+/** The metadata as a file or a catalog's reply holds it, for `stringifyJson`. */
+export function metadataToJson(metadata: TableMetadata): object {
+  if (metadata["format-version"] > 1) return metadata;
+  return {
+    ...metadata,
+    "table-uuid": metadata["table-uuid"] || undefined,
+    "last-sequence-number": undefined,
+    schema: currentSchema(metadata),
+    "partition-spec": defaultSpec(metadata).fields,
+    snapshots: metadata.snapshots.map((snapshot) => ({
+      ...snapshot,
+      "sequence-number": undefined,
+      "manifest-list": snapshot["manifest-list"] || undefined,
+      summary: snapshot.summary.operation === undefined ? undefined : snapshot.summary,
+    })),
+  };
 }
 
 export function encodeTableMetadata(metadata: TableMetadata): Uint8Array {
-  return Buffer.from(stringifyJson(metadata));
+  return Buffer.from(stringifyJson(metadataToJson(metadata)));
 }
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true });
@@ -107,27 +134,30 @@ const strictUtf8 = new TextDecoder("utf-8", { fatal: true });
 export function decodeTableMetadata(key: string, bytes: Uint8Array): TableMetadata {
   let json: Json;
   try {
-    json = parseJson(strictUtf8.decode(bytes));
+    const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
+    json = parseJson(strictUtf8.decode(isGzip ? gunzipSync(bytes, { maxOutputLength: MAX_METADATA_BYTES }) : bytes));
   } catch (error) {
     throw corrupt(key, `is not valid JSON: ${messageOf(error)}`, error);
   }
-  if (isJsonObject(json) && "format-version" in json) checkFormatVersion(key, json["format-version"], FORMAT_VERSION);
-  const metadata = parseShape(key, metadataShape, json);
+  return parseTableMetadata(key, json);
+}
+
+/** `key` names the source in errors. */
+export function parseTableMetadata(key: string, json: Json): TableMetadata {
+  if (isJsonObject(json) && "format-version" in json) checkReadableVersion(key, json["format-version"]);
+  const complete = isJsonObject(json) && json["format-version"] === 1 ? fromVersion1(json) : json;
+  const metadata = parseShape(key, metadataShape, complete);
   checkReferences(key, metadata);
   for (const { name, type } of metadata.schemas.flatMap((schema) => schema.fields)) {
     if (isKnownType(type)) continue;
     throw new SeracError(
       "unsupported",
-      `column ${quote(name)} in "${key}" has the type ${stringifyJson(type)}, which this release cannot read`,
+      `column ${quote(name)} in "${key}" has the type ${stringifyJson(type).slice(0, 200)}, which this release cannot read`,
     );
   }
-  for (const { name, transform } of metadata["partition-specs"].flatMap((spec) => spec.fields)) {
-    if (isTransform(transform)) continue;
-    throw new SeracError(
-      "unsupported",
-      `partition field ${quote(name)} in "${key}" has the transform ${quote(transform)}, which this release lacks`,
-    );
-  }
+  const current = metadata["current-snapshot-id"];
+  // The spec says that there always is such a branch, even where it is not recorded.
+  if (current !== undefined) metadata.refs[MAIN_BRANCH] ??= { "snapshot-id": current, type: "branch" };
   return metadata;
 }
 
@@ -142,14 +172,4 @@ function checkReferences(key: string, metadata: TableMetadata): void {
   if (snapshotId !== undefined && !currentSnapshot(metadata)) {
     throw corrupt(key, `lacks its current snapshot, ${snapshotId}`);
   }
-}
-
-function isKnownType(type: unknown): boolean {
-  if (!isJsonObject(type)) return isPrimitiveType(type);
-  return (
-    type.type === "list" &&
-    Number.isInteger(type["element-id"]) &&
-    typeof type["element-required"] === "boolean" &&
-    isKnownType(type.element)
-  );
 }

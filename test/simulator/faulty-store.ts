@@ -46,6 +46,10 @@ export class FaultyStore implements Store {
     return this.send(() => this.inner.get(key, range), fail);
   }
 
+  head(key: string) {
+    return this.send(() => this.inner.head(key), fail);
+  }
+
   async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>) {
     // A stream can be read only once, and only while its process lives.
     const bytes = body instanceof Uint8Array ? body : await buffer(body);

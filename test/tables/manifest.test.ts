@@ -112,8 +112,8 @@ describe("a manifest", () => {
   });
 
   it("is refused under another format version or an unknown status", () => {
-    const newer = foreignManifest(ENTRY, { "format-version": "3" });
-    expect(() => decodeManifest("m", newer, listing(newer))).toThrow("has format version 3");
+    const newer = foreignManifest(ENTRY, { "format-version": "4" });
+    expect(() => decodeManifest("m", newer, listing(newer))).toThrow("has format version 4");
     const odd = foreignManifest({ ...ENTRY, status: 9 });
     expect(() => decodeManifest("m", odd, listing(odd))).toThrow("at 0.status");
   });
@@ -164,7 +164,7 @@ describe("an Avro file", () => {
 
   it("is refused by the name of a codec that we lack", async () => {
     const copy = (block: Buffer, done: (error: null, block: Buffer) => void): void => done(null, block);
-    const bytes = await writeWithAvsc({ codec: "zstandard", codecs: { zstandard: copy } });
-    expect(() => decodeAvroFile("f", bytes)).toThrow('uses the Avro codec "zstandard"');
+    const bytes = await writeWithAvsc({ codec: "bzip2", codecs: { bzip2: copy } });
+    expect(() => decodeAvroFile("f", bytes)).toThrow('uses the Avro codec "bzip2"');
   });
 });

@@ -101,7 +101,7 @@ describe("a table", () => {
 
   it.each([
     ['"format-version":2', '"format-version":3', "unsupported", "has format version 3"],
-    ['"type":"string"', '"type":"variant"', "unsupported", '"variant"'],
+    ['"type":"string"', '"type":"interval"', "unsupported", '"interval"'],
     ['"location"', '"place"', "corrupt", "at location"],
     ['"current-schema-id":0', '"current-schema-id":5', "corrupt", "lacks its current schema"],
     ['"refs"', '"current-snapshot-id":8,"refs"', "corrupt", "lacks its current snapshot"],

@@ -8,7 +8,7 @@ import { type PartitionValue, partitionValueOf } from "../../src/tables/partitio
 import type { PartitionTerm } from "../../src/tables/partition-spec.js";
 import type { PrimitiveValue } from "../../src/tables/primitive-value.js";
 import { writePositionDeletes } from "../../src/tables/position-deletes.js";
-import { leafTypeOf, type NestedField } from "../../src/tables/schema.js";
+import { leafTypesOf, type NestedField } from "../../src/tables/schema.js";
 import {
   type AddedFile,
   createTable,
@@ -119,7 +119,7 @@ export class TestTable {
     return defaultSpec(this.version.metadata).fields.map(({ "source-id": sourceId, transform }) => {
       const { name, type } = this.fields.find(({ id }) => id === sourceId)!;
       // A source column is never a list.
-      return partitionValueOf(transform, leafTypeOf(type), (row[name] ?? null) as PrimitiveValue | null);
+      return partitionValueOf(transform, leafTypesOf(type)[0], (row[name] ?? null) as PrimitiveValue | null);
     });
   }
 

@@ -22,7 +22,7 @@ export class Lister {
     this.root = root;
   }
 
-  async list(prefix: string, after: string, limit: number): Promise<ListPage> {
+  async list(prefix: string, after: string, limit: number, withTimes = false): Promise<ListPage> {
     const keys = this.walk(prefix.slice(0, prefix.lastIndexOf("/") + 1), prefix, after);
     const objects: ListedObject[] = [];
     // Keys can be deleted between the walk and the look at their size, so it may take several rounds to fill a page.
@@ -33,7 +33,8 @@ export class Lister {
         if (next.done) more = false;
         else batch.push(next.value);
       }
-      for (const object of await Promise.all(batch.map((key) => this.describe(key)))) if (object) objects.push(object);
+      for (const object of await Promise.all(batch.map((key) => this.describe(key, withTimes))))
+        if (object) objects.push(object);
     }
     return { objects: objects.slice(0, limit), truncated: objects.length > limit };
   }
@@ -73,11 +74,11 @@ export class Lister {
     return entries;
   }
 
-  private async describe(key: string): Promise<ListedObject | undefined> {
+  async describe(key: string, withTime: boolean): Promise<ListedObject | undefined> {
     const path = join(this.root, encodePath(key));
     for (const place of [path, path + ASIDE]) {
       const stats = await stat(place).catch(ignoreAbsence);
-      if (stats?.isFile()) return { key, size: stats.size };
+      if (stats?.isFile()) return { key, size: stats.size, ...(withTime && { modifiedAtMs: stats.mtimeMs }) };
     }
     return undefined;
   }

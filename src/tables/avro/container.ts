@@ -1,8 +1,9 @@
-import { deflateRawSync, inflateRawSync } from "node:zlib";
+import { deflateRawSync } from "node:zlib";
 import avro from "avsc";
-import { asBuffer, GIB } from "../../base/bytes.js";
+import { asBuffer } from "../../base/bytes.js";
 import { corrupt, messageOf, quote, SeracError } from "../../base/errors.js";
 import { type Random, randomBelow } from "../../base/random.js";
+import { AVRO_CODECS } from "./codecs.js";
 import { compileSchema } from "./schema.js";
 
 // An Avro object container file. avsc frames these only through streams, which need the event loop.
@@ -77,10 +78,11 @@ function decodeBlocks(key: string, bytes: Buffer, projectionJson: string | undef
   const metadata = Object.fromEntries(Object.entries(header.metadata).map(([k, v]) => [k, v.toString()]));
   const { "avro.schema": schemaJson, "avro.codec": codec = "null" } = metadata;
   if (schemaJson === undefined) throw new Error("it has no schema");
-  if (codec !== "null" && codec !== "deflate") {
+  const decompress = AVRO_CODECS.get(codec);
+  if (!decompress) {
     throw new SeracError(
       "unsupported",
-      `stored object "${key}" uses the Avro codec ${quote(codec)}; this release reads "null" and "deflate"`,
+      `stored object "${key}" uses the Avro codec ${quote(codec)}; this release reads ${[...AVRO_CODECS.keys()].join(", ")}`,
     );
   }
   const type = compileSchema(projectionJson ?? schemaJson);
@@ -89,7 +91,7 @@ function decodeBlocks(key: string, bytes: Buffer, projectionJson: string | undef
   while (file.offset < bytes.length) {
     const { count, data, sync } = take<Block>(file, BLOCK);
     if (!sync.equals(header.sync)) throw new Error("a block ends in the wrong sync marker");
-    const block = { bytes: codec === "null" ? data : inflateRawSync(data, { maxOutputLength: GIB }), offset: 0 };
+    const block = { bytes: decompress(data), offset: 0 };
     if (count > block.bytes.length) throw new Error(`a block is too short for its ${count} records`);
     for (let i = 0; i < count; i++) records.push(take(block, type, resolver));
     if (block.offset !== block.bytes.length) throw new Error("a block has bytes after its last record");

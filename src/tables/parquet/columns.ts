@@ -1,6 +1,6 @@
 import { quote, SeracError } from "../../base/errors.js";
 import { type PrimitiveValue, valueTestOf } from "../primitive-value.js";
-import { checkType, describeType, type IcebergType, leafTypeOf, type NestedField } from "../schema.js";
+import { checkType, describeType, type IcebergType, leafTypesOf, type NestedField } from "../schema.js";
 
 export type CellValue = PrimitiveValue | null | readonly (PrimitiveValue | null)[];
 
@@ -49,7 +49,8 @@ function findCellProblem(field: NestedField, values: readonly CellValue[], rowCo
   if (row < 0) return undefined;
   const value = values[row];
   const found = value === null ? "null" : `${Array.isArray(value) ? "list" : typeof value} ${quote(String(value))}`;
-  const expected = describeType(field.type) + (leafTypeOf(field.type) === "string" ? " (well-formed Unicode)" : "");
+  const expected =
+    describeType(field.type) + (leafTypesOf(field.type).includes("string") ? " (well-formed Unicode)" : "");
   return `holds ${field.required ? "required" : "optional"} ${expected}, but row ${row} is ${found}`;
 }
 
