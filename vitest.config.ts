@@ -1,13 +1,5 @@
 import { defineConfig } from "vitest/config";
-
-// No test may reach a real cloud account or an instance metadata service.
-const env = {
-  AWS_ACCESS_KEY_ID: "test",
-  AWS_SECRET_ACCESS_KEY: "testtest",
-  AWS_REGION: "us-east-1",
-  AWS_EC2_METADATA_DISABLED: "true",
-  AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
-};
+import { TEST_ENV as env } from "./test/support/env.js";
 
 export default defineConfig({
   test: {
@@ -26,6 +18,7 @@ export default defineConfig({
         test: {
           name: "interop",
           include: ["test/interop/**/*.test.ts"],
+          globalSetup: "test/interop/support/start-spark.ts",
           env,
           testTimeout: 600_000,
           hookTimeout: 600_000,

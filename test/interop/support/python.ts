@@ -9,13 +9,17 @@ const PYTHON = fileURLToPath(new URL("../../../.cache/venv/bin/python", import.m
 const SCRIPTS = new URL("../python/", import.meta.url);
 const TIMEOUT_MS = 300_000;
 
+export function pythonCommand(script: string): [program: string, args: string[]] {
+  if (!existsSync(PYTHON)) throw new Error(`${PYTHON} is missing; run .ci/install-python`);
+  return [PYTHON, [fileURLToPath(new URL(script, SCRIPTS))]];
+}
+
 /**
  * Runs a script of test/interop/python with `input` as JSON on its stdin, and returns the JSON on its stdout.
  * It does not block, so the script can talk to a server in this process.
  */
 export async function runPython<Output>(script: string, input: unknown): Promise<Output> {
-  if (!existsSync(PYTHON)) throw new Error(`${PYTHON} is missing; run .ci/install-python`);
-  const child = spawn(PYTHON, [fileURLToPath(new URL(script, SCRIPTS))], {
+  const child = spawn(...pythonCommand(script), {
     env: { ...process.env, PYTHONUTF8: "1", AWS_EC2_METADATA_DISABLED: "true" },
     timeout: TIMEOUT_MS,
   });
