@@ -1,4 +1,5 @@
 import type { OperationName } from "../api/v1/endpoints.js";
+import type { Operation } from "../api/v1/lakehouse/operation.js";
 import type {
   DocumentOperations,
   DocumentRequest,
@@ -26,6 +27,9 @@ export abstract class Client implements Operations, DocumentOperations {
   readonly flush = this.forward("flush");
   readonly optimize = this.forward("optimize");
   readonly stats = this.forward("stats");
+
+  /** An operation on tables. */
+  abstract run<Request extends object, Reply>(operation: Operation<Request, Reply>, request: Request): Promise<Reply>;
 
   abstract prepareDocuments(request: PrepareDocumentsRequest): Promise<PrepareDocumentsReply>;
   abstract putDocument(request: PutDocumentRequest): Promise<PutDocumentReply>;

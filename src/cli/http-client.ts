@@ -1,5 +1,6 @@
 import { ENDPOINTS, type OperationName } from "../api/v1/endpoints.js";
 import { isErrorCode } from "../api/v1/errors.js";
+import type { Operation } from "../api/v1/lakehouse/operation.js";
 import { SeracError } from "../base/errors.js";
 import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../base/json.js";
 import type {
@@ -60,16 +61,27 @@ export class HttpClient extends Client {
     return this.exchange("DELETE", `${documentsOf({ bucket, index })}?${queryOf(named)}`, "deleted");
   }
 
-  protected async call(name: OperationName, request: object): Promise<unknown> {
-    const { method, path: pattern } = ENDPOINTS[name];
-    const body = withPlainVectors(request);
+  run<Request extends object, Reply>(operation: Operation<Request, Reply>, request: Request): Promise<Reply> {
+    return this.callRoute(operation, operation.hallmark, Object.fromEntries(Object.entries(request)));
+  }
+
+  protected call(name: OperationName, request: object): Promise<unknown> {
+    return this.callRoute(ENDPOINTS[name], HALLMARKS[name], withPlainVectors(request));
+  }
+
+  /** Takes from `body` the properties that the path names. */
+  private async callRoute<Reply>(
+    { method, path: pattern }: { readonly method: string; readonly path: string },
+    hallmark: string | undefined,
+    body: Record<string, unknown>,
+  ): Promise<Reply> {
     const route = pattern.replace(/:(\w+)/g, (_, property: string) => {
       const value = String(body[property]);
       delete body[property];
       return encodeURIComponent(value);
     });
     const json = method === "POST" || method === "PUT" ? stringifyJson(body) : undefined;
-    return this.exchange(method, route, HALLMARKS[name], json);
+    return this.exchange(method, route, hallmark, json);
   }
 
   private async exchange<Reply>(method: string, route: string, hallmark?: string, payload?: Payload): Promise<Reply> {

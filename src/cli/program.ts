@@ -1,11 +1,15 @@
 // Each command's code is imported when it runs, so that help and mistakes in flags answer at once.
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
+import { examples } from "./examples.js";
 import { addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } from "./flags.js";
 import { addIngestFlags, type IngestFlags, kindOfFlags } from "./ingest-flags.js";
+import { addLinkCommands } from "./links/commands.js";
+import { addMaintenanceCommands } from "./maintenance/commands.js";
 import { addQueryFlags, type QueryFlags } from "./query-flags.js";
 import type { ServeFlags } from "./serve.js";
 import { addStatsFlags, type StatsFlags } from "./stats-flags.js";
+import { addTableCommands } from "./tables/commands.js";
 import { printable } from "./terminal-text.js";
 
 const DEFAULT_PORT = 7420;
@@ -26,12 +30,16 @@ export function buildProgram(): Command {
   addQuery(program);
   addOptimize(program);
   addStats(program);
+  const table = program.command("table").description("make, write, read and maintain Iceberg tables");
+  addTableCommands(table);
+  addMaintenanceCommands(table);
+  addLinkCommands(program);
   return program;
 }
 
 function addServe(program: Command): void {
   addStoreFlags(program.command("serve"))
-    .description("serve the S3 Vectors API and Serac's own on one port")
+    .description("serve S3, S3 Vectors, S3 Tables, an Iceberg catalog and Serac's own API on one port")
     .addOption(
       setting("--port <number>", "0 takes any free port").default(DEFAULT_PORT).argParser(wholeNumber(0, MAX_PORT)),
     )
@@ -99,8 +107,4 @@ function addStats(program: Command): void {
     .description("show stored bytes per source byte, what they are for, and their monthly cost")
     .addHelpText("after", examples("serac stats --index demo/incidents", "serac stats --price 0.0125 --json"))
     .action(async (flags: StatsFlags) => (await import("./stats.js")).stats(flags));
-}
-
-function examples(...commands: string[]): string {
-  return `\nExamples:\n${commands.map((command) => `  ${command}`).join("\n")}`;
 }

@@ -1,4 +1,5 @@
 import { type OperationName, perform } from "../api/v1/endpoints.js";
+import type { Operation } from "../api/v1/lakehouse/operation.js";
 import { quote, SeracError } from "../base/errors.js";
 import type {
   DocumentRequest,
@@ -13,6 +14,7 @@ import { openEngine } from "../engine/open-engine.js";
 import { Service } from "../engine/service.js";
 import { ROOTS_PREFIX } from "../objects/layout.js";
 import { openStore } from "../storage/open-store.js";
+import { TABLES_PREFIX } from "../tables/catalog/layout.js";
 import { BUCKETS_PREFIX } from "../vectors/layout.js";
 import { Client } from "./client.js";
 import { engineOptionsOf } from "./engine-options.js";
@@ -47,6 +49,10 @@ export class StoreClient extends Client {
     return new DocumentService(await this.open(false)).deleteDocument(request);
   }
 
+  async run<Request extends object, Reply>(operation: Operation<Request, Reply>, request: Request): Promise<Reply> {
+    return operation.run((await this.open(operation.mayCreateStore ?? false)).lakehouse, request);
+  }
+
   async close(): Promise<void> {
     // Whoever asked for an engine that did not open has been told why.
     await (await this.engine?.catch(() => undefined))?.close();
@@ -71,7 +77,9 @@ export class StoreClient extends Client {
 async function holdsBuckets(flags: StoreFlags): Promise<boolean> {
   const store = await openStore(flags.store, { endpoint: flags.s3Endpoint });
   try {
-    const pages = await Promise.all([BUCKETS_PREFIX, ROOTS_PREFIX].map((prefix) => store.list(prefix, { limit: 1 })));
+    const pages = await Promise.all(
+      [BUCKETS_PREFIX, ROOTS_PREFIX, TABLES_PREFIX].map((prefix) => store.list(prefix, { limit: 1 })),
+    );
     return pages.some(({ objects }) => objects.length > 0);
   } finally {
     await store.close();

@@ -34,6 +34,9 @@ import { answerCount, answerQuery } from "./answer.js";
 import { Documents } from "./documents.js";
 import { checkSameModel, type ModelSource } from "./embedding.js";
 import type { IndexAccess } from "./index-access.js";
+import type { LakehouseOptions } from "./lakehouse/context.js";
+import { Lakehouse } from "./lakehouse/lakehouse.js";
+import { checkNotLinked } from "./lakehouse/links/guard.js";
 import type { CountReply, CountRequest, QueryReply, QueryRequest } from "./operations.js";
 import { Policies } from "./policies/policies.js";
 
@@ -42,6 +45,7 @@ export interface EngineParts {
   readonly optimizer: OptimizerContext;
   readonly models: ModelSource;
   readonly extractor: DocumentExtractor;
+  readonly lakehouse?: LakehouseOptions;
 }
 
 const SWEEP = "removal of dropped indexes";
@@ -53,6 +57,7 @@ export class Engine {
   readonly objects: ObjectStore;
   readonly documents: Documents;
   readonly policies: Policies;
+  readonly lakehouse: Lakehouse;
   readonly models: EngineParts["models"];
   readonly parts: EngineParts;
   private readonly open: OpenIndexes;
@@ -80,25 +85,38 @@ export class Engine {
     const objects = (this.objects = new ObjectStore(vectors));
     const documents = (this.documents = new Documents(access, parts.extractor, runtime.clock));
     this.policies = new Policies({ runtime, objects, documents, access, models: parts.models }, optimizer);
+    const { background, onError } = optimizer;
+    this.lakehouse = new Lakehouse({
+      ...parts.lakehouse,
+      vectors,
+      objects,
+      access,
+      models: parts.models,
+      background,
+      onError,
+    });
     const duty = { name: SWEEP, dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
     this.sweeper = optimizer.background ? new Routine(duty, runtime.clock, optimizer.onError) : undefined;
   }
 
   /** Upserts. All rows are stored, durably, or none is. `embeddedFor` is the index as it was when their text was embedded. */
   put(name: IndexName, rows: readonly RowInput[], embeddedFor?: IndexDefinition): Promise<void> {
-    return this.write(name, (index) => index.put(rows), embeddedFor);
+    return this.edit(name, (index) => index.put(rows), embeddedFor);
   }
 
   delete(name: IndexName, keys: readonly string[]): Promise<void> {
-    return this.write(name, (index) => index.delete(keys));
+    return this.edit(name, (index) => index.delete(keys));
   }
 
   deleteWhere(name: IndexName, target: Target): Promise<EditResult> {
-    return this.use(name, (index) => deleteRows(index, target, () => this.optimizerOf(index).makeRoom()));
+    return this.use(name, async (index) => {
+      await checkNotLinked(index);
+      return deleteRows(index, target, () => this.optimizerOf(index).makeRoom());
+    });
   }
 
   update(name: IndexName, target: Target, update: MetadataUpdate): Promise<EditResult> {
-    return this.write(name, (index) => updateRows(index, target, update));
+    return this.edit(name, (index) => updateRows(index, target, update));
   }
 
   replace(
@@ -107,7 +125,7 @@ export class Engine {
     rows: readonly RowInput[],
     embeddedFor?: IndexDefinition,
   ): Promise<EditResult> {
-    return this.write(name, (index) => replaceRows(index, selector, rows), embeddedFor);
+    return this.edit(name, (index) => replaceRows(index, selector, rows), embeddedFor);
   }
 
   async get(name: IndexName, keys: readonly string[], projection: Projection): Promise<Row[]> {
@@ -229,6 +247,7 @@ export class Engine {
       if (this.closing) return;
       await this.policies.resume(bucket).catch(report(`recovery of bucket ${bucket}`));
     }
+    if (!this.closing) await this.lakehouse.resume().catch(report("recovery of the tables"));
     for await (const name of this.indexes.namesEverUsed()) {
       if (this.closing) return;
       await this.use(name, (index) => index.follower.sync()).catch(report(`recovery of ${name.bucket}/${name.index}`));
@@ -247,7 +266,7 @@ export class Engine {
     await Promise.all([
       ...indexes.map((index) => index.writer.settled()),
       optimizer.runner.close(),
-      this.policies.stop().then(() => this.objects.close()),
+      Promise.all([this.policies.stop(), this.lakehouse.close()]).then(() => this.objects.close()),
       this.parts.extractor.close(),
       this.models.close(),
       ...stopping,
@@ -261,6 +280,15 @@ export class Engine {
     return this.closing
       ? Promise.reject(new SeracError("unavailable", "the engine is shutting down"))
       : this.open.use(name, work);
+  }
+
+  /** A caller's change of rows. */
+  private edit<T>(
+    name: IndexName,
+    work: (index: VectorIndex) => Promise<T>,
+    embeddedFor?: IndexDefinition,
+  ): Promise<T> {
+    return this.write(name, (index) => checkNotLinked(index).then(() => work(index)), embeddedFor);
   }
 
   private write<T>(

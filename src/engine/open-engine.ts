@@ -18,6 +18,7 @@ import type { Store } from "../storage/store.js";
 import { SegmentCache } from "../vectors/segment/segment-cache.js";
 import { DEFAULT_SETTINGS, type VectorSettings } from "../vectors/settings.js";
 import { Engine } from "./engine.js";
+import type { LakehouseOptions } from "./lakehouse/context.js";
 
 type ModelOptions = ConstructorParameters<typeof Models>[0];
 
@@ -39,6 +40,9 @@ export interface EngineOptions {
   readonly onModelProgress?: ModelOptions["onProgress"];
   /** Receives what an operator should know: failed background work, a slower runtime. */
   readonly onNotice?: (message: string) => void;
+  /** Folders and `s3://` prefixes, beside the store, in which tables may lie. */
+  readonly allowedLocations?: readonly string[];
+  readonly tableSettings?: LakehouseOptions["settings"];
   readonly settings?: Partial<VectorSettings>;
   readonly runtime?: Runtime;
 }
@@ -84,6 +88,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       background: options.background ?? true,
       onError: (task, error) => onNotice(`the ${task} failed: ${messageOf(error)}`),
     },
+    lakehouse: { allowedLocations: options.allowedLocations, s3: options.s3, settings: options.tableSettings },
     extractor: new Extractor({ clock: runtime.clock }),
     models: new Models({
       cacheFolder: join(cacheFolder, "models"),

@@ -9,6 +9,7 @@ import { BODIES } from "./bodies.js";
 import { documentRoutes } from "./document-routes.js";
 import { ENDPOINTS, OPERATION_NAMES, perform } from "./endpoints.js";
 import { errorReplyOf } from "./errors.js";
+import { lakehouseRoutes } from "./lakehouse/routes.js";
 import { policyRoutes } from "./policy-routes.js";
 import { checkParameters, parseBody, strict } from "./schemas.js";
 
@@ -36,6 +37,7 @@ export async function v1Routes(
   await app.register(arrowRoutes, { engine, service, onNotice });
   await app.register(policyRoutes, { policies: engine.policies });
   await app.register(documentRoutes, { documents: new DocumentService(engine) });
+  await app.register(lakehouseRoutes, { lakehouse: engine.lakehouse });
   for (const name of OPERATION_NAMES) {
     const { method, path, status = 200 } = ENDPOINTS[name];
     const schema = strict(BODIES[name]);

@@ -1,0 +1,25 @@
+import type { ObjectStore } from "../../objects/object-store.js";
+import type { TableSettings } from "../../tables/settings.js";
+import type { VectorContext } from "../../vectors/context.js";
+import type { ModelSource } from "../embedding.js";
+import type { IndexAccess } from "../index-access.js";
+
+export interface LakehouseOptions {
+  /** Folders and `s3://` prefixes, beside the store, in which tables may lie. */
+  readonly allowedLocations?: readonly string[];
+  readonly s3?: { readonly endpoint?: string; readonly region?: string };
+  readonly settings?: Partial<TableSettings>;
+}
+
+/** What the parts of the lakehouse share. None of them makes a request or holds a timer until it is used. */
+export interface LakehouseContext extends Omit<LakehouseOptions, "settings"> {
+  readonly settings: TableSettings;
+  /** The store, the runtime and the log's settings are here. */
+  readonly vectors: VectorContext;
+  readonly objects: ObjectStore;
+  readonly access: IndexAccess;
+  readonly models: ModelSource;
+  /** False leaves following and maintenance to explicit calls. */
+  readonly background: boolean;
+  onError(task: string, error: unknown): void;
+}

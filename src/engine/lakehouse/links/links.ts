@@ -1,0 +1,13 @@
+import type { Catalog } from "../../../tables/catalog/catalog.js";
+import type { LakehouseContext } from "../context.js";
+import type { Sources } from "../sources/sources.js";
+
+export class Links {
+  constructor(
+    readonly context: LakehouseContext,
+    readonly catalog: Catalog,
+    readonly sources: Sources,
+  ) {}
+  async resume(): Promise<void> {}
+  async close(): Promise<void> {}
+}

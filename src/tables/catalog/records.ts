@@ -1,0 +1,45 @@
+// What the catalog stores. All of it is plain JSON, with no integer above 2^53.
+import type { MaintenanceConfig } from "../maintenance/config.js";
+import type { NamespaceName, TableName } from "./names.js";
+
+export type Properties = Readonly<Record<string, string>>;
+
+/** What a user sets on a bucket or a table, beside Iceberg's metadata. */
+export interface Attributes {
+  /** A resource policy's text. It is kept, and not enforced. */
+  readonly policy?: string;
+  readonly tags?: readonly (readonly [key: string, value: string])[];
+  /** What departs from the defaults. A table's overrides its bucket's. */
+  readonly maintenance?: MaintenanceConfig;
+}
+
+export interface BucketRecord {
+  readonly id: string;
+  readonly name: string;
+  readonly createdAtMs: number;
+  readonly attributes: Attributes;
+}
+
+export interface NamespaceRecord extends NamespaceName {
+  readonly id: string;
+  readonly createdAtMs: number;
+  readonly properties: Properties;
+}
+
+export interface TableRecord {
+  /** A UUID. It survives a rename. */
+  readonly id: string;
+  readonly name: TableName;
+  readonly location: string;
+  /** Undefined in a table that S3 Tables made without a schema, until its first metadata is set. */
+  readonly metadataLocation?: string;
+  /** Changes with `metadataLocation` and with `name`. */
+  readonly versionToken: string;
+  readonly createdAtMs: number;
+  readonly modifiedAtMs: number;
+  /** Its files were there before it, so another catalog may know them too. */
+  readonly isRegistered: boolean;
+  /** A commit may not add a file below `location` that is older than this: orphan cleanup may be deleting it. */
+  readonly cutoffMs?: number;
+  readonly attributes: Attributes;
+}

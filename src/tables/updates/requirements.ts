@@ -1,0 +1,2 @@
+/** As in the REST spec. */
+export type TableRequirement = { readonly type: string; readonly [name: string]: unknown };

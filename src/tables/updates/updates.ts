@@ -1,0 +1,2 @@
+/** As in the REST spec. */
+export type TableUpdate = { readonly action: string; readonly [name: string]: unknown };
