@@ -42,6 +42,8 @@ export interface EngineOptions {
   readonly onNotice?: (message: string) => void;
   /** Folders and `s3://` prefixes, beside the store, in which tables may lie. */
   readonly allowedLocations?: readonly string[];
+  /** A JSON file that defines other Iceberg REST catalogs. */
+  readonly catalogsFile?: string;
   readonly tableSettings?: LakehouseOptions["settings"];
   readonly settings?: Partial<VectorSettings>;
   readonly runtime?: Runtime;

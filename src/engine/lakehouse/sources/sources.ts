@@ -10,6 +10,8 @@ import type { TableSource } from "./table-source.js";
 export interface PinOptions {
   /** By default the newest snapshot of the source's `ref`, or of its main branch. */
   readonly snapshotId?: string;
+  /** The snapshot that was current at this time. */
+  readonly asOfMs?: number;
 }
 
 /** Opens any table for reading. */
@@ -25,7 +27,7 @@ export class Sources {
   async read<T>(source: TableSource, use: (table: PinnedTable) => Promise<T>, options: PinOptions = {}): Promise<T> {
     if (!("bucket" in source)) throw new Error("TODO");
     const table = await this.catalog.loadTable(parseTableName(source.bucket, source.table));
-    const pinned = pinIceberg(table, { ref: source.ref, snapshotId: options.snapshotId });
+    const pinned = pinIceberg(table, { ref: options.snapshotId === undefined ? source.ref : undefined, ...options });
     return this.catalog.whileReading(table.record.id, pinned.snapshotId, () => use(pinned));
   }
 
