@@ -1,11 +1,98 @@
-/** Each job is on unless `enabled` is false, or the table was registered and nothing says true. */
-export interface MaintenanceConfig {
-  readonly compaction?: { readonly enabled?: boolean; readonly targetFileSizeMB?: number };
-  readonly manifestRewrite?: { readonly enabled?: boolean };
-  readonly snapshotExpiry?: {
-    readonly enabled?: boolean;
-    readonly minSnapshotsToKeep?: number;
-    readonly maxSnapshotAgeHours?: number;
+import { z } from "zod";
+import { MIB } from "../../base/bytes.js";
+
+export const MAINTENANCE_JOBS = ["compaction", "manifestRewrite", "snapshotExpiry", "orphanCleanup"] as const;
+export type MaintenanceJob = (typeof MAINTENANCE_JOBS)[number];
+
+export const HOUR_MS = 3_600_000;
+/** A writer may still be about to commit a younger file. */
+export const MIN_ORPHAN_AGE_HOURS = 24;
+const MAX_TARGET_MB = 512;
+const MAX_INT = 2 ** 31 - 1;
+
+const enabled = z.boolean().optional();
+const count = z.int().min(1).max(MAX_INT).optional();
+
+export const maintenanceConfigShape = z.strictObject({
+  compaction: z
+    .strictObject({ enabled, targetFileSizeMB: z.number().positive().max(MAX_TARGET_MB).optional() })
+    .optional(),
+  manifestRewrite: z.strictObject({ enabled }).optional(),
+  snapshotExpiry: z
+    .strictObject({
+      enabled,
+      minSnapshotsToKeep: count,
+      maxSnapshotsToKeep: count,
+      maxSnapshotAgeHours: z.number().min(0).max(MAX_INT).optional(),
+    })
+    .optional(),
+  orphanCleanup: z
+    .strictObject({
+      enabled,
+      olderThanHours: z
+        .number()
+        .min(MIN_ORPHAN_AGE_HOURS, `must be at least ${MIN_ORPHAN_AGE_HOURS}: a writer may yet commit a younger file`)
+        .max(MAX_INT)
+        .optional(),
+    })
+    .optional(),
+});
+
+/** Each job is on unless `enabled` is false, or the table was registered and its own config does not say true. */
+export type MaintenanceConfig = Readonly<z.output<typeof maintenanceConfigShape>>;
+
+export type EffectiveConfig = { readonly [Job in MaintenanceJob]: Required<NonNullable<MaintenanceConfig[Job]>> };
+
+export interface ConfigSources {
+  readonly table?: MaintenanceConfig;
+  /** The table's Iceberg properties. */
+  readonly properties?: Readonly<Record<string, string>>;
+  readonly bucket?: MaintenanceConfig;
+  readonly isRegistered?: boolean;
+}
+
+const DEFAULT_TARGET_MB = 128;
+const DEFAULT_SNAPSHOT_AGE_HOURS = 120;
+/** Each commit writes the whole list of snapshots again. */
+const DEFAULT_MAX_SNAPSHOTS = 1000;
+const DEFAULT_ORPHAN_AGE_HOURS = 72;
+
+/** The first source that gives a value decides, in the order of `ConfigSources`. With no source, the defaults. */
+export function effectiveConfig({ table, properties = {}, bucket, isRegistered }: ConfigSources = {}): EffectiveConfig {
+  const isOn = (job: MaintenanceJob): boolean =>
+    table?.[job]?.enabled ?? (!isRegistered && (bucket?.[job]?.enabled ?? true));
+  const property = (name: string, unit = 1): number | undefined =>
+    /^0*[1-9]\d*$/.test(properties[name] ?? "") ? Math.min(MAX_INT, Number(properties[name]) / unit) : undefined;
+  const [own, shared] = [table?.snapshotExpiry, bucket?.snapshotExpiry];
+  const ageHours =
+    own?.maxSnapshotAgeHours ?? property("history.expire.max-snapshot-age-ms", HOUR_MS) ?? shared?.maxSnapshotAgeHours;
+  const targetMB =
+    table?.compaction?.targetFileSizeMB ??
+    property("write.target-file-size-bytes", MIB) ??
+    bucket?.compaction?.targetFileSizeMB;
+  return {
+    compaction: {
+      enabled: isOn("compaction"),
+      targetFileSizeMB: Math.min(MAX_TARGET_MB, targetMB ?? DEFAULT_TARGET_MB),
+    },
+    manifestRewrite: { enabled: isOn("manifestRewrite") },
+    snapshotExpiry: {
+      enabled: isOn("snapshotExpiry"),
+      minSnapshotsToKeep:
+        own?.minSnapshotsToKeep ?? property("history.expire.min-snapshots-to-keep") ?? shared?.minSnapshotsToKeep ?? 1,
+      // Whoever sets an age counts on all the history within it.
+      maxSnapshotsToKeep:
+        own?.maxSnapshotsToKeep ??
+        shared?.maxSnapshotsToKeep ??
+        (ageHours === undefined ? DEFAULT_MAX_SNAPSHOTS : MAX_INT),
+      maxSnapshotAgeHours: ageHours ?? DEFAULT_SNAPSHOT_AGE_HOURS,
+    },
+    orphanCleanup: {
+      enabled: isOn("orphanCleanup"),
+      olderThanHours: Math.max(
+        MIN_ORPHAN_AGE_HOURS,
+        table?.orphanCleanup?.olderThanHours ?? bucket?.orphanCleanup?.olderThanHours ?? DEFAULT_ORPHAN_AGE_HOURS,
+      ),
+    },
   };
-  readonly orphanCleanup?: { readonly enabled?: boolean; readonly olderThanHours?: number };
 }

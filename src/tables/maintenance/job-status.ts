@@ -1,0 +1,44 @@
+import { checkFormatVersion } from "../../base/errors.js";
+import { type Records, section } from "../../storage/ledger/records.js";
+import { type EffectiveConfig, MAINTENANCE_JOBS, type MaintenanceJob } from "./config.js";
+
+export interface JobStatus {
+  readonly state: "never_run" | "successful" | "failed" | "disabled";
+  readonly lastRunAtMs?: number;
+  /** Why it failed, or why it cannot run on this table. */
+  readonly message?: string;
+}
+
+export type MaintenanceStatus = Readonly<Record<MaintenanceJob, JobStatus>>;
+
+/** What all nodes know of one table's maintenance. */
+export interface MaintenanceRecord {
+  readonly version: 1;
+  readonly runs: Partial<Record<MaintenanceJob, { readonly atMs: number; readonly failure?: string }>>;
+}
+
+/** By the table's id. */
+export const MAINTENANCE = section<MaintenanceRecord>("maintenance");
+
+export async function maintenanceRecordOf(records: Records, tableId: string): Promise<MaintenanceRecord> {
+  const record = (await records.get(MAINTENANCE, tableId)) ?? { version: 1, runs: {} };
+  checkFormatVersion(MAINTENANCE.prefix + tableId, record.version, 1);
+  return record;
+}
+
+export function statusOf(
+  { runs }: MaintenanceRecord,
+  config: EffectiveConfig,
+  obstacles: Partial<Record<MaintenanceJob, string>> = {},
+): MaintenanceStatus {
+  const statusOfJob = (job: MaintenanceJob): JobStatus => {
+    const run = runs[job];
+    const lastRunAtMs = run?.atMs;
+    if (obstacles[job] !== undefined) return { state: "disabled", lastRunAtMs, message: obstacles[job] };
+    if (!config[job].enabled) return { state: "disabled", lastRunAtMs };
+    if (run?.failure !== undefined) return { state: "failed", lastRunAtMs, message: run.failure };
+    return { state: run ? "successful" : "never_run", lastRunAtMs };
+  };
+  // It has an entry for each job.
+  return Object.fromEntries(MAINTENANCE_JOBS.map((job) => [job, statusOfJob(job)])) as MaintenanceStatus;
+}
