@@ -12,6 +12,8 @@ export function engineOptionsOf(flags: StoreFlags, reporter: Reporter): EngineOp
     modelFolder: flags.modelFolder,
     // An empty variable counts as unset.
     modelsFile: flags.models || undefined,
+    catalogsFile: flags.catalogs || undefined,
+    allowedLocations: flags.allowLocation,
     onModelProgress: (progress) => reporter.download(progress),
     onNotice: (message) => reporter.notice(message),
   };

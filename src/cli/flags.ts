@@ -14,6 +14,8 @@ export interface StoreFlags {
   readonly memoryBudget?: number;
   readonly modelFolder?: string;
   readonly models?: string;
+  readonly catalogs?: string;
+  readonly allowLocation?: readonly string[];
 }
 
 /** With an endpoint, the store's flags are unused. */
@@ -37,6 +39,11 @@ function storeOptions(): Option[] {
     setting("--memory-budget <size>", "RAM for segments; by default a quarter of it").argParser(parseSize),
     setting("--model-folder <folder>", "read the models from here, and download nothing"),
     setting("--models <file>", "a JSON file that defines embedding models of your own"),
+    setting("--catalogs <file>", "a JSON file that defines other Iceberg REST catalogs"),
+    setting("--allow-location <location>", "a folder or s3://prefix in which tables may lie; repeatable").argParser(
+      // An empty variable counts as unset.
+      (location, earlier: readonly string[] = []) => (location === "" ? earlier : [...earlier, location]),
+    ),
   ];
 }
 

@@ -17,8 +17,8 @@ export interface FileSystem {
   /** Undefined if there is no such file. It makes no LIST request. */
   stat(path: string): Promise<ListedFile | undefined>;
   write(path: string, bytes: Uint8Array): Promise<void>;
-  /** Every file below `${folder}/`, at any depth. */
-  list(folder: string): AsyncIterable<ListedFile>;
+  /** Every file below `${folder}/`, at any depth, in the byte order of their paths; with `after`, those past that path. */
+  list(folder: string, after?: string): AsyncIterable<ListedFile>;
   /** Deleting an absent file is no error. */
   delete(path: string): Promise<void>;
   /** One spelling for all the paths of a file: engines write `s3a://` for `s3://`, and `file:/` for `file:///`. */

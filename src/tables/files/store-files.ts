@@ -1,10 +1,9 @@
 import { corrupt, quote, refuse } from "../../base/errors.js";
 import { listAll, type Store } from "../../storage/store.js";
 import type { FileSystem } from "./file-system.js";
+import { canonicalFolder, canonicalPath } from "./paths.js";
 
-export function canonicalPath(path: string): string {
-  return path.replace(/^s3[an]?:\/\//i, "s3://").replace(/^(?:file:(?:\/\/(?:localhost)?)?)?\//i, "file:///");
-}
+export { canonicalPath };
 
 /** The objects of a store, as files below its URL. */
 export function storeFiles(store: Store): FileSystem {
@@ -25,10 +24,9 @@ export function storeFiles(store: Store): FileSystem {
       return found && { path, sizeBytes: found.size, modifiedAtMs: found.modifiedAtMs };
     },
     write: async (path, bytes) => store.put(keyOf(path), bytes),
-    async *list(folder) {
-      for await (const { key, size, modifiedAtMs } of listAll(store, keyOf(`${folder}/`), undefined, true)) {
-        yield { path: root + key, sizeBytes: size, modifiedAtMs };
-      }
+    async *list(folder, after) {
+      const objects = listAll(store, keyOf(`${canonicalFolder(folder)}/`), after && keyOf(after), true);
+      for await (const { key, size, modifiedAtMs } of objects) yield { path: root + key, sizeBytes: size, modifiedAtMs };
     },
     delete: async (path) => store.delete(keyOf(path)),
     canonical: canonicalPath,

@@ -1,0 +1,19 @@
+const FILE_ROOT = /^(?:file:(?:\/\/(?:localhost)?)?)?\//i;
+export const FILE_SCHEME = "file://";
+
+/** Nothing is percent-decoded: engines record a file's name as it is. */
+export function canonicalPath(path: string): string {
+  if (!FILE_ROOT.test(path) || /^file:\/\/(?!localhost\/)[^/]/i.test(path)) return path.replace(/^s3[an]?:\/\//i, "s3://");
+  // A file system takes "a//b" and "a/./b" for "a/b". S3 does not.
+  return FILE_SCHEME + path.replace(FILE_ROOT, "/").replace(/\/(?:\.?\/)+/g, "/");
+}
+
+/** The canonical path of a folder, to which `/name` can be added. */
+export function canonicalFolder(folder: string): string {
+  return canonicalPath(`${folder}/`).replace(/(?<!\/)\/+$|(?<=^file:\/\/)\/$/, "");
+}
+
+/** Whether `path` is `folder` or lies below it. Both are canonical. */
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(`${folder}/`);
+}
