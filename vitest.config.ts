@@ -3,6 +3,8 @@ import { TEST_ENV as env } from "./test/support/env.js";
 
 export default defineConfig({
   test: {
+    // The default leaves a core to the main process, which has little to do.
+    maxWorkers: "100%",
     projects: [
       {
         test: {
