@@ -11,12 +11,21 @@ export interface FieldInfo {
   readonly declared?: ColumnType;
   /** For other fields, what rows have held. Both are 0 if that was only null. */
   readonly kinds?: FieldKinds;
+  /** For messages, the type that the field has in its table. */
+  readonly tableType?: string;
+}
+
+/** What a condition's names are looked up in: an index or a table. */
+export interface FieldScope {
+  /** Whether the name stands for the row's key. */
+  isKey(name: string): boolean;
+  resolveFilterable(name: string): FieldInfo;
 }
 
 const MAX_WARNINGS = 5;
 
 /** Looks up the fields that one request names, and collects the warnings about them. */
-export class FieldResolver {
+export class FieldResolver implements FieldScope {
   readonly warnings: string[] = [];
   /** Names that may or may not be fields: the index has more fields than it keeps track of. */
   readonly unverified = new Set<string>();
@@ -35,6 +44,10 @@ export class FieldResolver {
   /** Whether the field is declared, or a row is known to have had it. */
   has(name: string): boolean {
     return declaredTypes(this.definition.schema).has(name) || this.tallies.some(({ kinds }) => kinds.has(name));
+  }
+
+  isKey(name: string): boolean {
+    return (name === "key" || name === "_key") && !this.has(name);
   }
 
   /** For a field by which rows are filtered, grouped or counted. */

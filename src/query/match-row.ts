@@ -1,9 +1,9 @@
 import { bisect } from "../base/bisect.js";
 import type { Json } from "../base/json.js";
 import { valueOf } from "../vectors/columns.js";
-import { compareTerms, hasElements, readTerm } from "../vectors/fields/readings.js";
+import { compareTerms, hasElements, readTerm, type Term } from "../vectors/fields/readings.js";
 import type { Metadata } from "../vectors/row.js";
-import { isAbove, isBelow, type Predicate, ROW_KEY, type Test } from "./predicate.js";
+import { type Condition, isAbove, isBelow, type Predicate, ROW_KEY, type Test } from "./predicate.js";
 
 /** Evaluates a predicate on one row. */
 export function matchesRow(predicate: Predicate, row: { key: string; metadata?: Metadata }): boolean {
@@ -26,7 +26,14 @@ export function matchesRow(predicate: Predicate, row: { key: string; metadata?: 
 
 function passes({ reading, condition }: Test, value: Json): boolean {
   const term = readTerm(reading, value);
-  if (term === undefined) return false;
+  return term !== undefined && meets(term, condition);
+}
+
+export function termTestOf(condition: Condition): (term: Term) => boolean {
+  return (term) => meets(term, condition);
+}
+
+function meets(term: Term, condition: Condition): boolean {
   if (condition.kind === "in") {
     const { terms } = condition;
     const next = terms[bisect(terms.length, (i) => compareTerms(terms[i]!, term) < 0)];

@@ -3,7 +3,7 @@
 import { formatInstant } from "../../base/instants.js";
 import type { Json } from "../../base/json.js";
 import { FieldTally } from "../../vectors/fields/field-kinds.js";
-import type { FieldInfo, FieldResolver } from "../field-resolver.js";
+import type { FieldInfo, FieldScope } from "../field-resolver.js";
 import { matchesRow } from "../match-row.js";
 import { ALWAYS, anyOf, NEVER, not, type Predicate, ROW_KEY } from "../predicate.js";
 import { bindCheck, scopeOf } from "./checks.js";
@@ -15,7 +15,7 @@ import { storedNumber } from "./typing.js";
 const KEY_INFO: FieldInfo = { declared: "string" };
 
 /** The rows of which the clause has the given truth. */
-export function bindClause(clause: Clause, truth: boolean, fields: FieldResolver, nowMs: number): Predicate {
+export function bindClause(clause: Clause, truth: boolean, fields: FieldScope, nowMs: number): Predicate {
   switch (clause.kind) {
     case "and":
     case "or": {
@@ -32,14 +32,13 @@ export function bindClause(clause: Clause, truth: boolean, fields: FieldResolver
     default: {
       const { subject } = clause;
       if (subject.kind !== "field") return decide(clause, subject, truth, nowMs) ? ALWAYS : NEVER;
-      const isKey = (subject.name === "key" || subject.name === "_key") && !fields.has(subject.name);
-      const [field, info] = isKey ? [ROW_KEY, KEY_INFO] : [subject.name, resolve(subject, fields)];
+      const [field, info] = fields.isKey(subject.name) ? [ROW_KEY, KEY_INFO] : [subject.name, resolve(subject, fields)];
       return bindCheck(clause, { subject, field, info, scope: scopeOf(clause) }, truth, nowMs);
     }
   }
 }
 
-function resolve({ name, at }: Field, fields: FieldResolver): FieldInfo {
+function resolve({ name, at }: Field, fields: FieldScope): FieldInfo {
   try {
     return fields.resolveFilterable(name);
   } catch (error) {

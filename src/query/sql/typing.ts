@@ -155,9 +155,11 @@ function refuseMismatch(target: Target, constant: string, at: number, needsInsta
   return refuse(at, `${describeTarget(target, needsInstants)}, and cannot be compared with ${constant}${instead}`);
 }
 
-function describeTarget({ subject, field, info: { declared, kinds } }: Target, needsInstants: boolean): string {
+function describeTarget({ subject, field, info }: Target, needsInstants: boolean): string {
+  const { declared, kinds, tableType } = info;
   if (subject.kind !== "field") return `one side is ${describe(subject)}`;
   if (field === ROW_KEY) return "the key is a string";
+  if (tableType) return `column ${quote(field)} has the type ${tableType}`;
   if (declared) return `field ${quote(field)} is declared ${declared}`;
   const [values = 0, elements = 0] = kinds ?? [];
   const list = (bits: number, lists: string): string =>

@@ -1,0 +1,55 @@
+import { quote, refuse } from "../../base/errors.js";
+import { suggestName } from "../../base/nearest-name.js";
+import { type FlatField, flattenFields } from "../../tables/json/flat-fields.js";
+import { describeType, type NestedField } from "../../tables/schema.js";
+import { KIND } from "../../vectors/fields/field-kinds.js";
+import type { FieldInfo, FieldScope } from "../field-resolver.js";
+import { scalarTypeFor } from "./column-type.js";
+
+const fieldsByColumns = new WeakMap<readonly NestedField[], ReadonlyMap<string, FlatField>>();
+
+export function fieldsByName(columns: readonly NestedField[]): ReadonlyMap<string, FlatField> {
+  if (!fieldsByColumns.has(columns))
+    fieldsByColumns.set(columns, new Map(flattenFields(columns).map((field) => [field.name, field])));
+  return fieldsByColumns.get(columns)!;
+}
+
+/** Looks up the fields of a table that a request names. Unlike an index, a table has no key and no unknown field. */
+export class TableFields implements FieldScope {
+  private readonly fields: ReadonlyMap<string, FlatField>;
+
+  /** `table` is its name in messages. */
+  constructor(
+    readonly table: string,
+    columns: readonly NestedField[],
+  ) {
+    this.fields = fieldsByName(columns);
+  }
+
+  has(name: string): boolean {
+    return this.fields.has(name);
+  }
+
+  isKey(): boolean {
+    return false;
+  }
+
+  /** A column, or a field within its structs. */
+  find(name: string): FlatField {
+    const { fields, table } = this;
+    return (
+      fields.get(name) ?? refuse(`table ${quote(table)} has no column ${quote(name)}${suggestName(name, fields.keys())}`)
+    );
+  }
+
+  resolveFilterable(name: string): FieldInfo {
+    const { type } = this.find(name);
+    const isList = typeof type !== "string" && type.type === "list";
+    const scalar = scalarTypeFor(isList ? type.element : type);
+    const tableType = describeType(type);
+    if (scalar) return { declared: isList ? `list<${scalar}>` : scalar, tableType };
+    // A column of the type "unknown" is all null, and compares with anything.
+    if (type === "unknown") return {};
+    return { kinds: isList ? [KIND.list, KIND.object] : [KIND.object, 0], tableType };
+  }
+}
