@@ -1,7 +1,9 @@
-import type { Data, DataType, DateDay, Decimal, Field, Int32, Int64, List, Timestamp } from "apache-arrow";
+import type { Data, DataType, Decimal, Field, FixedSizeBinary, Int32, Int64, List, Map_, Struct } from "apache-arrow";
 import { MIB } from "../../base/bytes.js";
-import { parseDecimalType } from "../decimal.js";
-import type { IcebergType } from "../schema.js";
+import { SeracError } from "../../base/errors.js";
+import { isDecimalType, parseDecimalType } from "../decimal.js";
+import { isBytesType, isLongType, valueToBytes } from "../primitive-value.js";
+import { childrenOf, fixedLengthOf, type IcebergType, isFixedType, type NestedField } from "../schema.js";
 import { type Column, isVectorValues, type VectorValues } from "./columns.js";
 import { loadArrow } from "./libraries.js";
 
@@ -9,11 +11,12 @@ import { loadArrow } from "./libraries.js";
 // shrinks. Small batches bound that.
 const BATCH_FLOATS = MIB / 4;
 const MAX_BATCH_ROWS = 16_384;
+const UUID_BYTES = 16;
 
 /** Checked columns as an Arrow IPC stream, the form that the Parquet writer takes. */
 export function toArrowStream(rowCount: number, columns: readonly Column[]): Uint8Array {
   const arrow = loadArrow();
-  const fields = columns.map(({ field }) => toArrowField(field.id, field.name, field.type, field.required));
+  const fields = columns.map(({ field }) => toArrowField(field));
   const schema = new arrow.Schema(fields);
   const type = new arrow.Struct(fields);
   const floatsPerRow = columns.reduce((sum, { values }) => sum + (isVectorValues(values) ? values.dimension : 0), 0);
@@ -32,14 +35,17 @@ export function toArrowStream(rowCount: number, columns: readonly Column[]): Uin
   return writer.finish().toUint8Array(true);
 }
 
-function toArrowField(id: number, name: string, type: IcebergType, required: boolean): Field {
+function toArrowField({ id, name, type, required }: NestedField): Field {
   return new (loadArrow().Field)(name, toArrowType(type), !required, new Map([["PARQUET:field_id", String(id)]]));
 }
 
 function toArrowType(type: IcebergType): DataType {
   const arrow = loadArrow();
   if (typeof type !== "string") {
-    return new arrow.List(toArrowField(type["element-id"], "element", type.element, type["element-required"]));
+    const children = childrenOf(type).map(toArrowField);
+    if (type.type === "list") return new arrow.List(children[0]!);
+    const struct = new arrow.Struct(children);
+    return type.type === "struct" ? struct : new arrow.Map_(new arrow.Field("key_value", struct, false));
   }
   switch (type) {
     case "string":
@@ -58,12 +64,20 @@ function toArrowType(type: IcebergType): DataType {
       return new arrow.DateDay();
     case "timestamptz":
       return new arrow.TimestampMicrosecond("UTC");
-    default: {
-      // The writer picks the physical type that the spec gives, except int64 rather than int32 for a precision of 1.
-      const { precision, scale } = parseDecimalType(type)!;
-      return new arrow.Decimal(scale, precision, 128);
-    }
+    case "timestamp":
+      return new arrow.TimestampMicrosecond();
+    case "time":
+      return new arrow.TimeMicrosecond();
+    case "binary":
+      return new arrow.Binary();
+    case "uuid":
+      return new arrow.FixedSizeBinary(UUID_BYTES);
   }
+  if (isFixedType(type)) return new arrow.FixedSizeBinary(fixedLengthOf(type));
+  if (!isDecimalType(type)) throw new SeracError("unsupported", `this release cannot write the type ${type}`);
+  // The writer picks the physical type that the spec gives, except int64 rather than int32 for a precision of 1.
+  const { precision, scale } = parseDecimalType(type)!;
+  return new arrow.Decimal(scale, precision, 128);
 }
 
 function vectorData(type: List, { dimension, floats }: VectorValues, start: number, end: number): Data {
@@ -75,22 +89,30 @@ function vectorData(type: List, { dimension, floats }: VectorValues, start: numb
   return makeData({ type, length, nullCount: 0, valueOffsets, child });
 }
 
+type Items = readonly unknown[] | null;
+
 /** Each cast here rests on `checkColumn`, which has matched the values with `type`. */
 function cellData(type: IcebergType, arrowType: DataType, values: readonly unknown[]): Data {
-  const { makeData, Utf8, Bool, Float32, Float64 } = loadArrow();
-  const { length } = values;
-  const nullCount = values.reduce<number>((count, value) => count + Number(value === null), 0);
-  const common = { length, nullCount, nullBitmap: nullCount ? bitmapOf(values, (value) => value !== null) : undefined };
+  const { makeData, Utf8, Binary, Bool, Float32, Float64 } = loadArrow();
+  const common = validityOf(values);
   if (typeof type !== "string") {
-    const listType = arrowType as List;
-    const lists = values as (readonly unknown[] | null)[];
-    const items = lists.flatMap((list) => list ?? []);
-    const child = cellData(type.element, listType.valueType, items);
-    return makeData({ ...common, type: listType, valueOffsets: offsetsOf(lists, (list) => list.length), child });
+    const lists = values as Items[];
+    if (type.type === "struct") return structData(type.fields, arrowType as Struct, lists);
+    const valueOffsets = offsetsOf(lists, (list) => list.length);
+    const items = flatten(lists);
+    const itemType: DataType = arrowType.children[0]!.type;
+    if (type.type === "list") {
+      const child = cellData(type.element, itemType, items);
+      return makeData({ ...common, type: arrowType as List, valueOffsets, child });
+    }
+    const child = structData(childrenOf(type), itemType as Struct, items as Items[]);
+    return makeData({ ...common, type: arrowType as Map_, valueOffsets, child });
   }
   switch (type) {
     case "string":
-      return makeData({ ...common, type: new Utf8(), ...packStrings(values as (string | null)[]) });
+      return makeData({ ...common, type: new Utf8(), ...packStrings(values as Text[]) });
+    case "binary":
+      return makeData({ ...common, type: new Binary(), ...packBinaries(values as Text[]) });
     case "boolean":
       return makeData({ ...common, type: new Bool(), data: bitmapOf(values, (value) => value === true) });
     // A typed array turns null into 0, which the null bitmap then hides.
@@ -99,18 +121,39 @@ function cellData(type: IcebergType, arrowType: DataType, values: readonly unkno
     case "double":
       return makeData({ ...common, type: new Float64(), data: new Float64Array(values as number[]) });
     case "int":
-      return makeData({ ...common, type: arrowType as Int32, data: new Int32Array(values as number[]) });
     case "date":
-      return makeData({ ...common, type: arrowType as DateDay, data: new Int32Array(values as number[]) });
-    case "long":
-      return makeData({ ...common, type: arrowType as Int64, data: packLongs(values as Long[]) });
-    case "timestamptz":
-      return makeData({ ...common, type: arrowType as Timestamp, data: packLongs(values as Long[]) });
-    default:
-      return makeData({ ...common, type: arrowType as Decimal, data: packDecimals(values as (bigint | null)[]) });
+      return makeData({ ...common, type: arrowType as Int32, data: new Int32Array(values as number[]) });
   }
+  if (isLongType(type)) return makeData({ ...common, type: arrowType as Int64, data: packLongs(values as Long[]) });
+  if (isBytesType(type)) {
+    const fixed = arrowType as FixedSizeBinary;
+    return makeData({ ...common, type: fixed, data: packFixed(values as Text[], fixed.byteWidth) });
+  }
+  return makeData({ ...common, type: arrowType as Decimal, data: packDecimals(values as (bigint | null)[]) });
 }
 
+function structData(fields: readonly NestedField[], type: Struct, rows: readonly Items[]): Data<Struct> {
+  const children = fields.map((field, i) => {
+    const values = rows.map((row) => (row === null ? null : row[i]));
+    return cellData(field.type, type.children[i]!.type, values);
+  });
+  return loadArrow().makeData({ ...validityOf(rows), type, children });
+}
+
+function validityOf(values: readonly unknown[]): { length: number; nullCount: number; nullBitmap?: Uint8Array } {
+  const nullCount = values.reduce<number>((count, value) => count + Number(value === null), 0);
+  const nullBitmap = nullCount ? bitmapOf(values, (value) => value !== null) : undefined;
+  return { length: values.length, nullCount, nullBitmap };
+}
+
+/** `flatMap` is slow on millions of items. */
+function flatten(lists: readonly Items[]): unknown[] {
+  const items: unknown[] = [];
+  for (const list of lists) if (list) for (const item of list) items.push(item);
+  return items;
+}
+
+type Text = string | null;
 type Long = bigint | number | null;
 
 function packLongs(values: readonly Long[]): BigInt64Array {
@@ -127,8 +170,18 @@ function packDecimals(values: readonly (bigint | null)[]): Uint32Array {
   return new Uint32Array(halves.buffer);
 }
 
-function packStrings(values: readonly (string | null)[]): { valueOffsets: Int32Array; data: Uint8Array } {
+function packStrings(values: readonly Text[]): { valueOffsets: Int32Array; data: Uint8Array } {
   return { valueOffsets: offsetsOf(values, (text) => Buffer.byteLength(text)), data: Buffer.from(values.join("")) };
+}
+
+function packBinaries(values: readonly Text[]): { valueOffsets: Int32Array; data: Uint8Array } {
+  return { valueOffsets: offsetsOf(values, (hex) => hex.length / 2), data: Buffer.from(values.join(""), "hex") };
+}
+
+function packFixed(values: readonly Text[], width: number): Uint8Array {
+  const data = new Uint8Array(values.length * width);
+  values.forEach((value, i) => value !== null && data.set(valueToBytes(value), i * width));
+  return data;
 }
 
 function offsetsOf<T>(values: readonly (T | null)[], lengthOf: (value: T) => number): Int32Array {

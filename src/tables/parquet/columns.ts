@@ -1,8 +1,7 @@
 import { quote, SeracError } from "../../base/errors.js";
-import { type PrimitiveValue, valueTestOf } from "../primitive-value.js";
-import { checkType, describeType, type IcebergType, leafTypesOf, type NestedField } from "../schema.js";
-
-export type CellValue = PrimitiveValue | null | readonly (PrimitiveValue | null)[];
+import type { Cell } from "../cell.js";
+import { valueTestOf } from "../primitive-value.js";
+import { checkType, childrenOf, describeType, type IcebergType, leafTypesOf, type NestedField } from "../schema.js";
 
 /** A required list<float> column whose rows all have one length, row after row. */
 export interface VectorValues {
@@ -10,7 +9,7 @@ export interface VectorValues {
   readonly floats: Float32Array;
 }
 
-export type ColumnValues = readonly CellValue[] | VectorValues;
+export type ColumnValues = readonly Cell[] | VectorValues;
 
 export interface Column {
   readonly field: NestedField;
@@ -32,7 +31,8 @@ export function checkColumn({ field, values }: Column, rowCount: number): void {
 
 function findVectorProblem(field: NestedField, values: VectorValues, rowCount: number): string | undefined {
   const { dimension, floats } = values;
-  if (!field.required || typeof field.type === "string" || field.type.element !== "float") {
+  const { required, type } = field;
+  if (!required || typeof type === "string" || type.type !== "list" || type.element !== "float") {
     return "is given vectors, so it must be a required list of float";
   }
   if (!Number.isInteger(dimension) || dimension < 1) return `has dimension ${dimension}; it must be 1 or more`;
@@ -42,9 +42,9 @@ function findVectorProblem(field: NestedField, values: VectorValues, rowCount: n
   return undefined;
 }
 
-function findCellProblem(field: NestedField, values: readonly CellValue[], rowCount: number): string | undefined {
+function findCellProblem(field: NestedField, values: readonly Cell[], rowCount: number): string | undefined {
   if (values.length !== rowCount) return `has ${values.length} values for ${rowCount} rows`;
-  const fits = cellTestOf(field.type, field.required);
+  const fits = cellTestOf(field);
   const row = values.findIndex((value) => !fits(value));
   if (row < 0) return undefined;
   const value = values[row];
@@ -54,12 +54,19 @@ function findCellProblem(field: NestedField, values: readonly CellValue[], rowCo
   return `holds ${field.required ? "required" : "optional"} ${expected}, but row ${row} is ${found}`;
 }
 
-function cellTestOf(type: IcebergType, required: boolean): (value: unknown) => boolean {
-  const fits =
-    typeof type === "string" ? valueTestOf(type) : listTestOf(cellTestOf(type.element, type["element-required"]));
+type Test = (value: unknown) => boolean;
+
+function cellTestOf({ type, required }: NestedField): Test {
+  const fits = presentTestOf(type);
   return (value) => (value === null ? !required : fits(value));
 }
 
-function listTestOf(fits: (item: unknown) => boolean): (value: unknown) => boolean {
-  return (value) => Array.isArray(value) && value.every(fits);
+function presentTestOf(type: IcebergType): Test {
+  if (typeof type === "string") return valueTestOf(type);
+  const parts = childrenOf(type).map(cellTestOf);
+  const isTuple: Test = (value) =>
+    Array.isArray(value) && value.length === parts.length && parts.every((fits, i) => fits(value[i]));
+  if (type.type === "struct") return isTuple;
+  const isItem = type.type === "list" ? parts[0]! : isTuple;
+  return (value) => Array.isArray(value) && value.every(isItem);
 }

@@ -1,13 +1,14 @@
 import type { WriterProperties } from "parquet-wasm/node";
 import { SeracError } from "../../base/errors.js";
-import { type ColumnMetrics, type FileMetrics, measureColumn } from "../metrics.js";
-import type { PrimitiveValue } from "../primitive-value.js";
+import type { ColumnMetrics, FileMetrics } from "../metrics.js";
 import { toArrowStream } from "./arrow-stream.js";
-import { checkColumn, type Column } from "./columns.js";
+import { checkColumn, type Column, isVectorValues } from "./columns.js";
 import { loadParquetWasm } from "./libraries.js";
+import { measureField } from "./measure.js";
 
 export type { FileMetrics } from "../metrics.js";
-export type { CellValue, Column, ColumnValues, VectorValues } from "./columns.js";
+export type { Cell as CellValue } from "../cell.js";
+export type { Column, ColumnValues, VectorValues } from "./columns.js";
 
 export interface ParquetFile {
   /** The whole of its buffer, so a worker can transfer it. */
@@ -45,7 +46,7 @@ export async function writeParquet(
   }
   for (const column of columns) checkColumn(column, rowCount);
 
-  const measured = columns.flatMap(measure);
+  const measured = columns.flatMap(({ field, values }) => (isVectorValues(values) ? [] : measureField(field, values)));
   const wasm = loadParquetWasm();
   // writeParquet takes over both of its arguments, and frees them.
   const bytes = wasm.writeParquet(
@@ -81,10 +82,4 @@ function propertiesFor(
       .setColumnStatisticsEnabled(field.name, withNaN.has(field.id) ? EnabledStatistics.None : EnabledStatistics.Page);
   }
   return builder.build();
-}
-
-function measure({ field, values }: Column): ColumnMetrics[] {
-  if (typeof field.type !== "string") return [];
-  // checkColumn has seen that a primitive column holds primitives.
-  return [measureColumn(field.id, field.type, values as readonly (PrimitiveValue | null)[])];
 }
