@@ -1,4 +1,4 @@
-import { quote } from "../base/errors.js";
+import { invariant, quote } from "../base/errors.js";
 import { newId } from "../base/ids.js";
 import { bucketNameProblem, checkTags } from "./check-input.js";
 import { type ObjectContext, editBucket, readBucket } from "./context.js";
@@ -16,6 +16,7 @@ import {
   UPLOADS,
 } from "./records.js";
 import { requestPass } from "./schedule.js";
+import { isTableBucket, tableBucketOf } from "./table-buckets.js";
 import { endUpload } from "./upload-records.js";
 import { countersOf } from "./versions.js";
 import { endPolicy } from "./work-queue.js";
@@ -30,6 +31,17 @@ export class Buckets {
   async create(name: string, { objectLock = false }: { objectLock?: boolean } = {}): Promise<Bucket> {
     const problem = bucketNameProblem(name);
     if (problem) throw new ObjectError("InvalidBucketName", `${quote(name)} is no bucket name: ${problem}`);
+    return this.make(name, objectLock);
+  }
+
+  /** The hidden bucket for a table's files. */
+  createForTable(tableId: string): Promise<Bucket> {
+    const name = tableBucketOf(tableId);
+    invariant(isTableBucket(name), "a table's id is a UUID");
+    return this.make(name, false);
+  }
+
+  private async make(name: string, objectLock: boolean): Promise<Bucket> {
     const { ledgers, runtime } = this.context;
     const bucket: Bucket = {
       name,
@@ -59,7 +71,7 @@ export class Buckets {
   async list(options: { prefix?: string; after?: string; limit?: number } = {}): Promise<Bucket[]> {
     const { prefix, after = "", limit = Infinity } = options;
     const { ledgers } = this.context;
-    const names = (await ledgers.names(prefix)).filter((name) => name > after);
+    const names = (await ledgers.names("users", prefix)).filter((name) => name > after);
     const find = (name: string) =>
       ledgers.borrow(name, (ledger) => ledger.read((records) => records.get(BUCKET, ONLY)));
     const buckets: Bucket[] = [];

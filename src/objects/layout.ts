@@ -3,15 +3,24 @@
 //     objects/buckets/<bucket>.json                           the root of the name's ledger, never deleted
 //     objects/data/<bucket>/ledger/                           its log and runs
 //     objects/data/<bucket>/bodies/<hh>/<hash of key>-<uuid>  an object, a part, or what is kept with a version
+//
+// The buckets of tables lie apart, in the same form, so that nothing which goes through users' buckets pays for them.
 
 import { createHash } from "node:crypto";
+import { isTableBucket } from "./table-buckets.js";
 
-export const ROOTS_PREFIX = "objects/buckets/";
+const OBJECTS_PREFIX = "objects/";
+const TABLE_FILES_PREFIX = "tables/files/";
+export const ROOTS_PREFIX = `${OBJECTS_PREFIX}buckets/`;
+export const TABLE_ROOTS_PREFIX = `${TABLE_FILES_PREFIX}buckets/`;
 export const ROOT_SUFFIX = ".json";
 
-export const rootKey = (bucket: string): string => `${ROOTS_PREFIX}${bucket}${ROOT_SUFFIX}`;
-export const ledgerPrefix = (bucket: string): string => `objects/data/${bucket}/ledger/`;
-export const bodiesPrefix = (bucket: string): string => `objects/data/${bucket}/bodies/`;
+const homeOf = (bucket: string): string => (isTableBucket(bucket) ? TABLE_FILES_PREFIX : OBJECTS_PREFIX);
+
+export const rootKey = (bucket: string): string => `${homeOf(bucket)}buckets/${bucket}${ROOT_SUFFIX}`;
+export const dataPrefix = (bucket: string): string => `${homeOf(bucket)}data/${bucket}/`;
+export const ledgerPrefix = (bucket: string): string => `${dataPrefix(bucket)}ledger/`;
+export const bodiesPrefix = (bucket: string): string => `${dataPrefix(bucket)}bodies/`;
 
 /** How the name of every body of a key begins. */
 export function bodyStem(key: string): string {

@@ -2,8 +2,11 @@ import { Ledger } from "../storage/ledger/ledger.js";
 import type { LogContext } from "../storage/log/follower.js";
 import { listAll } from "../storage/store.js";
 import { bucketNameProblem } from "./check-input.js";
-import { ROOTS_PREFIX, ROOT_SUFFIX, ledgerPrefix, rootKey } from "./layout.js";
+import { ROOTS_PREFIX, ROOT_SUFFIX, TABLE_ROOTS_PREFIX, ledgerPrefix, rootKey } from "./layout.js";
+import { isTableBucket } from "./table-buckets.js";
 import { noSuchBucket } from "./versions.js";
+
+const isStorable = (name: string): boolean => isTableBucket(name) || !bucketNameProblem(name);
 
 /** This node's one ledger for each bucket name. A name without a root is held only while a request uses it. */
 export class Ledgers {
@@ -17,7 +20,7 @@ export class Ledgers {
 
   /** Throws NoSuchBucket if no bucket ever had the name. */
   async open(name: string): Promise<Ledger> {
-    if (!this.opened.has(name) && !bucketNameProblem(name)) {
+    if (!this.opened.has(name) && isStorable(name)) {
       // Each caller looks for itself: a look that began earlier could miss a bucket that was made since.
       await this.borrow(name, (ledger) => ledger.read(() => {}));
     }
@@ -43,11 +46,12 @@ export class Ledgers {
   }
 
   /** In order. */
-  async names(prefix = ""): Promise<string[]> {
+  async names(owner: "users" | "tables", prefix = ""): Promise<string[]> {
+    const roots = owner === "users" ? ROOTS_PREFIX : TABLE_ROOTS_PREFIX;
     const names: string[] = [];
-    for await (const { key } of listAll(this.context.store, ROOTS_PREFIX)) {
-      const name = key.slice(ROOTS_PREFIX.length, -ROOT_SUFFIX.length);
-      if (key === rootKey(name) && name.startsWith(prefix) && !bucketNameProblem(name)) names.push(name);
+    for await (const { key } of listAll(this.context.store, roots)) {
+      const name = key.slice(roots.length, -ROOT_SUFFIX.length);
+      if (key === rootKey(name) && name.startsWith(prefix) && isStorable(name)) names.push(name);
     }
     // The suffix puts "a-b.json" before "a.json".
     return names.sort();

@@ -2,7 +2,7 @@ import type { Runtime } from "../base/runtime.js";
 import type { Ledger } from "../storage/ledger/ledger.js";
 import type { Records } from "../storage/ledger/records.js";
 import type { LogSettings } from "../storage/log/follower.js";
-import type { ByteRange, Store } from "../storage/store.js";
+import { type ByteRange, deleteUnder, type Store } from "../storage/store.js";
 import { Buckets } from "./buckets.js";
 import { checkObjectKey, checkTags, checkWhole } from "./check-input.js";
 import { releaseBodies } from "./claims.js";
@@ -10,6 +10,7 @@ import { checkReadConditions } from "./conditions.js";
 import { type ObjectContext, editBucket, readBucket } from "./context.js";
 import { type Amendment, amendObject, deleteObject, putRecord } from "./edit-versions.js";
 import { ObjectError, hasKind } from "./errors.js";
+import { dataPrefix, rootKey } from "./layout.js";
 import { Ledgers } from "./ledgers.js";
 import { MAX_PAGE } from "./limits.js";
 import { listObjects, listVersions } from "./listing.js";
@@ -18,7 +19,7 @@ import { eraseBodies } from "./purge.js";
 import { copyObject, putObject } from "./put-object.js";
 import { readBodies } from "./read-bodies.js";
 import { groupOf } from "./record-keys.js";
-import { HISTORY, type ObjectVersion, type Pairs, type Retention } from "./records.js";
+import { BUCKET, HISTORY, type ObjectVersion, ONLY, type Pairs, type Retention } from "./records.js";
 import type {
   Bypass,
   CopyRequest,
@@ -35,7 +36,9 @@ import type {
   VersionListing,
   VersionName,
 } from "./requests.js";
+import { dueTimeOf, scheduleOf } from "./schedule.js";
 import { selectRange } from "./select-range.js";
+import { checkNotTableBucket, isTableBucket } from "./table-buckets.js";
 import { Upkeep } from "./upkeep.js";
 import { Uploads } from "./uploads.js";
 import { currentObject, findVersionById, namedObject, noSuchKey } from "./versions.js";
@@ -64,6 +67,8 @@ export class ObjectStore {
   readonly uploads: Uploads;
   /** Called once for each name, when this node first finds its ledger. Later, wrap its `onChange`; never replace it. */
   onOpen: (bucket: string, ledger: Ledger) => void = () => {};
+  /** The buckets of tables have no queue, so their owner hears only that `upkeepDueAtMs` may have changed. */
+  onTableBucketChange: (bucket: string) => void = () => {};
   private readonly context: ObjectContext;
   private readonly upkeeps = new Map<string, Upkeep>();
 
@@ -72,7 +77,12 @@ export class ObjectStore {
     const ledgers = new Ledgers(options, (bucket, ledger) => {
       const upkeep = new Upkeep(this.context, bucket, ledger, settings.retentionMs);
       this.upkeeps.set(bucket, upkeep);
-      this.onOpen(bucket, ledger);
+      if (isTableBucket(bucket)) {
+        ledger.onChange = () => this.onTableBucketChange(bucket);
+        this.onTableBucketChange(bucket);
+      } else {
+        this.onOpen(bucket, ledger);
+      }
       const { onChange } = ledger;
       ledger.onChange = () => {
         upkeep.noteChange();
@@ -190,8 +200,9 @@ export class ObjectStore {
     return eraseBodies(this.context, { bucket, key }, beforeMs);
   }
 
-  /** The ledger of a deleted bucket too. */
-  ledgerOf(bucket: string): Promise<Ledger> {
+  /** The ledger of a deleted bucket too, but not of a table's. */
+  async ledgerOf(bucket: string): Promise<Ledger> {
+    checkNotTableBucket(bucket);
     return this.context.ledgers.open(bucket);
   }
 
@@ -201,7 +212,24 @@ export class ObjectStore {
   }
 
   namesEverUsed(): Promise<string[]> {
-    return this.context.ledgers.names();
+    return this.context.ledgers.names("users");
+  }
+
+  tableBucketNames(): Promise<string[]> {
+    return this.context.ledgers.names("tables");
+  }
+
+  /** Opens a table's bucket for its upkeep, or removes its last traces if it was deleted and has none left. */
+  async resumeTableBucket(bucket: string): Promise<void> {
+    const { ledgers, store } = this.context;
+    if (this.upkeeps.has(bucket)) return;
+    const isSpent = await ledgers.make(bucket).read(async (records) => {
+      const chores = Object.values(await scheduleOf(records));
+      return !(await records.get(BUCKET, ONLY)) && chores.length > 0 && chores.every((pass) => dueTimeOf(pass) === Infinity);
+    });
+    if (!isSpent) return void (await ledgers.open(bucket));
+    await store.delete(rootKey(bucket));
+    await deleteUnder(store, dataPrefix(bucket), () => true);
   }
 
   /** From RAM. Undefined if only a change to the bucket can give `upkeep` something to do. */
@@ -211,7 +239,7 @@ export class ObjectStore {
 
   /** A bounded share of what is due. */
   async upkeep(bucket: string): Promise<void> {
-    await this.ledgerOf(bucket);
+    await this.context.ledgers.open(bucket);
     await this.upkeeps.get(bucket)!.run();
   }
 

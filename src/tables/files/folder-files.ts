@@ -34,7 +34,7 @@ const localOf = (url: string): string => url.slice(FILE_SCHEME.length) || "/";
 
 class Folder implements FolderFiles {
   readonly canonical = canonicalPath;
-  private readonly folders = new Folders("/");
+  private folders: Folders | undefined;
   private realUrl: string | undefined;
 
   constructor(
@@ -49,9 +49,8 @@ class Folder implements FolderFiles {
       if (/\/\.\.(?:\/|$)|\0/.test(canonical.slice(this.url.length))) {
         refuse(`${quote(path)} has a ".." segment or a null character; name each folder of the path`);
       }
-      this.realUrl ??= canonicalFolder(await realPathOf(localOf(this.url)));
       const real = canonicalFolder(await realPathOf(localOf(canonical)));
-      if (!isWithin(real, this.realUrl)) refuse(`a link leads ${quote(path)} out of ${quote(localOf(this.url))}`);
+      if (!isWithin(real, await this.realRoot())) refuse(`a link leads ${quote(path)} out of ${quote(localOf(this.url))}`);
       await this.guard?.(real, path);
       return real;
     });
@@ -80,8 +79,10 @@ class Folder implements FolderFiles {
   write(path: string, bytes: Uint8Array): Promise<void> {
     return explained("write", path, async () => {
       const place = await this.locate(path);
-      if (place === localOf(this.realUrl!)) refuse(`${quote(path)} is a folder; name a file within it`);
+      const root = localOf(await this.realRoot());
+      if (place === root) refuse(`${quote(path)} is a folder; name a file within it`);
       const folder = dirname(place);
+      await (this.folders ??= new Folders(root)).makeRoot();
       await mkdir(folder, { recursive: true });
       // Hadoop's readers pass over a name that begins with a dot.
       const staged = join(folder, `.${randomUUID()}.tmp`);
@@ -105,9 +106,12 @@ class Folder implements FolderFiles {
     return explained("delete", path, async () => {
       if (!(await this.stat(path))) return;
       const named = localOf(canonicalFolder(path));
-      const folder = await realPathOf(dirname(named));
-      await unlink(join(folder, basename(named))).catch(unlessAbsent);
+      await unlink(join(await this.locate(dirname(named)), basename(named))).catch(unlessAbsent);
     });
+  }
+
+  private async realRoot(): Promise<string> {
+    return (this.realUrl ??= canonicalFolder(await realPathOf(localOf(this.url))));
   }
 
   private async locate(path: string): Promise<string> {

@@ -17,3 +17,9 @@ export function canonicalFolder(folder: string): string {
 export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(`${folder}/`);
 }
+
+/** Undefined if it is no S3 path. The key is empty for the bucket itself. */
+export function splitS3Path(path: string): { bucket: string; key: string } | undefined {
+  const [, bucket, key = ""] = /^s3:\/\/([^/]+)(?:\/(.*))?$/s.exec(canonicalPath(path)) ?? [];
+  return bucket === undefined ? undefined : { bucket, key };
+}

@@ -1,0 +1,33 @@
+import type { LakehouseOptions } from "../context.js";
+
+type Properties = Record<string, string>;
+
+const DEFAULT_REGION = "us-east-1";
+/** Our S3 API wants a signature, and takes any. */
+const PLACEHOLDER_KEY = "serac";
+
+/** Iceberg's Java library reads the first name; PyIceberg and DuckDB read either. */
+const regionProperties = (region: string): Properties => ({ "client.region": region, "s3.region": region });
+const endpointProperties = (url: string): Properties => ({ "s3.endpoint": url, "s3.path-style-access": "true" });
+
+export function ownS3Config(serverUrl: string): Properties {
+  return {
+    ...endpointProperties(new URL(serverUrl).origin),
+    ...regionProperties(DEFAULT_REGION),
+    "s3.access-key-id": PLACEHOLDER_KEY,
+    "s3.secret-access-key": PLACEHOLDER_KEY,
+  };
+}
+
+/** Where the node's S3 server is. The client brings its own credentials. */
+export function storeS3Config(s3: LakehouseOptions["s3"] = {}): Properties {
+  const { env } = process;
+  const endpoint = s3.endpoint || env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL;
+  const region = s3.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || (endpoint && DEFAULT_REGION);
+  return { ...(endpoint && endpointProperties(withoutUser(endpoint))), ...(region && regionProperties(region)) };
+}
+
+function withoutUser(endpoint: string): string {
+  const { origin, pathname } = new URL(endpoint);
+  return origin + pathname.replace(/\/$/, "");
+}
