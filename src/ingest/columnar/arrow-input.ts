@@ -9,13 +9,15 @@ export interface ArrowOptions {
   readonly vectorColumn?: string;
   /** The most that one of the input's own batches may take, with its dictionaries. It is held whole, by its layout. */
   readonly maxBatchBytes?: number;
+  /** Binaries come as hex, and maps keep their nulls. */
+  readonly forTable?: boolean;
 }
 
 /** Reads an IPC stream or file. An input without rows gives one empty batch. `label` names the input in errors. */
 export async function* readArrow(
   bytes: AsyncIterable<Uint8Array>,
   label: string,
-  { vectorColumn, maxBatchBytes = 2 * GIB }: ArrowOptions = {},
+  { vectorColumn, maxBatchBytes = 2 * GIB, forTable = false }: ArrowOptions = {},
 ): AsyncGenerator<ArrowBatch> {
   let opened: { decoder: IpcDecoder; maker: RowMaker } | undefined;
   for await (const whole of readMessages(bytes, label, maxBatchBytes, () => opened?.decoder.hasDictionaries ?? false)) {
@@ -28,7 +30,7 @@ export async function* readArrow(
     opened = guarded(label, () => {
       if (!whole.message.isSchema()) throw new Error("it does not start with a schema");
       const schema = whole.message.header();
-      const maker = new RowMaker(schema, label, { vectorColumn });
+      const maker = new RowMaker(schema, label, { vectorColumn, forTable, takesBytes: () => forTable });
       return { maker, decoder: new IpcDecoder(schema, label, maxBatchBytes) };
     });
   }

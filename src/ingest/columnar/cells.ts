@@ -40,6 +40,10 @@ export interface Place {
   /** Parquet's own types were checked: binaries are text, and fixed-size ones are UUIDs or INT96 timestamps. */
   readonly isParquet: boolean;
   readonly isListElement?: boolean;
+  /** Binaries are read as hex, where metadata has no place for them. */
+  readonly takesBytes?: boolean;
+  /** A map keeps the entries whose value is null. */
+  readonly keepsNulls?: boolean;
 }
 
 export function checkFits(needed: number, available: number): void {

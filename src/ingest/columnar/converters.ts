@@ -86,7 +86,7 @@ function mapOf(entry: DataType, place: Place): Converter {
       const rangeAt = rangesOf(data, place);
       const cells = openMembers(members, data.children[0]!);
       const entryAt = (at: number): Json[] => cells.map(({ get }) => get(at));
-      return cellsOf(data, (at) => mapToJson(itemsIn(rangeAt(at), entryAt)));
+      return cellsOf(data, (at) => mapToJson(itemsIn(rangeAt(at), entryAt), place.keepsNulls));
     },
   };
 }

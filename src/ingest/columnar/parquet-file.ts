@@ -22,12 +22,12 @@ const BYTE_ANNOTATIONS: Readonly<Record<string, readonly string[]>> = {
   FIXED_LEN_BYTE_ARRAY: ["UUID", "FLOAT16", "DECIMAL", "NULL"],
 };
 
-/** A file without rows gives one empty batch. */
-export async function* readParquetFile(path: string): AsyncGenerator<RecordBatch> {
+/** A file without rows gives one empty batch. `forTable`, plain bytes come as hex, and maps keep their nulls. */
+export async function* readParquetFile(path: string, forTable = false): AsyncGenerator<RecordBatch> {
   const size = await checkMagic(path);
   const thread = ParquetThread.take();
   try {
-    yield* batchesOf(thread, path);
+    yield* batchesOf(thread, path, forTable);
   } catch (error) {
     if (!(error instanceof Error && error.name === "RuntimeError")) throw damaged(path, error);
     const causes = "it is damaged, its rows are too large to hold, or DuckDB wrote it with parquet_version V2";
@@ -37,12 +37,14 @@ export async function* readParquetFile(path: string): AsyncGenerator<RecordBatch
   }
 }
 
-async function* batchesOf(thread: ParquetThread, path: string): AsyncGenerator<RecordBatch> {
+async function* batchesOf(thread: ParquetThread, path: string, forTable: boolean): AsyncGenerator<RecordBatch> {
   const { tableFromIPC } = loadArrow();
   const { metadata, schema } = await thread.call("open", resolve(path));
   const { children: columns } = parquetSchema(metadata);
   if (columns.length === 0) throw new SeracError("invalid", `${path} has no columns`);
-  for (const column of columns) checkTypes(column, column.element.name, path);
+  const bytesColumns = new Set(columns.filter((column) => forTable && hasOnlyPlainBytes(column)).map(({ element }) => element.name));
+  const options = { isParquet: true, forTable, takesBytes: (column: string) => bytesColumns.has(column) };
+  for (const column of columns) checkTypes(column, column.element.name, path, bytesColumns.has(column.element.name));
   checkGroups(metadata, path);
   checkHeader(asBuffer(schema).subarray(8), path);
 
@@ -55,13 +57,13 @@ async function* batchesOf(thread: ParquetThread, path: string): AsyncGenerator<R
     for (let stream; (stream = await thread.call("nextBatch"));) {
       for (const batch of tableFromIPC(stream).batches) {
         left -= batch.numRows;
-        maker ??= new RowMaker(batch.schema, path, { isParquet: true });
+        maker ??= new RowMaker(batch.schema, path, options);
         for await (const { columns, rows } of maker.rowsOf(batch)) yield { columns, rows };
       }
     }
     if (left !== 0) throw new Error(`a row group does not have the ${group.num_rows} rows that it claims`);
   }
-  maker ??= new RowMaker(tableFromIPC(schema).schema, path, { isParquet: true });
+  maker ??= new RowMaker(tableFromIPC(schema).schema, path, options);
   for (const { columns, rows } of maker.finish()) yield { columns, rows };
 }
 
@@ -90,16 +92,22 @@ function annotationOf({ logical_type: logical, converted_type: converted }: Sche
 }
 
 /** In Arrow's schema, UUIDs and enums look like any other bytes, and an interval has lost its months. */
-function checkTypes({ element, children }: SchemaTree, column: string, path: string): void {
+function checkTypes({ element, children }: SchemaTree, column: string, path: string, takesBytes: boolean): void {
   const annotation = annotationOf(element);
   if (annotation === "INTERVAL") {
     throw badColumn(path, column, "has Parquet's type INTERVAL, which cannot be read; cast it to a string or drop it");
   }
   const allowed = BYTE_ANNOTATIONS[element.type ?? ""];
-  if (annotation === "VARIANT" || (allowed && !allowed.includes(annotation ?? ""))) {
+  if (annotation === "VARIANT" || (allowed && (annotation === undefined ? !takesBytes : !allowed.includes(annotation)))) {
     throw unfitType(path, column, annotation ?? "binary");
   }
-  for (const child of children) checkTypes(child, column, path);
+  for (const child of children) checkTypes(child, column, path, takesBytes);
+}
+
+/** Whether all that Arrow's schema shows of a column as bytes really is bytes. */
+function hasOnlyPlainBytes({ element, children }: SchemaTree): boolean {
+  const isDisguised = element.type === "INT96" || ["UUID", "ENUM", "JSON"].includes(annotationOf(element) ?? "");
+  return !isDisguised && children.every(hasOnlyPlainBytes);
 }
 
 function checkGroups({ row_groups: groups, num_rows: rowCount }: FileMetaData, path: string): void {

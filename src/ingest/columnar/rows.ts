@@ -22,6 +22,10 @@ export interface ArrowBatch extends RecordBatch {
 interface RowOptions {
   readonly vectorColumn?: string | undefined;
   readonly isParquet?: boolean;
+  /** The rows go to a table, whose maps may hold nulls. */
+  readonly forTable?: boolean;
+  /** The columns whose binaries are read as hex. */
+  readonly takesBytes?: (column: string) => boolean;
 }
 
 /** Numbers the rows of one input from 1. */
@@ -35,12 +39,12 @@ export class RowMaker {
   constructor(
     { fields }: Arrow.Schema,
     private readonly label: string,
-    { vectorColumn, isParquet = false }: RowOptions,
+    { vectorColumn, isParquet = false, forTable, takesBytes }: RowOptions,
   ) {
     const { meter } = this;
     const names = fields.map(({ name }) => name ?? "");
     checkDistinct(label, names);
-    this.converters = names.map((column, at) => converterOf(fields[at]!, { label, column, meter, isParquet }));
+    this.converters = names.map((column, at) => converterOf(fields[at]!, { label, column, meter, isParquet, keepsNulls: forTable, takesBytes: takesBytes?.(column) }));
     this.columns = this.converters.map(({ type }, at) => ({ name: names[at]!, ...(type && { type }) }));
     this.vectorAt = names.findIndex((name) => name === vectorColumn);
   }

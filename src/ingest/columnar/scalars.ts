@@ -60,6 +60,11 @@ export function scalarOf({ type }: Field, extension: string, place: Place): Conv
   if (Is.isTime(type)) return fixedWidth("string", nanos(type.unit, timeOfDayToJson));
   if (Is.isDuration(type)) return fixedWidth("string", nanos(type.unit, durationToJson.bind(null, 0, 0)));
   if (Is.isInterval(type) && INTERVALS[type.unit]) return fixedWidth("string", INTERVALS[type.unit]!);
+  if (place.takesBytes && extension !== "arrow.uuid") {
+    if (Is.isBinary(type) || Is.isLargeBinary(type)) return texts(betweenOffsets, place, hexOf);
+    if (Is.isBinaryView(type)) return texts(inViews, place, hexOf);
+    if (Is.isFixedSizeBinary(type)) return fixedBytes("string", hexOf);
+  }
   if (Is.isUtf8(type) || Is.isLargeUtf8(type) || (isParquet && Is.isBinary(type))) return texts(betweenOffsets, place);
   if (Is.isUtf8View(type)) return texts(inViews, place);
   const width = Is.isFixedSizeBinary(type) ? type.byteWidth : 0;
@@ -142,7 +147,9 @@ function fixedBytes(type: ColumnType, toJson: (bytes: Buffer) => Json): Converte
 
 type TextLayout = (data: Data) => (at: number) => Buffer;
 
-function texts(layout: TextLayout, { meter }: Place): Converter {
+const hexOf = (bytes: Buffer): string => bytes.toString("hex");
+
+function texts(layout: TextLayout, { meter }: Place, decode = textOf): Converter {
   return {
     type: "string",
     open(data) {
@@ -150,7 +157,7 @@ function texts(layout: TextLayout, { meter }: Place): Converter {
       return cellsOf(data, (at) => {
         const bytes = bytesAt(at);
         meter.add(bytes.length);
-        return textOf(bytes);
+        return decode(bytes);
       });
     },
   };

@@ -5,6 +5,7 @@ import { quote } from "../../base/errors.js";
 import { formatDate, formatInstant } from "../../base/instants.js";
 import { floorDivide } from "../../base/integers.js";
 import { type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import { setProperty } from "../../tables/json/cell-to-json.js";
 import { type ColumnType, isListType, parseColumnType } from "../../vectors/fields/column-types.js";
 import { UnfitValue } from "./failures.js";
 
@@ -99,20 +100,18 @@ export function listTypeOf(element: ColumnType | undefined): ColumnType | undefi
   return element === undefined || isListType(element) ? undefined : parseColumnType(`list<${element}>`);
 }
 
-/** Leaves a null out. Plain assignment would take `__proto__` for the prototype. */
+/** Leaves a null out. */
 export function setField(object: JsonObject, name: string, value: Json): void {
-  if (value === null) return;
-  if (name !== "__proto__") object[name] = value;
-  else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
+  if (value !== null) setProperty(object, name, value);
 }
 
 /** A key that is not a string goes by its JSON. */
-export function mapToJson(entries: readonly (readonly Json[])[]): JsonObject {
+export function mapToJson(entries: readonly (readonly Json[])[], keepsNulls = false): JsonObject {
   const object: JsonObject = {};
   for (const [key = null, value = null] of entries) {
     const name = typeof key === "string" ? key : stringifyJson(key);
     if (Object.hasOwn(object, name)) throw new UnfitValue(`its map has the key ${quote(name)} twice`);
-    setField(object, name, value);
+    if (value !== null || keepsNulls) setProperty(object, name, value);
   }
   return object;
 }

@@ -16,12 +16,12 @@ import type { InputRecord } from "./input-record.js";
 
 const EXPORT_COLUMNS: readonly string[] = Object.values(BULK_COLUMNS);
 
-export function readArrowRecords(file: string, { chunks }: FileBytes): AsyncGenerator<InputRecord[]> {
-  return recordsIn(file, readArrow(chunks, file));
+export function readArrowRecords(file: string, { chunks }: FileBytes, forTable = false): AsyncGenerator<InputRecord[]> {
+  return recordsIn(file, readArrow(chunks, file, { forTable }), forTable);
 }
 
-export async function* readParquetRecords(file: string, bytes: FileBytes): AsyncGenerator<InputRecord[]> {
-  if (!bytes.wasGzipped) return yield* recordsIn(file, readParquetFile(file));
+export async function* readParquetRecords(file: string, bytes: FileBytes, forTable = false): AsyncGenerator<InputRecord[]> {
+  if (!bytes.wasGzipped) return yield* recordsIn(file, readParquetFile(file, forTable), forTable);
   // Parquet is read from its end, which gzip does not allow.
   const folder = await mkdtemp(join(tmpdir(), "serac-ingest-"));
   const unpacked = join(folder, "unpacked.parquet");
@@ -30,7 +30,7 @@ export async function* readParquetRecords(file: string, bytes: FileBytes): Async
       if (cause instanceof SeracError) throw cause;
       throw new SeracError("unavailable", `cannot unpack ${file} into ${folder} (${messageOf(cause)})`, { cause });
     });
-    yield* recordsIn(file, readParquetFile(unpacked));
+    yield* recordsIn(file, readParquetFile(unpacked, forTable), forTable);
   } catch (cause) {
     if (!(cause instanceof SeracError)) throw cause;
     throw new SeracError(cause.code, cause.message.split(unpacked).join(file), { cause });
@@ -39,19 +39,27 @@ export async function* readParquetRecords(file: string, bytes: FileBytes): Async
   }
 }
 
-async function* recordsIn(file: string, batches: AsyncIterable<RecordBatch>): AsyncGenerator<InputRecord[]> {
+async function* recordsIn(file: string, batches: AsyncIterable<RecordBatch>, forTable: boolean): AsyncGenerator<InputRecord[]> {
   let line = 0;
-  for await (const { columns, rows } of batches) {
-    const isExport = EXPORT_COLUMNS.every((wanted) => columns.some(({ name }) => name === wanted));
-    const types = new Map<string, ColumnType>();
-    for (const { name, type } of columns) {
-      if (type && !(isExport && EXPORT_COLUMNS.includes(name))) types.set(name, type);
-    }
-    yield rows.map((fields) => {
-      const record = { file, line: ++line, isBinary: true, fields, types };
-      return isExport ? asExported(record) : record;
-    });
+  for await (const batch of batches) yield recordsOfBatch(file, batch, () => ++line, !forTable);
+}
+
+/** `lineOf` numbers the batch's rows within the file. */
+export function recordsOfBatch(
+  file: string,
+  { columns, rows }: RecordBatch,
+  lineOf: (row: number) => number,
+  mayBeExport: boolean,
+): InputRecord[] {
+  const isExport = mayBeExport && EXPORT_COLUMNS.every((wanted) => columns.some(({ name }) => name === wanted));
+  const types = new Map<string, ColumnType>();
+  for (const { name, type } of columns) {
+    if (type && !(isExport && EXPORT_COLUMNS.includes(name))) types.set(name, type);
   }
+  return rows.map((fields, row) => {
+    const record = { file, line: lineOf(row), isBinary: true, fields, types };
+    return isExport ? asExported(record) : record;
+  });
 }
 
 function asExported(record: InputRecord): InputRecord {

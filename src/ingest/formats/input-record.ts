@@ -21,6 +21,8 @@ export interface InputRecord extends Place {
 export interface ReadOptions extends FileOptions {
   /** The columns that the user has named. A row that holds one of them is likely the header. */
   readonly knownNames: readonly string[];
+  /** The rows go to a table: binaries come as hex, maps keep their nulls, and no file is taken for an export. */
+  readonly forTable?: boolean;
   /** Hears of each guess that the user should be able to check. */
   readonly onGuess?: (message: string) => void;
 }

@@ -27,8 +27,8 @@ export async function* recordsOf({ files }: Source, options: ReadOptions): Async
   for (const file of files) {
     const bytes = await openBytes(file);
     try {
-      if (PARQUET.test(bytes.magic)) yield* readParquetRecords(file, bytes);
-      else if (ARROW.test(bytes.magic)) yield* readArrowRecords(file, bytes);
+      if (PARQUET.test(bytes.magic)) yield* readParquetRecords(file, bytes, options.forTable);
+      else if (ARROW.test(bytes.magic)) yield* readArrowRecords(file, bytes, options.forTable);
       else yield* readText(file, bytes, options);
     } finally {
       bytes.close();
