@@ -1,4 +1,5 @@
 import { quote } from "../../base/errors.js";
+import type { ObjectStore } from "../../objects/object-store.js";
 import type { Checksum, ObjectVersion } from "../../objects/records.js";
 import type { ByteRange } from "../../storage/store.js";
 import { checksumElement, checksumHeaders } from "./checksums.js";
@@ -44,8 +45,10 @@ export const readOperations: Operation[] = [
   },
 ];
 
-async function readObject(call: Call): Promise<Answer> {
-  const { objects, bucket, headers } = call;
+export type ObjectSource = Pick<ObjectStore, "head" | "readBody">;
+
+export async function readObject(call: Call, objects: ObjectSource = call.objects): Promise<Answer> {
+  const { bucket, headers } = call;
   const overrides = overridesIn(call);
   const wantsChecksum = choiceIn(headers, "x-amz-checksum-mode", ["ENABLED"]) !== undefined;
   const partNumber = countIn(call.query, "partNumber");

@@ -8,6 +8,7 @@ import { errorAnswerOf } from "./errors.js";
 import { checkPresignedTime } from "./presigned.js";
 import { readRequest } from "./request.js";
 import { Responder } from "./responder.js";
+import { forBucket } from "./table-buckets.js";
 
 interface Options {
   readonly engine: Engine;
@@ -38,7 +39,7 @@ export async function s3Routes(app: FastifyInstance, { engine, onNotice }: Optio
     try {
       const request = readRequest(incoming.method, incoming.originalUrl, incoming.headers);
       checkPresignedTime(request, clock.now());
-      const operation = operationFor(request);
+      const operation = forBucket(operationFor(request), request, engine.lakehouse.indexTables.files);
       const signedRegion = signingScopeOf(incoming.raw)?.region ?? "";
       const region = REGION.test(signedRegion) ? signedRegion : DEFAULT_REGION;
       if (operation.copies) responder.keepClientWaiting(clock);
