@@ -41,7 +41,8 @@ export function addIngestFlags(command: Command): Command {
     .addOption(
       new Option("--as <kind>", "by default, found from the flags and the files").choices(["rows", "documents"]),
     )
-    .option("--model <name>", "the model that embeds texts and queries, for a new index");
+    .option("--model <name>", "the model that embeds texts and queries, for a new index")
+    .option("--source-endpoint <url>", "the S3 server of the documents or the table; by default --s3-endpoint", parseUrl);
   const groups = {
     "Document options:": documentOptions(),
     "Row options:": rowOptions(),
@@ -64,7 +65,6 @@ export function kindOfFlags(command: Command, path: string): KindChoice | undefi
       .map((option) => ({ kind, by: `--${option.name()}` }));
   const choices: KindChoice[] = [
     ...(flags.as ? [{ kind: flags.as, by: `--as ${flags.as}` }] : []),
-    ...(isS3Url(path) ? [{ kind: "documents", by: "an s3:// source" } as const] : []),
     ...given("rows", [...rowOptions(), ...indexOptions(), ...fileOptions()]),
     ...given("documents", documentOptions()),
   ];
@@ -92,9 +92,6 @@ function documentOptions(): Option[] {
     new Option("--chunk-overlap <tokens>", "by default an eighth of a new size").argParser(tokens),
     new Option("--origin <name>", "know the documents by this name, wherever they lie").argParser(parseOrigin),
     new Option("--allow-empty", "remove the chunks even if no document at all is left"),
-    new Option("--source-endpoint <url>", "the S3 server of the documents; by default --s3-endpoint").argParser(
-      parseUrl,
-    ),
     new Option("--retag", "read the tags of unchanged S3 objects again"),
   ];
 }
@@ -120,7 +117,7 @@ function indexOptions(): Option[] {
   ];
 }
 
-function fileOptions(): Option[] {
+export function fileOptions(): Option[] {
   return [
     new Option("--encoding <name>", "such as shift_jis, if not UTF-8, UTF-16 or Windows-1252").argParser(parseEncoding),
     new Option("--separator <character>", "or comma, semicolon, tab, pipe or none").argParser(parseSeparator),
