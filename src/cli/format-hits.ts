@@ -36,7 +36,24 @@ export function formatHits(hits: readonly QueryHit[], width: number, select?: re
     const cells = values.map(formatValue);
     return { heading: name, cells, isNumeric, comfortableWidth: FIELD_WIDTH, isOptional: !select };
   });
-  return formatTable([...builtIn.filter(({ cells }) => cells.some((cell) => cell !== "")), ...fields], width);
+  return formatTable(
+    [...builtIn.filter(({ cells }) => cells.some((cell) => cell !== "")), ...lookupColumns(hits), ...fields],
+    width,
+  );
+}
+
+/** One for each column that a lookup found. With `all`, a cell lists the values of the rows. */
+function lookupColumns(hits: readonly QueryHit[]): Column[] {
+  return Object.keys(hits[0]?.lookup ?? {}).flatMap((name) => {
+    const rowsByHit = hits.map(({ lookup }) => [lookup![name] ?? []].flat());
+    const columns = Object.keys(rowsByHit.find((rows) => rows.length > 0)?.[0] ?? {});
+    return columns.map((column) => ({
+      heading: `${name}.${column}`,
+      cells: rowsByHit.map((rows) => rows.map((row) => formatValue(row[column])).join(", ")),
+      comfortableWidth: FIELD_WIDTH,
+      isOptional: true,
+    }));
+  });
 }
 
 function isChunk({ key, metadata: { origin, source, chunk } }: QueryHit): boolean {

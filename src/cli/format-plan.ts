@@ -1,5 +1,5 @@
 import { KIB } from "../base/bytes.js";
-import type { QueryPlan, SegmentPlan } from "../query/explain.js";
+import type { QueryPlan, SegmentPlan, TableRead } from "../query/explain.js";
 import { type Column, formatTable } from "./table.js";
 import { countOf, printable } from "./terminal-text.js";
 
@@ -27,8 +27,26 @@ export function formatPlan(plan: QueryPlan, width: number): string {
     { heading: "time", cells: plan.stages.map(({ ms }) => time(ms)), isNumeric: true },
   ];
   const lines = Object.entries(facts).map(([name, fact]) => `${`${name}:`.padEnd(11)}${printable(fact)}\n`);
-  const tables = segments.length > 0 ? [segmentColumns(segments), stages] : [stages];
+  const tables = [
+    ...(plan.tables ? [tableColumns(plan.tables)] : []),
+    ...(segments.length > 0 ? [segmentColumns(segments)] : []),
+    stages,
+  ];
   return [lines.join(""), ...tables.map((columns) => formatTable(columns, width).text)].join("\n");
+}
+
+function tableColumns(reads: readonly TableRead[]): Column[] {
+  const numbers = (heading: string, cellOf: (read: TableRead) => string): Column => {
+    return { heading, cells: reads.map(cellOf), isNumeric: true, comfortableWidth: 20 };
+  };
+  return [
+    { heading: "table", cells: reads.map(({ table }) => table), comfortableWidth: 40 },
+    { heading: "for", cells: reads.map(({ purpose, isCached }) => (isCached ? `${purpose}, cached` : purpose)) },
+    numbers("manifests read", ({ manifests, manifestsRead }) => `${figure(manifestsRead)}/${figure(manifests)}`),
+    numbers("files read", ({ files, filesRead }) => `${figure(filesRead)}/${figure(files)}`),
+    numbers("rows read", ({ rowsRead }) => figure(rowsRead)),
+    numbers("matching", ({ matchingRows }) => figure(matchingRows)),
+  ];
 }
 
 function segmentColumns(segments: readonly SegmentPlan[]): Column[] {
@@ -48,7 +66,7 @@ function segmentColumns(segments: readonly SegmentPlan[]): Column[] {
   ];
 }
 
-function size(bytes: number): string {
+export function size(bytes: number): string {
   const power = Math.max(
     0,
     SIZE_UNITS.findLastIndex((_, power) => bytes >= KIB ** power),

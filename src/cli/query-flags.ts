@@ -1,8 +1,9 @@
 // The flags of `serac query`. Each is named after the property of the request that it sets.
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { lookupShape } from "../api/v1/bodies.js";
 import { quote } from "../base/errors.js";
 import { type Json, type JsonObject, parseJson } from "../base/json.js";
-import { DEFAULT_TOP_K, type QueryRequest } from "../engine/operations.js";
+import { DEFAULT_TOP_K, type Lookup, type QueryRequest } from "../engine/operations.js";
 import { LIMITS } from "../vectors/limits.js";
 import type { IndexName } from "../vectors/root.js";
 import { type IndexFlags, parseFilter, wholeNumber } from "./flags.js";
@@ -14,6 +15,9 @@ export interface QueryFlags extends IndexFlags, Omit<QueryRequest, keyof IndexNa
 
 const NUMBER = /^-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 const PARAM = /^([^:=]+)(:?)=(.*)$/s;
+const LOOKUP =
+  /^(\S+) +on +([^\s=]+)(?: *= *(\S+))?(?: +select +([^\s,]+(?: *, *[^\s,]+)*))?(?: +as +(\S+))?( +all)?$/i;
+const LOOKUP_FORM = "<table> on <field>[=<column>] [select <columns>] [as <name>] [all]";
 
 export function addQueryFlags(command: Command): Command {
   return command
@@ -24,6 +28,7 @@ export function addQueryFlags(command: Command): Command {
     .addOption(new Option("--mode <mode>", "for a text, hybrid by default").choices(["vector", "keyword", "hybrid"]))
     .option("--top-k <number>", "how many hits", wholeNumber(1, LIMITS.topK), DEFAULT_TOP_K)
     .option("--select <fields>", "the fields to show, with commas between them", addFields)
+    .option("--lookup <how>", `add a table's columns to each hit: "${LOOKUP_FORM}"`, addLookup)
     .option("--group-by <field>", "keep the best hit for each value of this field")
     .option("--max-distance <number>", "leave out hits that are farther than this", (text) => numberOf(text, "0.6"))
     .option("--rerank", "order the best candidates by a cross-encoder")
@@ -42,13 +47,13 @@ function requireQuestion(command: Command): void {
 }
 
 /** A second condition would otherwise replace the first without a word. */
-function once(text: string, earlier: string | undefined): string {
+export function once(text: string, earlier: string | undefined): string {
   if (earlier === undefined) return text;
   throw new InvalidArgumentError("Give it once, and join the conditions with AND.");
 }
 
 /** The type is never guessed from the value: an account named 12345 stays a string. */
-function addParam(text: string, earlier: JsonObject = {}): JsonObject {
+export function addParam(text: string, earlier: JsonObject = {}): JsonObject {
   const [, name, colon, written = ""] = PARAM.exec(text) ?? [];
   if (name === undefined) throw new InvalidArgumentError("Give name=text for a string, or name:=5 for other JSON.");
   if (Object.hasOwn(earlier, name)) throw new InvalidArgumentError(`Give ${quote(name)} once.`);
@@ -58,10 +63,19 @@ function addParam(text: string, earlier: JsonObject = {}): JsonObject {
 }
 
 /** A JSON array is for the names that hold a comma, or begin or end with a space. */
-function addFields(text: string, earlier: readonly string[] = []): string[] {
+export function addFields(text: string, earlier: readonly string[] = []): string[] {
   const fields = text.startsWith("[") ? jsonOf(text) : text.split(",").flatMap((field) => field.trim() || []);
   if (Array.isArray(fields) && fields.every((field) => typeof field === "string")) return [...earlier, ...fields];
   throw new InvalidArgumentError(`Give names such as customer,opened, or a JSON array of them.`);
+}
+
+/** The JSON of the API is for the names that hold a space, a comma or an equals sign. */
+function addLookup(text: string, earlier: readonly Lookup[] = []): Lookup[] {
+  const [, table, field, column, columns, as, all] = LOOKUP.exec(text.trim()) ?? [];
+  const written = { table, field, column, select: columns && addFields(columns), as, all: all ? true : undefined };
+  const parsed = lookupShape.safeParse(text.trimStart().startsWith("{") ? jsonOf(text) : written);
+  if (parsed.success) return [...earlier, parsed.data];
+  throw new InvalidArgumentError(`Give "${LOOKUP_FORM}", or a lookup's JSON as in POST /v1/query.`);
 }
 
 /** Undefined if the text is not JSON. */

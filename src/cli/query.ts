@@ -30,10 +30,10 @@ export function query(text: string | undefined, flags: QueryFlags): Promise<void
 }
 
 function requestOf(text: string | undefined, flags: QueryFlags): QueryRequest {
-  const { index, where, param: params, filter, asOf, explain, select } = flags;
+  const { index, where, param: params, filter, asOf, explain, select, lookup } = flags;
   const { like, mode, topK, groupBy, maxDistance, rerank, mmr, effort } = flags;
   const search = { text, like, mode, topK, groupBy, maxDistance, rerank, mmr, effort };
-  return { ...index, where, params, filter, asOf, explain, select, ...search };
+  return { ...index, where, params, filter, asOf, explain, select, lookup, ...search };
 }
 
 /** The table shows each hit's text, which a reply has only if its field is selected. */
@@ -47,12 +47,14 @@ async function withTextField(
 }
 
 function print({ text, like, select }: QueryRequest, reply: QueryReply, reporter: Reporter): void {
-  const { hits, snapshot, plan, nextCursor } = reply;
+  const { hits, snapshot, tables = {}, plan, nextCursor } = reply;
   const width = process.stdout.columns || Math.floor(Number(process.env.COLUMNS)) || DEFAULT_WIDTH;
   const table = hits.length > 0 ? formatHits(hits, width, select) : undefined;
   process.stdout.write([table?.text, plan && formatPlan(plan, width)].filter(Boolean).join("\n"));
 
   if (snapshot) reporter.notice(`As of snapshot ${snapshot.id}, made at ${snapshot.timestamp}.`);
+  for (const [name, id] of Object.entries(tables))
+    reporter.notice(`Read table ${quote(name)} ${id === null ? "before its first snapshot" : `at snapshot ${id}`}.`);
   if (table?.leftOut.length) {
     const { length } = table.leftOut;
     const names = table.leftOut.slice(0, NAMED_FIELDS).map(quote).join(", ") + (length > NAMED_FIELDS ? ", …" : "");

@@ -1,18 +1,24 @@
 // Answers the reads of Serac's own API on one open index.
 import { hasCode, quote, SeracError } from "../base/errors.js";
 import { count } from "../query/count.js";
+import { decodeCursor } from "../query/cursor.js";
 import type { QueryPlan } from "../query/explain.js";
 import { fieldsOf, type ReadResult } from "../query/read-request.js";
-import { checkSearch } from "../query/search-request.js";
-import { type Hit, search } from "../query/search.js";
+import { checkSearch, type SearchRequest } from "../query/search-request.js";
+import { type Hit, keepFields, search, type SearchResult } from "../query/search.js";
 import { parseSelector } from "../query/selector.js";
+import { mayHaveSubquery } from "../query/sql/where.js";
 import { Trace } from "../query/trace.js";
 import { metered } from "../storage/meter.js";
 import { valueOf } from "../vectors/columns.js";
+import { LIMITS } from "../vectors/limits.js";
 import type { Allowance } from "../vectors/read-rows.js";
 import { textFieldOf } from "../vectors/root.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import { embedderFor, type ModelSource, modelWarnings } from "./embedding.js";
+import { answerWith, type ReaderSource } from "./lakehouse/joins/joins.js";
+import { bindLookups, runLookups } from "./lakehouse/joins/lookups.js";
+import type { TableReader } from "./lakehouse/joins/table-reader.js";
 import {
   type CountReply,
   type CountRequest,
@@ -25,11 +31,27 @@ import {
 } from "./operations.js";
 import { chooseMode, type Mode, toSearch } from "./to-search.js";
 
+/** What the queries of a batch share. */
+export interface Shared {
+  readonly allowance?: Allowance;
+  /** Needed for a request that `mayReadTables`. */
+  readonly readerOf?: ReaderSource;
+}
+
+interface JoinedResult extends SearchResult {
+  readonly reader?: TableReader;
+  readonly lookups?: readonly QueryHit["lookup"][];
+}
+
+export function mayReadTables({ where, lookup }: Pick<QueryRequest, "where" | "lookup">): boolean {
+  return lookup !== undefined || mayHaveSubquery(where);
+}
+
 export function answerQuery(
   index: VectorIndex,
   request: QueryRequest,
   models: ModelSource,
-  allowance?: Allowance,
+  { allowance, readerOf }: Shared = {},
 ): Promise<QueryReply> {
   return traced(request, async (trace) => {
     const { mode, wanted, embedder } = await index.check(() => {
@@ -58,21 +80,55 @@ export function answerQuery(
       warnings.push('Serac has no model for this index\'s vectors, so it searched by keywords alone; add a "vector"');
     }
 
-    const result = await search(index, { ...wanted, vector, allowance, trace });
+    const complete = { ...wanted, vector, allowance, trace };
+    const result: JoinedResult = await (readerOf && mayReadTables(request)
+      ? searchJoined(index, complete, request, readerOf)
+      : search(index, complete));
+    const { reader, lookups } = result;
     const shown = textField ?? (wanted.keywords && DEFAULT_TEXT_FIELD);
     return {
-      hits: result.hits.map((hit) => toQueryHit(hit, shown)),
+      hits: result.hits.map((hit, at) => toQueryHit(hit, shown, lookups?.[at])),
       ...(result.nextCursor !== undefined && { nextCursor: result.nextCursor }),
-      ...replyOf(result, trace?.toPlan(mode), warnings),
+      ...replyOf(result, trace?.toPlan(mode, reader?.reads), reader, warnings),
     };
   });
 }
 
-export function answerCount(index: VectorIndex, request: CountRequest): Promise<CountReply> {
+/** Every table is pinned before the search, so that the cursor can name its snapshot. */
+async function searchJoined(
+  index: VectorIndex,
+  wanted: SearchRequest,
+  { bucket, lookup = [] }: QueryRequest,
+  readerOf: ReaderSource,
+): Promise<JoinedResult> {
+  checkSearch(wanted);
+  const { paging, grouping, select, trace, allowance = { bytes: LIMITS.bytesPerRead } } = wanted;
+  const cursor = paging?.cursor === undefined ? undefined : decodeCursor(paging.cursor, paging.request, !!grouping);
+  const nowMs = cursor?.nowMs ?? index.context.runtime.clock.now();
+  const reader = readerOf({ bucket, nowMs, pins: cursor?.tables });
+  const lookups = await bindLookups(reader, lookup);
+  const answered = await answerWith(reader, wanted);
+  trace?.mark("tables");
+
+  const needs = lookups.map(({ field }) => field).filter((field) => field !== "_key");
+  const joined = { nowMs, pins: { ...cursor?.tables, ...reader.pins } };
+  const result = await search(index, { ...wanted, answered, needs, joined, allowance });
+  if (lookups.length === 0) return { ...result, reader };
+  const { byHit, warnings } = await runLookups(reader, lookups, result.hits, allowance);
+  if (select) for (const hit of result.hits) keepFields(hit, select);
+  trace?.mark("lookup");
+  return { ...result, warnings: [...result.warnings, ...warnings], reader, lookups: byHit };
+}
+
+export function answerCount(index: VectorIndex, request: CountRequest, readerOf?: ReaderSource): Promise<CountReply> {
   return traced(request, async (trace) => {
-    const result = await count(index, { ...request, trace });
+    const reader = readerOf?.({ bucket: request.bucket, nowMs: index.context.runtime.clock.now() });
+    const answered = reader && (await answerWith(reader, request));
+    if (answered) trace?.mark("tables");
+    const result = await count(index, { ...request, answered, trace });
     const { facets } = result;
-    return { count: result.count, ...(facets && { facets }), ...replyOf(result, trace?.toPlan("count")) };
+    const plan = trace?.toPlan("count", reader?.reads);
+    return { count: result.count, ...(facets && { facets }), ...replyOf(result, plan, reader) };
   });
 }
 
@@ -102,13 +158,28 @@ async function checkStandInText(index: VectorIndex, request: QueryRequest): Prom
   );
 }
 
-function replyOf(result: ReadResult, plan: QueryPlan | undefined, more: readonly string[] = []): ReadReply {
+function replyOf(
+  result: ReadResult,
+  plan: QueryPlan | undefined,
+  reader: TableReader | undefined,
+  more: readonly string[] = [],
+): ReadReply {
   const { snapshot } = result;
   const warnings = [...result.warnings, ...more];
-  return { ...(snapshot && { snapshot }), ...(plan && { plan }), ...(warnings.length > 0 && { warnings }) };
+  const tables = reader && reader.reads.length > 0 ? reader.pins : undefined;
+  return {
+    ...(snapshot && { snapshot }),
+    ...(tables && { tables }),
+    ...(plan && { plan }),
+    ...(warnings.length > 0 && { warnings }),
+  };
 }
 
-function toQueryHit({ key, distance, score, metadata = {}, vector }: Hit, textField: string | undefined): QueryHit {
+function toQueryHit(
+  { key, distance, score, metadata = {}, vector }: Hit,
+  textField: string | undefined,
+  lookup: QueryHit["lookup"],
+): QueryHit {
   const text = textField === undefined ? undefined : valueOf(metadata, textField);
   return {
     key,
@@ -117,5 +188,6 @@ function toQueryHit({ key, distance, score, metadata = {}, vector }: Hit, textFi
     ...(typeof text === "string" && { text }),
     metadata,
     ...(vector && { vector: Array.from(vector) }),
+    ...(lookup && { lookup }),
   };
 }

@@ -5,6 +5,7 @@ import { readArrow } from "../ingest/columnar/arrow-input.js";
 import { ArrowEncoder, END_OF_STREAM, ROWS_PER_MESSAGE } from "../ingest/columnar/arrow-output.js";
 import { badCell } from "../ingest/columnar/failures.js";
 import { BULK_COLUMNS, type RowMapping, toUpsertRow } from "../ingest/columnar/upsert-row.js";
+import type { TablePins } from "../query/cursor.js";
 import { checkKey, checkVector } from "../vectors/check-input.js";
 import { conform } from "../vectors/fields/schema.js";
 import { LIMITS } from "../vectors/limits.js";
@@ -140,17 +141,18 @@ function withProgress(cause: SeracError, stored: number): SeracError {
 
 /**
  * Gives `send` the stream of one consistent state, and holds that state until the last call has returned. Nothing is
- * sent until the first rows have been read, so that most failures come before any byte.
+ * sent until the first rows have been read, so that most failures come before any byte. The first bytes come with the
+ * snapshots that subqueries read.
  */
 export async function exportStream(
   engine: Engine,
   request: BulkExportRequest,
-  send: (bytes: Uint8Array) => Promise<void>,
+  send: (bytes: Uint8Array, tables?: TablePins) => Promise<void>,
 ): Promise<void> {
   const { bucket, index, where, params, filter, asOf, select, includeVectors = true } = request;
   const selected = select && new Set(select);
   const read = { where, params, filter, asOf, select, returnVectors: includeVectors };
-  await engine.export({ bucket, index }, read, async ({ definition, columns, warnings, batches }) => {
+  await engine.export({ bucket, index }, read, async ({ definition, columns, warnings, tables, batches }) => {
     const encoder = new ArrowEncoder({
       dimension: includeVectors ? definition.dimension : undefined,
       columns: columns.filter(({ field }) => selected?.has(field) ?? true),
@@ -161,12 +163,12 @@ export async function exportStream(
       for (let at = 0; at < batch.length; at += ROWS_PER_MESSAGE) {
         const rows = batch.slice(at, at + ROWS_PER_MESSAGE);
         const message = encoder.encode(selected ? rows.map((row) => withFields(row, selected)) : rows);
-        if (!isStarted) await send(encoder.start);
+        if (!isStarted) await send(encoder.start, tables);
         isStarted = true;
         await send(message);
       }
     }
-    if (!isStarted) await send(encoder.start);
+    if (!isStarted) await send(encoder.start, tables);
   });
   await send(END_OF_STREAM);
 }

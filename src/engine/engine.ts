@@ -13,7 +13,7 @@ import {
 } from "../query/edit-rows.js";
 import { type ExportedRows, type ExportRequest, exportRows } from "../query/export-rows.js";
 import { search, type SearchRequest, type SearchResult } from "../query/search.js";
-import type { Selector } from "../query/selector.js";
+import type { Answered, Selector } from "../query/selector.js";
 import { Buckets } from "../vectors/catalog/buckets.js";
 import { eraseDroppedData, finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
 import { Indexes } from "../vectors/catalog/indexes.js";
@@ -30,11 +30,12 @@ import { type Allowance, getRows } from "../vectors/read-rows.js";
 import type { IndexDefinition, IndexName, IndexRef, TextField } from "../vectors/root.js";
 import type { Projection, Row, RowInput } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
-import { answerCount, answerQuery } from "./answer.js";
+import { answerCount, answerQuery, mayReadTables } from "./answer.js";
 import { Documents } from "./documents.js";
 import { checkSameModel, type ModelSource } from "./embedding.js";
 import type { IndexAccess } from "./index-access.js";
 import type { LakehouseOptions } from "./lakehouse/context.js";
+import { Joins } from "./lakehouse/joins/joins.js";
 import { Lakehouse } from "./lakehouse/lakehouse.js";
 import { checkNotLinked } from "./lakehouse/links/guard.js";
 import type { CountReply, CountRequest, QueryReply, QueryRequest } from "./operations.js";
@@ -60,6 +61,7 @@ export class Engine {
   readonly lakehouse: Lakehouse;
   readonly models: EngineParts["models"];
   readonly parts: EngineParts;
+  private readonly joins: Joins;
   private readonly open: OpenIndexes;
   private readonly optimizers = new WeakMap<VectorIndex, IndexOptimizer>();
   private readonly sweeper: Routine | undefined;
@@ -95,6 +97,7 @@ export class Engine {
       background,
       onError,
     });
+    this.joins = new Joins(this.lakehouse.sources);
     const duty = { name: SWEEP, dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
     this.sweeper = optimizer.background ? new Routine(duty, runtime.clock, optimizer.onError) : undefined;
   }
@@ -111,12 +114,15 @@ export class Engine {
   deleteWhere(name: IndexName, target: Target): Promise<EditResult> {
     return this.use(name, async (index) => {
       await checkNotLinked(index);
-      return deleteRows(index, target, () => this.optimizerOf(index).makeRoom());
+      const makeRoom = (): Promise<void> => this.optimizerOf(index).makeRoom();
+      return this.editWhere(name, target, (answered) => deleteRows(index, { ...target, answered }, makeRoom));
     });
   }
 
   update(name: IndexName, target: Target, update: MetadataUpdate): Promise<EditResult> {
-    return this.edit(name, (index) => updateRows(index, target, update));
+    return this.edit(name, (index) =>
+      this.editWhere(name, target, (answered) => updateRows(index, { ...target, answered }, update)),
+    );
   }
 
   replace(
@@ -125,7 +131,9 @@ export class Engine {
     rows: readonly RowInput[],
     embeddedFor?: IndexDefinition,
   ): Promise<EditResult> {
-    return this.edit(name, (index) => replaceRows(index, selector, rows), embeddedFor);
+    const replace = (index: VectorIndex): Promise<EditResult> =>
+      this.editWhere(name, selector, (answered) => replaceRows(index, { ...selector, answered }, rows));
+    return this.edit(name, replace, embeddedFor);
   }
 
   async get(name: IndexName, keys: readonly string[], projection: Projection): Promise<Row[]> {
@@ -145,11 +153,24 @@ export class Engine {
 
   /** A query of Serac's own API: it chooses the mode, and embeds the text with the index's model. */
   query(request: QueryRequest, allowance?: Allowance): Promise<QueryReply> {
-    return this.use(request, (index) => answerQuery(index, request, this.models, allowance));
+    if (mayReadTables(request)) return this.batch((ask) => ask(request));
+    return this.use(request, (index) => answerQuery(index, request, this.models, { allowance }));
+  }
+
+  /** The queries that `use` asks share one limit on their answers' size, and read each table at one snapshot. */
+  batch<T>(use: (ask: (request: QueryRequest) => Promise<QueryReply>) => Promise<T>): Promise<T> {
+    const allowance = { bytes: LIMITS.bytesPerRead };
+    return this.joins.reading((readerOf) =>
+      use((request) => this.use(request, (index) => answerQuery(index, request, this.models, { allowance, readerOf }))),
+    );
   }
 
   count(request: CountRequest): Promise<CountReply> {
-    return this.use(request, (index) => answerCount(index, request));
+    return this.use(request, (index) =>
+      mayReadTables(request)
+        ? this.joins.reading((readerOf) => answerCount(index, request, readerOf))
+        : answerCount(index, request),
+    );
   }
 
   /** Holds one state of the index until `use` settles. */
@@ -158,7 +179,7 @@ export class Engine {
     return this.use(name, async (index) => {
       // Half of the rows may be on their way, so an index that takes this one's name cannot go on.
       if (isBegun) throw new SeracError("not_found", "the index was deleted during the export");
-      return exportRows(index, request, (rows) => {
+      return exportRows(index, { ...request, answered: await this.answer(name, request) }, (rows) => {
         if (isBegun)
           throw new SeracError("unavailable", "a purge replaced the index's files during the export; run it again");
         isBegun = true;
@@ -289,6 +310,20 @@ export class Engine {
     embeddedFor?: IndexDefinition,
   ): Promise<T> {
     return this.write(name, (index) => checkNotLinked(index).then(() => work(index)), embeddedFor);
+  }
+
+  private answer({ bucket }: IndexName, selector: Selector): Promise<Answered | undefined> {
+    return this.joins.answer(selector, { bucket, nowMs: this.parts.vectors.runtime.clock.now() });
+  }
+
+  /** Subqueries run once, before the edit, so that other writes do not wait for them. */
+  private async editWhere(
+    name: IndexName,
+    selector: Selector,
+    edit: (answered?: Answered) => Promise<EditResult>,
+  ): Promise<EditResult> {
+    const answered = await this.answer(name, selector);
+    return answered ? { ...(await edit(answered)), tables: answered.pins } : edit();
   }
 
   private write<T>(

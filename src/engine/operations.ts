@@ -1,9 +1,11 @@
 // What Serac's own API can do, as plain values. The routes, the service and the HTTP client all speak these types.
 import type { Metric } from "../kernels/metric.js";
+import type { TablePins } from "../query/cursor.js";
 import type { QueryPlan } from "../query/explain.js";
 import type { Facet } from "../query/facets.js";
 import type { Fusion } from "../query/fusion.js";
 import type { Selector } from "../query/selector.js";
+import type { Found } from "../query/tables/look-up.js";
 import type { IndexSchema, SchemaInput } from "../vectors/fields/schema.js";
 import type { AsOf, SnapshotInfo } from "../vectors/history/snapshots.js";
 import type { IndexName } from "../vectors/root.js";
@@ -20,11 +22,32 @@ export interface ReadRequest extends IndexName, Selector {
   readonly explain?: boolean;
 }
 
-export interface ReadReply {
+export interface JoinedReply {
+  /** The snapshot of each table that a subquery or a lookup read. */
+  readonly tables?: TablePins;
+}
+
+export interface ReadReply extends JoinedReply {
   /** The snapshot that answered an `asOf`. */
   readonly snapshot?: SnapshotInfo;
   readonly plan?: QueryPlan;
   readonly warnings?: readonly string[];
+}
+
+/** Gives each hit the row of a table whose `column` equals the hit's `field`. */
+export interface Lookup {
+  /** Named as in a subquery. */
+  readonly table: string;
+  /** `_key` is the hit's key. */
+  readonly field: string;
+  /** By default, the one that is named like `field`. */
+  readonly column?: string;
+  /** The columns to give; by default, all. */
+  readonly select?: readonly string[];
+  /** Its name in a hit's `lookup`; by default, the table's. */
+  readonly as?: string;
+  /** Gives an array of all matching rows, in place of the first or null. */
+  readonly all?: boolean;
 }
 
 /** With none of `text`, `vector` and `like`, it lists the rows that `where` or `filter` selects, in key order. */
@@ -49,6 +72,7 @@ export interface QueryRequest extends ReadRequest {
   /** At most `groupSize` hits, by default one, share a value of this field. */
   readonly groupBy?: string;
   readonly groupSize?: number;
+  readonly lookup?: readonly Lookup[];
   /** The `nextCursor` of the page before, with the same request. */
   readonly cursor?: string;
 }
@@ -63,6 +87,8 @@ export interface QueryHit {
   readonly text?: string;
   readonly metadata: Metadata;
   readonly vector?: readonly number[];
+  /** What each lookup found, by its name. */
+  readonly lookup?: Readonly<Record<string, Found>>;
 }
 
 export interface QueryReply extends ReadReply {
@@ -120,7 +146,7 @@ export interface DeleteRequest extends IndexName, Selector {
   readonly keys?: readonly string[];
 }
 
-export interface DeleteReply {
+export interface DeleteReply extends JoinedReply {
   readonly deleted: number;
   readonly warnings?: readonly string[];
 }
@@ -130,7 +156,7 @@ export interface UpdateRequest extends DeleteRequest {
   readonly unset?: readonly string[];
 }
 
-export interface UpdateReply {
+export interface UpdateReply extends JoinedReply {
   readonly updated: number;
   readonly warnings?: readonly string[];
 }
@@ -138,7 +164,7 @@ export interface UpdateReply {
 /** `rows`, which may be none, take the place of all that `where` or `filter` selects. Each must pass it too. */
 export interface ReplaceRequest extends UpsertRequest, Selector {}
 
-export interface ReplaceReply extends UpsertReply {
+export interface ReplaceReply extends UpsertReply, JoinedReply {
   /** The selected rows whose keys are not among the new ones. */
   readonly deleted: number;
 }

@@ -11,6 +11,9 @@ const FORMAT_VERSION = 1;
 /** Eight characters are 48 bits: among the 10,000 hits of the deepest paging, two collide once in five million times. */
 const HASH_LENGTH = 8;
 
+/** By a table's name, the id of the snapshot at which a request reads it; null if it has none yet. */
+export type TablePins = Readonly<Record<string, string | null>>;
+
 const fieldsShape = z.strictObject({
   version: z.literal(FORMAT_VERSION),
   /** Stands for the request, which every page must repeat. */
@@ -20,6 +23,16 @@ const fieldsShape = z.strictObject({
   snapshot: z.string().optional(),
   /** What `now()` is on every page. */
   nowMs: z.number().min(0).max(8e15),
+  /** The snapshots that subqueries and lookups read. */
+  tables: z
+    .record(
+      z.string(),
+      z
+        .string()
+        .regex(/^-?\d{1,19}$/)
+        .nullable(),
+    )
+    .optional(),
   /** For a listing, its last key. */
   after: z.string().optional(),
 });

@@ -8,15 +8,16 @@ import { LIMITS } from "../vectors/limits.js";
 import { fetchRows, locationsOf } from "../vectors/read-rows.js";
 import type { Change, Metadata, RowInput } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
+import type { TablePins } from "./cursor.js";
 import type { FieldResolver } from "./field-resolver.js";
 import { matchesRow } from "./match-row.js";
 import { allOf, ANY_TERM, type Predicate, withKeys } from "./predicate.js";
 import { fieldsOf } from "./read-request.js";
 import { type Selection, selectRows } from "./selection.js";
-import { parseSelector, type Selector } from "./selector.js";
+import { type AnsweredSelector, parseSelector } from "./selector.js";
 
 /** The rows that have one of the keys, if any are given, and that pass. */
-export interface Target extends Selector {
+export interface Target extends AnsweredSelector {
   readonly keys?: readonly string[];
 }
 
@@ -28,6 +29,8 @@ export interface MetadataUpdate {
 export interface EditResult {
   readonly rows: number;
   readonly warnings: readonly string[];
+  /** Those that subqueries read. */
+  readonly tables?: TablePins;
 }
 
 interface EditOptions {
@@ -97,7 +100,7 @@ export function updateRows(
 /** `rows` of the result counts those that were deleted and not put again. */
 export async function replaceRows(
   index: VectorIndex,
-  selector: Selector,
+  selector: AnsweredSelector,
   rows: readonly RowInput[],
 ): Promise<EditResult> {
   const puts =

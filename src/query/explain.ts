@@ -18,6 +18,20 @@ export interface SegmentPlan {
   readonly hops: number;
 }
 
+/** One scan of a table. */
+export interface TableRead {
+  readonly table: string;
+  readonly purpose: "subquery" | "lookup";
+  /** If so, an earlier scan of the same snapshot answered, and nothing was read. */
+  readonly isCached: boolean;
+  readonly manifests: number;
+  readonly manifestsRead: number;
+  readonly files: number;
+  readonly filesRead: number;
+  readonly rowsRead: number;
+  readonly matchingRows: number;
+}
+
 /** The answer to `explain`. It describes a run of the query, not a forecast. */
 export interface QueryPlan {
   readonly mode: "vector" | "keyword" | "hybrid" | "scan" | "count";
@@ -27,6 +41,8 @@ export interface QueryPlan {
   /** The rows that are not flushed yet. Those that match are all scored. */
   readonly memtable: { readonly rows: number; readonly matchingRows: number };
   readonly segments: readonly SegmentPlan[];
+  /** Present if the query has a subquery or a lookup. */
+  readonly tables?: readonly TableRead[];
   /** Full vectors that were read and scored. */
   readonly vectorsRead: number;
   /** Codes scanned in RAM, and ranges read from this machine's disk and from the store. */

@@ -2,6 +2,7 @@ import { type Column, evolveColumns } from "../vectors/columns.js";
 import { batchesAt, locationsOf } from "../vectors/read-rows.js";
 import type { Row } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
+import type { TablePins } from "./cursor.js";
 import { type ReadResult, readSelection, resultOf, type SelectRequest } from "./read-request.js";
 
 export interface ExportRequest extends SelectRequest {
@@ -13,6 +14,8 @@ export interface ExportRequest extends SelectRequest {
 export interface ExportedRows extends ReadResult {
   /** Those of the table, and those that the unflushed rows would add. */
   readonly columns: readonly Column[];
+  /** Those that subqueries read. */
+  readonly tables?: TablePins;
   /** In the order in which the rows are stored. */
   readonly batches: AsyncIterable<Row[]>;
 }
@@ -30,6 +33,7 @@ export function exportRows<T>(
     return use({
       ...resultOf(view, fields),
       columns: evolveColumns(view.root.columns, unflushed),
+      tables: request.answered?.pins,
       batches: batchesAt(view, locationsOf(selection), { metadata: true, vector: request.returnVectors }),
     });
   });

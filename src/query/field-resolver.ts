@@ -4,6 +4,7 @@ import type { ColumnType } from "../vectors/fields/column-types.js";
 import type { FieldKinds, FieldTally } from "../vectors/fields/field-kinds.js";
 import { declaredTypes } from "../vectors/fields/schema.js";
 import type { IndexDefinition } from "../vectors/root.js";
+import { ROW_KEY, type Test } from "./predicate.js";
 
 /** What is known of a field. With neither property, nothing is: any comparison is allowed, and may find no term. */
 export interface FieldInfo {
@@ -17,8 +18,8 @@ export interface FieldInfo {
 
 /** What a condition's names are looked up in: an index or a table. */
 export interface FieldScope {
-  /** Whether the name stands for the row's key. */
-  isKey(name: string): boolean;
+  /** The field that a name stands for. */
+  fieldNamed(name: string): Test["field"];
   resolveFilterable(name: string): FieldInfo;
 }
 
@@ -46,8 +47,8 @@ export class FieldResolver implements FieldScope {
     return declaredTypes(this.definition.schema).has(name) || this.tallies.some(({ kinds }) => kinds.has(name));
   }
 
-  isKey(name: string): boolean {
-    return (name === "key" || name === "_key") && !this.has(name);
+  fieldNamed(name: string): Test["field"] {
+    return (name === "key" || name === "_key") && !this.has(name) ? ROW_KEY : name;
   }
 
   /** For a field by which rows are filtered, grouped or counted. */

@@ -4,6 +4,7 @@ import { addRow, type Bitmap, emptyBitmap, fullBitmap, intersect, subtract, unit
 import { compareTerms, type Term } from "../vectors/fields/readings.js";
 import type { Segment } from "../vectors/segment/segment.js";
 import type { FieldPostings } from "../vectors/segment/stored-fields.js";
+import { termTestOf } from "./match-row.js";
 import { type Condition, isAbove, isBelow, type Predicate, ROW_KEY, type Test } from "./predicate.js";
 
 /** Terms in order, and the way to the rows that have them. */
@@ -59,6 +60,15 @@ function keysOf({ keys }: Segment): Dictionary {
 
 async function markMatches(dictionary: Dictionary, condition: Condition, out: Bitmap, pacer: Pacer): Promise<void> {
   const { size } = dictionary;
+  if (condition.kind === "in" && condition.terms.length > size) {
+    // A subquery may give far more terms than the segment has.
+    const meets = termTestOf(condition);
+    for (let rank = 0; rank < size; rank++) {
+      if (meets(dictionary.termAt(rank))) dictionary.mark(rank, rank + 1, out);
+      if (pacer.spend()) await pacer.rest();
+    }
+    return;
+  }
   if (condition.kind === "in") {
     for (const term of condition.terms) {
       const from = bisect(size, (rank) => compareTerms(dictionary.termAt(rank), term) < 0);

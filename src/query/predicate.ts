@@ -30,13 +30,19 @@ export type Condition =
   | { readonly kind: "in"; readonly terms: readonly Term[] }
   | { readonly kind: "range"; readonly low?: Limit; readonly high?: Limit }
   /** A string that begins with `prefix` and, if there is a `matches`, passes it in time linear in its length. */
-  | { readonly kind: "pattern"; readonly prefix: string; readonly matches?: (text: string) => boolean };
+  | {
+      readonly kind: "pattern";
+      readonly prefix: string;
+      readonly matches?: (text: string) => boolean;
+      /** What `matches` was made from: the same source, the same test. */
+      readonly source?: string;
+    };
 
 export const ALWAYS: Predicate = { kind: "and", operands: [] };
 export const NEVER: Predicate = { kind: "or", operands: [] };
 export const ANY_TERM: Condition = { kind: "range" };
 
-export function oneOf(terms: readonly Term[]): Condition {
+export function oneOf(terms: readonly Term[]): Condition & { readonly kind: "in" } {
   const sorted = terms.toSorted(compareTerms);
   return { kind: "in", terms: sorted.filter((term, i) => i === 0 || compareTerms(sorted[i - 1]!, term) !== 0) };
 }

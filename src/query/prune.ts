@@ -7,6 +7,7 @@ import { partitionOfValue } from "../vectors/fields/partitioning.js";
 import { compareTerms, type Reading, type Term } from "../vectors/fields/readings.js";
 import type { RowStats } from "../vectors/fields/row-stats.js";
 import { declaredTypes, type IndexSchema } from "../vectors/fields/schema.js";
+import { LIMITS } from "../vectors/limits.js";
 import { type Condition, isAbove, isBelow, type Predicate, type Test } from "./predicate.js";
 import { bisect } from "../base/bisect.js";
 
@@ -48,6 +49,8 @@ export class Pruner {
     const { schema } = this;
     const { condition, field, reading } = test;
     if (condition.kind !== "in" || !schema) return true;
+    // So many terms fall in nearly every partition, and placing them would stall the event loop.
+    if (condition.terms.length > LIMITS.filterValues) return true;
     let allowed = this.partitions.get(test);
     if (!allowed) {
       allowed = schema.partitionBy.map(({ column }, at) => {

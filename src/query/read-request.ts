@@ -5,11 +5,11 @@ import type { IndexDefinition } from "../vectors/root.js";
 import type { ReadOptions, VectorIndex } from "../vectors/vector-index.js";
 import { FieldResolver } from "./field-resolver.js";
 import { type Selection, selectRows } from "./selection.js";
-import { parseSelector, type Selector } from "./selector.js";
+import { type AnsweredSelector, parseSelector } from "./selector.js";
 import type { Trace } from "./trace.js";
 
 /** What every read by predicate takes. */
-export interface SelectRequest extends Selector, Omit<ReadOptions, "pin"> {
+export interface SelectRequest extends AnsweredSelector, Omit<ReadOptions, "pin"> {
   /** False reads every file. The rows are the same. */
   readonly pruning?: boolean;
   readonly trace?: Trace;

@@ -5,6 +5,7 @@ import { checkCount, checkKey } from "../vectors/check-input.js";
 import { LIMITS } from "../vectors/limits.js";
 import type { Allowance } from "../vectors/read-rows.js";
 import type { RowInput } from "../vectors/row.js";
+import type { TablePins } from "./cursor.js";
 import type { Diversity } from "./diversify.js";
 import type { Fusion } from "./fusion.js";
 import type { Grouping } from "./grouping.js";
@@ -38,11 +39,15 @@ export interface SearchRequest extends SelectRequest {
   readonly returnMetadata?: boolean;
   /** The metadata fields to return; by default, all. */
   readonly select?: readonly string[];
+  /** Fields that the caller reads from the hits. They are returned whatever `select` says. */
+  readonly needs?: readonly string[];
   readonly returnVectors?: boolean;
   /** Shared by the requests of a batch. */
   readonly allowance?: Allowance;
   /** Asks for a `nextCursor`. `request` is a checksum of all that must be the same on every page. */
   readonly paging?: { readonly request: number; readonly cursor?: string };
+  /** For a query that reads tables: what the cursor keeps, so that every page reads the same. */
+  readonly joined?: { readonly nowMs: number; readonly pins: TablePins };
 }
 
 const MAX_EFFORT = 1000;

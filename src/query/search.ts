@@ -43,7 +43,7 @@ interface HitPage {
 
 export async function search(index: VectorIndex, request: SearchRequest): Promise<SearchResult> {
   checkSearch(request);
-  const { where, filter, like, grouping, select, paging, trace } = request;
+  const { where, filter, like, grouping, select, needs, paging, joined, trace } = request;
   const bind = parseSelector(request);
   const cursor = paging?.cursor === undefined ? undefined : decodeCursor(paging.cursor, paging.request, !!grouping);
   const { vector } = request;
@@ -51,16 +51,17 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
     vector &&
     (await index.check(() => checkVector(vector, index.name.index, index.root.definition, () => "the query vector")));
   const texts = request.keywords?.length ? await resolveKeywords(index, request.keywords) : undefined;
-  const nowMs = cursor?.nowMs ?? index.context.runtime.clock.now();
+  const nowMs = cursor?.nowMs ?? joined?.nowMs ?? index.context.runtime.clock.now();
   const options = cursor ? { asOf: cursor.snapshot, pin: cursor, maxStalenessMs: Infinity } : request;
 
   return index.read(options, async (view) => {
     trace?.mark("sync");
-    const namesFields = where !== undefined || filter !== undefined || grouping || select;
+    const namesFields = where !== undefined || filter !== undefined || grouping || select || needs;
     const fields = namesFields ? await fieldsOf(index, view) : undefined;
     const predicate = fields ? bind(fields, nowMs) : ALWAYS;
     if (grouping) fields!.resolveFilterable(grouping.field);
     if (select) fields!.resolveSelected(select);
+    if (needs) for (const field of needs) fields!.resolve(field);
 
     // The postings are read beside the columns, and a failure is thrown where they are awaited.
     const keywords = texts && KeywordSearch.run(view, texts);
@@ -74,7 +75,7 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
     const { hits, next } = await (vectors || keywords
       ? rankedPage(index, selection, { vectors, keywords }, request, cursor)
       : listedPage(selection, request, cursor));
-    if (select) for (const hit of hits) keepFields(hit, select);
+    if (select) for (const hit of hits) keepFields(hit, needs ? [...select, ...needs] : select);
     trace?.mark("fetch");
     const { uuid } = view.root;
     const position = paging && { request: paging.request, uuid, slot: view.slot, snapshot: view.snapshot?.id, nowMs };
@@ -85,7 +86,7 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
       snapshot,
       warnings: keywords ? keywordWarnings(await keywords, fields) : warnings,
       hits,
-      nextCursor: position && next && encodeCursor({ ...position, ...next }),
+      nextCursor: position && next && encodeCursor({ ...position, ...next, tables: joined?.pins }),
       segments: vectors?.reports ?? [],
       vectorsRead: vectors?.vectorsRead ?? 0,
     };
@@ -163,7 +164,7 @@ function keywordWarnings({ scores }: KeywordSearch, fields: FieldResolver | unde
   return [...(fields?.warnings ?? []), ...cut];
 }
 
-function keepFields(hit: Hit, select: readonly string[]): void {
+export function keepFields(hit: Hit, select: readonly string[]): void {
   const { metadata } = hit;
   if (metadata)
     hit.metadata = Object.fromEntries(

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../base/json.js";
+import type { TablePins } from "./cursor.js";
 import type { FieldResolver } from "./field-resolver.js";
 import { bindJsonFilter, parseJsonFilter } from "./json-filter.js";
 import { allOf, type Predicate } from "./predicate.js";
@@ -14,12 +15,23 @@ export interface Selector {
   readonly filter?: Json;
 }
 
+/** A `where` whose subqueries have been run. */
+export interface Answered {
+  bind(fields: FieldResolver): Predicate;
+  readonly pins: TablePins;
+}
+
+/** A `where` that has subqueries can be bound only with `answered`. */
+export interface AnsweredSelector extends Selector {
+  readonly answered?: Answered;
+}
+
 /** Gives the predicate, once an index's fields and the time are known. */
 export type Binder = (fields: FieldResolver, nowMs: number) => Predicate;
 
 /** Finds the faults that need no look at the index. */
-export function parseSelector({ where, params = {}, filter }: Selector): Binder {
-  const bindWhere = where === undefined ? undefined : parseWhere(where, params);
+export function parseSelector({ where, params = {}, filter, answered }: AnsweredSelector): Binder {
+  const bindWhere = answered?.bind ?? (where === undefined ? undefined : parseWhere(where, params));
   const parsed = filter === undefined ? undefined : parseJsonFilter(filter);
   return (fields, nowMs) =>
     allOf([...(bindWhere ? [bindWhere(fields, nowMs)] : []), ...(parsed ? [bindJsonFilter(parsed, fields)] : [])]);

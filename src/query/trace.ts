@@ -1,5 +1,5 @@
 import type { Meter } from "../storage/meter.js";
-import type { QueryPlan, SegmentPlan } from "./explain.js";
+import type { QueryPlan, SegmentPlan, TableRead } from "./explain.js";
 import type { VectorSearch } from "./search-vectors.js";
 import type { Selection } from "./selection.js";
 
@@ -25,7 +25,7 @@ export class Trace {
     this.mark("filter");
   }
 
-  toPlan(mode: QueryPlan["mode"]): QueryPlan {
+  toPlan(mode: QueryPlan["mode"], tables?: readonly TableRead[]): QueryPlan {
     const { view, recent, count } = this.selection!;
     const { reports = [], vectorsRead = 0 } = this.vectors ?? {};
     const segments = view.root.segments.map(({ id, rowCount, files }): SegmentPlan => {
@@ -54,6 +54,7 @@ export class Trace {
       matchingRows: count,
       memtable: { rows: view.memtable.rowCount, matchingRows: sum(recent, ({ rows }) => rows.length) },
       segments,
+      ...(tables?.length && { tables }),
       vectorsRead,
       bytesRead: { ram: sum(reports, (run) => run.scannedRows * run.recordBytes), disk: diskBytes, store: storeBytes },
       storeRequests,

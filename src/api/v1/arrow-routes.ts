@@ -2,6 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { exportStream, loadStream } from "../../engine/bulk.js";
 import type { Engine } from "../../engine/engine.js";
 import type { Operations } from "../../engine/operations.js";
+import type { TablePins } from "../../query/cursor.js";
 import type { IndexName } from "../../vectors/root.js";
 import { describeFailure, type OnNotice } from "../error-replies.js";
 import { ResponseStream, streamBody } from "../streaming.js";
@@ -35,8 +36,8 @@ export async function arrowRoutes(app: FastifyInstance, options: ArrowRouteOptio
   app.post<OnIndex>(`${INDEX}/export`, async (request, reply) => {
     const stream = new ResponseStream(reply.raw);
     try {
-      await exportStream(engine, { ...parseBody(exportBody, request.body), ...request.params }, (bytes) => {
-        if (!reply.sent) reply.hijack().raw.writeHead(200, { "content-type": ARROW_STREAM });
+      await exportStream(engine, { ...parseBody(exportBody, request.body), ...request.params }, (bytes, tables) => {
+        if (!reply.sent) reply.hijack().raw.writeHead(200, headersOf(tables));
         return stream.write(bytes);
       });
       stream.end();
@@ -46,6 +47,13 @@ export async function arrowRoutes(app: FastifyInstance, options: ArrowRouteOptio
       stream.break();
     }
   });
+}
+
+/** A header holds only ASCII, so the JSON in it escapes all else. */
+function headersOf(tables: TablePins | undefined): Record<string, string> {
+  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const json = tables && JSON.stringify(tables).replace(/[^ -~]/g, escape);
+  return { "content-type": ARROW_STREAM, ...(json && { "serac-tables": json }) };
 }
 
 /** In a scope of its own, since its body is left unread. */

@@ -27,6 +27,15 @@ const selector = { where: text, params: jsonObject.optional(), filter: jsonObjec
 const read = { ...selector, asOf, maxStalenessMs: amount, explain: flag };
 const rows = list(strict({ key: z.string(), text, vector: vector.optional(), metadata: jsonObject.optional() }));
 
+export const lookupShape = strict({
+  table: z.string(),
+  field: z.string(),
+  column: text,
+  select: names,
+  as: text,
+  all: flag,
+});
+
 const query = {
   ...indexName,
   ...read,
@@ -44,6 +53,7 @@ const query = {
   mmr: flagOr(strict({ lambda: amount, candidates: amount })).optional(),
   groupBy: text,
   groupSize: amount,
+  lookup: list(lookupShape).optional(),
   cursor: text,
 };
 

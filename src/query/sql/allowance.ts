@@ -2,12 +2,14 @@ import { LIMITS } from "../../vectors/limits.js";
 import { refuse } from "./fault.js";
 
 const MAX_PATTERN_LENGTH = 65_536;
+const MAX_SUBQUERIES = 64;
 
 /** What is left of the limits while one text is parsed. */
 export class Allowance {
   private depth = 0;
   private conditions = 0;
   private values = 0;
+  private subqueries = 0;
   private repeatedLength = 0;
   private patternLength = 0;
 
@@ -26,6 +28,10 @@ export class Allowance {
   spendConditions(count: number, at: number): void {
     if ((this.conditions += count) > LIMITS.filterConditions)
       refuse(at, `it has more than ${LIMITS.filterConditions} conditions; IN takes many values as one`);
+  }
+
+  spendSubquery(at: number): void {
+    if (++this.subqueries > MAX_SUBQUERIES) refuse(at, `it has more than ${MAX_SUBQUERIES} subqueries`);
   }
 
   spendValues(count: number, at: number): void {

@@ -1,5 +1,7 @@
 // For each kind of check, the rows of which it is true and those of which it is false. It is unknown of the rest.
+import { quote } from "../../base/errors.js";
 import { parseInstant } from "../../base/instants.js";
+import { KIND } from "../../vectors/fields/field-kinds.js";
 import { type Reading, SHAPE, type Term } from "../../vectors/fields/readings.js";
 import {
   allOf,
@@ -13,7 +15,7 @@ import {
   type Predicate,
   ROW_KEY,
 } from "../predicate.js";
-import { type Check, type Constant, NEGATED, type Operator } from "./syntax.js";
+import { type Check, type Constant, NEGATED, type Operator, type Subquery } from "./syntax.js";
 import {
   checkHoldsLists,
   checkHoldsText,
@@ -22,11 +24,17 @@ import {
   declaredReading,
   type Target,
 } from "./typing.js";
+import { comparandsOf, type ValueSet } from "./value-set.js";
 
 const NOT_NULL: Condition = { kind: "range", low: { term: SHAPE.scalar, inclusive: true } };
 const ANY_LIST = oneOf([SHAPE.list, SHAPE.listWithNull]);
 const LIST_WITHOUT_NULL = oneOf([SHAPE.list]);
-const NO_INSTANT: Condition = { kind: "pattern", prefix: "", matches: (text) => parseInstant(text) === undefined };
+const NO_INSTANT: Condition = {
+  kind: "pattern",
+  prefix: "",
+  matches: (text) => parseInstant(text) === undefined,
+  source: "no instant",
+};
 const JSON_READINGS = ["string", "number", "boolean"] as const;
 
 export function scopeOf({ kind }: Check): Target["scope"] {
@@ -34,7 +42,12 @@ export function scopeOf({ kind }: Check): Target["scope"] {
 }
 
 /** The rows of which the check has the given truth. */
-export function bindCheck(check: Check, target: Target, truth: boolean, nowMs: number): Predicate {
+export function bindCheck(
+  check: Exclude<Check, { kind: "inTable" }>,
+  target: Target,
+  truth: boolean,
+  nowMs: number,
+): Predicate {
   if (target.scope === "element") checkHoldsLists(target);
   switch (check.kind) {
     case "isNull":
@@ -70,6 +83,18 @@ export function bindCheck(check: Check, target: Target, truth: boolean, nowMs: n
       return truth ? found : allOf([isList, holdsOnlyTypesOf(target, check.values), not(found)]);
     }
   }
+}
+
+/** As for a list of values, with one more case: no value is in an empty set, not even NULL. */
+export function bindMembership({ column }: Subquery, set: ValueSet, target: Target, truth: boolean): Predicate {
+  const advice = set.type === "string" ? "" : "; to compare them as strings, write SELECT column::varchar";
+  const holdsText = target.info.declared === "string" || (target.info.kinds?.[0] ?? 0) & KIND.string;
+  const what = `the ${set.type} values of column ${quote(column.name)}${holdsText ? advice : ""}`;
+  const { reading, condition, hasUnknown } = comparandsOf(target, set, what, column.at);
+  const found = condition.terms.length === 0 ? NEVER : test(target, reading, condition);
+  if (truth) return found;
+  if (hasUnknown) return NEVER;
+  return set.terms.length === 0 ? ALWAYS : allOf([test(target, reading, ANY_TERM), not(found)]);
 }
 
 function test({ field, scope }: Target, reading: Reading, condition: Condition): Predicate {

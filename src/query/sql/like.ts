@@ -38,7 +38,7 @@ export function compileLike(pattern: string, escape: string, ignoresCase: boolea
     for (let left = tailLength; left > 0 && start >= offset; left--) start -= widthAt(text, start - 2);
     return start >= offset && matchAt(tail, text, start) === text.length;
   };
-  return { kind: "pattern", prefix, matches };
+  return { kind: "pattern", prefix, matches, source: JSON.stringify([pattern, escape, ignoresCase]) };
 }
 
 function cut(pattern: string, escape: string, at: number): Piece[] {

@@ -1,5 +1,6 @@
 // Joins predicates so that a field is looked up once where that is possible.
 import { compareTerms, type Term } from "../../vectors/fields/readings.js";
+import { LIMITS } from "../../vectors/limits.js";
 import { allOf, anyOf, type Limit, NEVER, oneOf, type Predicate, type Test } from "../predicate.js";
 
 /** AND, with the ranges of one value made one: statistics can rule out a window that neither of its ends does. */
@@ -23,7 +24,8 @@ export function disjoin(given: readonly Predicate[]): Predicate {
   return mergeAlike(
     anyOf(given),
     "or",
-    (test) => test.condition.kind === "in",
+    // Sorting the answers of subqueries together would cost more than it saves.
+    ({ condition }) => condition.kind === "in" && condition.terms.length <= LIMITS.filterValues,
     (tests) => ({ ...tests[0]!, condition: oneOf(tests.flatMap(termsOf)) }),
   );
 }

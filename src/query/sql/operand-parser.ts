@@ -14,7 +14,7 @@ import { isUnit, startOfDay } from "./times.js";
 import type { Token, Tokens } from "./tokens.js";
 
 const RESERVED = new Set(["and", "or", "not", "in", "is", "like", "ilike", "between"]);
-const NO_SUBQUERIES = "subqueries are not supported; run that query first, and pass its values as in IN :ids";
+const NO_SUBQUERIES = "subqueries are supported only as field [NOT] IN (SELECT column FROM namespace.table WHERE …)";
 const NO_ARITHMETIC = "arithmetic on a field is not supported; move it to the constant's side";
 const MAX_PRECISION = 38;
 /** What an element of an array weighs, besides its text. */
@@ -143,6 +143,7 @@ export class OperandParser {
       !RESERVED.has(next.tag)
     )
       refuse(at, NO_SUBQUERIES);
+    if (tag === "with" && next.kind === "word" && this.tokens.peek().tag === "as") refuse(at, NO_SUBQUERIES);
     if (tag === "case" && next.tag === "when") refuse(at, "CASE is not supported; write it with AND and OR");
     if (tag === "interval") return this.interval(at);
     if (next.tag === "(") return this.call(word);

@@ -3,6 +3,7 @@
 //   conjunction = negation { AND negation }
 //   negation  = NOT negation | relation [ IS [NOT] (NULL | TRUE | FALSE | UNKNOWN | DISTINCT FROM sum) ]
 //   relation  = sum [ operator sum | operator (ANY | ALL) "(" sum ")" | [NOT] (IN … | BETWEEN … | LIKE …) ]
+// IN, = ANY and <> ALL also take a subquery.
 import type { JsonObject } from "../../base/json.js";
 import { Allowance } from "./allowance.js";
 import {
@@ -15,10 +16,12 @@ import {
   quantified,
   sameness,
   toClause,
+  toOperand,
 } from "./clauses.js";
 import { refuse } from "./fault.js";
 import { OperandParser } from "./operand-parser.js";
-import { type Clause, type Expression, isClause, type Operator } from "./syntax.js";
+import { parseSubquery, seesSubquery } from "./subquery-parser.js";
+import { type Clause, type Expression, isClause, type Operator, type Subquery } from "./syntax.js";
 import { Tokens } from "./tokens.js";
 
 const OPERATORS = new Map<string, Operator>([
@@ -27,6 +30,8 @@ const OPERATORS = new Map<string, Operator>([
   ["!=", "<>"],
 ]);
 const QUANTIFIERS = new Set(["any", "some", "all"]);
+const NO_CORRELATION =
+  "correlated subqueries, and comparing two columns, are not supported; write a constant, and a string in single quotes";
 
 /** SQL that may follow an operand elsewhere, and not here. */
 const UNSUPPORTED = new Map(
@@ -42,11 +47,15 @@ const UNSUPPORTED = new Map(
   ).flatMap(([tags, problem]) => tags.split(" ").map((tag) => [tag, problem] as const)),
 );
 
-export function parseCondition(text: string, params: JsonObject): Clause {
-  return new Parser(text, params).whole();
+export function parseCondition(text: string, params: JsonObject): [Clause, outermost: Subquery[]] {
+  const parser = new Parser(text, params);
+  return [parser.whole(), parser.subqueries];
 }
 
 class Parser {
+  /** The outermost ones of the condition that is being read. */
+  subqueries: Subquery[] = [];
+  private isInSubquery = false;
   private readonly tokens: Tokens;
   private readonly allowance = new Allowance();
   private readonly operands: OperandParser;
@@ -134,10 +143,19 @@ class Parser {
     const operator = OPERATORS.get(tokens.current.tag);
     if (!operator) return undefined;
     tokens.take();
-    if (!QUANTIFIERS.has(tokens.current.tag)) return comparison(left, operator, operands.sum());
+    if (!QUANTIFIERS.has(tokens.current.tag)) {
+      const right = operands.sum();
+      if (this.isInSubquery && left.kind === "field" && right.kind === "field" && !right.isDoubleQuoted)
+        refuse(right.at, NO_CORRELATION);
+      return comparison(left, operator, right);
+    }
 
     const { tag, text, at } = tokens.take();
     if (!tokens.sees("(")) return comparison(left, operator, { kind: "field", at, name: text, isDoubleQuoted: false });
+    if (seesSubquery(tokens)) {
+      if (operator !== (tag === "all" ? "<>" : "=")) refuse(at, "a subquery takes only IN, NOT IN, = ANY and <> ALL");
+      return negatedIf(tag === "all", this.tableMembershipOf(left));
+    }
     const [list, extra] = operands.list(")");
     if (!list || extra) refuse(at, `${tag.toUpperCase()} takes one list, as in 'a' = ANY(tags); for values, write IN`);
     return quantified(left, operator, tag === "all", list, allowance);
@@ -164,11 +182,25 @@ class Parser {
 
   private membershipOf(left: Expression): Clause {
     const { tokens, operands, allowance } = this;
+    if (seesSubquery(tokens)) return this.tableMembershipOf(left);
     if (tokens.sees("(")) return membership(left, operands.list(")"), allowance);
     const isParameter = tokens.current.kind === "parameter";
     const list = operands.sum();
     if (list.kind === "field" && left.kind !== "field") return listContains(list, left, allowance);
     if (list.kind !== "array" && !isParameter) refuse(list.at, "IN takes a list in parentheses, or an array parameter");
     return membership(left, [list], allowance);
+  }
+
+  private tableMembershipOf(left: Expression): Clause {
+    const { tokens, allowance, subqueries, isInSubquery } = this;
+    const { at } = tokens.current;
+    allowance.spendSubquery(at);
+    [this.subqueries, this.isInSubquery] = [[], true];
+    const subquery = parseSubquery(tokens, () => {
+      const where = allowance.nested(at, () => toClause(this.chain("or"), allowance));
+      return { where, inner: this.subqueries };
+    });
+    [this.subqueries, this.isInSubquery] = [[...subqueries, subquery], isInSubquery];
+    return { kind: "inTable", at: left.at, subject: toOperand(left), subquery };
   }
 }

@@ -1,6 +1,7 @@
 // What the parser makes of a condition. Constants are already computed, as far as that needs no clock.
 import type { Integer } from "../../base/integers.js";
 import type { Condition } from "../predicate.js";
+import type { TableReference } from "./table-reference.js";
 
 export interface Field {
   readonly kind: "field";
@@ -43,10 +44,24 @@ export type Check = { readonly at: number; readonly subject: Operand } & (
   /** "some" compares the elements of a list. */
   | { readonly kind: "compare" | "some"; readonly operator: Operator; readonly value: Constant }
   | { readonly kind: "in"; readonly values: readonly Constant[] }
+  | { readonly kind: "inTable"; readonly subquery: Subquery }
   | { readonly kind: "like"; readonly condition: Condition }
   /** The values hold no NULL. */
   | { readonly kind: "hasAll" | "hasAny"; readonly values: readonly Constant[] }
 );
+
+export interface Subquery {
+  readonly at: number;
+  readonly column: Field;
+  /** Whether the column is cast to a string. */
+  readonly asText: boolean;
+  readonly table: TableReference;
+  /** What may stand before the names of its columns, with a dot. */
+  readonly alias: string;
+  readonly where?: Clause;
+  /** The outermost subqueries of `where`. */
+  readonly inner: readonly Subquery[];
+}
 
 export type Expression = Operand | Clause;
 

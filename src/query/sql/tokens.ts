@@ -45,6 +45,23 @@ export class Tokens {
     return taken;
   }
 
+  /** The token after the current one. */
+  peek(): Token {
+    const { offset } = this;
+    const next = this.scan();
+    this.offset = offset;
+    return next;
+  }
+
+  /** Takes the current token, and lets `read` take what follows it by rules of its own. */
+  takeBefore<Result>(read: (rest: string, at: number) => [Result, length: number]): Result {
+    this.skipBlanks();
+    const [result, length] = read(this.source.slice(this.offset), this.offset);
+    this.offset += length;
+    this.current = this.scan();
+    return result;
+  }
+
   sees(tag: string): boolean {
     return this.current.tag === tag;
   }

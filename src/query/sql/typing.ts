@@ -43,14 +43,20 @@ const KIND_NAMES = [
 
 const exactly = (reading: Reading, term: Term): Comparand => ({ reading, term, isExact: true });
 
-/** `isOrdered` for <, > and their like. The constant is not NULL. */
-export function comparandOf(target: Target, constant: Constant, isOrdered: boolean, nowMs: number): Comparand {
+/** `isOrdered` for <, > and their like. The constant is not NULL. `what` names it in a refusal, if it stands for more. */
+export function comparandOf(
+  target: Target,
+  constant: Constant,
+  isOrdered: boolean,
+  nowMs: number,
+  what?: string,
+): Comparand {
   if (constant.kind === "array") refuse(constant.at, "an array cannot be compared; write IN, or @> or && for a list");
   if (constant.kind === "interval") refuse(constant.at, "an interval cannot be compared; write now() - interval '…'");
   const { declared } = target.info;
   const comparand = declared ? asDeclared(declared, constant, nowMs) : asUndeclared(constant, isOrdered, nowMs);
   if (comparand && canRead(target, comparand.isString && !isOrdered ? "string" : comparand.reading)) return comparand;
-  return refuseMismatch(target, describe(constant), constant.at, comparand?.reading === "instant");
+  return refuseMismatch(target, what ?? describe(constant), constant.at, comparand?.reading === "instant");
 }
 
 export function checkHoldsText(target: Target): void {

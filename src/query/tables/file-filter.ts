@@ -114,13 +114,17 @@ function within(column: Column, range: Range): FileFilter {
   // Only a text in the type's own spelling is known to lie among the texts as its value does among the values.
   const toBound = (limit: Limit | undefined): Bound | undefined => {
     const value = limit && toValue(limit.term);
-    return limit && value !== undefined && toJson(value) === limit.term ? { value, inclusive: limit.inclusive } : undefined;
+    return limit && value !== undefined && toJson(value) === limit.term
+      ? { value, inclusive: limit.inclusive }
+      : undefined;
   };
   return rangeOf(fieldId, toBound(range.low), toBound(range.high));
 }
 
 function rangeOf(fieldId: number, low: Bound | undefined, high: Bound | undefined): FileFilter {
-  return low || high ? { kind: "range", fieldId, ...(low && { low }), ...(high && { high }) } : { kind: "notNull", fieldId };
+  return low || high
+    ? { kind: "range", fieldId, ...(low && { low }), ...(high && { high }) }
+    : { kind: "notNull", fieldId };
 }
 
 /** A condition puts NaN above every number, while a file's bounds leave it out. */

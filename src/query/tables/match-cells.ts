@@ -12,7 +12,11 @@ export type RowTest = (columns: Columns, row: number) => boolean;
 const MAX_HASHED_TERMS = 65_536;
 
 /** Compiles a predicate for batches that are read with `columnIds`. */
-export function rowTestOf(predicate: Predicate, fieldOf: (test: Test) => FlatField, columnIds: readonly number[]): RowTest {
+export function rowTestOf(
+  predicate: Predicate,
+  fieldOf: (test: Test) => FlatField,
+  columnIds: readonly number[],
+): RowTest {
   if (predicate.kind === "test") {
     const field = fieldOf(predicate);
     const at = columnIds.indexOf(field.columnId);

@@ -44,7 +44,10 @@ export interface Scan<Task extends FileTask = FileTask> {
 }
 
 /** Plans a scan. No data file is read until a batch is asked for. */
-export async function scanTable<Task extends FileTask>(table: PinnedTable<Task>, request: ScanRequest): Promise<Scan<Task>> {
+export async function scanTable<Task extends FileTask>(
+  table: PinnedTable<Task>,
+  request: ScanRequest,
+): Promise<Scan<Task>> {
   const { predicate = ALWAYS, columnIds, after, limit = Infinity } = request;
   const fieldOf = (test: Test): FlatField => {
     const field = test.field === ROW_KEY ? undefined : fieldsByName(table.fields).get(test.field);
@@ -59,7 +62,8 @@ export async function scanTable<Task extends FileTask>(table: PinnedTable<Task>,
 
   const plan = await table.plan(filter);
   const start = after ? plan.tasks.findIndex(({ path }) => path === after.path) : 0;
-  if (after && start < 0) refuse(`the scan cannot resume in ${quote(after.path)}, which it does not read; start it again`);
+  if (after && start < 0)
+    refuse(`the scan cannot resume in ${quote(after.path)}, which it does not read; start it again`);
   const report: ScanReport = {
     manifests: plan.manifests,
     files: { total: plan.totalFiles, planned: plan.tasks.length, read: 0 },

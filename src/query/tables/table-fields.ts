@@ -18,10 +18,11 @@ export function fieldsByName(columns: readonly NestedField[]): ReadonlyMap<strin
 export class TableFields implements FieldScope {
   private readonly fields: ReadonlyMap<string, FlatField>;
 
-  /** `table` is its name in messages. */
+  /** `table` is its name in messages. In a subquery, `alias` may stand before a column's name. */
   constructor(
     readonly table: string,
     columns: readonly NestedField[],
+    private readonly alias?: string,
   ) {
     this.fields = fieldsByName(columns);
   }
@@ -30,16 +31,23 @@ export class TableFields implements FieldScope {
     return this.fields.has(name);
   }
 
-  isKey(): boolean {
-    return false;
+  fieldNamed(name: string): string {
+    const { alias } = this;
+    return alias !== undefined && !this.has(name) && name.startsWith(`${alias}.`) ? name.slice(alias.length + 1) : name;
+  }
+
+  columns(): FlatField[] {
+    return [...this.fields.values()].filter(({ steps }) => steps.length === 0);
   }
 
   /** A column, or a field within its structs. */
   find(name: string): FlatField {
-    const { fields, table } = this;
-    return (
-      fields.get(name) ?? refuse(`table ${quote(table)} has no column ${quote(name)}${suggestName(name, fields.keys())}`)
-    );
+    const { fields, table, alias } = this;
+    const own = this.fieldNamed(name);
+    const field = fields.get(own);
+    if (field) return field;
+    const note = alias === undefined ? "" : ", and a subquery sees no other names";
+    return refuse(`table ${quote(table)} has no column ${quote(own)}${note}${suggestName(own, fields.keys())}`);
   }
 
   resolveFilterable(name: string): FieldInfo {

@@ -81,7 +81,11 @@ export function rowToJsonOf(
   columnIds: readonly number[],
   nulls: "keep" | "omit",
 ): (columns: Columns, row: number) => JsonObject {
-  const parts = fields.map((field) => ({ field, at: columnIds.indexOf(field.columnId), toJson: cellToJsonOf(field.type) }));
+  const parts = fields.map((field) => ({
+    field,
+    at: columnIds.indexOf(field.columnId),
+    toJson: cellToJsonOf(field.type),
+  }));
   return (columns, row) => {
     const object: JsonObject = {};
     for (const { field, at, toJson } of parts) {

@@ -97,7 +97,8 @@ function structConverterOf(fields: readonly NestedField[], noun: string): (json:
   return (json) => {
     if (!isJsonObject(json)) throw new Misfit(`is ${show(json)}; it needs an object, with a property for each ${noun}`);
     for (const name in json) {
-      if (!names.has(name)) throw new Misfit(`has ${quote(name)}, which is no ${noun} of it${suggestName(name, names)}`);
+      if (!names.has(name))
+        throw new Misfit(`has ${quote(name)}, which is no ${noun} of it${suggestName(name, names)}`);
     }
     return fields.map(({ name }, at) => {
       try {
@@ -151,7 +152,9 @@ function mapConverterOf(type: MapType): Convert {
 /** A property's name is a string, whatever the type of the key. */
 function keyOfName(type: IcebergType, name: string): Json {
   if (type === "boolean") return name === "true" || (name === "false" ? false : name);
-  return (type === "float" || type === "double") && /\d/.test(name) && Number.isFinite(Number(name)) ? Number(name) : name;
+  return (type === "float" || type === "double") && /\d/.test(name) && Number.isFinite(Number(name))
+    ? Number(name)
+    : name;
 }
 
 function pairsOf(json: Json): [Json, Json][] {

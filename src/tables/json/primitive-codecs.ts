@@ -45,7 +45,11 @@ function uncheckedCodecOf(type: PrimitiveType): PrimitiveCodec {
     case "string":
       return { wants: "a string of valid Unicode", toJson: same, toValue: fromText((text) => text) };
     case "boolean":
-      return { wants: "true or false", toJson: same, toValue: (json) => (typeof json === "boolean" ? json : undefined) };
+      return {
+        wants: "true or false",
+        toJson: same,
+        toValue: (json) => (typeof json === "boolean" ? json : undefined),
+      };
     case "int":
       return { wants: "a whole number that fits 32 bits", toJson: same, toValue: (json) => Number(toUnits(json, 0)) };
     case "long":
@@ -67,7 +71,11 @@ function uncheckedCodecOf(type: PrimitiveType): PrimitiveCodec {
         toValue: toDouble,
       };
     case "date":
-      return { wants: 'a date such as "2024-03-01"', toJson: (days) => formatDay(Number(days)), toValue: fromText(parseDay) };
+      return {
+        wants: 'a date such as "2024-03-01"',
+        toJson: (days) => formatDay(Number(days)),
+        toValue: fromText(parseDay),
+      };
     case "time":
       return {
         wants: 'a time of day such as "09:30:00", to the microsecond at most',
@@ -95,7 +103,10 @@ function uncheckedCodecOf(type: PrimitiveType): PrimitiveCodec {
   const digits = parseDecimalType(type);
   if (digits) return decimalCodec(digits.precision, digits.scale);
   const refuseType = (): never => {
-    throw new SeracError("unsupported", `values of the type ${type} can be neither read nor written; leave that column out`);
+    throw new SeracError(
+      "unsupported",
+      `values of the type ${type} can be neither read nor written; leave that column out`,
+    );
   };
   return { wants: "null", toJson: refuseType, toValue: refuseType };
 }

@@ -1,34 +1,68 @@
 import type { JsonObject } from "../../../base/json.js";
+import type { TablePins } from "../../../query/cursor.js";
 import { ALWAYS, type Predicate } from "../../../query/predicate.js";
-import { parseWhere } from "../../../query/sql/where.js";
+import type { Answered, Selector } from "../../../query/selector.js";
+import { mayHaveSubquery, Where } from "../../../query/sql/where.js";
 import { TableFields } from "../../../query/tables/table-fields.js";
+import { ValueCache } from "../../../query/tables/value-cache.js";
 import type { NestedField } from "../../../tables/schema.js";
 import type { Sources } from "../sources/sources.js";
+import { OpenTables } from "./open-tables.js";
+import { TableReader, type Viewpoint } from "./table-reader.js";
 
-/** By a table's name, the snapshot at which a request reads it; null if it had none yet. */
-export type TablePins = Readonly<Record<string, string | null>>;
+export type { TablePins } from "../../../query/cursor.js";
 
-/** A condition on a table's rows. */
-export interface TableWhere {
+/** A condition on a table's rows. Among the `pins` belongs that of the table itself. */
+export interface TableWhere extends Viewpoint {
   /** The table, as messages name it. */
   readonly name: string;
   readonly columns: readonly NestedField[];
-  /** Where a subquery's table lies, unless it says otherwise. */
-  readonly bucket: string;
   readonly where?: string;
   readonly params?: JsonObject;
-  readonly nowMs: number;
-  /** Those of an earlier page, and that of the table itself. */
-  readonly pins?: TablePins;
 }
+
+/** Gives a query its reader. All that one function gives see each table at the same snapshot. */
+export type ReaderSource = (viewpoint: Viewpoint) => TableReader;
 
 /** Reads the tables that subqueries and lookups name. */
 export class Joins {
+  private readonly cache = new ValueCache();
+
   constructor(private readonly sources: Sources) {}
 
-  async bindTableWhere(request: TableWhere): Promise<{ predicate: Predicate; pins: TablePins }> {
-    const { name, columns, where, params = {}, nowMs } = request;
-    if (where === undefined) return { predicate: ALWAYS, pins: {} };
-    return { predicate: parseWhere(where, params)(new TableFields(name, columns), nowMs), pins: {} };
+  /** The snapshots are held until `use` settles. */
+  async reading<T>(use: (readerOf: ReaderSource) => Promise<T>): Promise<T> {
+    const tables = new OpenTables(this.sources);
+    try {
+      return await use((viewpoint) => new TableReader(tables, this.cache, viewpoint));
+    } finally {
+      await tables.close();
+    }
   }
+
+  /** Runs the subqueries of a condition on an index. Undefined if it has none. */
+  async answer(selector: Selector, viewpoint: Viewpoint): Promise<Answered | undefined> {
+    if (!mayHaveSubquery(selector.where)) return undefined;
+    return this.reading((readerOf) => answerWith(readerOf(viewpoint), selector));
+  }
+
+  /** `pins` are those of the tables that its subqueries read. */
+  async bindTableWhere(request: TableWhere): Promise<{ predicate: Predicate; pins: TablePins }> {
+    const { name, columns, params = {}, nowMs } = request;
+    if (request.where === undefined) return { predicate: ALWAYS, pins: {} };
+    const where = new Where(request.where, params);
+    return this.reading(async (readerOf) => {
+      const reader = readerOf(request);
+      const answers = await reader.answer(where);
+      return { predicate: where.bind(new TableFields(name, columns), nowMs, answers), pins: reader.pins };
+    });
+  }
+}
+
+export async function answerWith(reader: TableReader, selector: Selector): Promise<Answered | undefined> {
+  if (!mayHaveSubquery(selector.where)) return undefined;
+  const where = new Where(selector.where, selector.params ?? {});
+  if (where.subqueries.length === 0) return undefined;
+  const answers = await reader.answer(where);
+  return { bind: (fields) => where.bind(fields, reader.viewpoint.nowMs, answers), pins: reader.pins };
 }
