@@ -1,11 +1,173 @@
-import type { Catalog } from "../../tables/catalog/catalog.js";
+import { hasCode, quote, refuse, unless } from "../../base/errors.js";
+import { compareUtf8 } from "../../base/utf8-order.js";
+import type { Catalog, CatalogTable } from "../../tables/catalog/catalog.js";
+import { formatTableName, joinDotted, parseTableName, type TableName } from "../../tables/catalog/names.js";
+import type { Properties } from "../../tables/catalog/records.js";
+import type { SnapshotRef } from "../../tables/metadata-shapes.js";
+import type { OpenTable } from "../../tables/open-table.js";
+import { commitMetadata } from "../../tables/write/commit-change.js";
+import { planAlteration } from "../../tables/write/plan-alteration.js";
+import { targetFileBytesOf } from "../../tables/write/target.js";
 import type { LakehouseContext } from "./context.js";
+import { INDEX_NAMESPACE } from "./index-tables/index-tables.js";
+import type { Joins } from "./joins/joins.js";
 import type { Sources } from "./sources/sources.js";
+import { append, stagePart } from "./tables/append.js";
+import { definitionOf } from "./tables/define.js";
+import { deleteRows } from "./tables/delete-rows.js";
+import { describeHistory, describeTable } from "./tables/describe.js";
+import { removeRef, rollBack, setRef } from "./tables/refs.js";
+import type * as Api from "./tables/requests.js";
+import { scanRows } from "./tables/scan-rows.js";
 
+type RefType = SnapshotRef["type"];
+
+/** Serac's own operations on the tables of its catalog. An index's table can be read through them too. */
 export class TableService {
   constructor(
-    readonly context: LakehouseContext,
-    readonly catalog: Catalog,
-    readonly sources: Sources,
+    private readonly context: LakehouseContext,
+    private readonly catalog: Catalog,
+    private readonly sources: Sources,
+    private readonly joins: Joins,
   ) {}
+
+  /** Makes the bucket and the namespaces too, if they are missing. */
+  async create(request: Api.CreateTableRequest): Promise<Api.TableDescription> {
+    const name = nameOf(request);
+    const definition = definitionOf(request);
+    await this.checkProperties(request.properties);
+    if (request.location !== undefined) await this.catalog.context.places.check(request.location);
+    await this.makeNamespace(name);
+    const { id } = await this.catalog.createTable(name, definition);
+    return describeTable(request, await this.catalog.loadTable({ id }));
+  }
+
+  async list({ bucket }: { readonly bucket?: string }): Promise<Api.ListTablesReply> {
+    if (bucket !== undefined) await this.catalog.getBucket(bucket);
+    const records = (await this.catalog.allTables()).filter(({ name }) => (bucket ?? name.bucket) === name.bucket);
+    const tables = records.map(({ name, location, modifiedAtMs }) => ({
+      bucket: name.bucket,
+      table: joinDotted([...name.namespace, name.name]),
+      location,
+      modified: new Date(modifiedAtMs).toISOString(),
+    }));
+    return { tables: tables.sort((a, b) => compareUtf8(a.bucket, b.bucket) || compareUtf8(a.table, b.table)) };
+  }
+
+  async describe(request: Api.TableRequest): Promise<Api.TableDescription> {
+    return describeTable(request, await this.openToRead(request));
+  }
+
+  async history(request: Api.TableRequest): Promise<Api.HistoryReply> {
+    return describeHistory((await this.openToRead(request)).metadata);
+  }
+
+  scan(request: Api.ScanTableRequest): Promise<Api.ScanTableReply> {
+    return scanRows(this.sources, this.joins, request, this.context.vectors.runtime.clock.now());
+  }
+
+  /** A registered table keeps its files, since another catalog may know them. */
+  async drop(request: Api.TableRequest): Promise<{ readonly keepsFiles: boolean }> {
+    const { name, isRegistered } = await this.toChange(request, (name) => this.catalog.getTable(name));
+    await this.catalog.dropTable(name, { purge: !isRegistered });
+    return { keepsFiles: isRegistered };
+  }
+
+  async rename(request: Api.TableRequest & { readonly to: string }): Promise<Api.TableRequest> {
+    const renamed = { bucket: request.bucket, table: request.to };
+    const to = nameOf(renamed);
+    const { name } = await this.toChange(request, (name) => this.catalog.getTable(name));
+    await this.makeNamespace(to);
+    await this.catalog.renameTable(name, to);
+    return renamed;
+  }
+
+  async alter(request: Api.AlterTableRequest): Promise<Api.TableDescription> {
+    await this.checkProperties(request.set);
+    const { record } = await this.openToWrite(request);
+    const table = await commitMetadata(this.catalog, record, ({ metadata }) => planAlteration(metadata, request));
+    return describeTable(request, table);
+  }
+
+  async append(request: Api.AppendRequest): Promise<Api.AppendReply> {
+    return append(this.catalog, await this.openToWrite(request), request);
+  }
+
+  /** Writes rows for a later `append` to commit. */
+  async stagePart(request: Api.StagePartRequest): Promise<{ readonly part: string }> {
+    return { part: await stagePart(this.catalog, await this.openToWrite(request), request.rows) };
+  }
+
+  async deleteRows(request: Api.DeleteRowsRequest): Promise<Api.DeleteRowsReply> {
+    return deleteRows(this.catalog, this.joins, await this.openToWrite(request), request);
+  }
+
+  async setRef(type: RefType, request: Api.SetRefRequest): Promise<Api.RefReply> {
+    return setRef(this.catalog, (await this.openToWrite(request)).record.id, type, request);
+  }
+
+  async removeRef(type: RefType, request: Api.RefRequest): Promise<void> {
+    return removeRef(this.catalog, (await this.openToWrite(request)).record.id, type, request.name);
+  }
+
+  async rollBack(request: Api.RollBackRequest): Promise<Api.RefReply> {
+    return rollBack(this.catalog, (await this.openToWrite(request)).record.id, request);
+  }
+
+  private async openToRead(request: Api.TableRequest): Promise<OpenTable> {
+    const name = nameOf(request);
+    try {
+      return await this.catalog.loadTable(name);
+    } catch (error) {
+      if (!hasCode(error, "not_found") || !(await this.isAmongIndexes(name))) throw error;
+      return this.sources.indexTables.load({ bucket: name.bucket, index: name.name });
+    }
+  }
+
+  private openToWrite(request: Api.TableRequest): Promise<CatalogTable> {
+    return this.toChange(request, (name) => this.catalog.loadTable(name));
+  }
+
+  private async toChange<Found>(request: Api.TableRequest, find: (name: TableName) => Promise<Found>): Promise<Found> {
+    const name = nameOf(request);
+    try {
+      return await find(name);
+    } catch (error) {
+      if (hasCode(error, "not_found")) await this.checkNotAmongIndexes(name);
+      throw error;
+    }
+  }
+
+  private async isAmongIndexes({ bucket, namespace }: TableName): Promise<boolean> {
+    return joinDotted(namespace) === INDEX_NAMESPACE && this.sources.indexTables.hasBucket(bucket);
+  }
+
+  private async checkNotAmongIndexes(name: TableName): Promise<void> {
+    if (!(await this.isAmongIndexes(name))) return;
+    refuse(
+      `${quote(formatTableName(name))} is the name of an index's table, which is read-only, since nothing would order a commit against the index's log; write to the index, or copy a table into it with "serac ingest"`,
+    );
+  }
+
+  private async makeNamespace(name: TableName): Promise<void> {
+    const { bucket, namespace } = name;
+    await this.checkNotAmongIndexes(name);
+    if (await this.catalog.getNamespace({ bucket, namespace }).catch(unless("not_found"))) return;
+    await this.catalog.createBucket(bucket).catch(unless("conflict"));
+    for (let depth = 1; depth <= namespace.length; depth++) {
+      await this.catalog.createNamespace({ bucket, namespace: namespace.slice(0, depth) }).catch(unless("conflict"));
+    }
+  }
+
+  /** Those that Serac's own writes go by. */
+  private async checkProperties(properties: Properties = {}): Promise<void> {
+    targetFileBytesOf({ properties });
+    for (const path of [properties["write.data.path"], properties["write.metadata.path"]]) {
+      if (path !== undefined) await this.catalog.context.places.check(path);
+    }
+  }
+}
+
+function nameOf({ bucket, table }: Api.TableRequest): TableName {
+  return parseTableName(bucket, table);
 }

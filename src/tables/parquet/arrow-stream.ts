@@ -45,7 +45,12 @@ function toArrowType(type: IcebergType): DataType {
     const children = childrenOf(type).map(toArrowField);
     if (type.type === "list") return new arrow.List(children[0]!);
     const struct = new arrow.Struct(children);
-    return type.type === "struct" ? struct : new arrow.Map_(new arrow.Field("key_value", struct, false));
+    if (type.type === "struct") return struct;
+    const entries = new arrow.Field("entries", struct, false);
+    const map = new arrow.Map_(entries);
+    // Parquet's name for them. The constructor insists on Arrow's.
+    Object.assign(entries, { name: "key_value" });
+    return map;
   }
   switch (type) {
     case "string":

@@ -9,6 +9,7 @@ import { tupleOf } from "../partition-tuple.js";
 import type { NestedField } from "../schema.js";
 import { inParallel } from "../table-files.js";
 import { boundSpecOf, currentSchema } from "../table-metadata.js";
+import { CELL_BYTES, sizeOfCell } from "./cell-size.js";
 import { allowedMetrics } from "./metrics-modes.js";
 import { partitionerOf, partitionKeyOf, type PartitionValues } from "./partitioner.js";
 import { describeFile, type TableFile } from "./table-file.js";
@@ -27,8 +28,6 @@ const ROW_GROUP_BYTES = 16 * MIB;
 const BUFFER_BYTES = 64 * MIB;
 const MAX_FILE_BYTES = 1024 * MIB;
 const MAX_ROW_GROUPS = 1024;
-/** About what a value takes in memory, beside its text. */
-const CELL_BYTES = 16;
 
 interface OpenPartition {
   readonly values: PartitionValues;
@@ -76,7 +75,7 @@ export class DataWriter {
       for (let i = 0; i < columns.length; i++) {
         const cell = columns[i]![row]!;
         partition.waiting[i]!.push(cell);
-        bytes += sizeOf(cell);
+        bytes += sizeOfCell(cell);
       }
       partition.waitingBytes += bytes;
       this.waitingBytes += bytes;
@@ -163,12 +162,4 @@ export class DataWriter {
     };
     this.written.push({ specId: this.spec["spec-id"], file });
   }
-}
-
-function sizeOf(cell: Cell): number {
-  if (typeof cell === "string") return CELL_BYTES + cell.length;
-  if (typeof cell !== "object" || cell === null) return CELL_BYTES;
-  let bytes = CELL_BYTES;
-  for (const item of cell) bytes += sizeOf(item);
-  return bytes;
 }

@@ -43,3 +43,7 @@ export function withBuffers(file: DataFile): DataFile {
     list && list.map(({ key, value }) => ({ key, value: asBuffer(value) }));
   return { ...file, lower_bounds: bounds(file.lower_bounds), upper_bounds: bounds(file.upper_bounds) };
 }
+
+export function pathsOf(files: readonly TableFile[]): string[] {
+  return files.map(({ file }) => file.file_path);
+}

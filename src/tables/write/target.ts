@@ -42,7 +42,7 @@ export function newMetadataPath({ metadata, runtime }: WriteTarget, prefix: stri
   return `${folderOf(metadata, "metadata")}/${prefix}${newId(runtime)}${suffix}`;
 }
 
-function folderOf({ location, properties }: TableMetadata, kind: "data" | "metadata"): string {
+export function folderOf({ location, properties }: TableMetadata, kind: "data" | "metadata"): string {
   const trim = (path: string): string => path.replace(/(?<!\/)\/+$/, "");
   return trim(properties[`write.${kind}.path`] ?? `${trim(location)}/${kind}`);
 }

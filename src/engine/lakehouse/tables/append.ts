@@ -1,0 +1,102 @@
+import { hasCode, quote, refuse } from "../../../base/errors.js";
+import type { Json } from "../../../base/json.js";
+import { Pacer } from "../../../base/pacer.js";
+import type { Catalog, CatalogTable } from "../../../tables/catalog/catalog.js";
+import type { Cell } from "../../../tables/cell.js";
+import { jsonToRowOf } from "../../../tables/json/json-to-cell.js";
+import { inParallel } from "../../../tables/table-files.js";
+import { currentSchema, type Snapshot, type TableMetadata } from "../../../tables/table-metadata.js";
+import { commitChange, discard } from "../../../tables/write/commit-change.js";
+import { DataWriter } from "../../../tables/write/data-writer.js";
+import { headOf } from "../../../tables/write/produce-snapshot.js";
+import { pathOfPart, readPart, writePart } from "../../../tables/write/staged-parts.js";
+import { pathsOf, type TableFile } from "../../../tables/write/table-file.js";
+import { checkWritable, type WriteTarget } from "../../../tables/write/target.js";
+import type { AppendReply, AppendRequest, WriteReply } from "./requests.js";
+
+const MAX_PARTS = 1000;
+const CELLS_PER_BATCH = 65_536;
+/** In a snapshot's summary, so that no part is appended twice. */
+const PARTS_PROPERTY = "serac.parts";
+
+export function targetOf(catalog: Catalog, { files, metadata }: CatalogTable): WriteTarget {
+  return { files, metadata, runtime: catalog.context.runtime };
+}
+
+export function writeReplyOf(snapshot: Snapshot | undefined, warning: string | undefined): WriteReply {
+  return { snapshot: snapshot?.["snapshot-id"].toString(), warnings: warning === undefined ? undefined : [warning] };
+}
+
+export async function stagePart(catalog: Catalog, table: CatalogTable, rows: readonly Json[]): Promise<string> {
+  if (rows.length === 0) refuse("a part needs at least one row");
+  return writePart(targetOf(catalog, table), await writeRows(catalog, table, rows));
+}
+
+export async function append(catalog: Catalog, table: CatalogTable, request: AppendRequest): Promise<AppendReply> {
+  const { rows = [], parts = [], branch } = request;
+  if (!request.rows && !request.parts) refuse('give the "rows" to append');
+  if (parts.length > MAX_PARTS) refuse(`an append has ${parts.length} parts; the limit is ${MAX_PARTS}`);
+  if (new Set(parts).size < parts.length) refuse("an append names one of its parts twice");
+  checkWritable(table.metadata);
+  headOf(table.metadata, branch);
+  checkUnused(table.metadata, parts);
+  const staged = (await inParallel(parts, (part) => readPart(table, part))).flat();
+  const written = await writeRows(catalog, table, rows);
+  const added = [...staged, ...written];
+  if (added.length === 0) return { appended: 0, files: 0 };
+
+  const summary = parts.length > 0 ? { [PARTS_PROPERTY]: parts.join(",") } : undefined;
+  const committed = await commitChange(catalog, table.record, async ({ metadata }) => {
+    checkUnused(metadata, parts);
+    return { operation: "append", branch, added, summary };
+  }).catch(async (error: unknown) => {
+    // The parts' files stay: another request may have committed them, or may yet.
+    if (!hasCode(error, "unknown_outcome")) await discard(table.files, pathsOf(written));
+    throw error;
+  });
+  await discard(
+    table.files,
+    parts.map((part) => pathOfPart(table.metadata, part)),
+  );
+  return {
+    appended: added.reduce((sum, { file }) => sum + file.record_count, 0),
+    files: added.length,
+    ...writeReplyOf(committed.snapshot, committed.table.warning),
+  };
+}
+
+function checkUnused({ snapshots }: TableMetadata, parts: readonly string[]): void {
+  if (parts.length === 0) return;
+  const wanted = new Set(parts);
+  for (const { summary, "snapshot-id": id } of snapshots) {
+    const used = summary[PARTS_PROPERTY]?.split(",").find((part) => wanted.has(part));
+    if (used !== undefined) refuse(`part ${quote(used)} was appended already, in snapshot ${id}`);
+  }
+}
+
+/** If it fails, it leaves no file. */
+async function writeRows(catalog: Catalog, table: CatalogTable, rows: readonly Json[]): Promise<TableFile[]> {
+  const writer = new DataWriter(targetOf(catalog, table));
+  const { fields } = currentSchema(table.metadata);
+  const toRow = jsonToRowOf(fields);
+  const batchRows = Math.ceil(CELLS_PER_BATCH / fields.length);
+  const pacer = new Pacer();
+  try {
+    for (let start = 0; start < rows.length; start += batchRows) {
+      const columns = fields.map((): Cell[] => []);
+      for (let at = start; at < Math.min(rows.length, start + batchRows); at++) {
+        let work = 0;
+        toRow(rows[at]!, () => `row ${at + 1}`).forEach((cell, column) => {
+          columns[column]!.push(cell);
+          work += Array.isArray(cell) ? 1 + cell.length / 8 : 1;
+        });
+        if (pacer.spend(work)) await pacer.rest();
+      }
+      await writer.write(columns);
+    }
+    return await writer.finish();
+  } catch (error) {
+    await discard(table.files, pathsOf(writer.written));
+    throw error;
+  }
+}
