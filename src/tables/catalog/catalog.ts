@@ -1,186 +1,312 @@
-import type { Runtime } from "../../base/runtime.js";
-import type { Ledger } from "../../storage/ledger/ledger.js";
-import type { LogContext } from "../../storage/log/follower.js";
-import type { Store } from "../../storage/store.js";
-import type { SortOrder } from "../metadata-shapes.js";
-import type { OpenTable } from "../open-table.js";
-import type { PartitionField } from "../partition.js";
-import type { Schema } from "../schema.js";
-import type { TableSettings } from "../settings.js";
-import type { TableRequirement } from "../updates/requirements.js";
-import type { TableUpdate } from "../updates/updates.js";
+import { hasCode } from "../../base/errors.js";
+import { newId } from "../../base/ids.js";
+import { Ledger } from "../../storage/ledger/ledger.js";
+import { manifestsOf } from "../open-table.js";
+import { currentSnapshot, type TableMetadata } from "../table-metadata.js";
+import { newTableMetadata, type TableDefinition } from "../updates/new-table.js";
+import { deleteBucket, getBucket, insertBucket, putBucket } from "./buckets.js";
+import { isShared } from "./claims.js";
+import { Committer } from "./committer.js";
+import { blameRequest } from "./errors.js";
+import { BUCKETS, LEDGER_KEYS, NAMESPACES, TABLES, withinNamespace } from "./layout.js";
+import { Leases } from "./leases.js";
+import { MetadataFiles, writeLocationsOf } from "./metadata-files.js";
 import type { NamespaceName, TableName } from "./names.js";
-import type { Places } from "./places.js";
+import { checkExists, deleteNamespace, getNamespace, insertNamespace, putNamespace } from "./namespaces.js";
+import { readPage } from "./pages.js";
+import { schedulePurge } from "./purge.js";
 import type { Attributes, BucketRecord, NamespaceRecord, Properties, TableRecord } from "./records.js";
+import type {
+  CatalogContext,
+  CatalogTable,
+  CommitOptions,
+  CommittedTable,
+  Page,
+  PageRequest,
+  TableChange,
+  TableCommit,
+  TableRef,
+  Throttle,
+} from "./requests.js";
+import { stageLocation } from "./staging.js";
+import { insertTable, newVersion } from "./swap.js";
+import { checkNameFree, deleteTable, findTable, getTable, listTables, putTable } from "./table-records.js";
+import { CatalogUpkeep } from "./upkeep.js";
+import { isEncrypted } from "./verifier.js";
 
-export interface CatalogContext {
-  readonly store: Store;
-  readonly runtime: Runtime;
-  readonly logSettings: LogContext["settings"];
-  readonly settings: TableSettings;
-  readonly places: Places;
-  readonly background: boolean;
-  onError(task: string, error: unknown): void;
-}
-
-export interface CatalogTable extends OpenTable {
-  readonly record: TableRecord;
-}
-
-/** A table by its name, or by the id of its record. */
-export type TableRef = TableName | { readonly id: string };
-
-export interface PageRequest {
-  readonly prefix?: string;
-  /** The `next` of the page before. */
-  readonly after?: string;
-  readonly limit: number;
-}
-
-export interface Page<Item> {
-  readonly items: Item[];
-  readonly next?: string;
-}
-
-/** Field ids are assigned afresh, as Iceberg's catalogs do. `format-version` among the properties chooses the version. */
-export interface TableDefinition {
-  readonly schema: Schema;
-  readonly partitionFields?: readonly (Omit<PartitionField, "field-id"> & { readonly "field-id"?: number })[];
-  readonly sortOrder?: SortOrder;
-  readonly properties?: Properties;
-  readonly location?: string;
-}
-
-export interface TableCommit {
-  readonly requirements: readonly TableRequirement[];
-  readonly updates: readonly TableUpdate[];
-}
-
-export interface CommitOptions {
-  /** Maintenance is never slowed. */
-  readonly isMaintenance?: boolean;
-}
-
-export interface CommittedTable extends CatalogTable {
-  /** Why the writer was slowed, if it was. */
-  readonly warning?: string;
-}
-
-/** Asked before each commit that adds a snapshot. */
-export type Throttle = (
-  table: CatalogTable,
-) => Promise<{ readonly delayMs: number; readonly warning: string } | undefined>;
-
-const todo = (): never => {
-  throw new Error("TODO");
-};
+export type { TableDefinition } from "../updates/new-table.js";
+export type * from "./requests.js";
 
 /** Table buckets, namespaces and tables, in one ledger. A stale commit is a "conflict", and surely did not apply. */
 export class Catalog {
   /** Other parts keep sections of their own in it, so that they change together with the tables. */
-  readonly ledger!: Ledger;
+  readonly ledger: Ledger;
+  readonly upkeep: CatalogUpkeep;
   throttle: Throttle | undefined;
+  private readonly listeners = new Set<(record: TableRecord) => void>();
+  private readonly metadataFiles: MetadataFiles;
+  private readonly committer: Committer;
+  private readonly leases: Leases;
 
-  constructor(readonly context: CatalogContext) {}
+  constructor(readonly context: CatalogContext) {
+    const { store, runtime, logSettings } = context;
+    const ledger = (this.ledger = new Ledger({ store, runtime, settings: logSettings }, LEDGER_KEYS));
+    this.metadataFiles = new MetadataFiles(context);
+    this.committer = new Committer(context, ledger, this.metadataFiles, (record) => this.announce(record));
+    this.leases = new Leases(context, ledger);
+    this.upkeep = new CatalogUpkeep(context, ledger, this.leases);
+  }
 
   /** Called after this node changes or drops a table. Returns a way to stop listening. */
-  onTableChange(_listener: (record: TableRecord) => void): () => void {
-    return () => {};
+  onTableChange(listener: (record: TableRecord) => void): () => void {
+    this.listeners.add(listener);
+    return () => void this.listeners.delete(listener);
   }
 
-  createBucket(_name: string, _attributes?: Attributes): Promise<BucketRecord> {
-    return todo();
-  }
-  getBucket(_name: string): Promise<BucketRecord> {
-    return todo();
-  }
-  listBuckets(_page: PageRequest): Promise<Page<BucketRecord>> {
-    return todo();
-  }
-  updateBucket(_name: string, _change: (attributes: Attributes) => Attributes): Promise<BucketRecord> {
-    return todo();
-  }
-  deleteBucket(_name: string): Promise<void> {
-    return todo();
+  createBucket(name: string, attributes: Attributes = {}): Promise<BucketRecord> {
+    const { runtime } = this.context;
+    const bucket = { id: newId(runtime), name, createdAtMs: Math.floor(runtime.clock.now()), attributes };
+    return this.ledger.transact((txn) => insertBucket(txn, bucket));
   }
 
-  createNamespace(_name: NamespaceName, _properties?: Properties): Promise<NamespaceRecord> {
-    return todo();
+  getBucket(name: string): Promise<BucketRecord> {
+    return this.ledger.read((records) => getBucket(records, name));
   }
-  getNamespace(_name: NamespaceName): Promise<NamespaceRecord> {
-    return todo();
+
+  listBuckets(page: PageRequest): Promise<Page<BucketRecord>> {
+    return this.ledger.read((records) => readPage(records, BUCKETS, "", page));
   }
+
+  /** Its tables inherit from it, so each counts as changed. */
+  async updateBucket(name: string, change: (attributes: Attributes) => Attributes): Promise<BucketRecord> {
+    const { updated, tables } = await this.ledger.transact(async (txn) => {
+      const bucket = await getBucket(txn, name);
+      const updated = putBucket(txn, { ...bucket, attributes: change(bucket.attributes) });
+      return { updated, tables: await listTables(txn, { bucket: name }, { limit: Infinity }) };
+    });
+    for (const record of tables.items) this.announce(record);
+    return updated;
+  }
+
+  deleteBucket(name: string): Promise<void> {
+    return this.ledger.transact((txn) => deleteBucket(txn, name));
+  }
+
+  /** With `makeBucket`, a bucket that does not exist is made with it. */
+  createNamespace(
+    name: NamespaceName,
+    properties: Properties = {},
+    { makeBucket = false } = {},
+  ): Promise<NamespaceRecord> {
+    const { runtime } = this.context;
+    return this.ledger.transact(async (txn) => {
+      if (makeBucket && !(await txn.get(BUCKETS, name.bucket))) {
+        const createdAtMs = Math.floor(runtime.clock.now());
+        await insertBucket(txn, { id: newId(runtime), name: name.bucket, createdAtMs, attributes: {} });
+      }
+      return insertNamespace(txn, runtime, name, properties);
+    });
+  }
+
+  getNamespace(name: NamespaceName): Promise<NamespaceRecord> {
+    return this.ledger.read((records) => getNamespace(records, name));
+  }
+
   /** The children of `parent`, whose namespace may be empty. */
-  listNamespaces(_parent: NamespaceName, _page: PageRequest): Promise<Page<NamespaceRecord>> {
-    return todo();
+  listNamespaces(parent: NamespaceName, page: PageRequest): Promise<Page<NamespaceRecord>> {
+    return this.ledger.read(async (records) => {
+      await checkExists(records, parent);
+      return readPage(records, NAMESPACES, withinNamespace(parent), page);
+    });
   }
-  updateNamespace(_name: NamespaceName, _change: (properties: Properties) => Properties): Promise<NamespaceRecord> {
-    return todo();
+
+  updateNamespace(name: NamespaceName, change: (properties: Properties) => Properties): Promise<NamespaceRecord> {
+    return this.ledger.transact(async (txn) => {
+      const record = await getNamespace(txn, name);
+      return putNamespace(txn, { ...record, properties: change(record.properties) });
+    });
   }
-  dropNamespace(_name: NamespaceName): Promise<void> {
-    return todo();
+
+  dropNamespace(name: NamespaceName): Promise<void> {
+    return this.ledger.transact((txn) => deleteNamespace(txn, name));
   }
 
   /** Without a definition, the table has a location and no metadata yet. */
-  createTable(_name: TableName, _definition?: TableDefinition, _attributes?: Attributes): Promise<TableRecord> {
-    return todo();
-  }
-  registerTable(_name: TableName, _metadataLocation: string): Promise<CatalogTable> {
-    return todo();
-  }
-  getTable(_table: TableRef): Promise<TableRecord> {
-    return todo();
-  }
-  loadTable(_table: TableRef): Promise<CatalogTable> {
-    return todo();
-  }
-  /** Without a namespace, those of the whole bucket. `prefix` is of the table's own name. */
-  listTables(
-    _within: { bucket: string; namespace?: readonly string[] },
-    _page: PageRequest,
-  ): Promise<Page<TableRecord>> {
-    return todo();
-  }
-  /** Of every bucket. */
-  allTables(): Promise<TableRecord[]> {
-    return todo();
-  }
-  updateTable(_table: TableRef, _change: (attributes: Attributes) => Attributes): Promise<TableRecord> {
-    return todo();
-  }
-  renameTable(_from: TableName, _to: TableName, _versionToken?: string): Promise<void> {
-    return todo();
-  }
-  /** With `purge`, its files go after the readers' grace period. */
-  dropTable(_name: TableName, _options: { purge: boolean; versionToken?: string }): Promise<void> {
-    return todo();
+  async createTable(name: TableName, definition?: TableDefinition, attributes?: Attributes): Promise<TableRecord> {
+    if (definition)
+      return (await this.committer.create(name, await this.stageTable(name, definition), attributes)).record;
+    const { location } = await stageLocation(this.context, this.ledger, name);
+    return this.announce(
+      await this.ledger.transact((txn) =>
+        insertTable(txn, this.context, name, { locations: [location] }, { attributes }),
+      ),
+    );
   }
 
-  commit(_table: TableRef, _commit: TableCommit, _options?: CommitOptions): Promise<CommittedTable> {
-    return todo();
+  /** The metadata of a table that does not exist until a commit with `assert-create`. Its files can be written at once. */
+  async stageTable(name: TableName, definition: TableDefinition): Promise<TableMetadata> {
+    const { runtime } = this.context;
+    const metadata = newTableMetadata(definition, { uuid: newId(runtime), location: "", nowMs: runtime.clock.now() });
+    await this.metadataFiles.checkLocations(
+      metadata,
+      definition.location ? undefined : { ...metadata, properties: {} },
+    );
+    if (definition.location) {
+      await this.ledger.read((records) => checkNameFree(records, name));
+      return metadata;
+    }
+    const { id, location } = await stageLocation(this.context, this.ledger, name);
+    return { ...metadata, "table-uuid": id, location };
   }
+
+  /** With `overwrite`, a table of that name is dropped, and keeps its files. */
+  async registerTable(name: TableName, metadataLocation: string, { overwrite = false } = {}): Promise<CatalogTable> {
+    const { files } = this.context.places;
+    const metadata = await this.metadataFiles.readForeign(metadataLocation);
+    await this.metadataFiles.checkLocations(metadata);
+    const snapshot = currentSnapshot(metadata);
+    if (snapshot && !isEncrypted(snapshot)) await manifestsOf(files, snapshot).catch(blameRequest);
+    const pointer = { metadataLocation, locations: writeLocationsOf(metadata) };
+    const { replaced, record } = await this.ledger.transact(async (txn) => {
+      const replaced = overwrite ? await findTable(txn, name) : undefined;
+      if (replaced) deleteTable(txn, files, replaced);
+      const options = { isRegistered: true, attributes: replaced?.attributes };
+      return { replaced, record: await insertTable(txn, this.context, name, pointer, options) };
+    });
+    if (replaced) this.announce(replaced);
+    return { record: this.announce(record), files, metadataLocation, metadata };
+  }
+
+  getTable(table: TableRef): Promise<TableRecord> {
+    return this.ledger.read((records) => getTable(records, table));
+  }
+
+  async loadTable(table: TableRef): Promise<CatalogTable> {
+    for (let record = await this.getTable(table); ;) {
+      try {
+        return await this.metadataFiles.open(record);
+      } catch (error) {
+        // Later commits may have deleted the file.
+        const latest = hasCode(error, "corrupt") ? await this.getTable(table) : record;
+        if (latest.metadataLocation === record.metadataLocation) throw error;
+        record = latest;
+      }
+    }
+  }
+
+  /** Without a namespace, those of the whole bucket. `prefix` is of the table's own name. */
+  listTables(within: { bucket: string; namespace?: readonly string[] }, page: PageRequest): Promise<Page<TableRecord>> {
+    return this.ledger.read((records) => listTables(records, within, page));
+  }
+
+  /** Of every bucket. */
+  async allTables(): Promise<TableRecord[]> {
+    return (await this.ledger.read((records) => readPage(records, TABLES, "", { limit: Infinity }))).items;
+  }
+
+  async updateTable(table: TableRef, change: (attributes: Attributes) => Attributes): Promise<TableRecord> {
+    return this.announce(await this.changeRecord(table, ({ attributes }) => ({ attributes: change(attributes) })));
+  }
+
+  async renameTable(from: TableName, { bucket, namespace, name }: TableName, versionToken?: string): Promise<void> {
+    const to = { bucket, namespace, name };
+    const record = await this.ledger.transact(async (txn) => {
+      const before = await getTable(txn, from, versionToken);
+      await checkNameFree(txn, to);
+      return putTable(txn, this.context.places.files, before, { ...before, name: to, ...newVersion(this.context) });
+    });
+    this.announce(record);
+  }
+
+  /** With `purge`, its files go after the readers' grace period. */
+  async dropTable(name: TableName, { purge, versionToken }: { purge: boolean; versionToken?: string }): Promise<void> {
+    const dropped = await this.ledger.transact(async (txn) => {
+      const record = await getTable(txn, name, versionToken);
+      deleteTable(txn, this.context.places.files, record);
+      await schedulePurge(txn, this.context, record, !purge);
+      return record;
+    });
+    this.announce(dropped);
+  }
+
+  /** With `assert-create` among its requirements, it creates the table. */
+  async commit(table: TableRef, commit: TableCommit, options?: CommitOptions): Promise<CommittedTable> {
+    return (await this.commitAll([{ ...commit, table }], options))[0]!;
+  }
+
+  /** All the changes apply at one moment, or none does. */
+  async commitAll(changes: readonly TableChange[], options: CommitOptions = {}): Promise<CommittedTable[]> {
+    const tables = await this.committer.commit(changes, options);
+    const addsSnapshot = ({ updates }: TableChange): boolean => updates.some(({ action }) => action === "add-snapshot");
+    return Promise.all(
+      tables.map(async (table, i) => (!options.isMaintenance && addsSnapshot(changes[i]!) ? this.slow(table) : table)),
+    );
+  }
+
   /** A commit of a metadata file that the client wrote. */
-  setMetadataLocation(_name: TableName, _metadataLocation: string, _versionToken: string): Promise<CommittedTable> {
-    return todo();
+  async setMetadataLocation(name: TableName, metadataLocation: string, versionToken: string): Promise<CommittedTable> {
+    return this.slow(await this.committer.setMetadataLocation(name, metadataLocation, versionToken));
   }
 
   /** Raises the table's `cutoffMs`, and gives the table as it was at that moment or later. */
-  publishCutoff(_table: TableRef, _cutoffMs: number): Promise<CatalogTable> {
-    return todo();
-  }
-  /** Whether another table's location is this one's, within it or around it. Then nothing may delete files there. */
-  sharesLocation(_record: TableRecord): Promise<boolean> {
-    return todo();
-  }
-  /** Claims a snapshot until `read` settles. A short read writes nothing: the readers' grace period covers it. */
-  whileReading<T>(_tableId: string, _snapshotId: string | undefined, read: () => Promise<T>): Promise<T> {
-    return read();
-  }
-  /** The snapshots that readers on any node have claimed. */
-  claimedSnapshots(_tableId: string): Promise<Set<string>> {
-    return todo();
+  async publishCutoff(table: TableRef, cutoffMs: number): Promise<CatalogTable> {
+    const { id } = await this.changeRecord(table, (before) => ({ cutoffMs: Math.max(before.cutoffMs ?? 0, cutoffMs) }));
+    return this.loadTable({ id });
   }
 
-  async resume(): Promise<void> {}
-  async close(): Promise<void> {}
+  /** Whether another table's location is this one's, within it or around it. Then nothing may delete files there. */
+  sharesLocation({ location, id }: TableRecord): Promise<boolean> {
+    return this.ledger.read((records) => isShared(records, this.context.places.files, location, id));
+  }
+
+  /** Claims a snapshot until `read` settles. A short read writes nothing: the readers' grace period covers it. */
+  whileReading<T>(tableId: string, snapshotId: string | undefined, read: () => Promise<T>): Promise<T> {
+    return snapshotId === undefined ? read() : this.leases.whileReading(tableId, snapshotId, read);
+  }
+
+  /** The snapshots that readers on any node have claimed. */
+  claimedSnapshots(tableId: string): Promise<Set<string>> {
+    return this.leases.claimedSnapshots(tableId);
+  }
+
+  /** A look at the ledger shows `upkeep` what an earlier process left. */
+  resume(): Promise<void> {
+    return this.ledger.read(() => {});
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.upkeep.stop(), this.committer.settled(), this.leases.close()]);
+    await this.ledger.settled();
+  }
+
+  private changeRecord(table: TableRef, change: (record: TableRecord) => Partial<TableRecord>): Promise<TableRecord> {
+    return this.ledger.transact(async (txn) => {
+      const record = await getTable(txn, table);
+      return putTable(txn, this.context.places.files, record, { ...record, ...change(record) });
+    });
+  }
+
+  /** It is the reply that waits. A wait before the commit would only make it stale. */
+  private async slow(table: CatalogTable): Promise<CommittedTable> {
+    try {
+      const verdict = await this.throttle?.(table);
+      if (!verdict) return table;
+      await this.context.runtime.clock.sleep(verdict.delayMs);
+      return { ...table, warning: verdict.warning };
+    } catch (error) {
+      this.context.onError("looking at a table's backlog", error);
+      return table;
+    }
+  }
+
+  private announce(record: TableRecord): TableRecord {
+    for (const listener of this.listeners) {
+      try {
+        listener(record);
+      } catch (error) {
+        this.context.onError("following a change of a table", error);
+      }
+    }
+    return record;
+  }
 }

@@ -42,4 +42,33 @@ export interface TableRecord {
   /** A commit may not add a file below `location` that is older than this: orphan cleanup may be deleting it. */
   readonly cutoffMs?: number;
   readonly attributes: Attributes;
+  /** The location that Serac made for it, if it did. All that lies there is the table's. */
+  readonly ownLocation?: string;
+  /** Where it may have files apart from `location`: where it lay before, and where its properties have sent writers. */
+  readonly otherLocations?: readonly string[];
+}
+
+export type LocationClaim =
+  | { readonly state: "live" }
+  /** Made for a table that is not yet committed. */
+  | { readonly state: "staged"; readonly purgeKey: string }
+  /** No table may come to lie there meanwhile. */
+  | { readonly state: "deleting" };
+
+/** The files of a table that was dropped, or staged and never committed. */
+export interface Purge {
+  readonly tableId: string;
+  readonly dueAtMs: number;
+  /** All of it is deleted. */
+  readonly ownLocation?: string;
+  /** Here only the files that the metadata leads to are deleted. */
+  readonly locations: readonly string[];
+  readonly metadataLocation?: string;
+  /** The files stay. `ownLocation` is released if the client has emptied it. */
+  readonly keepsFiles?: boolean;
+}
+
+export interface Lease {
+  readonly snapshotId: string;
+  readonly expiresAtMs: number;
 }

@@ -1,0 +1,220 @@
+import { hasCode, quote, refuse, SeracError } from "../../base/errors.js";
+import { newId } from "../../base/ids.js";
+import { backOff } from "../../base/runtime.js";
+import type { Ledger } from "../../storage/ledger/ledger.js";
+import type { Transaction } from "../../storage/ledger/records.js";
+import type { TableMetadata } from "../table-metadata.js";
+import { applyUpdates, checkSuccessor } from "../updates/apply-updates.js";
+import { metadataFromUpdates } from "../updates/new-table.js";
+import { checkRequirements, stale } from "../updates/requirements.js";
+import { isBelow } from "./claims.js";
+import { describeTable, noSuchTable } from "./errors.js";
+import { tableKey } from "./layout.js";
+import { type MetadataFiles, writeLocationsOf } from "./metadata-files.js";
+import type { TableName } from "./names.js";
+import type { Attributes, TableRecord } from "./records.js";
+import type { CatalogContext, CatalogTable, CommitOptions, TableChange } from "./requests.js";
+import { stageLocation } from "./staging.js";
+import { insertTable, movePointer } from "./swap.js";
+import { checkNameFree, findTable, getTable } from "./table-records.js";
+import { Turns } from "./turns.js";
+import { Verifier } from "./verifier.js";
+
+const MAX_ATTEMPTS = 24;
+const MAX_BACKOFF_STEP = 4;
+const MAX_TABLES = 100;
+const MAX_UPDATES = 100_000;
+
+/** A table's next state, verified. */
+interface Proposal {
+  readonly name: TableName;
+  /** Undefined for a new table. */
+  readonly record?: TableRecord;
+  readonly base?: TableMetadata;
+  readonly metadata: TableMetadata;
+  /** Where `metadata` is stored, if it is. */
+  readonly storedAt?: string;
+  readonly maxCutoffMs: number;
+  readonly attributes?: Attributes;
+}
+
+interface Stored extends Proposal {
+  readonly path: string;
+  /** Undefined unless this commit wrote the file. */
+  readonly sizeBytes?: number;
+}
+
+/** Works a commit out on a table's present state, and swaps it in if that state still holds. If not, it starts again. */
+export class Committer {
+  private readonly turns = new Turns();
+  private readonly verifier: Verifier;
+
+  constructor(
+    private readonly context: CatalogContext,
+    private readonly ledger: Ledger,
+    private readonly metadataFiles: MetadataFiles,
+    private readonly onChange: (record: TableRecord) => void,
+  ) {
+    this.verifier = new Verifier(context.places);
+  }
+
+  /** All the changes apply, or none. */
+  async commit(changes: readonly TableChange[], options: CommitOptions): Promise<CatalogTable[]> {
+    if (changes.length > MAX_TABLES) refuse(`a transaction changes at most ${MAX_TABLES} tables`);
+    if (changes.some(({ updates }) => updates.length > MAX_UPDATES))
+      refuse(`a commit has at most ${MAX_UPDATES} updates`);
+    const keys = await this.ledger.read(
+      (records) =>
+        Promise.all(
+          changes.map(async ({ table }) =>
+            "id" in table ? table.id : ((await findTable(records, table))?.id ?? tableKey(table)),
+          ),
+        ),
+      // The queue only saves work: it is the swap that orders commits.
+      { maxStalenessMs: Infinity },
+    );
+    if (new Set(keys).size < keys.length) refuse("a transaction names a table twice; join its changes into one");
+    return this.run(keys, async () => {
+      const records = await this.ledger.read((all) => Promise.all(changes.map(({ table }) => findTable(all, table))));
+      const proposals: Proposal[] = [];
+      for (const [i, change] of changes.entries()) {
+        const record = records[i];
+        proposals.push(await (record ? this.proposeChange(record, change, options) : this.proposeTable(change)));
+      }
+      return proposals;
+    });
+  }
+
+  /** The metadata has no snapshot, and its locations are checked. */
+  async create(name: TableName, metadata: TableMetadata, attributes?: Attributes): Promise<CatalogTable> {
+    const proposal = { name, metadata, attributes, maxCutoffMs: Infinity };
+    return (await this.run([tableKey(name)], async () => [proposal]))[0]!;
+  }
+
+  async setMetadataLocation(name: TableName, storedAt: string, versionToken: string): Promise<CatalogTable> {
+    const read = (): Promise<TableRecord> => this.ledger.read((records) => getTable(records, name, versionToken));
+    const [table] = await this.run([(await read()).id], async () => {
+      const record = await read();
+      const metadata = await this.metadataFiles.readForeign(storedAt);
+      const base = record.metadataLocation === undefined ? undefined : (await this.metadataFiles.open(record)).metadata;
+      if (base?.["table-uuid"] && base["table-uuid"] !== metadata["table-uuid"]) {
+        refuse(`${quote(storedAt)} is of the table with UUID ${metadata["table-uuid"]}, not ${base["table-uuid"]}`);
+      }
+      if (base) checkSuccessor(base, metadata, true);
+      return [await this.verified({ name, record, base, metadata, storedAt })];
+    });
+    return table!;
+  }
+
+  settled(): Promise<void> {
+    return this.turns.settled();
+  }
+
+  private run(keys: readonly string[], propose: () => Promise<Proposal[]>): Promise<CatalogTable[]> {
+    return this.turns.take(keys, async () => {
+      for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        const tables = await this.attempt(await propose());
+        if (tables) return tables;
+        await backOff(this.context.runtime, Math.min(attempt, MAX_BACKOFF_STEP));
+      }
+      throw stale("other nodes keep changing the table");
+    });
+  }
+
+  private async proposeChange(record: TableRecord, change: TableChange, options: CommitOptions): Promise<Proposal> {
+    const { requirements, updates } = change;
+    const table = await this.metadataFiles.open(record);
+    const { metadata: base, metadataLocation } = table;
+    checkRequirements(base, requirements);
+    await options.check?.(table);
+    const nowMs = this.context.runtime.clock.now();
+    const metadata = applyUpdates(base, updates, { nowMs, metadataLocation, requirements });
+    const storedAt = metadata === base ? metadataLocation : undefined;
+    return this.verified({ name: record.name, record, base, metadata, storedAt });
+  }
+
+  private async proposeTable({ table, requirements, updates }: TableChange): Promise<Proposal> {
+    if ("id" in table || !requirements.some(({ type }) => type === "assert-create")) throw noSuchTable(table);
+    const other = requirements.find(({ type }) => type !== "assert-create");
+    if (other) refuse(`a commit that creates a table cannot also require ${other.type}`);
+    await this.ledger.read((records) => checkNameFree(records, table));
+    const { runtime } = this.context;
+    const described = metadataFromUpdates(updates, { uuid: newId(runtime), location: "", nowMs: runtime.clock.now() });
+    const location = described.location || (await stageLocation(this.context, this.ledger, table)).location;
+    return this.verified({ name: table, metadata: { ...described, location } });
+  }
+
+  private async verified(proposal: Omit<Proposal, "maxCutoffMs">): Promise<Proposal> {
+    const { base, metadata, record } = proposal;
+    await this.metadataFiles.checkLocations(metadata, base);
+    return { ...proposal, maxCutoffMs: await this.verifier.verify(base, metadata, record?.cutoffMs) };
+  }
+
+  /** Undefined if a table has changed meanwhile. */
+  private async attempt(proposals: readonly Proposal[]): Promise<CatalogTable[] | undefined> {
+    const stored: Stored[] = [];
+    const discard = (): Promise<void> =>
+      this.metadataFiles.discard(stored.flatMap(({ path, storedAt }) => (storedAt === undefined ? path : [])));
+    let records: TableRecord[] | undefined;
+    try {
+      for (const proposal of proposals) {
+        const { storedAt: path, metadata, record } = proposal;
+        const file = path === undefined ? await this.metadataFiles.write(metadata, record?.metadataLocation) : { path };
+        stored.push({ ...proposal, ...file });
+      }
+      records = await this.ledger.transact((txn) => this.swap(txn, stored));
+    } catch (cause) {
+      if (hasCode(cause, "unknown_outcome")) throw unknownOutcome(proposals, cause);
+      // Any other error of Serac's own says that nothing changed.
+      if (cause instanceof SeracError) await discard();
+      throw cause;
+    }
+    if (!records) return void (await discard());
+    const tables: CatalogTable[] = [];
+    for (const [i, record] of records.entries()) tables.push(await this.conclude(stored[i]!, record));
+    return tables;
+  }
+
+  private async swap(txn: Transaction, stored: readonly Stored[]): Promise<TableRecord[] | undefined> {
+    const present: (TableRecord | undefined)[] = [];
+    for (const { record, maxCutoffMs } of stored) {
+      const now = record && (await findTable(txn, { id: record.id }));
+      if (now?.versionToken !== record?.versionToken || (now?.cutoffMs ?? -Infinity) > maxCutoffMs) return undefined;
+      present.push(now);
+    }
+    const records: TableRecord[] = [];
+    for (const [i, { name, path, metadata, attributes }] of stored.entries()) {
+      const now = present[i];
+      const pointer = { metadataLocation: path, locations: writeLocationsOf(metadata) };
+      if (!now) records.push(await insertTable(txn, this.context, name, pointer, { attributes }));
+      else records.push(now.metadataLocation === path ? now : await movePointer(txn, this.context, now, pointer));
+    }
+    return records;
+  }
+
+  /** The commit has applied, so nothing here may fail. */
+  private async conclude(stored: Stored, record: TableRecord): Promise<CatalogTable> {
+    const { base, metadata, path, sizeBytes } = stored;
+    const { files } = this.context.places;
+    const table = { record, files, metadataLocation: path, metadata };
+    if (sizeBytes !== undefined) this.metadataFiles.remember(table, sizeBytes);
+    if (record.versionToken !== stored.record?.versionToken) this.onChange(record);
+    if (base && sizeBytes && metadata.properties["write.metadata.delete-after-commit.enabled"] === "true") {
+      const logOf = (one: TableMetadata): string[] => one["metadata-log"].map((entry) => entry["metadata-file"]);
+      const kept = new Set(logOf(metadata));
+      // A registered table's log may name any path.
+      const isOurs = (file: string): boolean => writeLocationsOf(metadata).some((place) => isBelow(files, place, file));
+      await this.metadataFiles.discard(logOf(base).filter((file) => !kept.has(file) && isOurs(file)));
+    }
+    return table;
+  }
+}
+
+function unknownOutcome(proposals: readonly Proposal[], cause: unknown): SeracError {
+  const tables = proposals.map(({ name }) => describeTable(name)).join(" and ");
+  return new SeracError(
+    "unknown_outcome",
+    `the store did not confirm the commit to ${tables}, so it may or may not have applied; keep its files, and load the table to find out`,
+    { cause },
+  );
+}

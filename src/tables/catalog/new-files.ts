@@ -1,0 +1,91 @@
+import { asBuffer } from "../../base/bytes.js";
+import { corrupt, refuse } from "../../base/errors.js";
+import type { ListedFile } from "../files/file-system.js";
+import type { TableMetadata } from "../table-metadata.js";
+import { forEachAtOnce } from "./at-once.js";
+import { isBelow } from "./claims.js";
+import type { Places } from "./places.js";
+import { filesOfSnapshots } from "./reachable.js";
+
+const MAX_NEW_FILES = 500_000;
+const PARALLEL_STATS = 32;
+/** A look at a file's end is a second request, so a large commit gets it only for its first files. */
+const MAX_FOOTER_CHECKS = 64;
+const PARQUET_TAIL_BYTES = 8;
+const PARQUET_MAGIC = ["PAR1", "PARE"];
+
+export interface ExpectedFile {
+  readonly path: string;
+  readonly sizeBytes?: number;
+  readonly isParquet?: boolean;
+}
+
+/** The files that one commit brings into a table. */
+export class NewFiles {
+  private readonly expected = new Map<string, ExpectedFile>();
+  private readonly allowedFolders = new Set<string>();
+
+  constructor(
+    private readonly places: Places,
+    private readonly location: string,
+  ) {}
+
+  async add(file: ExpectedFile): Promise<void> {
+    const { path } = file;
+    const folder = path.slice(0, Math.max(0, path.lastIndexOf("/"))) || path;
+    if (!this.allowedFolders.has(folder)) {
+      const isAtHome = isBelow(this.places.files, this.location, path) && !path.includes("/../");
+      if (!isAtHome) await this.places.check(folder);
+      this.allowedFolders.add(folder);
+    }
+    this.expected.set(path, file);
+    if (this.expected.size > MAX_NEW_FILES) refuse(`a commit adds at most ${MAX_NEW_FILES} files; split this one`);
+  }
+
+  /** Looks at each file. Resolves to when the oldest was written that orphan cleanup could take. */
+  async verify(base: TableMetadata | undefined, cutoffMs = -Infinity): Promise<number> {
+    const { files } = this.places;
+    const old = new Map<string, string>();
+    let oldestAtMs = Infinity;
+    let footerChecks = 0;
+    await forEachAtOnce([...this.expected.values()], PARALLEL_STATS, async (file) => {
+      const found = await this.stat(file);
+      if (file.isParquet && footerChecks++ < MAX_FOOTER_CHECKS) await this.checkParquetEnd(file.path, found.sizeBytes);
+      const { modifiedAtMs = Infinity } = found;
+      if (!isBelow(files, base?.location ?? this.location, file.path)) return;
+      if (modifiedAtMs < cutoffMs) old.set(files.canonical(file.path), file.path);
+      else oldestAtMs = Math.min(oldestAtMs, modifiedAtMs);
+    });
+    if (base && old.size > 0) await this.checkRetained(base, old, cutoffMs);
+    return oldestAtMs;
+  }
+
+  private async stat({ path, sizeBytes }: ExpectedFile): Promise<ListedFile> {
+    const found = await this.places.files.stat(path);
+    if (!found) throw corrupt(path, "is missing");
+    if (sizeBytes !== undefined && found.sizeBytes !== sizeBytes) {
+      throw corrupt(path, `has ${found.sizeBytes} bytes; the commit says ${sizeBytes}`);
+    }
+    return found;
+  }
+
+  private async checkParquetEnd(path: string, sizeBytes: number): Promise<void> {
+    const offset = sizeBytes - PARQUET_TAIL_BYTES;
+    const tail = offset > 0 && asBuffer(await this.places.files.read(path, { offset, length: PARQUET_TAIL_BYTES }));
+    if (tail && PARQUET_MAGIC.includes(tail.toString("latin1", 4)) && tail.readUInt32LE(0) < offset) return;
+    throw corrupt(path, "does not end as a Parquet file does");
+  }
+
+  /** An old file is safe only if a snapshot has held it all along, as after a cherry-pick. */
+  private async checkRetained(base: TableMetadata, old: Map<string, string>, cutoffMs: number): Promise<void> {
+    const { files } = this.places;
+    for await (const paths of filesOfSnapshots(files, base.snapshots.toReversed())) {
+      for (const path of paths) old.delete(files.canonical(path));
+      if (old.size === 0) return;
+    }
+    const [path] = old.values();
+    refuse(
+      `"${path}" was written before ${new Date(cutoffMs).toISOString()} and is in no snapshot, so orphan cleanup may be deleting it; write it again`,
+    );
+  }
+}
