@@ -54,9 +54,13 @@ export function addStoreFlags(command: Command): Command {
 
 /** For a command that works on one index, through a server or on the store itself. */
 export function addIndexFlags(command: Command): Command {
-  command
-    .requiredOption("--index <bucket/index>", "the index, such as demo/incidents", parseIndexName)
-    .addOption(setting("--endpoint <url>", "use this server, not a store").argParser(parseUrl));
+  command.requiredOption("--index <bucket/index>", "the index, such as demo/incidents", parseIndexName);
+  return addEndpointFlags(command);
+}
+
+/** For a command that works through a server or on the store itself. */
+export function addEndpointFlags(command: Command): Command {
+  command.addOption(setting("--endpoint <url>", "use this server, not a store").argParser(parseUrl));
   return addStoreFlags(command).hook("preAction", chooseEndpointOrStore);
 }
 
