@@ -19,6 +19,7 @@ import { SegmentCache } from "../vectors/segment/segment-cache.js";
 import { DEFAULT_SETTINGS, type VectorSettings } from "../vectors/settings.js";
 import { Engine } from "./engine.js";
 import type { LakehouseOptions } from "./lakehouse/context.js";
+import { readCatalogsFile } from "./lakehouse/sources/catalogs-file.js";
 
 type ModelOptions = ConstructorParameters<typeof Models>[0];
 
@@ -62,6 +63,7 @@ export function defaultCacheFolder(): string {
 export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { runtime = systemRuntime, cacheFolder = defaultCacheFolder(), onNotice = () => {} } = options;
   const definedModels = options.modelsFile === undefined ? [] : await readModelsFile(options.modelsFile);
+  const catalogs = options.catalogsFile === undefined ? [] : await readCatalogsFile(options.catalogsFile);
   const store = new CountingStore(
     typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store,
   );
@@ -90,7 +92,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       background: options.background ?? true,
       onError: (task, error) => onNotice(`the ${task} failed: ${messageOf(error)}`),
     },
-    lakehouse: { allowedLocations: options.allowedLocations, s3: options.s3, settings: options.tableSettings },
+    lakehouse: { allowedLocations: options.allowedLocations, s3: options.s3, catalogs, settings: options.tableSettings },
     extractor: new Extractor({ clock: runtime.clock }),
     models: new Models({
       cacheFolder: join(cacheFolder, "models"),

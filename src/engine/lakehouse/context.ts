@@ -1,4 +1,5 @@
 import type { ObjectStore } from "../../objects/object-store.js";
+import type { CatalogDefinition } from "../../tables/remote/definition.js";
 import type { TableSettings } from "../../tables/settings.js";
 import type { VectorContext } from "../../vectors/context.js";
 import type { ModelSource } from "../embedding.js";
@@ -8,6 +9,8 @@ export interface LakehouseOptions {
   /** Folders and `s3://` prefixes, beside the store, in which tables may lie. */
   readonly allowedLocations?: readonly string[];
   readonly s3?: { readonly endpoint?: string; readonly region?: string };
+  /** Other Iceberg REST catalogs, which the operator has defined. */
+  readonly catalogs?: readonly CatalogDefinition[];
   readonly settings?: Partial<TableSettings>;
 }
 
