@@ -14,8 +14,9 @@ const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 /** No column is ever narrowed, and none comes near this. */
 const WIDTH = 120;
 
-export function formatStats({ price, indexes, buckets, rest, total }: StatsReply): string {
+export function formatStats({ price, indexes, buckets, tables, rest, total }: StatsReply): string {
   const sections = [...indexes.map(formatIndex), ...buckets.map(formatBucket)];
+  if (tables) sections.push(`Tables: ${storedText(tables)}\n`);
   if (rest) sections.push(`Catalog and other files: ${storedText(rest)}\n`);
   if (rest || indexes.length > 1)
     sections.push(`Total: ${storedText(total)}\nSource: ${sizeText(total.sourceBytes)}\n${factorLine(total)}`);

@@ -60,7 +60,7 @@ function addIngest(program: Command): void {
     .description("index documents where they lie, or load the rows of files; a missing index is made")
     .argument(
       "<path>",
-      "a folder, a file or s3://bucket/prefix of documents; or a CSV, JSON, Parquet or Arrow file or folder",
+      "a folder, a file or s3://bucket/prefix of documents; or a CSV, JSON, Parquet or Arrow file or folder; or the folder or metadata file of an Iceberg or Delta Lake table",
     )
     .addHelpText(
       "after",
@@ -70,6 +70,7 @@ function addIngest(program: Command): void {
         INGEST_EXAMPLE,
         "serac ingest events.csv.gz --index weather/events --partition-by 'month(date)' --column zip:string",
         "serac ingest photos.parquet --index shop/photos --vector clip --metric dot",
+        "serac ingest s3://lake/sales/reviews --index shop/reviews --key review_id",
         "serac ingest exports/ --index support/tickets --text summary --key ticket --endpoint http://127.0.0.1:7420",
       ),
     )

@@ -1,7 +1,9 @@
+import { Routine } from "../../jobs/routine.js";
 import { Catalog } from "../../tables/catalog/catalog.js";
 import { DEFAULT_TABLE_SETTINGS } from "../../tables/settings.js";
 import type { LakehouseContext, LakehouseOptions } from "./context.js";
 import { IndexTables } from "./index-tables/index-tables.js";
+import { Joins } from "./joins/joins.js";
 import { Links } from "./links/links.js";
 import { Locations } from "./locations/locations.js";
 import { Maintenance } from "./maintenance/maintenance.js";
@@ -14,9 +16,11 @@ export class Lakehouse {
   readonly catalog: Catalog;
   readonly indexTables: IndexTables;
   readonly sources: Sources;
+  readonly joins: Joins;
   readonly tables: TableService;
   readonly maintenance: Maintenance;
   readonly links: Links;
+  private readonly upkeep: Routine;
 
   constructor(parts: Omit<LakehouseContext, "settings"> & LakehouseOptions) {
     const context = { ...parts, settings: { ...DEFAULT_TABLE_SETTINGS, ...parts.settings } };
@@ -25,13 +29,17 @@ export class Lakehouse {
     const catalog = (this.catalog = new Catalog({ store, runtime, logSettings, places: locations, ...context }));
     this.indexTables = new IndexTables(context, locations);
     this.sources = new Sources(context, catalog, locations, this.indexTables);
-    this.tables = new TableService(context, catalog, this.sources);
+    this.joins = new Joins(this.sources);
+    this.tables = new TableService(context, catalog, this.sources, this.joins);
     this.maintenance = new Maintenance(context, catalog);
     this.links = new Links(context, catalog, this.sources);
+    this.upkeep = new Routine(catalog.upkeep, runtime.clock, context.onError);
+    catalog.upkeep.onChange = () => this.upkeep.poke();
   }
 
   /** Takes up the work that an earlier process left. */
   async resume(): Promise<void> {
+    await this.locations.resume();
     await this.catalog.resume();
     await Promise.all([this.maintenance.resume(), this.links.resume()]);
   }
@@ -39,7 +47,8 @@ export class Lakehouse {
   async close(): Promise<void> {
     await Promise.all([this.maintenance.close(), this.links.close()]);
     await this.sources.close();
-    await this.catalog.close();
+    // Together, so that a purge under way is cut short.
+    await Promise.all([this.upkeep.stop(), this.catalog.close()]);
     await this.locations.close();
   }
 }

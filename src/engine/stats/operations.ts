@@ -63,6 +63,8 @@ export interface StatsReply {
   readonly indexes: readonly IndexStats[];
   /** Object buckets. A request about one index lists none. */
   readonly buckets: readonly BucketStats[];
+  /** For the whole store: the tables of table buckets, if there are any. They count in no factor. */
+  readonly tables?: Stored;
   /** For the whole store: the catalog, and whatever else belongs to no index or bucket. */
   readonly rest?: Stored;
   readonly total: Multiplied;

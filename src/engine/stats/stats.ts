@@ -26,7 +26,9 @@ export async function measureStorage(context: StatsContext, request: StatsReques
   const indexes = found.indexes.map((each) => statsOf(each, price));
   const buckets = found.buckets.map((each): BucketStats => ({ ...each, ...priced(sum(each.parts), price) }));
   const rest = found.restBytes === undefined ? undefined : priced(found.restBytes, price);
-  const storedBytes = sum([...indexes, ...buckets, ...(rest ? [rest] : [])].map((each) => each.storedBytes));
+  const { tableBytes = 0 } = found;
+  const tables = tableBytes > 0 ? priced(tableBytes, price) : undefined;
+  const storedBytes = sum([...indexes, ...buckets, tables, rest].map((each) => each?.storedBytes ?? 0));
 
   // A rebuild has the same source as its index. A document in a bucket is counted once, however many indexes it is in.
   const live = indexes.filter(({ state }) => state === "live");
@@ -34,9 +36,20 @@ export async function measureStorage(context: StatsContext, request: StatsReques
   const objectBytes = sum(buckets.map(({ parts }) => parts.current));
   const inBuckets = isOne ? indexedInBuckets : objectBytes;
   const sourceBytes = sum(live.map((each) => each.sourceBytes)) - indexedInBuckets + inBuckets;
-  const total = { ...priced(storedBytes, price), ...factorsOf(storedBytes - objectBytes, sourceBytes, inBuckets) };
+  const total = {
+    ...priced(storedBytes, price),
+    ...factorsOf(storedBytes - objectBytes - tableBytes, sourceBytes, inBuckets),
+  };
   const { warnings } = found;
-  return { price, indexes, buckets, ...(rest && { rest }), total, ...(warnings.length > 0 && { warnings }) };
+  return {
+    price,
+    indexes,
+    buckets,
+    ...(tables && { tables }),
+    ...(rest && { rest }),
+    total,
+    ...(warnings.length > 0 && { warnings }),
+  };
 }
 
 function statsOf({ bucket, index, state, rows, source, parts }: FoundIndex, price: number): IndexStats {

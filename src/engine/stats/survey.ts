@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
 import { hasCode, unless } from "../../base/errors.js";
 import type { ObjectStore } from "../../objects/object-store.js";
-import type { Store } from "../../storage/store.js";
+import { listAll, type Store } from "../../storage/store.js";
+import { TABLES_PREFIX } from "../../tables/catalog/layout.js";
 import { listDropped } from "../../vectors/catalog/dropped-data.js";
 import type { Indexes } from "../../vectors/catalog/indexes.js";
 import { OpenIndexes } from "../../vectors/catalog/open-indexes.js";
@@ -25,6 +26,7 @@ export type FoundIndex = MeasuredIndex & Pick<IndexStats, "bucket" | "index" | "
 export interface Findings {
   readonly indexes: readonly FoundIndex[];
   readonly buckets: readonly MeasuredBucket[];
+  readonly tableBytes?: number;
   readonly restBytes?: number;
   readonly warnings: readonly string[];
 }
@@ -67,10 +69,14 @@ export class Survey {
     const measured = [
       ...indexes.map(({ uuid }) => dataPrefix(uuid)),
       ...buckets.flatMap(({ bucket }) => bucketPrefixes(bucket)),
+      TABLES_PREFIX,
     ];
+    let tableBytes = 0;
+    for await (const { size } of listAll(store, TABLES_PREFIX)) tableBytes += size;
     return {
       indexes,
       buckets: buckets.filter(({ state, parts }) => state !== "deleted" || parts.other > 0),
+      tableBytes,
       restBytes: await bytesOutside(store, new Set(measured)),
       warnings: this.warnings,
     };

@@ -22,6 +22,8 @@ export interface ConnectionOptions {
   readonly region?: string;
   /** Default: true when there is an endpoint. */
   readonly pathStyle?: boolean;
+  /** Default: the SDK's chain. */
+  readonly credentials?: S3ClientConfig["credentials"];
   /** How long a request may go without an answer, or a download without a byte. */
   readonly timeoutMs?: number;
   /** Times the pauses between attempts. */
@@ -107,7 +109,7 @@ async function timed<T>(s3: S3, request: (attempt: Attempt) => Promise<T>, timeo
   }
 }
 
-async function createClient({ endpoint, region, pathStyle }: ConnectionOptions): Promise<S3> {
+async function createClient({ endpoint, region, pathStyle, credentials }: ConnectionOptions): Promise<S3> {
   // Loaded here, so that a start on a local folder does not pay for it.
   const { S3 } = await import("@aws-sdk/client-s3");
   // A client with no settings reports what the environment and the profile say.
@@ -115,6 +117,7 @@ async function createClient({ endpoint, region, pathStyle }: ConnectionOptions):
   const agentOptions = { keepAlive: true, maxSockets: MAX_REQUESTS, timeout: IDLE_SOCKET_MS };
   const settings: S3ClientConfig = {
     endpoint,
+    credentials,
     region:
       region ||
       process.env.AWS_REGION ||
