@@ -1,6 +1,6 @@
 // AWS services share the port, and their paths collide: `tags` and `healthz` are legal names for an S3 bucket. So the
 // signature's scope picks the routes. A service is added by registering its routes with `{ awsService: <its name> }`
-// as their constraint, and taking it off the list of those not served.
+// as their constraint, and naming it here.
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { quote } from "../base/errors.js";
 import { sendAwsError } from "./aws-errors.js";
@@ -11,7 +11,6 @@ type Routes = Parameters<ReturnType<Constraint["storage"]>["set"]>[1];
 
 const NAMED_SERVICES = ["s3", "s3tables"];
 const ANY_OTHER = "other";
-const NOT_SERVED = ["s3tables", ANY_OTHER];
 
 /** Routes without this constraint take the requests that are unsigned or signed for S3 Vectors, and only those. */
 export const awsService: Constraint = {
@@ -19,8 +18,10 @@ export const awsService: Constraint = {
   mustMatchWhenDerived: true,
   deriveConstraint(request) {
     const service = signingScopeOf(request)?.service ?? "s3vectors";
+    // Iceberg clients that are set up for AWS sign for "s3tables", "glue" or "execute-api".
+    const isIceberg = service !== "s3" && request.url?.startsWith("/iceberg/");
     // The router takes undefined for "no constraint", which its types leave out.
-    if (service === "s3vectors") return undefined as never;
+    if (service === "s3vectors" || isIceberg) return undefined as never;
     return NAMED_SERVICES.includes(service) ? service : ANY_OTHER;
   },
   storage() {
@@ -30,10 +31,8 @@ export const awsService: Constraint = {
 };
 
 export async function unservedRoutes(app: FastifyInstance): Promise<void> {
-  for (const service of NOT_SERVED) {
-    // As a hook it answers before the body is read, which need not be JSON.
-    app.all("/*", { constraints: { awsService: service }, onRequest: answerNotServed }, answerNotServed);
-  }
+  // As a hook it answers before the body is read, which need not be JSON.
+  app.all("/*", { constraints: { awsService: ANY_OTHER }, onRequest: answerNotServed }, answerNotServed);
 }
 
 function answerNotServed(request: FastifyRequest, reply: FastifyReply): void {
@@ -41,6 +40,6 @@ function answerNotServed(request: FastifyRequest, reply: FastifyReply): void {
   sendAwsError(reply, {
     status: 501,
     name: "NotImplemented",
-    message: `the request is signed for AWS service ${quote(service)}, which is not served here; Serac serves "s3" and "s3vectors"`,
+    message: `the request is signed for AWS service ${quote(service)}, which is not served here; Serac serves "s3", "s3vectors" and "s3tables"`,
   });
 }

@@ -131,10 +131,13 @@ describe("bodies", () => {
 });
 
 describe("other AWS services", () => {
-  test.each(["s3tables", "sts"])("a request signed for %s never reaches an S3 Vectors route", async (service) => {
+  test.each([
+    ["s3tables", 404, "there is no route"],
+    ["sts", 501, '"sts", which is not served'],
+  ])("a request signed for %s never reaches an S3 Vectors route", async (service, expected, message) => {
     const { url } = await testServer();
     const { status, json } = await send(url, "/ListVectorBuckets", { headers: signedFor(service), body: "{}" });
-    expect([status, json().message]).toEqual([501, expect.stringContaining(`"${service}", which is not served`)]);
+    expect([status, json().message]).toEqual([expected, expect.stringContaining(message)]);
   });
 
   test("a presigned URL is routed by its scope too", async () => {

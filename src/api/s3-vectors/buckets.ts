@@ -1,14 +1,15 @@
 import { z } from "zod";
 import { quote } from "../../base/errors.js";
 import type { Bucket } from "../../vectors/catalog/buckets.js";
-import { encryption, refuseKms, warnOfAes256 } from "./encryption.js";
-import { refuseField } from "./errors.js";
+import { encryption, refuseKms, warnOfAes256 } from "../aws-json/encryption.js";
+import { refuseField } from "../aws-json/invalid-fields.js";
+import { jsonObject, optional } from "../aws-json/members.js";
+import { type Operation, operation } from "../aws-json/operation.js";
+import { positionOf, tokenOf } from "../aws-json/page-tokens.js";
+import { checkTags } from "../aws-json/tags.js";
 import { DEFAULT_PAGE_SIZE } from "./limits.js";
-import { indexMode, jsonObject, optional } from "./members.js";
+import { indexMode, namePageMembers } from "./members.js";
 import { arnOf, bucketMembers, bucketOf } from "./names.js";
-import { type Operation, operation } from "./operation.js";
-import { namePageMembers, positionOf, tokenOf } from "./paging.js";
-import { checkTags } from "./tags.js";
 
 function summaryOf(region: string, { name, createdAtMs }: Bucket): object {
   return { vectorBucketName: name, vectorBucketArn: arnOf(region, { bucket: name }), creationTime: createdAtMs / 1000 };

@@ -3,14 +3,15 @@ import { quote } from "../../base/errors.js";
 import { suggestName } from "../../base/nearest-name.js";
 import type { IndexInfo } from "../../vectors/catalog/indexes.js";
 import { LIMITS } from "../../vectors/limits.js";
-import { encryption, refuseKms, warnOfAes256 } from "./encryption.js";
-import { refuseField } from "./errors.js";
+import { encryption, refuseKms, warnOfAes256 } from "../aws-json/encryption.js";
+import { refuseField } from "../aws-json/invalid-fields.js";
+import { jsonObject, list, optional, wholeNumber } from "../aws-json/members.js";
+import { type Operation, operation } from "../aws-json/operation.js";
+import { positionOf, tokenOf } from "../aws-json/page-tokens.js";
+import { checkTags } from "../aws-json/tags.js";
 import { DEFAULT_PAGE_SIZE } from "./limits.js";
-import { indexMode, jsonObject, list, metadataKey, optional, wholeNumber } from "./members.js";
+import { indexMode, metadataKey, namePageMembers } from "./members.js";
 import { arnOf, bucketMembers, bucketOf, indexMembers, indexOf } from "./names.js";
-import { type Operation, operation } from "./operation.js";
-import { namePageMembers, positionOf, tokenOf } from "./paging.js";
-import { checkTags } from "./tags.js";
 import { configurationOf, textConfigurations, textKeys, withTextFields } from "./text-search.js";
 
 const createMembers = {

@@ -6,9 +6,6 @@ export const API_LIMITS = {
   listSegments: 64,
   configuredKeyCharacters: 256,
   policyBytes: 64 * KIB,
-  tags: 50,
-  tagKeyCharacters: 128,
-  tagValueCharacters: 256,
 } as const;
 
 export const DEFAULT_PAGE_SIZE = 500;

@@ -2,8 +2,8 @@
 import { z } from "zod";
 import { quote } from "../../base/errors.js";
 import type { IndexName } from "../../vectors/root.js";
-import { refuseField } from "./errors.js";
-import { mustBe, optional } from "./members.js";
+import { refuseField } from "../aws-json/invalid-fields.js";
+import { mustBe, optional } from "../aws-json/members.js";
 
 export interface Resource {
   readonly bucket: string;

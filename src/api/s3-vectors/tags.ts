@@ -1,45 +1,9 @@
 import { z } from "zod";
-import { quote } from "../../base/errors.js";
-import type { JsonObject } from "../../base/json.js";
 import type { Engine } from "../../engine/engine.js";
-import { refuseField } from "./errors.js";
-import { API_LIMITS } from "./limits.js";
-import { jsonObject, mustBe } from "./members.js";
+import { jsonObject } from "../aws-json/members.js";
+import { operation } from "../aws-json/operation.js";
+import { checkTagCount, checkTags, type Tags } from "../aws-json/tags.js";
 import { resourceOf } from "./names.js";
-import { operation } from "./operation.js";
-
-type Tags = Readonly<Record<string, string>>;
-
-const TAG_CHARACTERS = /^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$/u;
-
-export function checkTags(given: JsonObject = {}): Tags {
-  checkTagCount(given);
-  return Object.fromEntries(
-    Object.entries(given).map(([key, value]) => {
-      checkTagText(`key ${quote(key)}`, key, 1, API_LIMITS.tagKeyCharacters);
-      if (/^aws:/i.test(key)) refuseField("/tags", `has key ${quote(key)}, but the prefix "aws:" is reserved`);
-      const what = `a value under ${quote(key)}`;
-      if (typeof value !== "string") refuseField("/tags", `has ${what} that ${mustBe("a string", value)}`);
-      checkTagText(what, value, 0, API_LIMITS.tagValueCharacters);
-      return [key, value];
-    }),
-  );
-}
-
-function checkTagCount(tags: object): void {
-  const count = Object.keys(tags).length;
-  if (count > API_LIMITS.tags) refuseField("/tags", `would leave ${count} tags; the limit is ${API_LIMITS.tags}`);
-}
-
-function checkTagText(what: string, text: string, min: number, max: number): void {
-  // AWS counts code points, each of which is at most two of JavaScript's units.
-  if (text.length < min || text.length > 2 * max || [...text].length > max) {
-    refuseField("/tags", `has ${what} that is not ${min} to ${max} characters long`);
-  }
-  if (!TAG_CHARACTERS.test(text)) {
-    refuseField("/tags", `has ${what} with a character other than letters, digits, spaces and _ . : / = + - @`);
-  }
-}
 
 function changeTags(engine: Engine, arn: string, change: (tags: Tags) => Tags): Promise<void> {
   const { bucket, index } = resourceOf(arn, "/resourceArn");

@@ -4,7 +4,8 @@ import { quote, SeracError } from "../../base/errors.js";
 import type { Language } from "../../text/language.js";
 import { LIMITS } from "../../vectors/limits.js";
 import type { TextField } from "../../vectors/root.js";
-import { list, metadataKey, optional } from "./members.js";
+import { list, optional } from "../aws-json/members.js";
+import { metadataKey } from "./members.js";
 
 const LANGUAGES_BY_CODE: Readonly<Record<string, Language>> = {
   en: "english",

@@ -4,12 +4,13 @@ import type { Hit } from "../../query/search.js";
 import { LIMITS } from "../../vectors/limits.js";
 import type { PageRequest } from "../../vectors/list-rows.js";
 import type { Row } from "../../vectors/row.js";
-import { refuseField } from "./errors.js";
+import { refuseField } from "../aws-json/invalid-fields.js";
+import { jsonObject, list, optional, wholeNumber } from "../aws-json/members.js";
+import { type Operation, operation } from "../aws-json/operation.js";
+import { positionOf, tokenOf } from "../aws-json/page-tokens.js";
 import { API_LIMITS, DEFAULT_PAGE_SIZE } from "./limits.js";
-import { indexMode, jsonObject, list, optional, vectorData, wholeNumber } from "./members.js";
+import { indexMode, vectorData } from "./members.js";
 import { indexMembers, indexOf } from "./names.js";
-import { type Operation, operation } from "./operation.js";
-import { positionOf, tokenOf } from "./paging.js";
 import { queryTexts } from "./text-search.js";
 
 const flag = optional(z.boolean());

@@ -33,7 +33,7 @@ describe("the hidden bucket of a table", () => {
       () => s3.putObjectLegalHold({ Bucket, Key: "a", LegalHold: { Status: "ON" } }),
     ];
     for (const call of calls) await expectRefusal(call(), "AccessDenied", 403, "holds a table's files");
-    const index = { bucket: "docs", index: "chunks" };
-    await expect(engine.policies.setEmbeddingPolicy({ bucket: Bucket, index })).rejects.toThrow("holds a table's files");
+    const policy = { bucket: Bucket, vectorBucket: "docs", index: "chunks" };
+    await expect(engine.policies.setEmbeddingPolicy(policy)).rejects.toThrow("holds a table's files");
   });
 });

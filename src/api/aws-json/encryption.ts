@@ -1,6 +1,6 @@
 // Serac encrypts nothing itself, and must not let a caller believe that it does.
 import { z } from "zod";
-import { refuseField } from "./errors.js";
+import { refuseField } from "./invalid-fields.js";
 import { optional } from "./members.js";
 import type { Call } from "./operation.js";
 

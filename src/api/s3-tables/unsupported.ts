@@ -1,0 +1,33 @@
+import { BUCKET } from "./route.js";
+
+/** The operations of AWS's model that Serac lacks, each with its method and path. */
+export const UNSUPPORTED: Readonly<Record<string, string>> = {
+  CompleteTableMigration: "POST /complete-table-migration",
+  DeleteStorageLensConfiguration: "DELETE /storagelens/:id",
+  DeleteTableBucketMetricsConfiguration: `DELETE ${BUCKET}/metrics`,
+  DeleteTableBucketReplication: "DELETE /table-bucket-replication",
+  DeleteTableReplication: "DELETE /table-replication",
+  DisassociateTableReplication: "PUT /table-replication/disassociate",
+  GetChannel: "GET /tables/channel",
+  GetStorageLensConfiguration: "GET /storagelens/:id",
+  GetTableBucketLogging: `GET ${BUCKET}/logging`,
+  GetTableBucketMetricsConfiguration: `GET ${BUCKET}/metrics`,
+  GetTableBucketReplication: "GET /table-bucket-replication",
+  GetTableMigration: "GET /get-table-migration",
+  GetTableRecordExpirationConfiguration: "GET /table-record-expiration",
+  GetTableRecordExpirationJobStatus: "GET /table-record-expiration-job-status",
+  GetTableReplication: "GET /table-replication",
+  GetTableReplicationStatus: "GET /replication-status",
+  ListStorageLensConfigurations: "GET /storagelens",
+  ListTableMigrations: "GET /list-table-migrations",
+  PutRows: "POST /tables/rows",
+  PutStorageLensConfiguration: "PUT /storagelens/:id",
+  PutTableBucketLogging: `PUT ${BUCKET}/logging`,
+  PutTableBucketMetricsConfiguration: `PUT ${BUCKET}/metrics`,
+  PutTableBucketReplication: "PUT /table-bucket-replication",
+  PutTableRecordExpirationConfiguration: "PUT /table-record-expiration",
+  PutTableReplication: "PUT /table-replication",
+  StartTableMigration: "POST /start-table-migration",
+  SyncTableMigration: "POST /sync-table-migration",
+  UpdateTableMigration: "POST /update-table-migration",
+};
