@@ -229,6 +229,17 @@ export class Catalog {
     this.announce(dropped);
   }
 
+  /** Drops the table and leaves its files, for another catalog. No commit comes after the version that it gives. */
+  async unregisterTable(name: TableName): Promise<CatalogTable> {
+    const table = await this.ledger.transact(async (txn) => {
+      const last = await this.metadataFiles.open(await getTable(txn, name));
+      deleteTable(txn, this.context.places.files, last.record);
+      return last;
+    });
+    this.announce(table.record);
+    return table;
+  }
+
   /** With `assert-create` among its requirements, it creates the table. */
   async commit(table: TableRef, commit: TableCommit, options?: CommitOptions): Promise<CommittedTable> {
     return (await this.commitAll([{ ...commit, table }], options))[0]!;

@@ -11,6 +11,8 @@ export interface Attributes {
   readonly tags?: readonly (readonly [key: string, value: string])[];
   /** What departs from the defaults. A table's overrides its bucket's. */
   readonly maintenance?: MaintenanceConfig;
+  /** What S3 Tables was told and must tell back, beyond `maintenance`. */
+  readonly s3Tables?: { readonly nonCurrentDays?: number; readonly strategy?: "auto" | "binpack" };
 }
 
 export interface BucketRecord {

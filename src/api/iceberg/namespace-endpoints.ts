@@ -1,0 +1,87 @@
+import { quote, unless } from "../../base/errors.js";
+import { compareUtf8 } from "../../base/utf8-order.js";
+import { INDEX_NAMESPACE } from "../../engine/lakehouse/index-tables/index-tables.js";
+import type { Lakehouse } from "../../engine/lakehouse/lakehouse.js";
+import { CatalogError, describeNamespace } from "../../tables/catalog/errors.js";
+import type { NamespaceName } from "../../tables/catalog/names.js";
+import type { Properties } from "../../tables/catalog/records.js";
+import { BODIES } from "./bodies.js";
+import { type Answer, type Call, type Endpoint, levelsOf } from "./call.js";
+import { RestError } from "./errors.js";
+import { checkNotReserved, isIndexNamespace } from "./index-namespace.js";
+import { listNames, type NameSource } from "./paging.js";
+
+export const NAMESPACE_ENDPOINTS: readonly Endpoint[] = [
+  { route: "GET /v1/{prefix}/namespaces", answer: listNamespaces },
+  { route: "POST /v1/{prefix}/namespaces", answer: createNamespace },
+  { route: "GET /v1/{prefix}/namespaces/{namespace}", answer: loadNamespace },
+  { route: "HEAD /v1/{prefix}/namespaces/{namespace}", answer: (call) => loadNamespace(call).then(() => ({})) },
+  { route: "DELETE /v1/{prefix}/namespaces/{namespace}", answer: dropNamespace },
+  { route: "POST /v1/{prefix}/namespaces/{namespace}/properties", answer: updateProperties },
+];
+
+async function listNamespaces(call: Call): Promise<Answer> {
+  const { lakehouse, bucket } = call;
+  const namespace = levelsOf(call.parameter("parent") ?? "");
+  const parent = { bucket, namespace };
+  const mayBeAbsent = namespace.length === 0 || (await isIndexNamespace(lakehouse, parent));
+  const stored: NameSource = async (page) => {
+    const listing = lakehouse.catalog.listNamespaces(parent, page);
+    const { items = [], next } = (await (mayBeAbsent ? listing.catch(unless("not_found")) : listing)) ?? {};
+    return { items: items.map((child) => child.namespace.at(-1)!), next };
+  };
+  const ofIndexes: NameSource = async (_, after = "") => {
+    const isAhead = namespace.length === 0 && compareUtf8(INDEX_NAMESPACE, after) > 0;
+    return { items: isAhead && (await lakehouse.indexTables.hasBucket(bucket)) ? [INDEX_NAMESPACE] : [] };
+  };
+  const { names, ...token } = await listNames(call, [stored, ofIndexes]);
+  return { body: { namespaces: names.map((name) => [...namespace, name]), ...token } };
+}
+
+async function createNamespace(call: Call): Promise<Answer> {
+  const { lakehouse, bucket } = call;
+  const { namespace, properties } = call.body(BODIES.createNamespace);
+  const name = { bucket, namespace };
+  if (await isIndexNamespace(lakehouse, name)) {
+    throw new CatalogError("exists", `${describeNamespace(name)} already exists: it shows the bucket's indexes`);
+  }
+  await checkNotReserved(lakehouse, name);
+  const record = await lakehouse.catalog.createNamespace(name, properties ?? {}, { makeBucket: true });
+  return { body: { namespace, properties: record.properties } };
+}
+
+async function loadNamespace({ lakehouse, namespace: name }: Call): Promise<Answer> {
+  const isVirtual = await isOnlyIndexes(lakehouse, name);
+  const properties: Properties = isVirtual ? {} : (await lakehouse.catalog.getNamespace(name)).properties;
+  return { body: { namespace: name.namespace, properties } };
+}
+
+async function dropNamespace({ lakehouse, namespace }: Call): Promise<Answer> {
+  if (await isOnlyIndexes(lakehouse, namespace)) await checkNotReserved(lakehouse, namespace);
+  await lakehouse.catalog.dropNamespace(namespace);
+  return {};
+}
+
+async function updateProperties(call: Call): Promise<Answer> {
+  const { lakehouse, namespace } = call;
+  const body = call.body(BODIES.updateProperties);
+  const [removals, updates] = [new Set(body.removals), body.updates ?? {}];
+  const both = Object.keys(updates).find((key) => removals.has(key));
+  if (both !== undefined) {
+    throw new RestError(422, "UnprocessableEntityException", `the property ${quote(both)} is both set and removed`);
+  }
+  if (await isOnlyIndexes(lakehouse, namespace)) await checkNotReserved(lakehouse, namespace);
+  let before: Properties = {};
+  await lakehouse.catalog.updateNamespace(namespace, (properties) => {
+    before = properties;
+    return Object.fromEntries(Object.entries({ ...properties, ...updates }).filter(([key]) => !removals.has(key)));
+  });
+  const removed = [...removals].filter((key) => Object.hasOwn(before, key));
+  const missing = [...removals].filter((key) => !Object.hasOwn(before, key));
+  return { body: { updated: Object.keys(updates), removed, missing } };
+}
+
+async function isOnlyIndexes(lakehouse: Lakehouse, name: NamespaceName): Promise<boolean> {
+  if (!(await isIndexNamespace(lakehouse, name))) return false;
+  return !(await lakehouse.catalog.getNamespace(name).catch(unless("not_found")));
+}
