@@ -1,6 +1,7 @@
 import { hasCode, quote, refuse, unless } from "../../base/errors.js";
 import { compareUtf8 } from "../../base/utf8-order.js";
 import type { Catalog, CatalogTable } from "../../tables/catalog/catalog.js";
+import { checkPart } from "../../tables/catalog/check-names.js";
 import { formatTableName, joinDotted, parseTableName, type TableName } from "../../tables/catalog/names.js";
 import type { Properties } from "../../tables/catalog/records.js";
 import type { SnapshotRef } from "../../tables/metadata-shapes.js";
@@ -151,12 +152,10 @@ export class TableService {
 
   private async makeNamespace(name: TableName): Promise<void> {
     const { bucket, namespace } = name;
+    checkPart("table", name.name);
     await this.checkNotAmongIndexes(name);
     if (await this.catalog.getNamespace({ bucket, namespace }).catch(unless("not_found"))) return;
-    await this.catalog.createBucket(bucket).catch(unless("conflict"));
-    for (let depth = 1; depth <= namespace.length; depth++) {
-      await this.catalog.createNamespace({ bucket, namespace: namespace.slice(0, depth) }).catch(unless("conflict"));
-    }
+    await this.catalog.createNamespace({ bucket, namespace }, {}, { makeBucket: true }).catch(unless("conflict"));
   }
 
   /** Those that Serac's own writes go by. */

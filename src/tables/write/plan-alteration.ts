@@ -4,9 +4,9 @@ import type { TableCommit } from "../catalog/catalog.js";
 import type { Properties } from "../catalog/records.js";
 import type { PartitionField } from "../partition.js";
 import { type NestedField, pathToField, sameFields } from "../schema.js";
-import { currentSchema, defaultSpec, READABLE_VERSIONS, type TableMetadata } from "../table-metadata.js";
+import { currentSchema, defaultSpec, type TableMetadata } from "../table-metadata.js";
 import type { TableRequirement } from "../updates/requirements.js";
-import type { TableUpdate } from "../updates/updates.js";
+import { LAST_ADDED, type TableUpdate } from "../updates/updates.js";
 import { type ColumnChange, evolveColumns } from "./evolve-schema.js";
 import { partitionFieldsFor } from "./evolve-spec.js";
 import { allPathsOf, nameOfPath } from "./field-paths.js";
@@ -20,10 +20,6 @@ export interface Alteration {
   readonly unset?: readonly string[];
 }
 
-const FORMAT_VERSION_PROPERTY = "format-version";
-/** In an update, the schema or the spec that the same commit added. */
-const LAST_ADDED = -1;
-
 /** One commit for all of an alteration. Undefined if the table is that way already. */
 export function planAlteration(metadata: TableMetadata, alteration: Alteration): TableCommit | undefined {
   const [schema, spec] = [currentSchema(metadata), defaultSpec(metadata)];
@@ -35,16 +31,14 @@ export function planAlteration(metadata: TableMetadata, alteration: Alteration):
   const updates: TableUpdate[] = [];
   if (!sameFields(schema.fields, fields)) {
     checkUses(metadata, fields, partitionFields);
-    const id = Math.max(...metadata.schemas.map((one) => one["schema-id"])) + 1;
     updates.push(
-      { action: "add-schema", schema: { ...schema, "schema-id": id, fields }, "last-column-id": lastColumnId },
+      { action: "add-schema", schema: { ...schema, fields }, "last-column-id": lastColumnId },
       { action: "set-current-schema", "schema-id": LAST_ADDED },
     );
   }
   if (!isDeepStrictEqual(partitionFields, spec.fields)) {
-    const id = Math.max(...metadata["partition-specs"].map((one) => one["spec-id"])) + 1;
     updates.push(
-      { action: "add-spec", spec: { "spec-id": id, fields: [...partitionFields] } },
+      { action: "add-spec", spec: { fields: partitionFields } },
       { action: "set-default-spec", "spec-id": LAST_ADDED },
     );
   }
@@ -86,7 +80,7 @@ function checkUses(metadata: TableMetadata, fields: readonly NestedField[], spec
 }
 
 function propertyUpdates(metadata: TableMetadata, fields: readonly NestedField[], alteration: Alteration): TableUpdate[] {
-  const { [FORMAT_VERSION_PROPERTY]: version, ...given } = alteration.set ?? {};
+  const given = alteration.set ?? {};
   const both = alteration.unset?.find((name) => Object.hasOwn(given, name));
   if (both !== undefined) refuse(`the property ${quote(both)} is both set and unset`);
   const moved = movedModes(metadata, fields);
@@ -96,11 +90,6 @@ function propertyUpdates(metadata: TableMetadata, fields: readonly NestedField[]
   const updates: TableUpdate[] = [];
   if (removals.length > 0) updates.push({ action: "remove-properties", removals });
   if (Object.keys(set).length > 0) updates.push({ action: "set-properties", updates: set });
-  if (version !== undefined && version !== String(metadata["format-version"])) {
-    const next = READABLE_VERSIONS.find((known) => String(known) === version && known > metadata["format-version"]);
-    if (!next) refuse(`the table has format version ${metadata["format-version"]}, and cannot go to ${quote(version)}`);
-    updates.push({ action: "upgrade-format-version", "format-version": next });
-  }
   return updates;
 }
 

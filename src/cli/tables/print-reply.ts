@@ -1,0 +1,45 @@
+import type { Operation } from "../../api/v1/lakehouse/operation.js";
+import { stringifyJson } from "../../base/json.js";
+import type { TableRequest, WriteReply } from "../../engine/lakehouse/tables/requests.js";
+import { connected } from "../connect.js";
+import type { Reporter } from "../reporter.js";
+import { printable } from "../terminal-text.js";
+import type { TableFlags } from "./table-flags.js";
+
+const DEFAULT_WIDTH = 120;
+
+export function screenWidth(): number {
+  return process.stdout.columns || Math.floor(Number(process.env.COLUMNS)) || DEFAULT_WIDTH;
+}
+
+export function nameOf({ bucket, table }: TableRequest): string {
+  return `${bucket}/${table}`;
+}
+
+/** Each is one line, whatever text of a user's it holds. */
+export function lines(...texts: readonly string[]): string {
+  return texts.map((text) => `${printable(text)}\n`).join("");
+}
+
+/** Prints the reply as JSON or as `format` words it, and then its warnings. */
+export function printReply<Reply>(
+  reply: Reply,
+  { json }: TableFlags,
+  reporter: Reporter,
+  format: (reply: Reply) => string,
+): void {
+  reporter.clear();
+  process.stdout.write(json ? lines(stringifyJson(reply ?? {})) : format(reply));
+  // Any reply that has warnings has them in this form.
+  (reply as WriteReply | undefined)?.warnings?.forEach((warning) => reporter.warn(warning));
+}
+
+/** A command that is one operation. */
+export function runAndPrint<Request extends object, Reply>(
+  operation: Operation<Request, Reply>,
+  request: NoInfer<Request>,
+  flags: TableFlags,
+  format: (reply: Reply) => string,
+): Promise<void> {
+  return connected(flags, async (serac, reporter) => printReply(await serac.run(operation, request), flags, reporter, format));
+}
