@@ -1,4 +1,4 @@
-import { corrupt } from "../base/errors.js";
+import { corrupt, SeracError } from "../base/errors.js";
 import { decodeAvroFile } from "./avro/container.js";
 import type { FileSystem } from "./files/file-system.js";
 import { decodeManifest, EntryStatus, type ManifestEntry } from "./manifest.js";
@@ -31,6 +31,7 @@ export async function openTable(files: FileSystem, metadataLocation: string): Pr
 /** Each with its counts, even where version 1 left them out. */
 export async function manifestsOf(files: FileSystem, snapshot: Snapshot): Promise<ManifestFile[]> {
   const path = snapshot["manifest-list"];
+  if (snapshot["key-id"]) throw encrypted(path);
   const listed = path
     ? decodeManifestList(path, await files.read(path))
     : await inParallel(snapshot.manifests ?? [], (manifest) => describeUnlisted(files, manifest, snapshot));
@@ -39,10 +40,20 @@ export async function manifestsOf(files: FileSystem, snapshot: Snapshot): Promis
   const live = manifests.reduce((sum, manifest) => sum + liveFileCount(manifest), 0);
   const expected = Number(snapshot.summary["total-data-files"]);
   if (live < expected) throw corrupt(path, `lists ${live} files; its snapshot has ${expected}`);
+  // Delete manifests come last. Writers let their total drift, but a commit's own delete files are surely there.
+  const addsDeletes = Number(snapshot.summary["added-delete-files"]) > 0;
+  if (addsDeletes && manifests.every(({ content }) => content === ManifestContent.data)) {
+    throw corrupt(path, "lists no delete files; its snapshot added some");
+  }
   return manifests;
 }
 
+function encrypted(path: string): SeracError {
+  return new SeracError("unsupported", `stored object "${path}" uses encryption, which this release cannot read`);
+}
+
 export async function entriesOf(files: FileSystem, manifest: ManifestFile): Promise<ManifestEntry[]> {
+  if (manifest.key_metadata?.length) throw encrypted(manifest.manifest_path);
   return decodeManifest(manifest.manifest_path, await files.read(manifest.manifest_path), manifest);
 }
 

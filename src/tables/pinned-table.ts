@@ -57,6 +57,8 @@ export interface PinnedTable<Task extends FileTask = FileTask> {
   readonly snapshotId: string | undefined;
   readonly committedAtMs: number | undefined;
   readonly fields: readonly NestedField[];
+  /** Of an Iceberg table. With `snapshotId`, it pins the same rows and columns again. */
+  readonly schemaId?: number;
   /** The fields that the table declares to identify a row. Nothing enforces that they do. */
   readonly identifierFieldIds: readonly number[];
   plan(filter?: FileFilter): Promise<FilePlan<Task>>;

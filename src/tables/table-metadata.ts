@@ -2,7 +2,7 @@ import { gunzipSync } from "node:zlib";
 import { z } from "zod";
 import { MIB } from "../base/bytes.js";
 import { corrupt, messageOf, quote, SeracError } from "../base/errors.js";
-import { isJsonObject, type Json, parseJson, stringifyJson } from "../base/json.js";
+import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../base/json.js";
 import {
   encryptionKeyShape,
   isKnownType,
@@ -10,6 +10,7 @@ import {
   optionalSnapshotId,
   refShape,
   schemaShape,
+  type SnapshotRef,
   snapshotShape,
   sortOrderShape,
   specShape,
@@ -18,7 +19,7 @@ import {
 } from "./metadata-shapes.js";
 import { fromVersion1 } from "./metadata-v1.js";
 import { bindToSchemas, type BoundSpec, type PartitionSpec } from "./partition-spec.js";
-import type { Schema } from "./schema.js";
+import { type NestedField, pathToField, type Schema } from "./schema.js";
 import { parseShape } from "./shape.js";
 
 /** The version whose data files and manifests Serac writes. */
@@ -27,11 +28,16 @@ export const READABLE_VERSIONS = [1, 2, 3] as const;
 export const MAIN_BRANCH = "main";
 const MAX_METADATA_BYTES = 256 * MIB;
 
-/** Without a prototype, so that looking up a user's name, such as "constructor", finds only a ref. */
+/**
+ * Without a prototype, so that looking up a user's name, such as "constructor", finds only a ref. Not `z.record`, which
+ * drops one named `__proto__`.
+ */
 const refsShape = z
-  .record(z.string(), refShape)
+  .custom<JsonObject>(isJsonObject, "expected an object")
   .nullish()
-  .transform((refs): NonNullable<typeof refs> => Object.assign(Object.create(null), refs));
+  .transform((refs) => new Map<string, unknown>(Object.entries(refs ?? {})))
+  .pipe(z.map(z.string(), refShape))
+  .transform((refs): Record<string, SnapshotRef> => Object.setPrototypeOf(Object.fromEntries(refs), null));
 
 const listOf = <Shape extends z.ZodType>(item: Shape) =>
   z
@@ -80,15 +86,27 @@ export function defaultSpec(metadata: TableMetadata): PartitionSpec {
   return metadata["partition-specs"].find((spec) => spec["spec-id"] === metadata["default-spec-id"])!;
 }
 
-/** Any of the table's specs, in the types that its source columns have now, or last had. */
-export function boundSpecOf(metadata: TableMetadata, specId: number): BoundSpec {
+/** Any of the table's specs, in the types that its source columns have in `schema`, or last had. */
+export function boundSpecOf(metadata: TableMetadata, specId: number, schema = currentSchema(metadata)): BoundSpec {
   const spec = metadata["partition-specs"].find((spec) => spec["spec-id"] === specId);
   if (!spec) throw corrupt(metadata.location, `has files of the partition spec ${specId}, which its metadata lacks`);
-  const schemas = [currentSchema(metadata), ...metadata.schemas.toReversed()];
   return bindToSchemas(
     spec,
-    schemas.map(({ fields }) => fields),
+    [schema, ...newestSchemasFirst(metadata)].map(({ fields }) => fields),
   );
+}
+
+/** As `pathToField`, in the current schema or, for a field that was dropped, in the last that had it. */
+export function latestPathTo(metadata: TableMetadata, fieldId: number): NestedField[] | undefined {
+  for (const { fields } of newestSchemasFirst(metadata)) {
+    const path = pathToField(fields, fieldId);
+    if (path) return path;
+  }
+  return undefined;
+}
+
+function newestSchemasFirst(metadata: TableMetadata): Schema[] {
+  return [currentSchema(metadata), ...metadata.schemas.toSorted((a, b) => b["schema-id"] - a["schema-id"])];
 }
 
 export function snapshotById(metadata: TableMetadata, id: bigint | undefined): Snapshot | undefined {

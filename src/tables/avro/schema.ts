@@ -1,4 +1,5 @@
 import avro from "avsc";
+import { isJsonObject } from "../../base/json.js";
 
 /** An Avro schema as JSON, with Iceberg's attributes. */
 export type AvroSchema = string | object;
@@ -41,6 +42,7 @@ export function partitionSlotOf(fieldId: number): string {
 
 /** No field of a manifest or a manifest list has so high an id. */
 export const FIRST_PARTITION_FIELD_ID = 1000;
+const PARTITION_TUPLE_FIELD = 102;
 
 /** Fields are identified by id. Older Java writers called these three `added_data_files_count` and so on. */
 const PRESENT_NAMES = new Map<unknown, string>([
@@ -90,10 +92,17 @@ function adaptField(_: string, node: unknown): unknown {
   const id = node["field-id"];
   const name = PRESENT_NAMES.get(id);
   if (name) return { ...node, name };
-  if (typeof id === "number" && id >= FIRST_PARTITION_FIELD_ID) {
-    return { ...node, name: partitionSlotOf(id), type: widen(node.type) };
+  if (id === PARTITION_TUPLE_FIELD && isJsonObject(node.type) && Array.isArray(node.type.fields)) {
+    return { ...node, type: { ...node.type, fields: node.type.fields.map(toSlot) } };
   }
   return SNAPSHOT_ID_FIELDS.has(id) ? { ...node, type: widen(node.type) } : node;
+}
+
+/** A field without an id is given a name that no spec asks for. */
+function toSlot(field: unknown, position: number): unknown {
+  if (!isJsonObject(field)) return field;
+  const id = field["field-id"];
+  return { ...field, name: typeof id === "number" ? partitionSlotOf(id) : `unknown${position}`, type: widen(field.type) };
 }
 
 function widen(type: unknown): unknown {
