@@ -1,23 +1,21 @@
 // The flags of `serac query`. Each is named after the property of the request that it sets.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { lookupShape } from "../api/v1/bodies.js";
 import { quote } from "../base/errors.js";
 import { type Json, type JsonObject, parseJson } from "../base/json.js";
-import { DEFAULT_TOP_K, type Lookup, type QueryRequest } from "../engine/operations.js";
+import { DEFAULT_TOP_K, type QueryRequest } from "../engine/operations.js";
 import { LIMITS } from "../vectors/limits.js";
 import type { IndexName } from "../vectors/root.js";
 import { type IndexFlags, parseFilter, wholeNumber } from "./flags.js";
 
-export interface QueryFlags extends IndexFlags, Omit<QueryRequest, keyof IndexName> {
+export interface QueryFlags extends IndexFlags, Omit<QueryRequest, keyof IndexName | "lookup"> {
+  readonly lookup?: readonly string[];
   readonly param?: JsonObject;
   readonly json?: boolean;
 }
 
 const NUMBER = /^-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 const PARAM = /^([^:=]+)(:?)=(.*)$/s;
-const LOOKUP =
-  /^(\S+) +on +([^\s=]+)(?: *= *(\S+))?(?: +select +([^\s,]+(?: *, *[^\s,]+)*))?(?: +as +(\S+))?( +all)?$/i;
-const LOOKUP_FORM = "<table> on <field>[=<column>] [select <columns>] [as <name>] [all]";
+export const LOOKUP_FORM = "<table> on <field>[=<column>] [select <columns>] [as <name>] [all]";
 
 export function addQueryFlags(command: Command): Command {
   return command
@@ -69,13 +67,8 @@ export function addFields(text: string, earlier: readonly string[] = []): string
   throw new InvalidArgumentError(`Give names such as customer,opened, or a JSON array of them.`);
 }
 
-/** The JSON of the API is for the names that hold a space, a comma or an equals sign. */
-function addLookup(text: string, earlier: readonly Lookup[] = []): Lookup[] {
-  const [, table, field, column, columns, as, all] = LOOKUP.exec(text.trim()) ?? [];
-  const written = { table, field, column, select: columns && addFields(columns), as, all: all ? true : undefined };
-  const parsed = lookupShape.safeParse(text.trimStart().startsWith("{") ? jsonOf(text) : written);
-  if (parsed.success) return [...earlier, parsed.data];
-  throw new InvalidArgumentError(`Give "${LOOKUP_FORM}", or a lookup's JSON as in POST /v1/query.`);
+function addLookup(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, text];
 }
 
 /** Undefined if the text is not JSON. */

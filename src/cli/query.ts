@@ -4,6 +4,7 @@ import type { Operations, QueryReply, QueryRequest } from "../engine/operations.
 import { connected } from "./connect.js";
 import { formatHits } from "./format-hits.js";
 import { formatPlan } from "./format-plan.js";
+import { parseLookup } from "./lookup-flag.js";
 import { jsonOf, type QueryFlags } from "./query-flags.js";
 import type { Reporter } from "./reporter.js";
 import { countOf, printable } from "./terminal-text.js";
@@ -30,7 +31,8 @@ export function query(text: string | undefined, flags: QueryFlags): Promise<void
 }
 
 function requestOf(text: string | undefined, flags: QueryFlags): QueryRequest {
-  const { index, where, param: params, filter, asOf, explain, select, lookup } = flags;
+  const { index, where, param: params, filter, asOf, explain, select } = flags;
+  const lookup = flags.lookup?.map(parseLookup);
   const { like, mode, topK, groupBy, maxDistance, rerank, mmr, effort } = flags;
   const search = { text, like, mode, topK, groupBy, maxDistance, rerank, mmr, effort };
   return { ...index, where, params, filter, asOf, explain, select, lookup, ...search };

@@ -105,13 +105,13 @@ async function searchJoined(
   const { paging, grouping, select, trace, allowance = { bytes: LIMITS.bytesPerRead } } = wanted;
   const cursor = paging?.cursor === undefined ? undefined : decodeCursor(paging.cursor, paging.request, !!grouping);
   const nowMs = cursor?.nowMs ?? index.context.runtime.clock.now();
-  const reader = readerOf({ bucket, nowMs, pins: cursor?.tables });
+  const reader = readerOf({ bucket, nowMs, pins: cursor?.tables, schemas: cursor?.schemas });
   const lookups = await bindLookups(reader, lookup);
   const answered = await answerWith(reader, wanted);
   trace?.mark("tables");
 
   const needs = lookups.map(({ field }) => field).filter((field) => field !== "_key");
-  const joined = { nowMs, pins: { ...cursor?.tables, ...reader.pins } };
+  const joined = { nowMs, tables: { ...cursor?.tables, ...reader.pins }, schemas: { ...cursor?.schemas, ...reader.schemas } };
   const result = await search(index, { ...wanted, answered, needs, joined, allowance });
   if (lookups.length === 0) return { ...result, reader };
   const { byHit, warnings } = await runLookups(reader, lookups, result.hits, allowance);

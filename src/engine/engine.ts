@@ -35,7 +35,6 @@ import { Documents } from "./documents.js";
 import { checkSameModel, type ModelSource } from "./embedding.js";
 import type { IndexAccess } from "./index-access.js";
 import type { LakehouseOptions } from "./lakehouse/context.js";
-import { Joins } from "./lakehouse/joins/joins.js";
 import { Lakehouse } from "./lakehouse/lakehouse.js";
 import { checkNotLinked } from "./lakehouse/links/guard.js";
 import type { CountReply, CountRequest, QueryReply, QueryRequest } from "./operations.js";
@@ -61,7 +60,6 @@ export class Engine {
   readonly lakehouse: Lakehouse;
   readonly models: EngineParts["models"];
   readonly parts: EngineParts;
-  private readonly joins: Joins;
   private readonly open: OpenIndexes;
   private readonly optimizers = new WeakMap<VectorIndex, IndexOptimizer>();
   private readonly sweeper: Routine | undefined;
@@ -97,7 +95,6 @@ export class Engine {
       background,
       onError,
     });
-    this.joins = new Joins(this.lakehouse.sources);
     const duty = { name: SWEEP, dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
     this.sweeper = optimizer.background ? new Routine(duty, runtime.clock, optimizer.onError) : undefined;
   }
@@ -160,7 +157,7 @@ export class Engine {
   /** The queries that `use` asks share one limit on their answers' size, and read each table at one snapshot. */
   batch<T>(use: (ask: (request: QueryRequest) => Promise<QueryReply>) => Promise<T>): Promise<T> {
     const allowance = { bytes: LIMITS.bytesPerRead };
-    return this.joins.reading((readerOf) =>
+    return this.lakehouse.joins.reading((readerOf) =>
       use((request) => this.use(request, (index) => answerQuery(index, request, this.models, { allowance, readerOf }))),
     );
   }
@@ -168,7 +165,7 @@ export class Engine {
   count(request: CountRequest): Promise<CountReply> {
     return this.use(request, (index) =>
       mayReadTables(request)
-        ? this.joins.reading((readerOf) => answerCount(index, request, readerOf))
+        ? this.lakehouse.joins.reading((readerOf) => answerCount(index, request, readerOf))
         : answerCount(index, request),
     );
   }
@@ -313,7 +310,7 @@ export class Engine {
   }
 
   private answer({ bucket }: IndexName, selector: Selector): Promise<Answered | undefined> {
-    return this.joins.answer(selector, { bucket, nowMs: this.parts.vectors.runtime.clock.now() });
+    return this.lakehouse.joins.answer(selector, { bucket, nowMs: this.parts.vectors.runtime.clock.now() });
   }
 
   /** Subqueries run once, before the edit, so that other writes do not wait for them. */

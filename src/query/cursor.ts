@@ -23,7 +23,7 @@ const fieldsShape = z.strictObject({
   snapshot: z.string().optional(),
   /** What `now()` is on every page. */
   nowMs: z.number().min(0).max(8e15),
-  /** The snapshots that subqueries and lookups read. */
+  /** By table, the snapshots and the schemas that subqueries and lookups read. */
   tables: z
     .record(
       z.string(),
@@ -33,6 +33,7 @@ const fieldsShape = z.strictObject({
         .nullable(),
     )
     .optional(),
+  schemas: z.record(z.string(), z.int()).optional(),
   /** For a listing, its last key. */
   after: z.string().optional(),
 });

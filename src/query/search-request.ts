@@ -5,7 +5,7 @@ import { checkCount, checkKey } from "../vectors/check-input.js";
 import { LIMITS } from "../vectors/limits.js";
 import type { Allowance } from "../vectors/read-rows.js";
 import type { RowInput } from "../vectors/row.js";
-import type { TablePins } from "./cursor.js";
+import type { Cursor } from "./cursor.js";
 import type { Diversity } from "./diversify.js";
 import type { Fusion } from "./fusion.js";
 import type { Grouping } from "./grouping.js";
@@ -47,7 +47,7 @@ export interface SearchRequest extends SelectRequest {
   /** Asks for a `nextCursor`. `request` is a checksum of all that must be the same on every page. */
   readonly paging?: { readonly request: number; readonly cursor?: string };
   /** For a query that reads tables: what the cursor keeps, so that every page reads the same. */
-  readonly joined?: { readonly nowMs: number; readonly pins: TablePins };
+  readonly joined?: Pick<Cursor, "nowMs" | "tables" | "schemas">;
 }
 
 const MAX_EFFORT = 1000;

@@ -86,7 +86,7 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
       snapshot,
       warnings: keywords ? keywordWarnings(await keywords, fields) : warnings,
       hits,
-      nextCursor: position && next && encodeCursor({ ...position, ...next, tables: joined?.pins }),
+      nextCursor: position && next && encodeCursor({ ...position, ...next, ...joined }),
       segments: vectors?.reports ?? [],
       vectorsRead: vectors?.vectorsRead ?? 0,
     };

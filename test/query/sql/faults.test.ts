@@ -41,7 +41,7 @@ describe("a refusal", () => {
     ["n + 1 = 2", 1, "arithmetic on a field"],
     ["t::date = '2024-01-01'", 1, "casting a field"],
     ["t > 2024-01-01", 9, "put a date in quotes"],
-    ["n IN (SELECT 1)", 7, "subqueries"],
+    ["n IN (SELECT 1)", 14, "selects one column"],
     ["EXISTS (SELECT 1)", 1, "subqueries"],
     ["1 < n < 3", 7, "BETWEEN"],
     ["n = 1 && s = 'a'", 7, "write AND"],

@@ -2,7 +2,7 @@ import { hasCode, quote, SeracError } from "../../../base/errors.js";
 import type { TableReference } from "../../../query/sql/table-reference.js";
 import { joinDotted } from "../../../tables/catalog/names.js";
 import type { PinnedTable } from "../../../tables/pinned-table.js";
-import type { Sources } from "../sources/sources.js";
+import type { PinOptions, Sources } from "../sources/sources.js";
 import { formatTableSource, type TableSource } from "../sources/table-source.js";
 
 export function sourceOf({ bucket, catalog, parts }: TableReference, defaultBucket: string): TableSource {
@@ -20,12 +20,10 @@ export class OpenTables {
   constructor(private readonly sources: Sources) {}
 
   /** `pin` is the snapshot that an earlier page read, or null if the table then had none. */
-  async open(source: TableSource, pin: string | null | undefined): Promise<PinnedTable> {
-    // The current state comes first even with a pin, since its schema may be newer than its snapshot's.
-    const current = await this.hold(source, undefined);
-    if (pin === undefined || pin === (current.snapshotId ?? null)) return current;
-    if (pin === null) return withoutRows(current);
-    return this.hold(source, pin).catch((cause: unknown) => {
+  async open(source: TableSource, pin: string | null | undefined, schemaId?: number): Promise<PinnedTable> {
+    if (pin === undefined) return this.hold(source, {});
+    if (pin === null) return withoutRows(await this.hold(source, {}));
+    return this.hold(source, { snapshotId: pin, schemaId }).catch((cause: unknown) => {
       if (!hasCode(cause, "not_found")) throw cause;
       const table = quote(formatTableSource(source));
       throw new SeracError(
@@ -43,8 +41,8 @@ export class OpenTables {
     await Promise.all(this.readings);
   }
 
-  private hold(source: TableSource, snapshotId: string | undefined): Promise<PinnedTable> {
-    const key = JSON.stringify([source, snapshotId]);
+  private hold(source: TableSource, options: PinOptions): Promise<PinnedTable> {
+    const key = JSON.stringify([source, options]);
     let table = this.tables.get(key);
     if (!table) {
       table = new Promise((resolve, reject) => {
@@ -52,7 +50,7 @@ export class OpenTables {
           resolve(pinned);
           return this.released;
         };
-        this.readings.push(this.sources.read(source, use, { snapshotId }).catch(reject));
+        this.readings.push(this.sources.read(source, use, options).catch(reject));
       });
       this.tables.set(key, table);
     }

@@ -22,6 +22,8 @@ export interface Viewpoint {
   readonly nowMs: number;
   /** The snapshots that are chosen already, as by an earlier page. */
   readonly pins?: TablePins;
+  /** The ids of the schemas that went with them. A table's schema can be newer than its snapshot's. */
+  readonly schemas?: Readonly<Record<string, number>>;
 }
 
 export interface NamedTable {
@@ -33,6 +35,7 @@ export interface NamedTable {
 export class TableReader {
   /** Of the tables that it has opened. */
   readonly pins: Record<string, string | null> = {};
+  readonly schemas: Record<string, number> = {};
   readonly reads: TableRead[] = [];
   private valueBytes = 0;
 
@@ -43,10 +46,10 @@ export class TableReader {
   ) {}
 
   async open(reference: TableReference): Promise<NamedTable> {
-    const { bucket, pins } = this.viewpoint;
+    const { bucket, pins, schemas } = this.viewpoint;
     const source = sourceOf(reference, bucket);
     const name = formatTableSource(source);
-    const table = await this.tables.open(source, pins?.[name]).catch((cause: unknown) => {
+    const table = await this.tables.open(source, pins?.[name], schemas?.[name]).catch((cause: unknown) => {
       const isDefault = reference.bucket === undefined && reference.catalog === undefined;
       if (!isDefault || !hasCode(cause, "not_found") || pins?.[name] !== undefined) throw cause;
       throw new SeracError("not_found", `${cause.message}; a table of another bucket is bucket.namespace.name`, {
@@ -54,6 +57,7 @@ export class TableReader {
       });
     });
     this.pins[name] = table.snapshotId ?? null;
+    if (table.schemaId !== undefined) this.schemas[name] = table.schemaId;
     return { name, table };
   }
 
