@@ -1,8 +1,10 @@
 // The flags of `serac ingest`, apart from its code so that help answers at once.
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { messageOf } from "../base/errors.js";
 import type { IngestOptions } from "../ingest/options.js";
 import type { InputKind } from "../ingest/origins/input-kind.js";
 import { isS3Url } from "../ingest/origins/origin.js";
+import { type NamedTerm, parsePartitionTerm } from "../tables/write/partition-syntax.js";
 import { LANGUAGES } from "../text/language.js";
 import { parseColumnType, TYPE_NAMES } from "../vectors/fields/column-types.js";
 import { type IndexFlags, parseUrl, wholeNumber } from "./flags.js";
@@ -143,16 +145,12 @@ function parseColumn(text: string): NonNullable<IngestOptions["columns"]>[number
   throw new InvalidArgumentError(`Give a name and a type, such as zip:string. The types are ${TYPE_NAMES}.`);
 }
 
-function parsePartitionField(text: string): { column: string; transform: string } {
-  const [, name, inside = ""] =
-    /^\s*(identity|year|month|day|hour|bucket|truncate)s?\s*\((.*)\)\s*$/is.exec(text) ?? [];
-  // Anything else is a column, which may be named "price (usd)".
-  if (name === undefined) return { column: text, transform: "identity" };
-  const transform = name.toLowerCase();
-  if (transform !== "bucket" && transform !== "truncate") return { column: inside.trim(), transform };
-  const [, size, column] = /^\s*([1-9]\d*)\s*,(.+)$/s.exec(inside) ?? [];
-  if (column !== undefined) return { column: column.trim(), transform: `${transform}[${size}]` };
-  throw new InvalidArgumentError(`Give a number and then a column, such as '${transform}(16, customer)'.`);
+function parsePartitionField(text: string): NamedTerm {
+  try {
+    return parsePartitionTerm(text);
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
 }
 
 function parseSeparator(text: string): string {

@@ -1,10 +1,13 @@
 import { quote, refuse, unless } from "../base/errors.js";
 import { ingestFiles, type IngestObserver } from "../engine/ingest-files.js";
+import { openUserTable } from "../engine/lakehouse/sources/user-table.js";
 import type { CheckedInput } from "../ingest/check-rows.js";
 import { CHUNK_SCHEMA } from "../ingest/chunks/chunk-rows.js";
 import { guessKind, type InputKind } from "../ingest/origins/input-kind.js";
+import { isS3Url } from "../ingest/origins/origin.js";
 import type { Plan } from "../ingest/plan.js";
 import { DATA_NAME, FORMAT_NAMES } from "../ingest/source.js";
+import type { PinnedTable } from "../tables/pinned-table.js";
 import type { Client } from "./client.js";
 import { connected } from "./connect.js";
 import { ingestDocuments, originOptionsOf } from "./ingest-documents.js";
@@ -16,16 +19,44 @@ const MAX_LISTED = 10;
 
 export function ingest(path: string, flags: IngestFlags, choice: KindChoice | undefined): Promise<void> {
   const work = async (serac: Client, reporter: Reporter): Promise<void> => {
-    const kind = choice?.kind ?? (await chooseKind(path, flags, serac));
-    const why = choice
-      ? `, because of ${choice.by}`
-      : `; --as ${kind === "rows" ? "documents" : "rows"} overrules that`;
-    const isPlain = flags.as !== undefined || (kind === "rows" && DATA_NAME.test(path));
-    if (!isPlain) reporter.notice(`Reading ${quote(path)} as ${kind}${why}.`);
-    if (kind === "rows") await ingestRows(path, flags, serac, reporter);
-    else if (!(await ingestDocuments(path, flags, serac, reporter))) process.exitCode = 1;
+    const found = await openUserTable(path, { endpoint: flags.sourceEndpoint ?? flags.s3Endpoint });
+    if (!found) return ingestPath(path, flags, choice, serac, reporter);
+    try {
+      announceTable(path, found.table, choice, reporter);
+      await ingestRows(path, flags, serac, reporter, found.table);
+    } finally {
+      await found.close();
+    }
   };
   return connected(flags, work, { background: flags.watch });
+}
+
+function announceTable(path: string, table: PinnedTable, choice: KindChoice | undefined, reporter: Reporter): void {
+  const [format, version] = table.format === "delta" ? ["a Delta Lake", "version"] : ["an Iceberg", "snapshot"];
+  if (choice?.kind === "documents") {
+    refuse(`${quote(path)} is ${format} table, and ${choice.by} is for documents; to follow a table, use serac link`);
+  }
+  const at = table.snapshotId === undefined ? "" : `, at ${version} ${table.snapshotId}`;
+  reporter.notice(`Reading ${quote(path)} as ${format} table${at}.`);
+}
+
+async function ingestPath(
+  path: string,
+  flags: IngestFlags,
+  given: KindChoice | undefined,
+  serac: Client,
+  reporter: Reporter,
+): Promise<void> {
+  if (isS3Url(path) && given?.kind === "rows") {
+    refuse(`${given.by} is for rows, which are read from S3 only as a table, and there is none at ${quote(path)}`);
+  }
+  const choice: KindChoice | undefined = isS3Url(path) ? { kind: "documents", by: "an s3:// source" } : given;
+  const kind = choice?.kind ?? (await chooseKind(path, flags, serac));
+  const why = choice ? `, because of ${choice.by}` : `; --as ${kind === "rows" ? "documents" : "rows"} overrules that`;
+  const isPlain = flags.as !== undefined || (kind === "rows" && DATA_NAME.test(path));
+  if (!isPlain) reporter.notice(`Reading ${quote(path)} as ${kind}${why}.`);
+  if (kind === "rows") await ingestRows(path, flags, serac, reporter);
+  else if (!(await ingestDocuments(path, flags, serac, reporter))) process.exitCode = 1;
 }
 
 async function chooseKind(path: string, flags: IngestFlags, serac: Client): Promise<InputKind> {
@@ -41,9 +72,9 @@ async function chooseKind(path: string, flags: IngestFlags, serac: Client): Prom
   );
 }
 
-async function ingestRows(path: string, flags: IngestFlags, serac: Client, reporter: Reporter): Promise<void> {
+async function ingestRows(path: string, flags: IngestFlags, serac: Client, reporter: Reporter, table?: PinnedTable): Promise<void> {
   const { index, column: columns, ...options } = flags;
-  const request = { ...options, ...index, path, columns };
+  const request = { ...options, ...index, path, table, columns };
   const { upserted, status, warnings, truncated } = await ingestFiles(serac, request, observerFor(reporter));
   warnings.forEach((warning) => reporter.warn(warning));
   if (truncated > 0) {
@@ -97,7 +128,7 @@ function describePlan({ columns, schema, canEmbed }: Plan, reporter: Reporter): 
   reporter.notice(`Declared types: ${listed.join(", ")}${typed.length > MAX_LISTED ? " and more" : ""}.`);
 }
 
-function describeInput({ source, plan, doubts, skipped, repeats }: CheckedInput, reporter: Reporter): void {
+function describeInput({ source, plan, doubts, skipped, unfit, repeats }: CheckedInput, reporter: Reporter): void {
   const { columns } = plan;
   doubts.forEach((doubt) => reporter.warn(doubt));
   if (source.ignored) {
@@ -107,6 +138,10 @@ function describeInput({ source, plan, doubts, skipped, repeats }: CheckedInput,
   if (skipped) {
     const lack = columns.vector ? "no text and no vector" : "no text";
     reporter.warn(`skipping ${countOf(skipped.count, "row")} with ${lack}, first at ${skipped.first}`);
+  }
+  for (const [problem, { count, first }] of unfit) {
+    const wanted = problem === "a vector of another length" ? ` than ${plan.dimension}` : "";
+    reporter.warn(`skipping ${countOf(count, "row")} with ${problem}${wanted}, first at ${first}`);
   }
   if (repeats) {
     const count = `${repeats.isExact ? "" : "at least "}${countOf(repeats.count, "row")}`;

@@ -2,15 +2,19 @@ import { hasCode, quote, SeracError } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import { batchesOf } from "../ingest/batches.js";
 import { type CheckedInput, type CheckOptions, checkRows } from "../ingest/check-rows.js";
+import { tableSource } from "../ingest/formats/table.js";
 import type { IngestOptions } from "../ingest/options.js";
 import type { Plan } from "../ingest/plan.js";
 import { findSource } from "../ingest/source.js";
+import type { PinnedTable } from "../tables/pinned-table.js";
 import type { IndexName } from "../vectors/root.js";
 import type { Operations, StatusReply } from "./operations.js";
 
 export interface IngestRequest extends IndexName, IngestOptions {
   /** A file or a folder. */
   readonly path: string;
+  /** The table that lies there, if one does. */
+  readonly table?: PinnedTable;
 }
 
 export interface IngestObserver extends Pick<CheckOptions, "onReading"> {
@@ -31,11 +35,11 @@ export interface IngestResult {
 /** Checks all of the input, then loads it and flushes it. Loading the same input again replaces the same rows. */
 export async function ingestFiles(
   serac: Pick<Operations, "status" | "createIndex" | "upsert" | "optimize">,
-  { bucket, index, path, ...options }: IngestRequest,
+  { bucket, index, path, table, ...options }: IngestRequest,
   observer: IngestObserver = {},
 ): Promise<IngestResult> {
   const name = { bucket, index };
-  const source = await findSource(path);
+  const source = table ? tableSource(path, table) : await findSource(path);
   const existing = await serac.status(name).catch((error: unknown) => {
     if (hasCode(error, "not_found")) return undefined;
     throw error;

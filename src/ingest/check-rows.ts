@@ -9,7 +9,13 @@ import type { ExistingIndex, IngestOptions } from "./options.js";
 import { makePlan, type Plan } from "./plan.js";
 import { describePlace, refuse, type Source } from "./source.js";
 import { Survey } from "./survey.js";
-import { checkRow, isBare, toRow } from "./to-row.js";
+import { checkRow, isBare, toRow, type VectorProblem, vectorProblemOf } from "./to-row.js";
+
+export interface Skipped {
+  readonly count: number;
+  /** Its place. */
+  readonly first: string;
+}
 
 export interface CheckedInput {
   readonly source: Source;
@@ -20,7 +26,9 @@ export interface CheckedInput {
   /** What was guessed, and what a filter may treat otherwise than expected. */
   readonly doubts: readonly string[];
   /** Rows with neither a text nor a vector. */
-  readonly skipped?: { readonly count: number; readonly first: string };
+  readonly skipped?: Skipped;
+  /** A table's rows that are left out for their vectors. */
+  readonly unfit: ReadonlyMap<VectorProblem, Skipped>;
   /** Rows whose key came earlier too. Past a million keys, the count may be too low. */
   readonly repeats?: {
     readonly count: number;
@@ -54,13 +62,17 @@ export async function checkRows(source: Source, options: CheckOptions): Promise<
   const doubts = new Doubts(plan);
   const seen = new Set<number>();
   let rows = 0;
-  let skipped: CheckedInput["skipped"];
+  let read = 0;
+  let skipped: Skipped | undefined;
+  const unfit = new Map<VectorProblem, Skipped>();
   let repeats: Omit<NonNullable<CheckedInput["repeats"]>, "isExact"> | undefined;
   for await (const records of recordsOf(source, { ...reading, onGuess })) {
     for (const record of records) {
       const row = toRow(record, plan);
       if (!row) {
-        skipped = { count: (skipped?.count ?? 0) + 1, first: skipped?.first ?? describePlace(record) };
+        const problem = vectorProblemOf(record, plan);
+        if (problem) unfit.set(problem, oneMore(unfit.get(problem), record));
+        else skipped = oneMore(skipped, record);
         continue;
       }
       checkRow(row, record, plan);
@@ -71,7 +83,11 @@ export async function checkRows(source: Source, options: CheckOptions): Promise<
         repeats = { first: describePlace(record), key: row.key, ...repeats, count: (repeats?.count ?? 0) + 1 };
       } else if (seen.size < MAX_REMEMBERED_KEYS) seen.add(mark);
     }
-    options.onReading?.(rows + (skipped?.count ?? 0), totalRows);
+    options.onReading?.((read += records.length), totalRows);
+  }
+  const [worst] = [...unfit].sort(([, a], [, b]) => b.count - a.count);
+  if (rows === 0 && worst) {
+    refuse(`no row has a usable vector of ${plan.dimension} dimensions; ${worst[1].first} has ${worst[0]}`);
   }
   if (rows === 0)
     refuse(`column ${quote(plan.columns.text?.name ?? "")} is empty in every row; choose one with --text`);
@@ -80,10 +96,15 @@ export async function checkRows(source: Source, options: CheckOptions): Promise<
     reading,
     plan,
     rows,
-    doubts: [...guesses, ...plan.warnings, ...doubts.messages()],
+    doubts: [...(source.warnings ?? []), ...guesses, ...plan.warnings, ...doubts.messages()],
     skipped,
+    unfit,
     repeats: repeats && { ...repeats, isExact: seen.size < MAX_REMEMBERED_KEYS },
   };
+}
+
+function oneMore(skipped: Skipped | undefined, record: InputRecord): Skipped {
+  return { count: (skipped?.count ?? 0) + 1, first: skipped?.first ?? describePlace(record) };
 }
 
 async function planFor(
@@ -102,7 +123,7 @@ async function planFor(
   };
   const survey = await surveyOf(() => true);
   if (survey.rows === 0) refuse(`${source.path} holds no rows`);
-  const columns = chooseColumns(survey, options, options.existing);
+  const columns = chooseColumns(survey, options, options.existing, source);
   // A row of totals or units is skipped, so it must not turn a column of numbers into text.
   const hasStrays = [...survey.profiles.values()].some(({ cells }) => cells.hasFewStrays());
   const loaded = hasStrays ? await surveyOf((record) => !isBare(record, columns)) : survey;

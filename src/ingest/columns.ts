@@ -3,7 +3,7 @@ import { quote } from "../base/errors.js";
 import { UNWRAP_ADVICE } from "./formats/json.js";
 import type { ExistingIndex, IngestOptions } from "./options.js";
 import type { Profile } from "./profile.js";
-import { refuse } from "./source.js";
+import { refuse, type Source } from "./source.js";
 import type { Column, Survey } from "./survey.js";
 
 export interface Columns {
@@ -16,6 +16,8 @@ export interface Columns {
   readonly dimension?: number;
   /** Every row is from Serac's own export, and has its key and vector beside its fields. */
   readonly isExport: boolean;
+  /** The input is a table, which its reader cannot mend, so a row with an unfit vector is left out and not refused. */
+  readonly skipsUnfitVectors?: boolean;
 }
 
 const TEXT_NAMES = ["text", "content", "body"];
@@ -23,18 +25,23 @@ const KEY_NAMES = ["id", "_id", "key"];
 const VECTOR_NAMES = ["vector", "vectors", "embedding", "embeddings"];
 export const USUAL_NAMES = [...TEXT_NAMES, ...KEY_NAMES, ...VECTOR_NAMES];
 
-export function chooseColumns(survey: Survey, options: IngestOptions, existing?: ExistingIndex): Columns {
+export function chooseColumns(survey: Survey, options: IngestOptions, existing?: ExistingIndex, { table, identifiers = [] }: Partial<Source> = {}): Columns {
   const isExport = survey.exportedRows === survey.rows;
   if (isExport) checkExportFlags(options);
-  const key = isExport ? undefined : chooseKey(survey, options);
+  const key = isExport ? undefined : chooseKey(survey, options, identifiers);
   const vector = isExport ? undefined : chooseVector(survey, options);
-  const lengths = vector ? survey.profilesOf(vector).map(({ vectorLength }) => vectorLength) : [];
+  const lengths = vector ? survey.profilesOf(vector).map((profile) => (table ? commonestLengthOf(profile) : profile.vectorLength)) : [];
   const dimension = lengths.find(Boolean) ?? survey.exportedDimension;
   if (vector && dimension === undefined) {
     refuse(`column ${quote(vector.name)}, given by --vector, holds no array of numbers such as [0.1, 0.2]`);
   }
-  const found = { key, vector, dimension, isExport };
+  const found = { key, vector, dimension, isExport, ...(table && { skipsUnfitVectors: true }) };
   return { ...found, text: chooseText(survey, options, existing, found) };
+}
+
+/** Of two that are equally common, the longer: a vector is more often cut short than padded. */
+function commonestLengthOf({ vectorLengths }: Profile): number | undefined {
+  return [...vectorLengths].sort(([a, ofA], [b, ofB]) => ofB - ofA || b - a)[0]?.[0];
 }
 
 function checkExportFlags({ key = "key", vector = "vector" }: IngestOptions): void {
@@ -42,8 +49,10 @@ function checkExportFlags({ key = "key", vector = "vector" }: IngestOptions): vo
   refuse("the input is Serac's own export, which has its keys and vectors; leave out --key, --vector and --no-vector");
 }
 
-function chooseKey(survey: Survey, { key }: IngestOptions): Column | undefined {
+function chooseKey(survey: Survey, { key }: IngestOptions, identifiers: readonly string[]): Column | undefined {
   if (key !== undefined) return survey.require(key, "given by --key");
+  // Where it takes several columns to identify a row, one named "id" does not.
+  if (identifiers.length > 0) return identifiers.length === 1 ? survey.find(identifiers[0]!) : undefined;
   return KEY_NAMES.reduce<Column | undefined>((found, name) => found ?? survey.find(name), undefined);
 }
 

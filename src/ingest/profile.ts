@@ -29,6 +29,8 @@ export class Profile {
   hasSeveralWords = false;
   /** Of the first array of numbers. */
   vectorLength: number | undefined;
+  /** How many arrays of numbers have each length. */
+  readonly vectorLengths = new Map<number, number>();
 
   /** `isDeclared` by the user, who thereby has its strings read as cells, in any format. */
   constructor(private readonly isDeclared: boolean) {}
@@ -65,7 +67,10 @@ export class Profile {
   private typeOfArray(array: readonly Json[]): FoundType | undefined {
     let element: FoundType | undefined;
     for (const item of array) element = widen(element, typeof item === "object" ? "mixed" : this.typeOf(item));
-    if (element === "long" || element === "double") this.vectorLength ??= array.length;
+    if (element === "long" || element === "double") {
+      this.vectorLength ??= array.length;
+      this.vectorLengths.set(array.length, (this.vectorLengths.get(array.length) ?? 0) + 1);
+    }
     return element === undefined || element === "mixed" ? element : `list<${scalarTypeOf(element)}>`;
   }
 }

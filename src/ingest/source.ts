@@ -3,6 +3,8 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, quote, SeracError } from "../base/errors.js";
 import { errnoOf, isAbsent } from "../storage/system-error.js";
+import type { PinnedTable } from "../tables/pinned-table.js";
+import { checkNotTable, checkNotWithinTable } from "./table-folders.js";
 
 export interface Source {
   readonly path: string;
@@ -10,6 +12,12 @@ export interface Source {
   readonly files: readonly string[];
   /** A folder's files of other kinds. */
   readonly ignored?: { readonly count: number; readonly first: string };
+  /** Read in place of any files. */
+  readonly table?: PinnedTable;
+  /** The columns that the table declares to identify a row. */
+  readonly identifiers?: readonly string[];
+  /** What of the table is left out. */
+  readonly warnings?: readonly string[];
 }
 
 export interface Place {
@@ -62,6 +70,7 @@ export async function findSource(path: string): Promise<Source> {
     if (DATA_NAME.test(file)) files.push(file);
     else ignored = { count: (ignored?.count ?? 0) + 1, first: ignored?.first ?? file };
   }
+  if (files.some((file) => file.endsWith(".parquet"))) await checkNotWithinTable(path);
   if (files.length > 0) return { path, files, ignored };
   const advice = ignored ? `; to read a file with another name, such as ${ignored.first}, give its own path` : "";
   throw new SeracError("invalid", `the folder ${path} holds no file named as ${FORMAT_NAMES}${advice}`);
@@ -72,6 +81,7 @@ async function* filesUnder(folder: string): AsyncGenerator<string> {
   const entries = await readdir(folder, { withFileTypes: true }).catch((cause) => {
     throw unreadable(folder, cause);
   });
+  await checkNotTable(folder, entries.map(({ name }) => name));
   for (const entry of entries.sort((a, b) => NAME_ORDER.compare(a.name, b.name))) {
     if (entry.name.startsWith(".")) continue;
     if (entry.isDirectory()) yield* filesUnder(join(folder, entry.name));

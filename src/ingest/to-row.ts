@@ -22,6 +22,8 @@ export interface InputRow {
   readonly metadata?: Metadata;
 }
 
+export type VectorProblem = "a null vector" | "a zero vector" | "a vector of another length" | "a vector that is not all finite numbers";
+
 /** 96 bits. */
 const DERIVED_KEY_LENGTH = 24;
 /** Lets a row's key and metadata pass through the index's own checks before it has a vector. */
@@ -34,10 +36,24 @@ export function isBare(record: InputRecord, { text, vector }: Columns): boolean 
   return !hasText && !record.exported && (!vector || vectorCellOf(record, vector) === null);
 }
 
-/** Undefined for a bare record. Throws for one that the index would refuse. */
+/** Why a table's row is left out for its vector, if it is. */
+export function vectorProblemOf(record: InputRecord, plan: Plan): VectorProblem | undefined {
+  const { columns, dimension, metric, canEmbed } = plan;
+  if (!columns.skipsUnfitVectors || !columns.vector) return undefined;
+  const cell = vectorCellOf(record, columns.vector);
+  if (cell === null) return canEmbed || isBare(record, columns) ? undefined : "a null vector";
+  const values = typeof cell === "string" ? arrayOf(cell.trim()) : cell;
+  if (!Array.isArray(values) || !values.every((value) => typeof value === "number" && Number.isFinite(Math.fround(value)))) {
+    return "a vector that is not all finite numbers";
+  }
+  if (values.length !== dimension) return "a vector of another length";
+  return metric === "cosine" && values.every((value) => Math.fround(Number(value)) === 0) ? "a zero vector" : undefined;
+}
+
+/** Undefined for a bare record, and for one with a vector's problem. Throws for one that the index would refuse. */
 export function toRow(record: InputRecord, plan: Plan): InputRow | undefined {
   const { columns, textField, schema } = plan;
-  if (isBare(record, columns)) return undefined;
+  if (isBare(record, columns) || vectorProblemOf(record, plan)) return undefined;
   // An export's text is a field like any other, so that it comes back just as it was.
   const textColumn = record.exported ? undefined : columns.text;
   const text = textColumn && textOf(record, textColumn);

@@ -7,6 +7,7 @@ import { LINE_END, textOf } from "./file-text.js";
 import type { InputRecord, ReadOptions } from "./input-record.js";
 import { readJson } from "./json.js";
 import { readJsonl } from "./jsonl.js";
+import { readTableRecords } from "./table.js";
 
 // By the first bytes, in hex.
 const PARQUET = /^50415231[0-1]/;
@@ -23,7 +24,8 @@ const JSON_START = /^\s*(\[\s*)?\{\s*["}]/;
 const HEAD_LENGTH = 128 * 1024;
 
 /** The records of all the files, in order, some at a time. */
-export async function* recordsOf({ files }: Source, options: ReadOptions): AsyncGenerator<InputRecord[]> {
+export async function* recordsOf({ files, table }: Source, options: ReadOptions): AsyncGenerator<InputRecord[]> {
+  if (table) yield* readTableRecords(table);
   for (const file of files) {
     const bytes = await openBytes(file);
     try {
