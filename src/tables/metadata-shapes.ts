@@ -49,9 +49,17 @@ export const partitionFieldShape = z.looseObject({
   transform: transformShape,
 });
 
+/** The source, in memory, of a transform with several arguments. No column has this id, so nothing is pruned by it. */
+export const NO_SOURCE_ID = -1;
+
+function withSourceId(field: unknown): unknown {
+  const ids = isJsonObject(field) && field["source-ids"];
+  return Array.isArray(ids) ? { ...Object(field), "source-id": ids.length === 1 ? ids[0] : NO_SOURCE_ID } : field;
+}
+
 export const specShape: z.ZodType<PartitionSpec> = z.looseObject({
   "spec-id": z.int(),
-  fields: z.array(partitionFieldShape),
+  fields: z.array(z.preprocess(withSourceId, partitionFieldShape)),
 });
 
 export const sortOrderShape = z.looseObject({

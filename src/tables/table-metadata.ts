@@ -7,6 +7,7 @@ import {
   encryptionKeyShape,
   isKnownType,
   longShape,
+  NO_SOURCE_ID,
   optionalSnapshotId,
   refShape,
   schemaShape,
@@ -127,7 +128,7 @@ export function checkReadableVersion(key: string, version: unknown): void {
 
 /** The metadata as a file or a catalog's reply holds it, for `stringifyJson`. */
 export function metadataToJson(metadata: TableMetadata): object {
-  if (metadata["format-version"] > 1) return metadata;
+  if (metadata["format-version"] > 1) return { ...metadata, "partition-specs": metadata["partition-specs"].map(specToJson) };
   return {
     ...metadata,
     "table-uuid": metadata["table-uuid"] || undefined,
@@ -141,6 +142,11 @@ export function metadataToJson(metadata: TableMetadata): object {
       summary: snapshot.summary.operation === undefined ? undefined : snapshot.summary,
     })),
   };
+}
+
+function specToJson(spec: PartitionSpec): object {
+  const fields = spec.fields.map((field) => (field["source-id"] === NO_SOURCE_ID ? { ...field, "source-id": undefined } : field));
+  return { ...spec, fields };
 }
 
 export function encodeTableMetadata(metadata: TableMetadata): Uint8Array {

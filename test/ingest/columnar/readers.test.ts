@@ -187,7 +187,7 @@ describe("a compressed Arrow buffer", () => {
     expect(decode("LZ4_FRAME", 26, lz4)).toBe(`${"a".repeat(25)}b`);
     expect(() => decode("LZ4_FRAME", 2 ** 40, lz4)).toThrow("holds 26 bytes, not the");
     expect(() => decode("LZ4_FRAME", 10, lz4)).toThrow("more than the 10 bytes");
-    expect(() => decode("ZSTD", 1, [0x28, 0xb5, 0x2f, 0xfd, 0, 20 << 3, 1, 0, 0])).toThrow("asks for a window");
+    expect(() => decode("ZSTD", 2 ** 30, [0x28, 0xb5, 0x2f, 0xfd, 0, 20 << 3, 1, 0, 0])).toThrow("asks for a window");
   });
 });
 

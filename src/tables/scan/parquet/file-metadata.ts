@@ -107,8 +107,8 @@ const MAX_LEVEL = 255;
 const [MILLI, MICRO, NANO] = [1_000_000n, 1000n, 1n];
 
 export async function readFileMetadata(file: RangeReader): Promise<FileMetadata> {
-  const { path, sizeBytes } = file.source;
-  const end = sizeBytes - TRAILER_BYTES;
+  const { path } = file.source;
+  const end = file.sizeBytes - TRAILER_BYTES;
   const trailer = end < 0 ? undefined : await file.read({ offset: end, length: TRAILER_BYTES });
   const magic = trailer?.toString("latin1", 4);
   if (magic === "PARE") throw unreadable(path, "uses Parquet encryption");

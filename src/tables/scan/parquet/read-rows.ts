@@ -1,17 +1,17 @@
 import { bisect } from "../../../base/bisect.js";
 import { MIB } from "../../../base/bytes.js";
-import { corrupt, quote } from "../../../base/errors.js";
+import { corrupt, quote, unless } from "../../../base/errors.js";
 import { Pacer } from "../../../base/pacer.js";
 import type { Cell } from "../../cell.js";
 import type { RowBatch } from "../../pinned-table.js";
 import type { NestedField } from "../../schema.js";
 import { type CellReader, checkReadable, readersWithin } from "./assemble.js";
 import { decoding, unreadable } from "./failures.js";
-import { type Chunk, type ColumnNode, readFileMetadata, type RowGroup } from "./file-metadata.js";
+import { type Chunk, type ColumnNode, type FileMetadata, readFileMetadata, type RowGroup } from "./file-metadata.js";
 import type { Matching } from "./match-columns.js";
 import { NAME_MAPPING_PROPERTY } from "./name-mapping.js";
 import { pruneRowGroups, type Pruning } from "./prune-row-groups.js";
-import { MAX_GAP_BYTES, type ParquetSource, RangeReader } from "./source.js";
+import { MAX_GAP_BYTES, type ParquetSource, RangeReader, wrongSize } from "./source.js";
 
 export type { ParquetSource };
 
@@ -38,8 +38,7 @@ export async function* readParquetRows(source: ParquetSource, request: RowReques
   const { fields, nameMapping, recordCount, pruning, skip = [] } = request;
   fields.forEach(checkReadable);
   const file = await RangeReader.open(source);
-  const { root, rowCount, rowGroups } = await readFileMetadata(file);
-  if (rowCount !== (recordCount ?? rowCount)) throw corrupt(path, `has ${rowCount} rows; its table records ${recordCount}`);
+  const { root, rowGroups } = await checkedMetadataOf(file, recordCount);
   if (!nameMapping && fields.length > 0) checkFieldIds(path, root);
 
   const top = { node: root, mapping: nameMapping ?? [] };
@@ -74,6 +73,19 @@ export async function* readParquetRows(source: ParquetSource, request: RowReques
       }
     }
   }
+}
+
+/** Tables with wrong sizes exist, and engines read them. Such a file must be whole, and have the recorded rows. */
+async function checkedMetadataOf(file: RangeReader, recordCount: number | undefined): Promise<FileMetadata> {
+  const { source, sizeBytes } = file;
+  if (sizeBytes !== source.sizeBytes) {
+    const metadata = await readFileMetadata(file).catch(unless("corrupt"));
+    if (metadata && metadata.rowCount === recordCount) return metadata;
+    throw wrongSize(source, sizeBytes < source.sizeBytes ? "shorter" : "longer");
+  }
+  const metadata = await readFileMetadata(file);
+  if (metadata.rowCount === (recordCount ?? metadata.rowCount)) return metadata;
+  throw corrupt(source.path, `has ${metadata.rowCount} rows; its table records ${recordCount}`);
 }
 
 /** By the spec's rules every column of such a file would be null, which is never what its writer meant. */

@@ -1,12 +1,12 @@
 import { asBuffer, KIB, MIB } from "../../../base/bytes.js";
-import { corrupt } from "../../../base/errors.js";
+import { corrupt, type SeracError } from "../../../base/errors.js";
 import type { ByteRange } from "../../../storage/store.js";
 import { inParallel } from "../../table-files.js";
 
 export interface ParquetSource {
   /** It names the file in errors. */
   readonly path: string;
-  /** As the table records it. A file of another size is corrupt. */
+  /** As the table records it. */
   readonly sizeBytes: number;
   /** A range that passes the end is cut short. */
   read(range: ByteRange): Promise<Uint8Array>;
@@ -20,35 +20,39 @@ export const MAX_GAP_BYTES = 128 * KIB;
 /** Ranges are joined up to this size. Beyond it, parallel requests are faster. */
 const MAX_JOINED_BYTES = 16 * MIB;
 
-/** A file whose size has been checked, and whose end is in memory. */
+export function wrongSize({ path, sizeBytes }: ParquetSource, relation: "shorter" | "longer"): SeracError {
+  return corrupt(path, `is ${relation} than the ${sizeBytes} bytes that its table records`);
+}
+
+/** A file whose end is in memory. */
 export class RangeReader {
   private constructor(
     readonly source: ParquetSource,
+    /** A small file is read whole, and so is found also if its size was recorded wrongly. */
+    readonly sizeBytes: number,
     private readonly tail: Buffer,
   ) {}
 
   static async open(source: ParquetSource): Promise<RangeReader> {
-    const { path, sizeBytes } = source;
-    if (!(sizeBytes >= 0)) throw corrupt(path, `is recorded with the size ${sizeBytes}`);
-    const length = sizeBytes <= WHOLE_FILE_BYTES ? sizeBytes : TAIL_BYTES;
+    const { sizeBytes } = source;
+    const isSmall = sizeBytes <= WHOLE_FILE_BYTES;
+    const [offset, length] = isSmall ? [0, WHOLE_FILE_BYTES] : [sizeBytes - TAIL_BYTES, TAIL_BYTES];
     // The extra byte shows a file that is too long.
-    const tail = await source.read({ offset: sizeBytes - length, length: length + 1 });
-    if (tail.length !== length) {
-      const relation = tail.length < length ? "shorter" : "longer";
-      throw corrupt(path, `is ${relation} than the ${sizeBytes} bytes that its table records`);
-    }
-    return new RangeReader(source, asBuffer(tail));
+    const tail = await source.read({ offset, length: length + 1 });
+    if (tail.length > length) throw wrongSize(source, "longer");
+    if (tail.length < length && !isSmall) throw wrongSize(source, "shorter");
+    return new RangeReader(source, offset + tail.length, asBuffer(tail));
   }
 
   async read({ offset, length }: ByteRange): Promise<Buffer> {
-    const { path, sizeBytes } = this.source;
+    const { source, sizeBytes } = this;
     if (!(offset >= 0 && length >= 0 && offset + length <= sizeBytes)) {
-      throw corrupt(path, `has ${sizeBytes} bytes, but its footer places ${length} at ${offset}`);
+      throw corrupt(source.path, `has ${sizeBytes} bytes, but its footer places ${length} at ${offset}`);
     }
     const inTail = offset - (sizeBytes - this.tail.length);
     if (inTail >= 0) return this.tail.subarray(inTail, inTail + length);
-    const bytes = await this.source.read({ offset, length });
-    if (bytes.length !== length) throw corrupt(path, `is shorter than the ${sizeBytes} bytes that its table records`);
+    const bytes = await source.read({ offset, length });
+    if (bytes.length !== length) throw wrongSize(source, "shorter");
     return asBuffer(bytes);
   }
 
