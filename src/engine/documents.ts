@@ -19,6 +19,7 @@ import type { Row } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import { isModelOf, modelDefinition } from "./embedding.js";
 import type { IndexAccess } from "./index-access.js";
+import { checkNotLinked, refuseIfLinked } from "./lakehouse/links/guard.js";
 import { DEFAULT_TEXT_FIELD } from "./operations.js";
 
 /** One incarnation of an index. With another under its name, it counts as not found. */
@@ -82,6 +83,7 @@ export class Documents {
         .catch(unless("conflict"));
       info = await indexes.get(name);
     }
+    refuseIfLinked(info);
     checkFits(info, embedder);
     if (info.definition.model === undefined) await this.dedicate(info, embedder);
     return info;
@@ -107,6 +109,7 @@ export class Documents {
   replace(address: IndexAddress, name: DocumentName, rows: readonly ChunkRow[], fence?: Fence): Promise<boolean> {
     return this.access.write(address, async (index) => {
       await index.check(() => checkIncarnation(index, address));
+      await checkNotLinked(index);
       if (!this.writers.has(index)) this.writers.set(index, new ChunkWriter(index));
       return this.writers.get(index)!.replace(name, rows, fence);
     });

@@ -5,6 +5,7 @@ import { valueOf } from "../vectors/columns.js";
 import { textFieldOf } from "../vectors/root.js";
 import type { Metadata, RowInput } from "../vectors/row.js";
 import { embedderFor, type ModelSource, modelWarnings } from "./embedding.js";
+import { refuseIfLinked } from "./lakehouse/links/guard.js";
 import { DEFAULT_TEXT_FIELD, type UpsertRow } from "./operations.js";
 
 export interface EmbeddedRows {
@@ -19,6 +20,7 @@ export async function embedRows(
   index: IndexInfo,
   rows: readonly UpsertRow[],
 ): Promise<EmbeddedRows> {
+  refuseIfLinked(index);
   const { definition } = index;
   const standIn = new Float32Array(definition.dimension).fill(1);
   const puts = rows.map((row): RowInput => {

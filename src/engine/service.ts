@@ -49,14 +49,15 @@ export class Service implements Operations {
     checkCount("the number of queries", queries.length, LIMITS.queriesPerBatch);
     const hits = queries.reduce((sum, { topK = DEFAULT_TOP_K }) => sum + topK, 0);
     if (hits > LIMITS.hitsPerBatch) refuse(`the batch asks for ${hits} hits; the limit is ${LIMITS.hitsPerBatch}`);
-    const allowance = { bytes: LIMITS.bytesPerRead };
     const limit = pLimit(PARALLEL_QUERIES);
-    const results = await limit.map(queries, (query, at) =>
-      this.engine.query(query, allowance).catch((cause: unknown) => {
-        limit.clearQueue();
-        if (!(cause instanceof SeracError)) throw cause;
-        throw new SeracError(cause.code, `queries[${at}]: ${cause.message}`, { cause });
-      }),
+    const results = await this.engine.batch((ask) =>
+      limit.map(queries, (query, at) =>
+        ask(query).catch((cause: unknown) => {
+          limit.clearQueue();
+          if (!(cause instanceof SeracError)) throw cause;
+          throw new SeracError(cause.code, `queries[${at}]: ${cause.message}`, { cause });
+        }),
+      ),
     );
     return { results };
   }
@@ -101,8 +102,8 @@ export class Service implements Operations {
   }
 
   async update({ bucket, index, set, unset, ...target }: UpdateRequest): Promise<UpdateReply> {
-    const { rows, warnings } = await this.engine.update({ bucket, index }, target, { set, unset });
-    return { updated: rows, ...warned(warnings) };
+    const { rows, warnings, tables } = await this.engine.update({ bucket, index }, target, { set, unset });
+    return { updated: rows, ...(tables && { tables }), ...warned(warnings) };
   }
 
   async delete({ bucket, index, ...target }: DeleteRequest): Promise<DeleteReply> {
@@ -114,8 +115,8 @@ export class Service implements Operations {
       await this.engine.delete(name, [...new Set(keys)]);
       return { deleted: present.length };
     }
-    const { rows, warnings } = await this.engine.deleteWhere(name, target);
-    return { deleted: rows, ...warned(warnings) };
+    const { rows, warnings, tables } = await this.engine.deleteWhere(name, target);
+    return { deleted: rows, ...(tables && { tables }), ...warned(warnings) };
   }
 
   async replace({ bucket, index, rows, ...selector }: ReplaceRequest): Promise<ReplaceReply> {
@@ -125,7 +126,14 @@ export class Service implements Operations {
     const info = await this.engine.indexes.get(name);
     const { puts, truncated, warnings } = await embedRows(this.engine.models, info, rows);
     const result = await this.engine.replace(name, selector, puts, info.definition);
-    return { upserted: rows.length, deleted: result.rows, truncated, ...warned([...result.warnings, ...warnings]) };
+    const { rows: deleted, tables } = result;
+    return {
+      upserted: rows.length,
+      deleted,
+      truncated,
+      ...(tables && { tables }),
+      ...warned([...result.warnings, ...warnings]),
+    };
   }
 
   async snapshots({ bucket, index }: IndexName): Promise<{ snapshots: SnapshotInfo[] }> {

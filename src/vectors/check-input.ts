@@ -105,7 +105,13 @@ function checkKeys(keys: readonly string[]): void {
   }
 }
 
-function checkMetadata(key: string, metadata: Metadata, { schema }: IndexDefinition, batch: Tally): string {
+/** Returns the JSON that is stored. */
+export function checkMetadata(
+  key: string,
+  metadata: Metadata,
+  { schema }: Pick<IndexDefinition, "schema">,
+  batch: Tally = { values: 0 },
+): string {
   const fail = (problem: string): never => refuse(`the metadata of vector ${quote(key)} ${problem}`);
   if (!isJsonObject(metadata)) fail("must be a JSON object");
   const fields = Object.keys(metadata);

@@ -6,17 +6,22 @@
 //     vectors/data/<uuid>/segments/              outside the table, where other engines' orphan removal cannot reach
 //     vectors/data/<uuid>/table/                 the Iceberg table
 //     vectors/dropped/<uuid>.json                a dropped index whose data is yet to be removed
+//     vectors/links/<id>.json                    how far an index has followed a table
+//     vectors/link-data/<id>/                    that link's row maps, which outlast a rebuild of the index
 import { slotKey } from "../storage/log/log-state.js";
 
 export const BUCKETS_PREFIX = "vectors/buckets/";
 export const INDEXES_PREFIX = "vectors/indexes/";
 export const DROPPED_PREFIX = "vectors/dropped/";
+export const LINKS_PREFIX = "vectors/links/";
 export const ROOT_SUFFIX = ".json";
 
 export const bucketKey = (bucket: string): string => `${BUCKETS_PREFIX}${bucket}${ROOT_SUFFIX}`;
 export const indexesPrefix = (bucket: string): string => `${INDEXES_PREFIX}${bucket}/`;
 export const indexKey = (bucket: string, index: string): string => `${indexesPrefix(bucket)}${index}${ROOT_SUFFIX}`;
 export const droppedKey = (uuid: string): string => `${DROPPED_PREFIX}${uuid}${ROOT_SUFFIX}`;
+export const linkKey = (id: string): string => `${LINKS_PREFIX}${id}${ROOT_SUFFIX}`;
+export const linkDataPrefix = (id: string): string => `vectors/link-data/${id}/`;
 
 export const dataPrefix = (uuid: string): string => `vectors/data/${uuid}/`;
 export const tablePrefix = (uuid: string): string => `${dataPrefix(uuid)}table`;

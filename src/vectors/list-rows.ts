@@ -4,7 +4,7 @@ import { compareUtf8 } from "../base/utf8-order.js";
 import { hasRow } from "./bitmap.js";
 import type { IndexView } from "./index-view.js";
 import { LIMITS } from "./limits.js";
-import { type Allowance, bytesOf, fetchRows, type Location, type RowChoice } from "./read-rows.js";
+import { type Allowance, bytesOf, everyRowOf, fetchRows, type Location, type RowChoice } from "./read-rows.js";
 import type { Projection, Row } from "./row.js";
 import type { RowSet } from "./segment/live-rows.js";
 import type { Segment } from "./segment/segment.js";
@@ -24,12 +24,7 @@ export interface Page {
 }
 
 export async function listPage(view: IndexView, request: PageRequest): Promise<Page> {
-  const { memtable } = view;
-  const everything = {
-    recent: memtable.entries.map((entry) => ({ entry, rows: memtable.liveRowsOf(entry) })),
-    segments: (await view.openAll()).map(({ segment, live }) => ({ segment, rows: live })),
-  };
-  return pageOf(view, everything, request);
+  return pageOf(view, await everyRowOf(view), request);
 }
 
 /** Lists in key order, so that paging stays right across flushes, merges and nodes. */

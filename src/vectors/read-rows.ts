@@ -44,6 +44,20 @@ export async function locateRows(view: IndexView, keys: readonly string[]): Prom
   return distinct.flatMap((key, i) => recent[i] ?? findInSegments(segments, key) ?? []);
 }
 
+/** Finds rows one at a time, with no request. */
+export async function locatorOf(view: IndexView): Promise<(key: string) => Location | undefined> {
+  const segments = await view.openAll();
+  return (key) => view.memtable.find(key) ?? findInSegments(segments, key);
+}
+
+export async function everyRowOf(view: IndexView): Promise<RowChoice> {
+  const { memtable } = view;
+  return {
+    recent: memtable.entries.map((entry) => ({ entry, rows: memtable.liveRowsOf(entry) })),
+    segments: (await view.openAll()).map(({ segment, live }) => ({ segment, rows: live })),
+  };
+}
+
 function findInSegments(segments: readonly SegmentView[], key: string): Location | undefined {
   for (const { segment, live } of segments) {
     const row = segment.keys.find(key);

@@ -51,6 +51,8 @@ export interface IndexAttributes {
   readonly mode: IndexMode;
   /** The definition's text field is among them from the start. */
   readonly textFields: readonly TextField[];
+  /** The id of the link by which the index follows a table. While it is set, nothing else writes rows. */
+  readonly link?: string;
 }
 
 export interface FileRef {

@@ -1,9 +1,9 @@
 import { unless } from "../../base/errors.js";
 import { decodeCheckedJson, encodeCheckedJson } from "../../storage/checked-json.js";
 import { RootPointer } from "../../storage/root-pointer.js";
-import { deleteUnder, listAll } from "../../storage/store.js";
+import { deleteUnder, listAll, type Store } from "../../storage/store.js";
 import type { VectorContext } from "../context.js";
-import { dataPrefix, DROPPED_PREFIX, droppedKey, indexKey, logPrefix } from "../layout.js";
+import { dataPrefix, DROPPED_PREFIX, droppedKey, indexKey, linkDataPrefix, linkKey, logPrefix } from "../layout.js";
 import { redactLog } from "../log/redact.js";
 import type { IndexName, IndexRoot } from "../root.js";
 
@@ -39,9 +39,16 @@ export async function finishDrop(
     if (successor && successor.uuid === heir)
       return { ...successor, createdAtMs: root.createdAtMs, attributes: root.attributes };
     if (successor) await mark({ uuid: successor.uuid });
+    if (root.attributes.link !== undefined) await removeLink(store, root.attributes.link);
     return { state: "dropped" };
   });
   await mark({ uuid, goneAtMs: runtime.clock.now() });
+}
+
+/** Its record goes last, since that is how what a crash leaves of it is found. */
+export async function removeLink(store: Store, id: string): Promise<void> {
+  await deleteUnder(store, linkDataPrefix(id), () => true);
+  await store.delete(linkKey(id));
 }
 
 /**

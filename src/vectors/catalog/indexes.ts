@@ -55,8 +55,8 @@ export class Indexes {
         return base?.value.state === "claimed" ? undefined : { state: "claimed" };
       });
       const bucket = await this.buckets.retain(name.bucket);
-      const { tags = {}, mode = bucket.attributes.defaultIndexMode } = attributes;
-      const root = await this.emptyRoot(definition, { tags, mode, textFields });
+      const { tags = {}, mode = bucket.attributes.defaultIndexMode, link } = attributes;
+      const root = await this.emptyRoot(definition, { tags, mode, textFields, ...(link !== undefined && { link }) });
       if (await pointer.swap(claim, root)) return infoOf(name, root);
       await this.context.store.delete(root.metadataKey);
     }
