@@ -11,6 +11,8 @@ const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 5 * 60_000;
 /** The least time between two starts, so that a duty which achieves nothing cannot spin. */
 const MIN_PERIOD_MS = 50;
+/** Node fires a longer timer at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs a duty whenever it is due, one run at a time, and backs off while it fails. With nothing due it holds no timer. */
 export class Routine {
@@ -35,7 +37,8 @@ export class Routine {
     const atMs = this.nextAtMs();
     if (atMs >= (this.timer?.atMs ?? Infinity)) return;
     this.timer?.cancel();
-    this.timer = { atMs, cancel: this.clock.schedule(Math.max(0, atMs - this.clock.now()), () => this.wake()) };
+    const delayMs = Math.min(MAX_TIMER_MS, Math.max(0, atMs - this.clock.now()));
+    this.timer = { atMs, cancel: this.clock.schedule(delayMs, () => this.wake()) };
   }
 
   /** Resolves when the run under way, if any, has ended. */

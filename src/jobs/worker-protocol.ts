@@ -1,6 +1,7 @@
 // What passes between the main thread, which owns the store, and a build worker.
 import type { MessagePort } from "node:worker_threads";
 import { type ErrorCode, SeracError } from "../base/errors.js";
+import type { ByteRange } from "../storage/store.js";
 import type { JobKind, JobParams } from "../vectors/build/jobs.js";
 
 export interface WorkerTask {
@@ -14,6 +15,7 @@ export interface WorkerTask {
 export interface ObjectRequest {
   readonly id: number;
   readonly key: string;
+  readonly range?: ByteRange;
   readonly bytes?: Uint8Array;
 }
 

@@ -8,14 +8,14 @@ export const HOUR_MS = 3_600_000;
 /** A writer may still be about to commit a younger file. */
 export const MIN_ORPHAN_AGE_HOURS = 24;
 const MAX_TARGET_MB = 512;
-const MAX_INT = 2 ** 31 - 1;
+export const NO_LIMIT = 2 ** 31 - 1;
 
 const enabled = z.boolean().optional();
-const count = z.int().min(1).max(MAX_INT).optional();
+const count = z.int().min(1).max(NO_LIMIT).optional();
 
 export const maintenanceConfigShape = z.strictObject({
   compaction: z
-    .strictObject({ enabled, targetFileSizeMB: z.number().positive().max(MAX_TARGET_MB).optional() })
+    .strictObject({ enabled, targetFileSizeMB: z.number().positive().max(MAX_TARGET_MB).optional(), maxBacklogFiles: count })
     .optional(),
   manifestRewrite: z.strictObject({ enabled }).optional(),
   snapshotExpiry: z
@@ -23,7 +23,7 @@ export const maintenanceConfigShape = z.strictObject({
       enabled,
       minSnapshotsToKeep: count,
       maxSnapshotsToKeep: count,
-      maxSnapshotAgeHours: z.number().min(0).max(MAX_INT).optional(),
+      maxSnapshotAgeHours: z.number().min(0).max(NO_LIMIT).optional(),
     })
     .optional(),
   orphanCleanup: z
@@ -32,7 +32,7 @@ export const maintenanceConfigShape = z.strictObject({
       olderThanHours: z
         .number()
         .min(MIN_ORPHAN_AGE_HOURS, `must be at least ${MIN_ORPHAN_AGE_HOURS}: a writer may yet commit a younger file`)
-        .max(MAX_INT)
+        .max(NO_LIMIT)
         .optional(),
     })
     .optional(),
@@ -43,6 +43,14 @@ export type MaintenanceConfig = Readonly<z.output<typeof maintenanceConfigShape>
 
 export type EffectiveConfig = { readonly [Job in MaintenanceJob]: Required<NonNullable<MaintenanceConfig[Job]>> };
 
+/** Setting by setting. */
+export function mergeConfigs(base: MaintenanceConfig = {}, changes: MaintenanceConfig = {}): MaintenanceConfig {
+  const given = (job: MaintenanceJob): object =>
+    Object.fromEntries(Object.entries(changes[job] ?? {}).filter(([, value]) => value !== undefined));
+  const jobs = MAINTENANCE_JOBS.map((job) => [job, { ...base[job], ...given(job) }] as const);
+  return Object.fromEntries(jobs.filter(([, settings]) => Object.keys(settings).length > 0));
+}
+
 export interface ConfigSources {
   readonly table?: MaintenanceConfig;
   /** The table's Iceberg properties. */
@@ -52,6 +60,7 @@ export interface ConfigSources {
 }
 
 const DEFAULT_TARGET_MB = 128;
+const DEFAULT_MAX_BACKLOG = 500;
 const DEFAULT_SNAPSHOT_AGE_HOURS = 120;
 /** Each commit writes the whole list of snapshots again. */
 const DEFAULT_MAX_SNAPSHOTS = 1000;
@@ -62,7 +71,7 @@ export function effectiveConfig({ table, properties = {}, bucket, isRegistered }
   const isOn = (job: MaintenanceJob): boolean =>
     table?.[job]?.enabled ?? (!isRegistered && (bucket?.[job]?.enabled ?? true));
   const property = (name: string, unit = 1): number | undefined =>
-    /^0*[1-9]\d*$/.test(properties[name] ?? "") ? Math.min(MAX_INT, Number(properties[name]) / unit) : undefined;
+    /^0*[1-9]\d*$/.test(properties[name] ?? "") ? Math.min(NO_LIMIT, Number(properties[name]) / unit) : undefined;
   const [own, shared] = [table?.snapshotExpiry, bucket?.snapshotExpiry];
   const ageHours =
     own?.maxSnapshotAgeHours ?? property("history.expire.max-snapshot-age-ms", HOUR_MS) ?? shared?.maxSnapshotAgeHours;
@@ -74,6 +83,7 @@ export function effectiveConfig({ table, properties = {}, bucket, isRegistered }
     compaction: {
       enabled: isOn("compaction"),
       targetFileSizeMB: Math.min(MAX_TARGET_MB, targetMB ?? DEFAULT_TARGET_MB),
+      maxBacklogFiles: table?.compaction?.maxBacklogFiles ?? bucket?.compaction?.maxBacklogFiles ?? DEFAULT_MAX_BACKLOG,
     },
     manifestRewrite: { enabled: isOn("manifestRewrite") },
     snapshotExpiry: {
@@ -84,7 +94,7 @@ export function effectiveConfig({ table, properties = {}, bucket, isRegistered }
       maxSnapshotsToKeep:
         own?.maxSnapshotsToKeep ??
         shared?.maxSnapshotsToKeep ??
-        (ageHours === undefined ? DEFAULT_MAX_SNAPSHOTS : MAX_INT),
+        (ageHours === undefined ? DEFAULT_MAX_SNAPSHOTS : NO_LIMIT),
       maxSnapshotAgeHours: ageHours ?? DEFAULT_SNAPSHOT_AGE_HOURS,
     },
     orphanCleanup: {

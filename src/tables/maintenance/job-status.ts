@@ -1,4 +1,5 @@
 import { checkFormatVersion } from "../../base/errors.js";
+import type { Ledger } from "../../storage/ledger/ledger.js";
 import { type Records, section } from "../../storage/ledger/records.js";
 import { type EffectiveConfig, MAINTENANCE_JOBS, type MaintenanceJob } from "./config.js";
 
@@ -15,6 +16,14 @@ export type MaintenanceStatus = Readonly<Record<MaintenanceJob, JobStatus>>;
 export interface MaintenanceRecord {
   readonly version: 1;
   readonly runs: Partial<Record<MaintenanceJob, { readonly atMs: number; readonly failure?: string }>>;
+  /** When files were last looked over for deletion. */
+  readonly sweptAtMs?: number;
+  /** The version of the table and of its settings that the last round left, and when time alone brings more work. */
+  readonly settled?: { readonly stamp: string; readonly dueAtMs?: number };
+  /** The node that compacts. It only saves work: two that compact at once harm nothing. */
+  readonly lease?: { readonly nodeId: string; readonly untilMs: number };
+  /** Compaction ran, and left too large a backlog. It lapses unless a node is still at work on it. */
+  readonly lag?: { readonly backlogFiles: number; readonly untilMs: number };
 }
 
 /** By the table's id. */
@@ -24,6 +33,20 @@ export async function maintenanceRecordOf(records: Records, tableId: string): Pr
   const record = (await records.get(MAINTENANCE, tableId)) ?? { version: 1, runs: {} };
   checkFormatVersion(MAINTENANCE.prefix + tableId, record.version, 1);
   return record;
+}
+
+/** Writes nothing if nothing changes. Gives the new record. */
+export function updateMaintenanceRecord(
+  ledger: Ledger,
+  tableId: string,
+  change: (record: MaintenanceRecord) => Partial<MaintenanceRecord>,
+): Promise<MaintenanceRecord> {
+  return ledger.transact(async (transaction) => {
+    const before = await maintenanceRecordOf(transaction, tableId);
+    const after = { ...before, ...change(before) };
+    if (JSON.stringify(after) !== JSON.stringify(before)) transaction.put(MAINTENANCE, tableId, after);
+    return after;
+  });
 }
 
 export function statusOf(

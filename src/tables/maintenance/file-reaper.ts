@@ -1,0 +1,112 @@
+import { SeracError, unless } from "../../base/errors.js";
+import type { Catalog, CatalogTable } from "../catalog/catalog.js";
+import type { TableRecord } from "../catalog/records.js";
+import type { ListedFile } from "../files/file-system.js";
+import { openTable } from "../open-table.js";
+import { inParallel } from "../table-files.js";
+import type { TableMetadata } from "../table-metadata.js";
+import { ReachableFiles } from "./reachable-files.js";
+import { type RetiredSnapshot, retiredSnapshotsOf, toRetired } from "./retired-snapshots.js";
+
+/** So many files are deleted on the strength of one look at the table. */
+const FILES_PER_BATCH = 256;
+/** A table's first files are written before its record. */
+const CREATION_MS = 60_000;
+
+export function allowsDeletion({ properties }: TableMetadata): boolean {
+  // Iceberg's library takes any other word for false.
+  return (properties["gc.enabled"] ?? "true").toLowerCase() === "true";
+}
+
+/** Why no file of the table may be deleted, if so. */
+export async function obstacleToDeletion(catalog: Catalog, table: CatalogTable): Promise<string | undefined> {
+  if (!allowsDeletion(table.metadata)) return "the table's property gc.enabled is false";
+  if (await catalog.sharesLocation(table.record)) return "another table lies at, within or around the table's location";
+  return undefined;
+}
+
+/** In a folder that its user chose, the table need not be alone. */
+export function mayBeOwn(record: TableRecord, { modifiedAtMs = 0 }: ListedFile, relativePath: string): boolean {
+  if (record.location === record.ownLocation) return true;
+  const isNewer = record.isRegistered || modifiedAtMs >= record.createdAtMs - CREATION_MS;
+  return isNewer && /^(?:data|metadata)\//.test(relativePath);
+}
+
+/** The one way by which maintenance deletes a file that was ever committed, or that another wrote. */
+export class FileReaper {
+  /** What must stay. It only grows. */
+  readonly needed: ReachableFiles;
+  private readonly folder: string;
+  private readonly seenIds = new Set<string>();
+
+  /** `isReleased` picks the retired snapshots whose files may go, unless a reader claims them. */
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly table: CatalogTable,
+    private readonly isReleased: (retired: RetiredSnapshot) => boolean,
+  ) {
+    this.needed = new ReachableFiles(table.files);
+    this.folder = `${table.files.canonical(table.record.location).replace(/\/+$/, "")}/`;
+  }
+
+  /** The part of a path below the table's location. Undefined for a file that lies elsewhere, which is never deleted. */
+  within(path: string): string | undefined {
+    const canonical = this.table.files.canonical(path);
+    const rest = canonical.slice(this.folder.length);
+    return canonical.startsWith(this.folder) && !rest.split("/").includes("..") ? rest : undefined;
+  }
+
+  /** Adds to `needed` what the table and its readers need now. Gives the retired snapshots that nobody needs. */
+  async refresh(): Promise<RetiredSnapshot[]> {
+    const { catalog } = this;
+    const { id, location } = this.table.record;
+    // In this order: a snapshot is noted as retired before it leaves the table, so one of the two reads sees it.
+    const table = await catalog.loadTable({ id });
+    const retired = await catalog.ledger.read((records) => retiredSnapshotsOf(records, id));
+    const claimed = await catalog.claimedSnapshots(id);
+    const obstacle = table.record.location === location ? await obstacleToDeletion(catalog, table) : "the table moved";
+    if (obstacle !== undefined) throw new SeracError("conflict", `no more files were deleted, since ${obstacle}`);
+
+    const isFree = (one: RetiredSnapshot): boolean => this.isReleased(one) && !claimed.has(one.id);
+    await this.needed.addTable(table);
+    await this.needed.addRetired(retired.filter((one) => !isFree(one)));
+    for (const snapshot of table.metadata.snapshots) this.seenIds.add(String(snapshot["snapshot-id"]));
+    for (const one of retired) this.seenIds.add(one.id);
+    await this.findClaimed(table, claimed);
+    return retired.filter(isFree);
+  }
+
+  /** Deletes those of the files that are not needed, and gives their paths. */
+  async delete(paths: Iterable<string>): Promise<string[]> {
+    const mayGo = (path: string): boolean => this.within(path) !== undefined && !this.needed.has(path);
+    const candidates = [...paths].filter(mayGo);
+    const deleted: string[] = [];
+    for (let start = 0; start < candidates.length; start += FILES_PER_BATCH) {
+      await this.refresh();
+      const batch = candidates.slice(start, start + FILES_PER_BATCH).filter(mayGo);
+      await inParallel(batch, (path) => this.table.files.delete(path));
+      deleted.push(...batch);
+    }
+    return deleted;
+  }
+
+  /** Spares the snapshots of an earlier version of the table, if its metadata file is still there. */
+  async spareVersion(metadataLocation: string, isWanted: (id: string) => boolean = () => true): Promise<void> {
+    const earlier = await openTable(this.table.files, metadataLocation).catch(unless("corrupt"));
+    if (!earlier) return;
+    const snapshots = toRetired(earlier.metadata, earlier.metadata.snapshots, 0).filter(({ id }) => isWanted(id));
+    await this.needed.addRetired(snapshots);
+    for (const { id } of snapshots) this.seenIds.add(id);
+  }
+
+  /** A snapshot that another engine expired under its reader is in no record of ours. */
+  private async findClaimed({ metadata }: CatalogTable, claimed: ReadonlySet<string>): Promise<void> {
+    const isLost = (id: string): boolean => claimed.has(id) && !this.seenIds.has(id);
+    for (const entry of metadata["metadata-log"].toReversed()) {
+      if ([...claimed].some(isLost)) await this.spareVersion(entry["metadata-file"], isLost);
+    }
+    const lost = [...claimed].find(isLost);
+    if (lost === undefined) return;
+    throw new SeracError("conflict", `no more files were deleted, since a reader holds the expired snapshot ${lost}`);
+  }
+}
