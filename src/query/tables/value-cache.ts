@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import pLimit from "p-limit";
 import type { PinnedTable } from "../../tables/pinned-table.js";
 import { describeType } from "../../tables/schema.js";
 import type { Term } from "../../vectors/fields/readings.js";
@@ -9,6 +10,8 @@ import { type CollectedValues, collectValues, MAX_VALUE_BYTES, type ValueQuery }
 import { fieldsByName } from "./table-fields.js";
 
 const MAX_ENTRIES = 1024;
+/** Each may come to hold as much as the whole cache. */
+const PARALLEL_SCANS = 8;
 
 /** Keeps what subqueries gave. A snapshot never changes, so no entry goes stale. */
 export class ValueCache {
@@ -17,6 +20,7 @@ export class ValueCache {
     maxSize: MAX_VALUE_BYTES,
     sizeCalculation: ({ bytes }) => Math.max(bytes, 1),
   });
+  private readonly scans = pLimit(PARALLEL_SCANS);
   private readonly running = new Map<string, Promise<CollectedValues>>();
   /** A long list of terms is another subquery's answer, which is known by its identity. */
   private readonly serials = new WeakMap<readonly Term[], number>();
@@ -27,7 +31,7 @@ export class ValueCache {
     const key = this.keyOf(name, table, query);
     const known = this.done.get(key) ?? this.running.get(key);
     if (known) return { ...(await known), isCached: true };
-    const collecting = collectValues(table, query);
+    const collecting = this.scans(() => collectValues(table, query));
     this.running.set(key, collecting);
     try {
       const collected = await collecting;

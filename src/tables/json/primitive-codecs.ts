@@ -17,6 +17,8 @@ export interface PrimitiveCodec {
   toValue(json: Json): PrimitiveValue | undefined;
 }
 
+/** A double keeps so many digits of any decimal. */
+const EXACT_DIGITS = 15;
 const NOT_FINITE = /^([+-]?)(?:(nan)|inf|infinity)$/i;
 const UUID_WITHOUT_HYPHENS = /^(\w{8})(\w{4})(\w{4})(\w{4})(\w{12})$/;
 
@@ -129,7 +131,7 @@ function bytesCodec(what: string): PrimitiveCodec {
 
 function decimalCodec(precision: number, scale: number): PrimitiveCodec {
   return {
-    wants: `a number with at most ${precision - scale} digits before the point and ${scale} after it, in a string if it is long`,
+    wants: `a number with at most ${precision - scale} digits before the point and ${scale} after it, as a string if it has more than ${EXACT_DIGITS}`,
     toJson: (units) => formatDecimal(BigInt(units), scale),
     toValue: (json) => toUnits(json, scale),
   };
@@ -142,8 +144,8 @@ function toTicks(nanos: bigint | undefined, nanosPerTick: bigint): bigint | unde
 /** Strings count too, since many clients have no other exact way to send 64 bits. */
 function toUnits(json: Json, scale: number): bigint | undefined {
   if (typeof json === "number") {
-    // Such a number has been rounded on its way here.
-    if (Math.abs(json) > Number.MAX_SAFE_INTEGER) return undefined;
+    // Such a number may have been rounded on its way here.
+    if (!Number.isSafeInteger(json) && (Number.isInteger(json) || Number(json.toPrecision(EXACT_DIGITS)) !== json)) return undefined;
     if (scale === 0) return Number.isInteger(json) ? BigInt(json) : undefined;
   } else if (typeof json !== "string" && typeof json !== "bigint") {
     return undefined;

@@ -111,6 +111,7 @@ describe("reading JSON", () => {
     ["double", "1.5x"],
     ["decimal(4, 2)", 100],
     ["decimal(4, 2)", "1.005"],
+    ["decimal(38, 20)", 1 / 3],
     ["string", 5],
     ["string", "\ud800"],
     ["boolean", "true"],

@@ -3,11 +3,11 @@ import { randomBelow, seededRandom } from "../../../../src/base/random.js";
 import type { Engine } from "../../../../src/engine/engine.js";
 import type { Lookup } from "../../../../src/engine/operations.js";
 import { Service } from "../../../../src/engine/service.js";
-import { MemoryStore } from "../../../../src/storage/memory-store.js";
 import { systemClock } from "../../../../src/base/clock.js";
 import type { JsonObject } from "../../../../src/base/json.js";
-import { DOCS, failure, keysOf, type NodeOptions, restart } from "../../test-node.js";
+import { DOCS, failure, keysOf, type NodeOptions, restart, testNode } from "../../test-node.js";
 import { ask, indexedNode, keysWhere, ORIGIN } from "../../test-service.js";
+import { WatchedStore } from "../../watched-store.js";
 
 const CUSTOMERS = { bucket: DOCS.bucket, table: "crm.customers" };
 const NAME = "shop/crm.customers";
@@ -128,15 +128,19 @@ describe("the cache of subqueries", () => {
   const run = async (engine: Engine, condition: string, params?: JsonObject) => {
     const where = `customer IN (SELECT id FROM crm.customers WHERE ${condition})`;
     const { hits, plan } = await ask(engine, { where, params, explain: true });
-    return { keys: keysOf(hits).join(" "), isCached: plan!.tables![0]!.isCached, requests: plan!.storeRequests };
+    return { keys: keysOf(hits).join(" "), isCached: plan!.tables![0]!.isCached };
   };
 
   test("leaves a repeated query one request more than a plain one, until the table changes", async () => {
-    const { engine } = await shop();
-    const plain = await ask(engine, { where: "n > 0", explain: true });
+    const store = new WatchedStore();
+    const { engine } = await shop({ store });
     await run(engine, "tier = 'gold'");
-    const requests = plain.plan!.storeRequests + 1;
-    expect(await run(engine, "tier = :t", { t: "gold" })).toEqual({ keys: "t0 t2 t4", isCached: true, requests });
+    const keys: string[] = [];
+    store.before = (_, key) => keys.push(key);
+    await ask(engine, { where: "n > 0" });
+    expect(keys.splice(0)).toHaveLength(1);
+    expect(await run(engine, "tier = :t", { t: "gold" })).toEqual({ keys: "t0 t2 t4", isCached: true });
+    expect(keys).toHaveLength(2);
     await add(engine, { id: 5, tier: "gold" });
     expect(await run(engine, "tier = 'gold'")).toMatchObject({ keys: "t0 t2 t4 t5", isCached: false });
   });
@@ -253,17 +257,14 @@ describe("one snapshot for a table", () => {
   });
 
   test("a commit between a subquery and a lookup changes nothing", async () => {
-    let onDataRead: (() => Promise<void>) | undefined;
-    class HookedStore extends MemoryStore {
-      override async get(...given: Parameters<MemoryStore["get"]>) {
-        const hook = given[0].endsWith(".parquet") ? onDataRead : undefined;
-        if (hook) onDataRead = undefined;
-        await hook?.();
-        return super.get(...given);
-      }
-    }
-    const { engine } = await shop({ store: new HookedStore() });
-    onDataRead = () => demote(engine);
+    const store = new WatchedStore();
+    const writer = (await shop({ store })).engine;
+    const engine = await testNode({ store });
+    store.before = async (_, key) => {
+      if (!key.endsWith(".parquet")) return;
+      store.before = () => {};
+      await demote(writer);
+    };
     expect(tiers((await ask(engine, { where: GOLD, lookup: [BY_CUSTOMER] })).hits)).toEqual(gold("t0", "t2", "t4"));
     expect(await keysWhere(engine, GOLD)).toEqual(["t5"]);
   });
