@@ -87,7 +87,7 @@ function storedText({ storedBytes, monthlyCost }: Stored): string {
   return `${sizeText(storedBytes)}, ${dollarText(monthlyCost)} a month`;
 }
 
-function sizeText(bytes: number): string {
+export function sizeText(bytes: number): string {
   let unit = 0;
   while (unit < UNITS.length - 1 && bytes >= KIB ** (unit + 1)) unit++;
   return `${(bytes / KIB ** unit).toFixed(unit === 0 ? 0 : 1)} ${UNITS[unit]}`;
