@@ -6,6 +6,7 @@ import { formatTableName, joinDotted, parseTableName, type TableName } from "../
 import type { Properties } from "../../tables/catalog/records.js";
 import type { SnapshotRef } from "../../tables/metadata-shapes.js";
 import type { OpenTable } from "../../tables/open-table.js";
+import { newTableMetadata } from "../../tables/updates/new-table.js";
 import { commitMetadata } from "../../tables/write/commit-change.js";
 import { planAlteration } from "../../tables/write/plan-alteration.js";
 import { targetFileBytesOf } from "../../tables/write/target.js";
@@ -36,6 +37,8 @@ export class TableService {
   async create(request: Api.CreateTableRequest): Promise<Api.TableDescription> {
     const name = nameOf(request);
     const definition = definitionOf(request);
+    // All that can be wrong with it is found before a bucket is made for it.
+    newTableMetadata(definition, { uuid: "", location: "/", nowMs: 0 });
     await this.checkProperties(request.properties);
     if (request.location !== undefined) await this.catalog.context.places.check(request.location);
     await this.makeNamespace(name);

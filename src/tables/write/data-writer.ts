@@ -6,12 +6,13 @@ import { checkColumn } from "../parquet/columns.js";
 import { FileBuilder } from "../parquet/file-builder.js";
 import type { BoundSpec } from "../partition-spec.js";
 import { tupleOf } from "../partition-tuple.js";
+import { rowKeyOf } from "../scan/row-key.js";
 import type { NestedField } from "../schema.js";
 import { inParallel } from "../table-files.js";
 import { boundSpecOf, currentSchema } from "../table-metadata.js";
 import { CELL_BYTES, sizeOfCell } from "./cell-size.js";
 import { allowedMetrics } from "./metrics-modes.js";
-import { partitionerOf, partitionKeyOf, type PartitionValues } from "./partitioner.js";
+import { partitionerOf, type PartitionValues } from "./partitioner.js";
 import { describeFile, type TableFile } from "./table-file.js";
 import { checkWritable, codecOf, newDataPath, targetFileBytesOf, type WriteTarget } from "./target.js";
 
@@ -92,7 +93,7 @@ export class DataWriter {
   }
 
   private open(values: PartitionValues): OpenPartition {
-    const key = partitionKeyOf(values);
+    const key = rowKeyOf(values);
     let partition = this.partitions.get(key);
     if (!partition) {
       partition = { values, waiting: this.fields.map(() => []), waitingBytes: 0, builder: undefined };

@@ -2,12 +2,13 @@ import { type DataFile, EntryStatus, FileContent, type ManifestEntry } from "../
 import { ManifestContent, type ManifestFile } from "../manifest-list.js";
 import { comparePartitions, valuesOf } from "../partition-tuple.js";
 import { MAX_MANIFEST_ENTRIES } from "../revise-manifests.js";
+import { targetOf } from "../scan/delete-index.js";
 import { inParallel } from "../table-files.js";
 import { boundSpecOf } from "../table-metadata.js";
 import type { Change } from "./change.js";
 import type { ManifestMemo } from "./manifest-memo.js";
 import type { WriteTarget } from "./target.js";
-import { aimOf, staleChange } from "./validate.js";
+import { staleChange } from "./validate.js";
 import { buildManifest, type EncodedManifest } from "./write-manifest.js";
 
 interface Draft {
@@ -85,7 +86,7 @@ async function takeApart(
   const paths = new Set(removed.map(({ file }) => file.file_path));
   const removesData = removed.some(({ file }) => file.content === FileContent.data);
   const goes = ({ data_file: file }: ManifestEntry): boolean =>
-    paths.has(file.file_path) || paths.has(aimOf(file) ?? file.file_path);
+    paths.has(file.file_path) || paths.has(targetOf(file) ?? file.file_path);
 
   const rewrites = await inParallel(manifests, async (manifest) => {
     const isData = manifest.content === ManifestContent.data;

@@ -47,11 +47,4 @@ function indexesOf(fields: readonly NestedField[], [first, ...rest]: readonly Ne
   return [fields.indexOf(first), ...indexesOf(within, rest)];
 }
 
-/** Equal only for the same partition of one spec. */
-export function partitionKeyOf(values: PartitionValues): string {
-  let key = "";
-  for (const value of values) {
-    key += typeof value === "string" ? `${value.length}:${value}` : `${Object.is(value, -0) ? "-0" : value};`;
-  }
-  return key;
-}
+export { rowKeyOf as partitionKeyOf } from "../scan/row-key.js";
