@@ -147,10 +147,8 @@ export class Catalog {
   async stageTable(name: TableName, definition: TableDefinition): Promise<TableMetadata> {
     const { runtime } = this.context;
     const metadata = newTableMetadata(definition, { uuid: newId(runtime), location: "", nowMs: runtime.clock.now() });
-    await this.metadataFiles.checkLocations(
-      metadata,
-      definition.location ? undefined : { ...metadata, properties: {} },
-    );
+    for (const place of writeLocationsOf(metadata).slice(definition.location ? 0 : 1))
+      await this.metadataFiles.checkLocation(place);
     if (definition.location) {
       await this.ledger.read((records) => checkNameFree(records, name));
       return metadata;

@@ -1,15 +1,25 @@
 import { quote, refuse } from "../../base/errors.js";
 import { type DataFile, FileContent } from "../manifest.js";
-import type { NestedField } from "../schema.js";
+import { allFieldsOf, describeType, type IcebergType, type NestedField } from "../schema.js";
 import { currentSchema, type TableMetadata } from "../table-metadata.js";
 
 /** From here on, ids belong to Iceberg's own columns, such as `_row_id`. */
 const FIRST_RESERVED_ID = 2147483448;
 
+/** A column that was widened has bounds of both sizes. */
+const BOUND_BYTES = new Map<IcebergType, readonly number[]>([
+  ["int", [4]],
+  ["long", [4, 8]],
+  ["float", [4]],
+  ["double", [4, 8]],
+]);
+
 /** Makes a check that a new file fits the table, as far as its manifest entry shows. */
 export function entryCheckFor(metadata: TableMetadata): (file: DataFile) => void {
   const { "format-version": version, "last-column-id": lastId } = metadata;
-  const neverNull = new Map(neverNullFields(currentSchema(metadata).fields).map(({ id, name }) => [id, name]));
+  const columns = currentSchema(metadata).fields;
+  const fields = new Map(allFieldsOf(columns).map((field) => [field.id, field]));
+  const neverNull = new Map(neverNullFields(columns).map(({ id, name }) => [id, name]));
   return (file) => {
     const turnDown = (problem: string): never => refuse(`"${file.file_path}" ${problem}; nothing was changed`);
     if (file.content !== FileContent.data && version === 1) turnDown("holds deletes, which need format version 2");
@@ -24,6 +34,12 @@ export function entryCheckFor(metadata: TableMetadata): (file: DataFile) => void
     // A column that is added later would get that id, and show these values.
     if (unknown !== undefined) turnDown(`has a column with the field id ${unknown}, which the table's schema lacks`);
     if (file.content !== FileContent.data) return;
+    for (const { key, value: bound } of file.lower_bounds ?? []) {
+      const field = fields.get(key);
+      if (field && BOUND_BYTES.get(field.type)?.includes(bound.length) === false) {
+        turnDown(`has values in column ${quote(field.name)} that are not of its type, ${describeType(field.type)}`);
+      }
+    }
     for (const { key, value: nulls } of file.null_value_counts ?? []) {
       const name = nulls > 0 ? neverNull.get(key) : undefined;
       if (name !== undefined) turnDown(`has a null in the required column ${quote(name)}, in ${nulls} of its rows`);

@@ -73,9 +73,10 @@ export class Committer {
       // The queue only saves work: it is the swap that orders commits.
       { maxStalenessMs: Infinity },
     );
-    if (new Set(keys).size < keys.length) refuse("a transaction names a table twice; join its changes into one");
     return this.run(keys, async () => {
       const records = await this.ledger.read((all) => Promise.all(changes.map(({ table }) => findTable(all, table))));
+      const ids = records.flatMap((record) => record?.id ?? []);
+      if (new Set(ids).size < ids.length) refuse("a transaction names a table twice; join its changes into one");
       const proposals: Proposal[] = [];
       for (const [i, change] of changes.entries()) {
         const record = records[i];
@@ -100,7 +101,8 @@ export class Committer {
       if (base?.["table-uuid"] && base["table-uuid"] !== metadata["table-uuid"]) {
         refuse(`${quote(storedAt)} is of the table with UUID ${metadata["table-uuid"]}, not ${base["table-uuid"]}`);
       }
-      if (base) checkSuccessor(base, metadata, true);
+      const isEarlierVersion = base?.["metadata-log"].some((entry) => entry["metadata-file"] === storedAt);
+      if (base && !isEarlierVersion) checkSuccessor(base, metadata, true);
       return [await this.verified({ name, record, base, metadata, storedAt })];
     });
     return table!;
@@ -128,7 +130,9 @@ export class Committer {
     checkRequirements(base, requirements);
     await options.check?.(table);
     const nowMs = this.context.runtime.clock.now();
-    const metadata = applyUpdates(base, updates, { nowMs, metadataLocation, requirements });
+    const next = applyUpdates(base, updates, { nowMs, metadataLocation, requirements });
+    // The oldest tables of version 1 have no UUID, which later versions require.
+    const metadata = next === base || next["table-uuid"] ? next : { ...next, "table-uuid": record.id };
     const storedAt = metadata === base ? metadataLocation : undefined;
     return this.verified({ name: record.name, record, base, metadata, storedAt });
   }
@@ -145,9 +149,13 @@ export class Committer {
   }
 
   private async verified(proposal: Omit<Proposal, "maxCutoffMs">): Promise<Proposal> {
-    const { base, metadata, record } = proposal;
+    const { base, metadata, record, storedAt } = proposal;
     await this.metadataFiles.checkLocations(metadata, base);
-    return { ...proposal, maxCutoffMs: await this.verifier.verify(base, metadata, record?.cutoffMs) };
+    const path = storedAt === record?.metadataLocation ? undefined : storedAt;
+    return {
+      ...proposal,
+      maxCutoffMs: await this.verifier.verify(base, metadata, { cutoffMs: record?.cutoffMs, path }),
+    };
   }
 
   /** Undefined if a table has changed meanwhile. */

@@ -79,6 +79,8 @@ export class NewFiles {
   /** An old file is safe only if a snapshot has held it all along, as after a cherry-pick. */
   private async checkRetained(base: TableMetadata, old: Map<string, string>, cutoffMs: number): Promise<void> {
     const { files } = this.places;
+    for (const entry of base["metadata-log"]) old.delete(files.canonical(entry["metadata-file"]));
+    if (old.size === 0) return;
     for await (const paths of filesOfSnapshots(files, base.snapshots.toReversed())) {
       for (const path of paths) old.delete(files.canonical(path));
       if (old.size === 0) return;

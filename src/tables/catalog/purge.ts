@@ -61,12 +61,11 @@ export async function runPurge(
     return next;
   });
   if (!purge) return;
-  const { ownLocation, keepsFiles } = purge;
-  for await (const paths of keepsFiles ? [] : doomedFiles(files, purge)) {
+  for await (const paths of purge.keepsFiles ? [] : doomedFiles(files, purge)) {
     if (isStopping()) return;
     await forEachAtOnce(paths, PARALLEL_DELETES, (path) => files.delete(path));
   }
-  if (ownLocation !== undefined && (await isEmpty(files, ownLocation))) await places.release(ownLocation);
+  for (const place of placesOf(purge)) if (await isEmpty(files, place)) await places.release(place);
   await ledger.transact(async (txn) => {
     txn.delete(PURGES, purgeKey(purge));
     unclaim(txn, files, purge);

@@ -4,7 +4,7 @@ import { Pacer } from "../../base/pacer.js";
 import { type DataFile, EntryStatus, isLive } from "../manifest.js";
 import type { ManifestFile } from "../manifest-list.js";
 import { entriesOf, manifestsOf } from "../open-table.js";
-import { type Snapshot, snapshotById, type TableMetadata } from "../table-metadata.js";
+import { type Snapshot, type TableMetadata } from "../table-metadata.js";
 import { forEachAtOnce } from "./at-once.js";
 import { entryCheckFor } from "./check-entry.js";
 import { blameRequest } from "./errors.js";
@@ -24,13 +24,21 @@ export class Verifier {
 
   constructor(private readonly places: Places) {}
 
-  /** Resolves to the highest cutoff under which the commit is still sound. */
-  async verify(base: TableMetadata | undefined, next: TableMetadata, cutoffMs?: number): Promise<number> {
+  /** Resolves to the highest cutoff under which the commit is still sound. `path` is a metadata file that the client wrote. */
+  async verify(
+    base: TableMetadata | undefined,
+    next: TableMetadata,
+    { cutoffMs, path }: { cutoffMs?: number; path?: string },
+  ): Promise<number> {
     try {
       const added = new NewFiles(this.places, next.location);
-      const known = new Set(base?.snapshots.map((snapshot) => snapshot["snapshot-id"]));
+      if (path !== undefined) await added.add({ path });
+      const sound = new Map(base?.snapshots.map((snapshot) => [snapshot["snapshot-id"], snapshot]));
       for (const snapshot of next.snapshots) {
-        if (!known.has(snapshot["snapshot-id"])) await this.addSnapshot(added, next, snapshot);
+        const { "snapshot-id": id, "parent-snapshot-id": parentId = -1n } = snapshot;
+        if (sound.get(id)?.["manifest-list"] === snapshot["manifest-list"]) continue;
+        await this.addSnapshot(added, next, snapshot, sound.get(parentId));
+        sound.set(id, snapshot);
       }
       const knownStatistics = new Set(base && statisticsPathsOf(base));
       for (const path of statisticsPathsOf(next)) if (!knownStatistics.has(path)) await added.add({ path });
@@ -41,13 +49,18 @@ export class Verifier {
     }
   }
 
-  private async addSnapshot(added: NewFiles, table: TableMetadata, snapshot: Snapshot): Promise<void> {
+  private async addSnapshot(
+    added: NewFiles,
+    table: TableMetadata,
+    snapshot: Snapshot,
+    parent: Snapshot | undefined,
+  ): Promise<void> {
     const { files } = this.places;
     if (snapshot["manifest-list"]) await added.add({ path: snapshot["manifest-list"] });
     if (isEncrypted(snapshot)) return;
     const manifests = await manifestsOf(files, snapshot);
     checkListed(table, snapshot, manifests);
-    const inherited = await this.manifestsKnownOf(snapshotById(table, snapshot["parent-snapshot-id"]));
+    const inherited = await this.manifestsKnownOf(parent);
     const checkEntry = entryCheckFor(table);
     const pacer = new Pacer();
     const carried = new Map<string, ExpectedFile>();

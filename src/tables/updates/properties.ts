@@ -30,6 +30,9 @@ export function parseFormatVersion(version: string | number): TableMetadata["for
 export function upgradeFormatVersion(draft: Draft, requested: string | number): void {
   const [from, to] = [draft.metadata["format-version"], parseFormatVersion(requested)];
   if (to < from) refuse(`the table has format version ${from}, and cannot go back to ${to}`);
+  const unlisted = to > from && draft.metadata.snapshots.find((snapshot) => !snapshot["manifest-list"]);
+  if (unlisted)
+    refuse(`snapshot ${unlisted["snapshot-id"]} has no manifest list, which version ${to} needs; expire it first`);
   draft.set("format-version", to);
   if (to >= 3) draft.set("next-row-id", draft.metadata["next-row-id"] ?? 0);
 }

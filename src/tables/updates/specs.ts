@@ -82,9 +82,11 @@ function sameLists<A, B>(a: readonly A[], b: readonly B[], same: (a: A, b: B) =>
   return a.length === b.length && a.every((item, i) => same(item, b[i]!));
 }
 
-function columnsOf({ metadata }: Draft): readonly NestedField[] {
-  if (metadata["current-schema-id"] < 0) refuse("set the new table's schema before its partition spec and sort order");
-  return currentSchema(metadata).fields;
+/** DuckDB adds a spec before it makes the schema current. */
+function columnsOf({ metadata, lastAdded }: Draft): readonly NestedField[] {
+  const id = lastAdded.get("schema") ?? metadata["current-schema-id"];
+  const schema = metadata.schemas.find((schema) => schema["schema-id"] === id);
+  return schema?.fields ?? refuse("add the table's schema before its partition spec and sort order");
 }
 
 function numbered(draft: Draft, field: NewPartitionField, position: number): PartitionField {
