@@ -3,7 +3,7 @@ export type DecimalType = `decimal(${number}, ${number})`;
 
 export const MAX_DECIMAL_PRECISION = 38;
 
-const DECIMAL_TYPE = /^decimal\(([1-9]\d?), ?(0|[1-9]\d?)\)$/;
+const DECIMAL_TYPE = /^decimal\( *([1-9]\d?) *, *(0|[1-9]\d?) *\)$/;
 
 /** Undefined unless `type` is a valid decimal type. */
 export function parseDecimalType(type: string): { precision: number; scale: number } | undefined {

@@ -74,7 +74,7 @@ export function isPrimitiveType(type: unknown): type is PrimitiveType {
 }
 
 export function isFixedType(type: string): type is FixedType {
-  return /^fixed\[[1-9]\d{0,8}\]$/.test(type);
+  return /^fixed\[ *[1-9]\d{0,8} *\]$/.test(type);
 }
 
 export function fixedLengthOf(type: FixedType): number {
@@ -141,8 +141,8 @@ export function fieldIdsOf(fields: readonly NestedField[]): number[] {
 }
 
 export function sameType(a: IcebergType, b: IcebergType): boolean {
-  // Engines differ on the space in a decimal type.
-  if (typeof a === "string" && typeof b === "string") return a.replace(" ", "") === b.replace(" ", "");
+  // Engines differ on the spaces in a decimal type.
+  if (typeof a === "string" && typeof b === "string") return a.replaceAll(" ", "") === b.replaceAll(" ", "");
   if (typeof a === "string" || typeof b === "string") return false;
   return a.type === b.type && sameFields(childrenOf(a), childrenOf(b));
 }

@@ -61,7 +61,7 @@ const metadataShape = z.looseObject({
   "last-partition-id": z.int(),
   "sort-orders": z.array(sortOrderShape),
   "default-sort-order-id": z.int(),
-  properties: stringMap.default({}),
+  properties: stringMap.nullish().transform((properties) => properties ?? {}),
   "current-snapshot-id": optionalSnapshotId.optional(),
   refs: refsShape,
   snapshots: listOf(snapshotShape),
@@ -128,7 +128,8 @@ export function checkReadableVersion(key: string, version: unknown): void {
 
 /** The metadata as a file or a catalog's reply holds it, for `stringifyJson`. */
 export function metadataToJson(metadata: TableMetadata): object {
-  if (metadata["format-version"] > 1) return { ...metadata, "partition-specs": metadata["partition-specs"].map(specToJson) };
+  if (metadata["format-version"] > 1)
+    return { ...metadata, "partition-specs": metadata["partition-specs"].map(specToJson) };
   return {
     ...metadata,
     "table-uuid": metadata["table-uuid"] || undefined,
@@ -145,7 +146,9 @@ export function metadataToJson(metadata: TableMetadata): object {
 }
 
 function specToJson(spec: PartitionSpec): object {
-  const fields = spec.fields.map((field) => (field["source-id"] === NO_SOURCE_ID ? { ...field, "source-id": undefined } : field));
+  const fields = spec.fields.map((field) =>
+    field["source-id"] === NO_SOURCE_ID ? { ...field, "source-id": undefined } : field,
+  );
   return { ...spec, fields };
 }
 

@@ -17,6 +17,13 @@ describe("a partition value", () => {
     ["timestamptz", micros("2017-11-16T14:31:08-08:00"), -2047944441],
     ["timestamptz", micros("2017-11-16T14:31:08-08:00") + 1n, -1207196810],
     ["string", "iceberg", 1210000089],
+    ["time", micros("1970-01-01T22:31:08Z"), -662762989],
+    ["timestamp", micros("2017-11-16T22:31:08Z"), -2047944441],
+    ["timestamp_ns", micros("2017-11-16T22:31:08Z") * 1000n, -2047944441],
+    ["timestamptz_ns", micros("2017-11-16T22:31:08Z") * 1000n + 1001n, -1207196810],
+    ["uuid", "f79c3e09-677c-4bbd-a479-3f349cb785e7", 1488055340],
+    ["fixed[4]", "00010203", -188683207],
+    ["binary", "00010203", -188683207],
   ])("buckets the %s %s by the hash that the spec gives", (type, cell, hash) => {
     expect(partitionValueOf("bucket[2147483647]", type, cell)).toBe(hash & 0x7fffffff);
     expect(partitionValueOf("bucket[7]", type, cell)).toBe((hash & 0x7fffffff) % 7);

@@ -102,7 +102,11 @@ function adaptField(_: string, node: unknown): unknown {
 function toSlot(field: unknown, position: number): unknown {
   if (!isJsonObject(field)) return field;
   const id = field["field-id"];
-  return { ...field, name: typeof id === "number" ? partitionSlotOf(id) : `unknown${position}`, type: widen(field.type) };
+  return {
+    ...field,
+    name: typeof id === "number" ? partitionSlotOf(id) : `unknown${position}`,
+    type: widen(field.type),
+  };
 }
 
 function widen(type: unknown): unknown {

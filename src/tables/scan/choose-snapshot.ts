@@ -26,10 +26,7 @@ export function chooseVersion(table: OpenTable, choice: SnapshotChoice): Version
 }
 
 /** A branch is read with the table's current schema, and any other choice with its snapshot's. */
-function chooseSnapshot(
-  table: OpenTable,
-  { ref = MAIN_BRANCH, snapshotId, asOfMs }: SnapshotChoice,
-): Version {
+function chooseSnapshot(table: OpenTable, { ref = MAIN_BRANCH, snapshotId, asOfMs }: SnapshotChoice): Version {
   const { metadata } = table;
   const withOwnSchema = (snapshot: Snapshot): Version => ({
     snapshot,
@@ -38,7 +35,9 @@ function chooseSnapshot(
   if (snapshotId !== undefined) return withOwnSchema(byId(table, snapshotId));
   const head = ref === MAIN_BRANCH ? currentSnapshot(metadata) : byRef(table, ref);
   if (asOfMs !== undefined) return withOwnSchema(asOf(table, ref, head, asOfMs));
-  return head && metadata.refs[ref]?.type === "tag" ? withOwnSchema(head) : { snapshot: head, schema: currentSchema(metadata) };
+  return head && metadata.refs[ref]?.type === "tag"
+    ? withOwnSchema(head)
+    : { snapshot: head, schema: currentSchema(metadata) };
 }
 
 function byId({ metadata }: OpenTable, id: string): Snapshot {
@@ -72,5 +71,8 @@ function asOf({ metadata }: OpenTable, ref: string, head: Snapshot | undefined, 
     }
   }
   if (found) return found;
-  throw new SeracError("not_found", `the table has no snapshot as of ${time.toISOString()}; it is newer, or that one has expired`);
+  throw new SeracError(
+    "not_found",
+    `the table has no snapshot as of ${time.toISOString()}; it is newer, or that one has expired`,
+  );
 }

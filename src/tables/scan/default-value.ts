@@ -31,12 +31,15 @@ export function parseSingleValue(type: IcebergType, json: Json): Cell | undefine
   }
   if (!isJsonObject(json)) return undefined;
   if (type.type === "struct") {
-    const given = ({ id, "initial-default": fallback = null }: NestedField): Json => (id in json ? json[id]! : fallback);
+    const given = ({ id, "initial-default": fallback = null }: NestedField): Json =>
+      id in json ? json[id]! : fallback;
     return allOf(type.fields.map((field) => parseSingleValue(field.type, given(field))));
   }
   const { keys, values } = json;
   if (!Array.isArray(keys) || !Array.isArray(values) || keys.length !== values.length) return undefined;
-  return allOf(keys.map((key, i) => allOf([parseSingleValue(type.key, key), parseSingleValue(type.value, values[i]!)])));
+  return allOf(
+    keys.map((key, i) => allOf([parseSingleValue(type.key, key), parseSingleValue(type.value, values[i]!)])),
+  );
 }
 
 function allOf(cells: readonly (Cell | undefined)[]): Cell | undefined {

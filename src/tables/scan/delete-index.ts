@@ -63,7 +63,8 @@ export class DeleteIndex<File extends DataEntry = TableFile> {
       }
     }
     const vectors = found.filter(({ entry }) => isDeletionVector(entry.data_file));
-    if (vectors.length > 1) throw corrupt(data_file.file_path, `has ${vectors.length} deletion vectors; one is allowed`);
+    if (vectors.length > 1)
+      throw corrupt(data_file.file_path, `has ${vectors.length} deletion vectors; one is allowed`);
     // A vector holds all the positions that were deleted before it.
     return vectors.length === 0 ? found : [...vectors, ...found.filter(({ entry }) => isEquality(entry.data_file))];
   }
@@ -73,12 +74,15 @@ export class DeleteIndex<File extends DataEntry = TableFile> {
     const partition = this.partitionOf(file);
     if (isEquality(data_file)) {
       const isGlobal = this.specOf(file.specId).fields.every(({ transform }) => transform === "void");
-      const ranges = (data_file.equality_ids ?? []).map((id) => [id, rangeOfColumn(data_file, this.pathTo(id))] as const);
+      const ranges = (data_file.equality_ids ?? []).map(
+        (id) => [id, rangeOfColumn(data_file, this.pathTo(id))] as const,
+      );
       return [isGlobal ? EVERY_PARTITION : partition, { file, reach: sequence_number - 1, ranges }];
     }
     const target = targetOf(data_file);
     if (target !== undefined) return [fileScope(partition, target), { file, reach: sequence_number, ranges: [] }];
-    if (isDeletionVector(data_file)) throw corrupt(data_file.file_path, "is listed without the data file that it is for");
+    if (isDeletionVector(data_file))
+      throw corrupt(data_file.file_path, "is listed without the data file that it is for");
     const ranges = [[DELETED_PATH.id, rangeOfColumn(data_file, [DELETED_PATH])] as const];
     return [partition, { file, reach: sequence_number, ranges }];
   }
@@ -88,7 +92,9 @@ export class DeleteIndex<File extends DataEntry = TableFile> {
     const values = knownValuesOf(this.specOf(specId), partition);
     if (values.every((value) => value !== undefined)) return rowKeyOf([specId, ...values]);
     // What such a tuple does hold still tells it from others.
-    const held = Object.values(partition).map((one) => (one instanceof Uint8Array ? asBuffer(one).toString("hex") : one));
+    const held = Object.values(partition).map((one) =>
+      one instanceof Uint8Array ? asBuffer(one).toString("hex") : one,
+    );
     return rowKeyOf([specId, ...held]);
   }
 }
@@ -117,7 +123,9 @@ export function deletesIdOf(deletes: readonly DataEntry[]): string {
   for (const { data_file: file } of deletes.map(({ entry }) => entry)) {
     let digest = digests.get(file);
     if (!digest) {
-      const hash = createHash("sha256").update(`${file.content_offset ?? ""} ${file.file_path}`).digest();
+      const hash = createHash("sha256")
+        .update(`${file.content_offset ?? ""} ${file.file_path}`)
+        .digest();
       digests.set(file, (digest = sum.map((_, i) => hash.readUInt32LE(4 * i))));
     }
     for (let i = 0; i < sum.length; i++) sum[i]! += digest[i]!;

@@ -25,7 +25,9 @@ export async function deletedPositionsOf(files: FileReader, task: IcebergTask): 
   const parts = await inParallel(
     deletes.filter(({ content }) => content === FileContent.positionDeletes),
     async (file) =>
-      isDeletionVector(file) ? readVector(files, file, task) : ((await readDeleteFile(files, file, task)).get(task.path) ?? NONE),
+      isDeletionVector(file)
+        ? readVector(files, file, task)
+        : ((await readDeleteFile(files, file, task)).get(task.path) ?? NONE),
   );
   const all = parts.length === 1 ? parts[0]! : concatPositions(parts).sort();
   // A position past the end names no row.

@@ -34,9 +34,11 @@ export async function deletedKeysOf(
   for (const { data_file: file } of task.deletes.map(({ entry }) => entry)) {
     if (file.content !== FileContent.equalityDeletes) continue;
     const ids = (file.equality_ids ?? []).toSorted((a, b) => a - b);
-    if (ids.length === 0) throw corrupt(file.file_path, "is listed as equality deletes, but with no columns to compare");
+    if (ids.length === 0)
+      throw corrupt(file.file_path, "is listed as equality deletes, but with no columns to compare");
     const name = ids.join();
-    if (!byColumns.has(name)) byColumns.set(name, { fields: ids.map((id) => keyFieldOf(metadata, file, id)), deletes: [] });
+    if (!byColumns.has(name))
+      byColumns.set(name, { fields: ids.map((id) => keyFieldOf(metadata, file, id)), deletes: [] });
     byColumns.get(name)!.deletes.push(file);
   }
   const found: DeletedKeys[] = [];
@@ -53,10 +55,9 @@ function keyFieldOf(metadata: TableMetadata, file: DataFile, id: number): Nested
   if (!path || typeof path.at(-1)!.type !== "string") {
     throw unreadable(file.file_path, `deletes by the field id ${id}, of no primitive column in the table's schemas`);
   }
-  return path.reduceRight((child, parent) => ({
-    ...parent,
-    type: { type: "struct", fields: [child] },
-  }));
+  // A file that was rewritten after the column was dropped lacks it.
+  const optional = path.map((field): NestedField => ({ ...field, required: false }));
+  return optional.reduceRight((child, parent) => ({ ...parent, type: { type: "struct", fields: [child] } }));
 }
 
 function readKeys(

@@ -22,7 +22,9 @@ export function pinIceberg(table: OpenTable, choice: SnapshotChoice = {}): Pinne
     schemaId: schema["schema-id"],
     identifierFieldIds: schema["identifier-field-ids"] ?? [],
     plan: async (filter = ANY_FILE) =>
-      snapshot ? planFiles(table, snapshot, schema, filter) : { tasks: [], manifests: { total: 0, read: 0 }, totalFiles: 0 },
+      snapshot
+        ? planFiles(table, snapshot, schema, filter)
+        : { tasks: [], manifests: { total: 0, read: 0 }, totalFiles: 0 },
     async *read(task, fieldIds, filter) {
       const fields = fieldIds.map((id) => columns.get(id) ?? refuse(`the table has no column with the field id ${id}`));
       yield* readTask(files, metadata, task, fields, filter, schema);

@@ -31,7 +31,9 @@ export async function planFiles(
       const { partition_spec_id: specId, manifest_path: manifestPath } = manifest;
       const entries = await liveEntriesOf(files, manifest);
       if (pacer.spend(2 * entries.length)) await pacer.rest();
-      return entries.filter((entry) => matcher[test](specId, entry.data_file)).map((entry) => ({ entry, specId, manifestPath }));
+      return entries
+        .filter((entry) => matcher[test](specId, entry.data_file))
+        .map((entry) => ({ entry, specId, manifestPath }));
     });
     return found.flat();
   };
@@ -40,7 +42,9 @@ export async function planFiles(
   const dataFiles = await filesIn(dataManifests, "file");
   const oldest = dataFiles.reduce((least, { entry }) => Math.min(least, entry.sequence_number), Infinity);
   // No entry is newer than its manifest, and no delete applies to a newer file.
-  const deleteManifests = manifests.filter((one) => one.content === ManifestContent.deletes && one.sequence_number >= oldest);
+  const deleteManifests = manifests.filter(
+    (one) => one.content === ManifestContent.deletes && one.sequence_number >= oldest,
+  );
   const index = new DeleteIndex(metadata, await filesIn(deleteManifests, "partition"));
 
   const tasks: IcebergTask[] = [];
@@ -68,8 +72,12 @@ export function liveEntriesOf(files: FileSystem, manifest: ManifestFile): Promis
     if (stray) throw corrupt(path, `lists ${stray.data_file.file_path} among ${isData ? "data" : "delete"} files`);
     return entries;
   };
-  const columnsOf = ({ data_file }: ManifestEntry): number => (data_file.value_counts ?? data_file.column_sizes)?.length ?? 0;
-  return decodeOnce(files, `manifest ${manifest_length} ${sequence_number} ${added_snapshot_id} ${path}`, decode, (entries) =>
-    entries.reduce((sum, entry) => sum + ENTRY_BYTES + METRICS_BYTES_PER_COLUMN * columnsOf(entry), 0),
+  const columnsOf = ({ data_file }: ManifestEntry): number =>
+    (data_file.value_counts ?? data_file.column_sizes)?.length ?? 0;
+  return decodeOnce(
+    files,
+    `manifest ${manifest_length} ${sequence_number} ${added_snapshot_id} ${path}`,
+    decode,
+    (entries) => entries.reduce((sum, entry) => sum + ENTRY_BYTES + METRICS_BYTES_PER_COLUMN * columnsOf(entry), 0),
   );
 }

@@ -17,7 +17,11 @@ const LEAST_WITH_OFFSETS = 4;
  * The values of the bitmap at `start`, ascending, and where it ends. It throws a plain error at malformed bytes, and at
  * more than `limit` values, of which a few bytes can claim billions.
  */
-export function decodeRoaring32(input: Uint8Array, start: number, limit: number): { values: Float64Array; end: number } {
+export function decodeRoaring32(
+  input: Uint8Array,
+  start: number,
+  limit: number,
+): { values: Float64Array; end: number } {
   const bytes = asBuffer(input);
   const cookie = bytes.readUInt32LE(start);
   const hasRuns = (cookie & 0xffff) === COOKIE_WITH_RUNS;

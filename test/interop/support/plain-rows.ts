@@ -41,12 +41,23 @@ function sixDigits(micros: bigint): string {
 }
 
 /** The live rows of the files and row groups that the filter keeps, as `inOrder` sorts them. */
-export async function plainRowsOf(table: PinnedTable, filter?: FileFilter, fields = table.fields): Promise<JsonObject[]> {
+export async function plainRowsOf(
+  table: PinnedTable,
+  filter?: FileFilter,
+  fields = table.fields,
+): Promise<JsonObject[]> {
   const ids = fields.map(({ id }) => id);
   const rows: JsonObject[] = [];
   for (const task of (await table.plan(filter)).tasks) {
     for await (const { positions, columns } of table.read(task, ids, filter)) {
-      positions.forEach((_, row) => rows.push(plainRow(fields, columns.map((cells) => cells[row]!))));
+      positions.forEach((_, row) =>
+        rows.push(
+          plainRow(
+            fields,
+            columns.map((cells) => cells[row]!),
+          ),
+        ),
+      );
     }
   }
   return inOrder(rows);

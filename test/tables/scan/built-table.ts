@@ -145,7 +145,11 @@ export class BuiltTable {
   }
 
   equalityDeletes(fields: readonly NestedField[], rows: Rows, placement: Placement = {}): Promise<TableFile> {
-    const listed = { content: FileContent.equalityDeletes, equality_ids: fields.map(({ id }) => id), ...placement.listed };
+    const listed = {
+      content: FileContent.equalityDeletes,
+      equality_ids: fields.map(({ id }) => id),
+      ...placement.listed,
+    };
     return this.data(rows, { ...placement, fields, listed });
   }
 
@@ -218,18 +222,31 @@ export class BuiltTable {
       added_rows_count: files.reduce((sum, { file }) => sum + file.record_count, 0),
       existing_rows_count: 0,
       deleted_rows_count: 0,
-      partitions: summarizePartitions(spec, files.map(({ file }) => file.partition)),
+      partitions: summarizePartitions(
+        spec,
+        files.map(({ file }) => file.partition),
+      ),
       key_metadata: null,
     };
   }
 }
 
 export function entryOf(file: DataFile, sequence: number): ManifestEntry {
-  return { status: 1, snapshot_id: BigInt(sequence), sequence_number: sequence, file_sequence_number: sequence, data_file: file };
+  return {
+    status: 1,
+    snapshot_id: BigInt(sequence),
+    sequence_number: sequence,
+    file_sequence_number: sequence,
+    data_file: file,
+  };
 }
 
 /** In the order of the plan. */
-export async function rowsOf(table: PinnedTable, filter?: FileFilter, ids = table.fields.map(({ id }) => id)): Promise<Cell[][]> {
+export async function rowsOf(
+  table: PinnedTable,
+  filter?: FileFilter,
+  ids = table.fields.map(({ id }) => id),
+): Promise<Cell[][]> {
   const rows: Cell[][] = [];
   for (const task of (await table.plan(filter)).tasks) {
     for await (const { positions, columns } of table.read(task, ids, filter)) {

@@ -6,11 +6,16 @@ import { readTask } from "../../../src/tables/scan/read-task.js";
 import { BuiltTable, entryOf, field, firstColumnOf, struct, vectorBlobOf } from "./built-table.js";
 import { DELETE_CASES, FIELDS, ID } from "./delete-cases.js";
 
-const listed = (file: DataFile, sequence: number, specId = 0): TableFile => ({ entry: entryOf(file, sequence), specId, manifestPath: "m" });
+const listed = (file: DataFile, sequence: number, specId = 0): TableFile => ({
+  entry: entryOf(file, sequence),
+  specId,
+  manifestPath: "m",
+});
 
 async function positionsOf(table: BuiltTable, task: IcebergTask): Promise<number[]> {
   const found: number[] = [];
-  for await (const { positions } of readTask({ read: table.files.read }, table.metadata, task, [])) found.push(...positions);
+  for await (const { positions } of readTask({ read: table.files.read }, table.metadata, task, []))
+    found.push(...positions);
   return found;
 }
 
@@ -24,7 +29,13 @@ describe("deletes", () => {
   it("take a field of a null struct for null", async () => {
     const nested = field(2, "nested", struct(field(3, "key", "long")));
     const table = new BuiltTable([ID, nested]);
-    await table.commit(await table.data([[1, null], [2, [null]], [3, [0n]]]));
+    await table.commit(
+      await table.data([
+        [1, null],
+        [2, [null]],
+        [3, [0n]],
+      ]),
+    );
     await table.commit(await table.equalityDeletes([nested], [[[null]]], { listed: { equality_ids: [3] } }));
     expect(await firstColumnOf(table.pin())).toEqual([3]);
   });
@@ -34,7 +45,13 @@ describe("deletes", () => {
     const data = await table.data([[1], [2], [3], [4]], { partition: [0] });
     await table.commit(data);
     await table.commit(
-      await table.positionDeletes([[data, 0], [data, 99]], { partition: [0] }),
+      await table.positionDeletes(
+        [
+          [data, 0],
+          [data, 99],
+        ],
+        { partition: [0] },
+      ),
       await table.equalityDeletes([ID], [[3]], { partition: [0] }),
     );
     const [task] = (await table.pin().plan()).tasks;
@@ -59,7 +76,13 @@ describe("deletes", () => {
     const table = new BuiltTable([ID]);
     const [a, b] = [await table.data([[1], [4]]), await table.data([[2], [3], [5]])];
     await table.commit(a, b);
-    const deletes = [await table.positionDeletes([[a, 0], [b, 0]]), await table.equalityDeletes([ID], [[3]])];
+    const deletes = [
+      await table.positionDeletes([
+        [a, 0],
+        [b, 0],
+      ]),
+      await table.equalityDeletes([ID], [[3]]),
+    ];
     await table.commit(...deletes);
     expect(await firstColumnOf(table.pin())).toEqual([4, 5]);
     for (const { file } of deletes) expect(table.reads.filter(({ path }) => path === file.file_path)).toHaveLength(1);
@@ -93,7 +116,9 @@ describe("a deletion vector", () => {
     const vector = listed({ ...data.file, ...place, ...aim }, 3);
     const others = [await table.positionDeletes([[data, 0]]), await table.equalityDeletes([ID], [[4]])];
     const [task] = (await table.pin().plan()).tasks;
-    const deletes = new DeleteIndex(table.metadata, [...others.map(({ file }) => listed(file, 2)), vector]).deletesOf(task!);
+    const deletes = new DeleteIndex(table.metadata, [...others.map(({ file }) => listed(file, 2)), vector]).deletesOf(
+      task!,
+    );
     return { table, task: { ...task!, deletes }, vector };
   }
 
@@ -125,14 +150,29 @@ describe("the index of deletes", () => {
   it("looks at each delete file a few times, however many data files there are", async () => {
     const table = new BuiltTable([ID]).partitionBy([ID.id, "identity"]);
     const { file } = await table.data([[1]], { partition: [1] });
-    const dataFiles = Array.from({ length: 2000 }, (_, i) => ({ ...file, file_path: `f${i}`, partition: { p1000: i % 1000 } }));
+    const dataFiles = Array.from({ length: 2000 }, (_, i) => ({
+      ...file,
+      file_path: `f${i}`,
+      partition: { p1000: i % 1000 },
+    }));
     let looks = 0;
     const deletes = dataFiles.map((data): TableFile => {
-      const { entry } = listed({ ...data, content: FileContent.positionDeletes, referenced_data_file: data.file_path }, 2);
-      return { get entry() { return (looks++, entry); }, specId: 1, manifestPath: "m" };
+      const { entry } = listed(
+        { ...data, content: FileContent.positionDeletes, referenced_data_file: data.file_path },
+        2,
+      );
+      return {
+        get entry() {
+          return (looks++, entry);
+        },
+        specId: 1,
+        manifestPath: "m",
+      };
     });
     const index = new DeleteIndex(table.metadata, deletes);
-    expect(dataFiles.every((data, i) => index.deletesOf(listed(data, 1, 1)).every((one) => one === deletes[i]))).toBe(true);
+    expect(dataFiles.every((data, i) => index.deletesOf(listed(data, 1, 1)).every((one) => one === deletes[i]))).toBe(
+      true,
+    );
     expect(index.deletesOf(listed(dataFiles[7]!, 1, 1))).toHaveLength(1);
     expect(looks).toBeLessThan(10 * deletes.length);
   });

@@ -39,7 +39,11 @@ describe("a pinned table", () => {
     const pinned = table.pin(choice);
     expect(table.reads).toEqual([]);
     expect(await firstColumnOf(pinned)).toEqual(ids);
-    expect(pinned).toMatchObject({ fields: [{ name }], snapshotId: String(ids.length), committedAtMs: 1000 * ids.length });
+    expect(pinned).toMatchObject({
+      fields: [{ name }],
+      snapshotId: String(ids.length),
+      committedAtMs: 1000 * ids.length,
+    });
   });
 
   it.each<[SnapshotChoice, string, string]>([
@@ -91,7 +95,10 @@ describe("a pinned table", () => {
     await table.commit(data, await table.positionDeletes([[data, 0]]));
     const snapshot = table.metadata.snapshots[0]!;
     snapshot.summary[total] = "1";
-    await table.files.write(snapshot["manifest-list"], encodeManifestList(snapshot, table.manifests.slice(0, kept), () => 0));
+    await table.files.write(
+      snapshot["manifest-list"],
+      encodeManifestList(snapshot, table.manifests.slice(0, kept), () => 0),
+    );
     await expect(table.pin().plan()).rejects.toThrow(words);
   });
 });
@@ -119,17 +126,23 @@ describe("a column that a file lacks", () => {
     [list(3, "int"), [1, null], [1, null]],
     [struct(field(3, "x", "int", { "initial-default": 7 }), field(4, "y", "int")), {}, [7, null]],
     [struct(field(3, "x", "int", { "initial-default": 7 })), null, null],
-    [{ type: "map", "key-id": 3, key: "string", "value-id": 4, value: "long", "value-required": true }, { keys: ["a"], values: [1] }, [["a", 1n]]],
+    [
+      { type: "map", "key-id": 3, key: "string", "value-id": 4, value: "long", "value-required": true },
+      { keys: ["a"], values: [1] },
+      [["a", 1n]],
+    ],
   ])("has its default, for the type %j", async (type, json, cell) => {
     expect(await cellOf(type, json)).toEqual(cell);
   });
 
-  it.each<[IcebergType, Json]>([["int", "1"], ["date", 3], ["decimal(9, 2)", "0.001"], [list(3, "int"), ["x"]]])(
-    "is refused if its default is no %j",
-    async (type, json) => {
-      await expect(cellOf(type, json)).rejects.toThrow('column "added" has the default');
-    },
-  );
+  it.each<[IcebergType, Json]>([
+    ["int", "1"],
+    ["date", 3],
+    ["decimal(9, 2)", "0.001"],
+    [list(3, "int"), ["x"]],
+  ])("is refused if its default is no %j", async (type, json) => {
+    await expect(cellOf(type, json)).rejects.toThrow('column "added" has the default');
+  });
 
   it("has its identity partition's value before its default, even a null", async () => {
     const [part, inner] = [field(2, "part", "int", { "initial-default": 9 }), field(4, "inner", "string")];
@@ -141,7 +154,11 @@ describe("a column that a file lacks", () => {
       await table.data([[2]], { fields: [ID], partition: [5, "x"] }),
       await table.data([[3]], { fields: [ID], partition: [null, null] }),
     );
-    expect(await rowsOf(table.pin())).toEqual([[1, 9, null], [2, 5, ["x"]], [3, null, null]]);
+    expect(await rowsOf(table.pin())).toEqual([
+      [1, 9, null],
+      [2, 5, ["x"]],
+      [3, null, null],
+    ]);
   });
 });
 
@@ -159,7 +176,11 @@ describe("a column that has evolved", () => {
     const items = (inner: IcebergType, id: number) => [field(1, "items", list(2, struct(field(id, "x", inner))))];
     const table = new BuiltTable(items(list(4, "int"), 3));
     await table.commit(await table.data([[[[[1, 2, 3]], null, [[]], [null]]], [null], [[]]]));
-    expect(await firstColumnOf(table.evolve(items("string", 5)).pin())).toEqual([[[null], null, [null], [null]], null, []]);
+    expect(await firstColumnOf(table.evolve(items("string", 5)).pin())).toEqual([
+      [[null], null, [null], [null]],
+      null,
+      [],
+    ]);
   });
 });
 
@@ -171,7 +192,10 @@ describe("what cannot be read", () => {
   ])("is refused by name: a file with %o", async (listed, words) => {
     const table = new BuiltTable([ID]);
     await table.commit(await table.data([[1]], { listed }));
-    await expect(rowsOf(table.pin())).rejects.toMatchObject({ code: "unsupported", message: expect.stringContaining(words) });
+    await expect(rowsOf(table.pin())).rejects.toMatchObject({
+      code: "unsupported",
+      message: expect.stringContaining(words),
+    });
   });
 
   it("is refused by name: an encrypted manifest or manifest list", async () => {
@@ -180,14 +204,18 @@ describe("what cannot be read", () => {
     table.manifests[0]!.key_metadata = Buffer.of(1);
     await table.commit();
     table.metadata.snapshots[0]!["key-id"] = "k";
-    for (const snapshotId of ["1", "2"]) await expect(table.pin({ snapshotId }).plan()).rejects.toThrow("uses encryption");
+    for (const snapshotId of ["1", "2"])
+      await expect(table.pin({ snapshotId }).plan()).rejects.toThrow("uses encryption");
   });
 
-  it.each<IcebergType>(["variant", "geometry(srid:4326)", list(3, "geography")])("leaves the other columns readable: %j", async (type) => {
-    const table = new BuiltTable([ID]);
-    await table.commit(await table.data([[1]]));
-    const pinned = table.evolve([ID, field(2, "odd", type)]).pin();
-    await expect(rowsOf(pinned)).rejects.toThrow(/column "odd" holds (variant|geo)/);
-    expect(await firstColumnOf(pinned)).toEqual([1]);
-  });
+  it.each<IcebergType>(["variant", "geometry(srid:4326)", list(3, "geography")])(
+    "leaves the other columns readable: %j",
+    async (type) => {
+      const table = new BuiltTable([ID]);
+      await table.commit(await table.data([[1]]));
+      const pinned = table.evolve([ID, field(2, "odd", type)]).pin();
+      await expect(rowsOf(pinned)).rejects.toThrow(/column "odd" holds (variant|geo)/);
+      expect(await firstColumnOf(pinned)).toEqual([1]);
+    },
+  );
 });

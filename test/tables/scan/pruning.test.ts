@@ -2,7 +2,13 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { compareUtf8 } from "../../../src/base/utf8-order.js";
 import type { Cell } from "../../../src/tables/cell.js";
-import { isValidSource, isWideType, partitionValueOf, resultTypeOf, type Transform } from "../../../src/tables/partition.js";
+import {
+  isValidSource,
+  isWideType,
+  partitionValueOf,
+  resultTypeOf,
+  type Transform,
+} from "../../../src/tables/partition.js";
 import type { FileFilter } from "../../../src/tables/pinned-table.js";
 import type { PrimitiveValue } from "../../../src/tables/primitive-value.js";
 import { fileMatcher } from "../../../src/tables/scan/file-matcher.js";
@@ -27,13 +33,25 @@ const VALUES: [PrimitiveType, PrimitiveValue[]][] = [
   ["string", ["", "a", "ab", "abc", "b", "\uffff", "😀", "😀a", `${"é".repeat(70)}a`, `${"é".repeat(70)}b`]],
   ["binary", ["", "00", "7f", "80", "8000ff", "ff"]],
 ];
-const TRANSFORMS: Transform[] = ["identity", "void", "bucket[3]", "truncate[2]", "truncate[10]", "year", "month", "day", "hour"];
+const TRANSFORMS: Transform[] = [
+  "identity",
+  "void",
+  "bucket[3]",
+  "truncate[2]",
+  "truncate[10]",
+  "year",
+  "month",
+  "day",
+  "hour",
+];
 
 function filtersOver(values: PrimitiveValue[]): fc.Arbitrary<FileFilter> {
   const value = fc.constantFrom(...values.filter((one) => !Number.isNaN(one)));
   const bound = fc.option(fc.record({ value, inclusive: fc.boolean() }), { nil: undefined, freq: 2 });
   const fieldId = VALUE_ID;
-  const prefixes = values.some((one) => one === "abc") ? [value.map((prefix): FileFilter => ({ kind: "prefix", fieldId, prefix: String(prefix) }))] : [];
+  const prefixes = values.some((one) => one === "abc")
+    ? [value.map((prefix): FileFilter => ({ kind: "prefix", fieldId, prefix: String(prefix) }))]
+    : [];
   const leaf = fc.oneof(
     fc.constantFrom("null", "notNull", "nan").map((kind): FileFilter => ({ kind, fieldId })),
     fc.array(value, { maxLength: 3 }).map((values): FileFilter => ({ kind: "in", fieldId, values })),
@@ -45,7 +63,8 @@ function filtersOver(values: PrimitiveValue[]): fc.Arbitrary<FileFilter> {
 
 /** What `FileFilter` promises, said of one value. */
 function meets(filter: FileFilter, value: PrimitiveValue | null): boolean {
-  if ("operands" in filter) return filter.operands[filter.kind === "and" ? "every" : "some"]((one) => meets(one, value));
+  if ("operands" in filter)
+    return filter.operands[filter.kind === "and" ? "every" : "some"]((one) => meets(one, value));
   if (filter.kind === "null" || filter.kind === "notNull") return (value === null) === (filter.kind === "null");
   if (value === null || Number.isNaN(value)) return filter.kind === "nan" && value !== null;
   const against = (other: PrimitiveValue): number =>
@@ -54,14 +73,17 @@ function meets(filter: FileFilter, value: PrimitiveValue | null): boolean {
   if (filter.kind === "prefix") return String(value).startsWith(filter.prefix);
   if (filter.kind !== "range") return false;
   const { low, high } = filter;
-  return (!low || against(low.value) > -Number(low.inclusive)) && (!high || against(high.value) < Number(high.inclusive));
+  return (
+    (!low || against(low.value) > -Number(low.inclusive)) && (!high || against(high.value) < Number(high.inclusive))
+  );
 }
 
 /** As Java computes it, overflow and all. */
 function partitionOf(transform: Transform, type: PrimitiveType, value: PrimitiveValue | null): PrimitiveValue | null {
   const result = partitionValueOf(transform, type, value);
   if (result === null) return null;
-  if (isWideType(resultTypeOf(transform, type))) return type === "long" ? BigInt.asIntN(64, BigInt(result)) : BigInt(result);
+  if (isWideType(resultTypeOf(transform, type)))
+    return type === "long" ? BigInt.asIntN(64, BigInt(result)) : BigInt(result);
   return type === "int" ? Number(result) | 0 : result;
 }
 
@@ -78,7 +100,9 @@ describe("pruning", () => {
         if (!files.has(key)) files.set(key, { partition, rows: [] });
         files.get(key)!.rows.push([all.push(value) - 1, value]);
       }
-      const written = await Promise.all([...files.values()].map(({ partition, rows }) => table.data(rows, { partition: [partition], rowGroupRows: 2 })));
+      const written = await Promise.all(
+        [...files.values()].map(({ partition, rows }) => table.data(rows, { partition: [partition], rowGroupRows: 2 })),
+      );
       while (written.length > 0) await table.commit(...written.splice(0, 2));
     }
     let passedOver = 0;
@@ -99,7 +123,10 @@ describe("pruning", () => {
       const data = await table.data(rows, { partition: [day] });
       await table.commit(data, await table.positionDeletes([[data, 0]], { partition: [day] }));
     }
-    const [low, high] = [{ value: 3n * DAY, inclusive: true }, { value: 4n * DAY, inclusive: false }];
+    const [low, high] = [
+      { value: 3n * DAY, inclusive: true },
+      { value: 4n * DAY, inclusive: false },
+    ];
     const filter: FileFilter = { kind: "range", fieldId: at.id, low, high };
     expect(await table.pin().plan(filter)).toMatchObject({ manifests: { total: 20, read: 2 }, totalFiles: 10 });
     expect(table.reads).toHaveLength(3);
@@ -125,7 +152,12 @@ describe("pruning", () => {
 
   it("passes over row groups, also by a column that is not read and has since been widened", async () => {
     const table = new BuiltTable([ID, field(2, "n", "int")]);
-    await table.commit(await table.data(Array.from({ length: 9 }, (_, i) => [i, 10 * i]), { rowGroupRows: 3 }));
+    await table.commit(
+      await table.data(
+        Array.from({ length: 9 }, (_, i) => [i, 10 * i]),
+        { rowGroupRows: 3 },
+      ),
+    );
     table.evolve([ID, field(2, "n", "long")]);
     expect(await firstColumnOf(table.pin(), { kind: "in", fieldId: 2, values: [40n] })).toEqual([3, 4, 5]);
     expect((await table.pin().plan({ kind: "in", fieldId: 2, values: [81n] })).tasks).toEqual([]);
@@ -135,7 +167,11 @@ describe("pruning", () => {
     const table = new BuiltTable([ID, field(2, "x", "double")]).partitionBy([ID.id, "identity"]);
     const { file } = await table.data([[1, 1]], { partition: [1] });
     const bare = { ...file, lower_bounds: null, upper_bounds: null };
-    const isSeven = fileMatcher(table.partitionBy([ID.id, "zorder"]).metadata, { kind: "in", fieldId: ID.id, values: [7] });
+    const isSeven = fileMatcher(table.partitionBy([ID.id, "zorder"]).metadata, {
+      kind: "in",
+      fieldId: ID.id,
+      values: [7],
+    });
     expect(isSeven.file(1, bare)).toBe(false);
     expect(isSeven.file(1, { ...bare, partition: { p1000: null } })).toBe(false);
     expect(isSeven.file(1, { ...bare, partition: {} })).toBe(true);
@@ -148,7 +184,15 @@ describe("pruning", () => {
 
   it("finds the nulls of a field whose struct is null, though the manifest counts none", async () => {
     const table = new BuiltTable([ID, field(2, "s", struct(field(3, "x", "double")))]);
-    await table.commit(await table.data([[1, null], [2, [1]]], { listed: { null_value_counts: [{ key: 3, value: 0 }] } }));
+    await table.commit(
+      await table.data(
+        [
+          [1, null],
+          [2, [1]],
+        ],
+        { listed: { null_value_counts: [{ key: 3, value: 0 }] } },
+      ),
+    );
     expect(await rowsOf(table.pin(), { kind: "null", fieldId: 3 })).toContainEqual([1, null]);
   });
 
@@ -156,6 +200,8 @@ describe("pruning", () => {
     const table = new BuiltTable([ID, field(2, "at", "timestamp")]).partitionBy([2, "day"]);
     await table.commit(await table.data([[1, -1n]], { partition: [0] }));
     expect(await firstColumnOf(table.pin(), { kind: "in", fieldId: 2, values: [-1n] })).toEqual([1]);
-    expect(await firstColumnOf(table.pin(), { kind: "range", fieldId: 2, high: { value: 0n, inclusive: false } })).toEqual([1]);
+    expect(
+      await firstColumnOf(table.pin(), { kind: "range", fieldId: 2, high: { value: 0n, inclusive: false } }),
+    ).toEqual([1]);
   });
 });

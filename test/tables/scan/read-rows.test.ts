@@ -22,7 +22,9 @@ async function read(bytes: Uint8Array, request: RowRequest, sizeBytes = bytes.le
     return bytes.subarray(range.offset, range.offset + range.length);
   };
   for await (const batch of readParquetRows({ path: "f", sizeBytes, read: readRange }, request)) batches.push(batch);
-  const rows = batches.flatMap(({ positions, columns }) => positions.map((_, row) => columns.map((cells) => cells[row])));
+  const rows = batches.flatMap(({ positions, columns }) =>
+    positions.map((_, row) => columns.map((cells) => cells[row])),
+  );
   return { ranges, batches, rows };
 }
 
@@ -38,22 +40,49 @@ function cellsOf(type: IcebergType): fc.Arbitrary<Cell> {
 
 describe("the rows of a Parquet file", () => {
   it("keep every null and empty list at every depth, whichever rows are skipped", async () => {
-    const value = struct(field(4, "v", list(5, "float")), field(6, "deep", list(7, list(8, struct(field(9, "s", "string"))))));
-    const fields = [field(1, "m", { type: "map", "key-id": 2, key: "string", "value-id": 3, value, "value-required": false })];
+    const value = struct(
+      field(4, "v", list(5, "float")),
+      field(6, "deep", list(7, list(8, struct(field(9, "s", "string"))))),
+    );
+    const fields = [
+      field(1, "m", { type: "map", "key-id": 2, key: "string", "value-id": 3, value, "value-required": false }),
+    ];
     const marked = fc.array(fc.tuple(cellsOf(fields[0]!.type), fc.boolean()), { minLength: 1, maxLength: 12 });
     const property = fc.asyncProperty(marked, async (cells) => {
-      const { bytes } = await parquetOf(fields, cells.map(([cell]) => [cell]), 5);
+      const { bytes } = await parquetOf(
+        fields,
+        cells.map(([cell]) => [cell]),
+        5,
+      );
       const skip = cells.flatMap(([, isSkipped], position) => (isSkipped ? position : []));
-      expect((await read(bytes, { fields, skip })).rows).toEqual(cells.flatMap(([cell, isSkipped]) => (isSkipped ? [] : [[cell]])));
+      expect((await read(bytes, { fields, skip })).rows).toEqual(
+        cells.flatMap(([cell, isSkipped]) => (isSkipped ? [] : [[cell]])),
+      );
     });
     await fc.assert(property, { seed: 3, numRuns: 40 });
   });
 
   it("are found by name when ids are ignored, after the constants", async () => {
-    const { bytes } = await parquetOf([ID, TEXT, field(3, "a.b", struct(field(4, "__proto__", "int")))], [[1, "x", [2]]]);
-    const fields = [field(1, "a.b", struct(field(2, "__proto__", "long"))), field(3, "id", "int"), field(4, "text", "string")];
-    const request = { fields, nameMapping: mappingByName(fields), ignoreFieldIds: true, constants: new Map([[4, "given"]]) };
+    const { bytes } = await parquetOf(
+      [ID, TEXT, field(3, "a.b", struct(field(4, "__proto__", "int")))],
+      [[1, "x", [2]]],
+    );
+    const fields = [
+      field(1, "a.b", struct(field(2, "__proto__", "long"))),
+      field(3, "id", "int"),
+      field(4, "text", "string"),
+    ];
+    const request = {
+      fields,
+      nameMapping: mappingByName(fields),
+      ignoreFieldIds: true,
+      constants: new Map([[4, "given"]]),
+    };
     expect((await read(bytes, request)).rows).toEqual([[[2n], 1, "given"]]);
+    const upper = [field(1, "TEXT", "string")];
+    const byUpper = { fields: upper, nameMapping: mappingByName(upper), ignoreFieldIds: true };
+    expect((await read(bytes, byUpper)).rows).toEqual([[null]]);
+    expect((await read(bytes, { ...byUpper, ignoreCase: true })).rows).toEqual([["x"]]);
   });
 
   it.each<[IcebergType, IcebergType, Cell]>([
@@ -74,15 +103,22 @@ describe("the rows of a Parquet file", () => {
   it("come in one request from a small file, and in few requests and bounded batches from a large one", async () => {
     expect((await read((await parquetOf([ID], [[1]])).bytes, { fields: [ID] })).ranges).toHaveLength(1);
     const [count, dimensions, random] = [3000, 384, seededRandom(1)];
-    const vectors = Array.from({ length: count }, () => Array.from({ length: dimensions }, () => Math.fround(random())));
+    const vectors = Array.from({ length: count }, () =>
+      Array.from({ length: dimensions }, () => Math.fround(random())),
+    );
     const vector = field(2, "v", list(3, "float"));
-    const columns = [{ field: ID, values: vectors.map((_, id) => id) }, { field: vector, values: vectors }];
+    const columns = [
+      { field: ID, values: vectors.map((_, id) => id) },
+      { field: vector, values: vectors },
+    ];
     const { bytes } = await writeParquet(count, columns, { rowGroupRows: 1000 });
 
     let turns = 0;
     const timer = setInterval(() => turns++, 0);
     const whole = await read(bytes, { fields: [vector] }).finally(() => clearInterval(timer));
-    expect(whole.rows.every(([cell], row) => vectors[row]!.every((x, i) => Array.isArray(cell) && cell[i] === x))).toBe(true);
+    expect(whole.rows.every(([cell], row) => vectors[row]!.every((x, i) => Array.isArray(cell) && cell[i] === x))).toBe(
+      true,
+    );
     expect([whole.rows.length, whole.ranges.length]).toEqual([count, 2]);
     expect(Math.max(...whole.batches.map(({ positions }) => positions.length))).toBeLessThan(1000);
     expect(turns).toBeGreaterThan(0);
@@ -96,7 +132,11 @@ describe("the rows of a Parquet file", () => {
 
 describe("a damaged Parquet file", () => {
   const fields = [ID, TEXT, field(3, "v", list(4, "float"))];
-  const written = parquetOf(fields, [[1, "a", [1, 2]], [2, null, []], [3, "a", null]]);
+  const written = parquetOf(fields, [
+    [1, "a", [1, 2]],
+    [2, null, []],
+    [3, "a", null],
+  ]);
 
   it("is corrupt wherever it is cut, and with other rows than its table records", async () => {
     const { bytes } = await written;
@@ -115,12 +155,22 @@ describe("a damaged Parquet file", () => {
 
   it("gives all its rows or an error that names it, whichever byte is changed", async () => {
     const { bytes } = await written;
-    const pruning = { fields, filter: { kind: "or", operands: [{ kind: "null", fieldId: 2 }, { kind: "and", operands: [] }] } } as const;
+    const pruning = {
+      fields,
+      filter: {
+        kind: "or",
+        operands: [
+          { kind: "null", fieldId: 2 },
+          { kind: "and", operands: [] },
+        ],
+      },
+    } as const;
     const outcomes = new Set<unknown>();
     for (let at = 0; at < bytes.length; at++) {
       for (const flip of [0x01, 0xff]) {
         const reading = read(bytes.with(at, bytes[at]! ^ flip), { fields, recordCount: 3, pruning });
-        const named = (error: unknown): unknown => (error instanceof SeracError && error.message.includes('"f"') ? error.code : error);
+        const named = (error: unknown): unknown =>
+          error instanceof SeracError && error.message.includes('"f"') ? error.code : error;
         outcomes.add(await reading.then(({ rows }) => rows.length, named));
       }
     }

@@ -11,7 +11,8 @@ export function decodeHybrid(bytes: Buffer, width: number, output: Uint8Array | 
   const valueBytes = (width + 7) >> 3;
   for (let at = 0, filled = 0; filled < output.length;) {
     let header = 0;
-    for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7) header |= ((byte = bytes.readUInt8(at++)) & 0x7f) << shift;
+    for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7)
+      header |= ((byte = bytes.readUInt8(at++)) & 0x7f) << shift;
     const count = header >>> 1;
     const end = Math.min(output.length, filled + (header & 1 ? 8 * count : count));
     if (header & 1) {
@@ -26,7 +27,14 @@ export function decodeHybrid(bytes: Buffer, width: number, output: Uint8Array | 
   }
 }
 
-function unpack(bytes: Buffer, at: number, width: number, output: Uint8Array | Uint32Array, from: number, to: number): void {
+function unpack(
+  bytes: Buffer,
+  at: number,
+  width: number,
+  output: Uint8Array | Uint32Array,
+  from: number,
+  to: number,
+): void {
   const mask = -1 >>> (32 - width);
   for (let i = from, used = 0; i < to; i++) {
     let value = bytes[at]! >>> used;

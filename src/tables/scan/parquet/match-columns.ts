@@ -8,6 +8,8 @@ export interface Matching {
   readonly nameMapping?: NameMapping;
   /** Go by the mapping alone. */
   readonly ignoreFieldIds?: boolean;
+  /** A mapped name that no column has takes one that differs only by case. */
+  readonly ignoreCase?: boolean;
   /** By field id: what a field holds if no column has its id. It comes before the mapping and the field's default. */
   readonly constants?: ReadonlyMap<number, Cell>;
 }
@@ -26,11 +28,17 @@ export function matcherWithin({ node, mapping }: Match, matching: Matching): (fi
     if (child.fieldId === undefined || matching.ignoreFieldIds) byName.set(child.name, child);
     else byId.set(child.fieldId, child);
   }
+  const byFoldedName = new Map(
+    matching.ignoreCase ? [...byName].map(([name, child]) => [name.toLowerCase(), child]) : [],
+  );
+  const named = (names: readonly string[]): ColumnNode | undefined =>
+    [...names.map((name) => byName.get(name)), ...names.map((name) => byFoldedName.get(name.toLowerCase()))].find(
+      Boolean,
+    );
   const mapped = new Map(mapping.map((field) => [field["field-id"], field]));
   return (fieldId) => {
     const { names = [], fields } = mapped.get(fieldId) ?? {};
-    const name = matching.constants?.has(fieldId) ? undefined : names.find((name) => byName.has(name));
-    const child = byId.get(fieldId) ?? (name === undefined ? undefined : byName.get(name));
+    const child = byId.get(fieldId) ?? (matching.constants?.has(fieldId) ? undefined : named(names));
     return child && { node: child, mapping: fields ?? [] };
   };
 }

@@ -33,5 +33,9 @@ export function parseNameMapping(location: string, json: string): NameMapping {
 
 /** Finds each field under its present name. */
 export function mappingByName(fields: readonly NestedField[]): NameMapping {
-  return fields.map(({ id, name, type }) => ({ names: [name], "field-id": id, fields: mappingByName(childrenOf(type)) }));
+  return fields.map(({ id, name, type }) => ({
+    names: [name],
+    "field-id": id,
+    fields: mappingByName(childrenOf(type)),
+  }));
 }

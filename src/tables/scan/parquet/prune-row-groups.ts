@@ -56,7 +56,8 @@ function boundOf(leaf: Leaf, type: PrimitiveType, bytes: Uint8Array | undefined)
   if (!bytes || !convert || leaf.meaning.kind === "null") return undefined;
   // Such a bound may be cut short, even within a character.
   if (leaf.physical.endsWith("BYTE_ARRAY") && leaf.meaning.kind === "plain") return deserializeBound(type, bytes);
-  if (leaf.physical.endsWith("BYTE_ARRAY")) return bytes.length === (leaf.fixedLength || NaN) ? convert(bytes) : undefined;
+  if (leaf.physical.endsWith("BYTE_ARRAY"))
+    return bytes.length === (leaf.fixedLength || NaN) ? convert(bytes) : undefined;
   if (bytes.length !== BOUND_BYTES[leaf.physical]) return undefined;
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   return convert(readPlain({ view, offset: 0 }, leaf.physical, 1, undefined)[0]);

@@ -45,7 +45,9 @@ export async function* readParquetRows(source: ParquetSource, request: RowReques
   const readers = readersWithin({ ...request, path }, top, fields);
   const leaves = readers.flatMap(({ cursors }) => cursors.map(({ column }) => column.leaf.index));
   const chunksOf = ({ chunks }: RowGroup): Chunk[] => leaves.map((leaf) => chunks[leaf]!);
-  const matching = pruning ? decoding(path, "footer", () => pruneRowGroups(rowGroups, top, request, pruning)) : rowGroups;
+  const matching = pruning
+    ? decoding(path, "footer", () => pruneRowGroups(rowGroups, top, request, pruning))
+    : rowGroups;
   const wanted = matching.filter((group) => group.rowCount > 0);
   const inColumns = <T>(step: (reader: CellReader) => T): T[] =>
     readers.map((reader, i) => decoding(path, `column ${quote(fields[i]!.name)}`, () => step(reader)));
@@ -122,7 +124,13 @@ function positionsBetween(start: number, end: number, skip: ArrayLike<number>): 
   return positions;
 }
 
-function cellsAt(reader: CellReader, positions: readonly number[], start: number, end: number, isLast: boolean): Cell[] {
+function cellsAt(
+  reader: CellReader,
+  positions: readonly number[],
+  start: number,
+  end: number,
+  isLast: boolean,
+): Cell[] {
   const cells: Cell[] = [];
   for (let position = start; position < end; position++) {
     const cell = reader.next();

@@ -17,7 +17,10 @@ const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 
 // Each is chosen for the physical types whose values it casts to.
 const ofBytes = (convert: (bytes: Uint8Array) => PrimitiveValue): Converter => convert as Converter;
-const ofInteger = (convert: (value: bigint) => PrimitiveValue): Converter => (stored) => convert(BigInt(stored as number | bigint));
+const ofInteger =
+  (convert: (value: bigint) => PrimitiveValue): Converter =>
+  (stored) =>
+    convert(BigInt(stored as number | bigint));
 
 /** Undefined if the column's values are not of the type, nor of one that it can be widened from. */
 export function converterFor(leaf: Leaf, type: PrimitiveType): Converter | undefined {
@@ -57,7 +60,8 @@ function toDecimal({ physical, meaning }: Leaf, scale: number): Converter | unde
   const storedScale = meaning.kind === "decimal" ? meaning.scale : isWhole ? 0 : NaN;
   if (!(storedScale >= 0 && storedScale <= scale)) return undefined;
   const factor = 10n ** BigInt(scale - storedScale);
-  if (meaning.kind === "unsigned") return ofInteger((value) => BigInt.asUintN(physical === "INT32" ? 32 : 64, value) * factor);
+  if (meaning.kind === "unsigned")
+    return ofInteger((value) => BigInt.asUintN(physical === "INT32" ? 32 : 64, value) * factor);
   if (isInteger) return ofInteger((value) => value * factor);
   return physical.endsWith("BYTE_ARRAY") ? ofBytes((bytes) => fromBigEndian(bytes) * factor) : undefined;
 }
@@ -89,7 +93,8 @@ function toText({ physical, fixedLength, meaning }: Leaf, type: PrimitiveType): 
   const length = type === "uuid" ? 16 : isFixedType(type) ? fixedLengthOf(type) : undefined;
   if (length !== undefined && physical !== "BYTE_ARRAY" && fixedLength !== length) return undefined;
   return ofBytes((bytes) => {
-    if (bytes.length !== (length ?? bytes.length)) throw new Error(`a value of the type ${type} has ${bytes.length} bytes`);
+    if (bytes.length !== (length ?? bytes.length))
+      throw new Error(`a value of the type ${type} has ${bytes.length} bytes`);
     return bytesToValue(type, bytes);
   });
 }
