@@ -44,7 +44,11 @@ export function addIngestFlags(command: Command): Command {
       new Option("--as <kind>", "by default, found from the flags and the files").choices(["rows", "documents"]),
     )
     .option("--model <name>", "the model that embeds texts and queries, for a new index")
-    .option("--source-endpoint <url>", "the S3 server of the documents or the table; by default --s3-endpoint", parseUrl);
+    .option(
+      "--source-endpoint <url>",
+      "the S3 server of the documents or the table; by default --s3-endpoint",
+      parseUrl,
+    );
   const groups = {
     "Document options:": documentOptions(),
     "Row options:": rowOptions(),

@@ -72,7 +72,13 @@ async function chooseKind(path: string, flags: IngestFlags, serac: Client): Prom
   );
 }
 
-async function ingestRows(path: string, flags: IngestFlags, serac: Client, reporter: Reporter, table?: PinnedTable): Promise<void> {
+async function ingestRows(
+  path: string,
+  flags: IngestFlags,
+  serac: Client,
+  reporter: Reporter,
+  table?: PinnedTable,
+): Promise<void> {
   const { index, column: columns, ...options } = flags;
   const request = { ...options, ...index, path, table, columns };
   const { upserted, status, warnings, truncated } = await ingestFiles(serac, request, observerFor(reporter));

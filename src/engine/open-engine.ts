@@ -92,7 +92,12 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       background: options.background ?? true,
       onError: (task, error) => onNotice(`the ${task} failed: ${messageOf(error)}`),
     },
-    lakehouse: { allowedLocations: options.allowedLocations, s3: options.s3, catalogs, settings: options.tableSettings },
+    lakehouse: {
+      allowedLocations: options.allowedLocations,
+      s3: options.s3,
+      catalogs,
+      settings: options.tableSettings,
+    },
     extractor: new Extractor({ clock: runtime.clock }),
     models: new Models({
       cacheFolder: join(cacheFolder, "models"),

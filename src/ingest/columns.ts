@@ -25,12 +25,19 @@ const KEY_NAMES = ["id", "_id", "key"];
 const VECTOR_NAMES = ["vector", "vectors", "embedding", "embeddings"];
 export const USUAL_NAMES = [...TEXT_NAMES, ...KEY_NAMES, ...VECTOR_NAMES];
 
-export function chooseColumns(survey: Survey, options: IngestOptions, existing?: ExistingIndex, { table, identifiers = [] }: Partial<Source> = {}): Columns {
+export function chooseColumns(
+  survey: Survey,
+  options: IngestOptions,
+  existing?: ExistingIndex,
+  { table, identifiers = [] }: Partial<Source> = {},
+): Columns {
   const isExport = survey.exportedRows === survey.rows;
   if (isExport) checkExportFlags(options);
   const key = isExport ? undefined : chooseKey(survey, options, identifiers);
   const vector = isExport ? undefined : chooseVector(survey, options);
-  const lengths = vector ? survey.profilesOf(vector).map((profile) => (table ? commonestLengthOf(profile) : profile.vectorLength)) : [];
+  const lengths = vector
+    ? survey.profilesOf(vector).map((profile) => (table ? commonestLengthOf(profile) : profile.vectorLength))
+    : [];
   const dimension = lengths.find(Boolean) ?? survey.exportedDimension;
   if (vector && dimension === undefined) {
     refuse(`column ${quote(vector.name)}, given by --vector, holds no array of numbers such as [0.1, 0.2]`);

@@ -81,7 +81,10 @@ async function* filesUnder(folder: string): AsyncGenerator<string> {
   const entries = await readdir(folder, { withFileTypes: true }).catch((cause) => {
     throw unreadable(folder, cause);
   });
-  await checkNotTable(folder, entries.map(({ name }) => name));
+  await checkNotTable(
+    folder,
+    entries.map(({ name }) => name),
+  );
   for (const entry of entries.sort((a, b) => NAME_ORDER.compare(a.name, b.name))) {
     if (entry.name.startsWith(".")) continue;
     if (entry.isDirectory()) yield* filesUnder(join(folder, entry.name));

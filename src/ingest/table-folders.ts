@@ -18,11 +18,16 @@ async function formatOf(folder: string, names: readonly string[]): Promise<strin
 
 export async function checkNotTable(folder: string, names: readonly string[]): Promise<void> {
   const format = await formatOf(folder, names);
-  if (format) refuse(`${folder} is a table of ${format}, whose files may hold deleted rows; ingest that folder by itself`);
+  if (format)
+    refuse(`${folder} is a table of ${format}, whose files may hold deleted rows; ingest that folder by itself`);
 }
 
 export async function checkNotWithinTable(path: string): Promise<void> {
-  for (let inner = resolve(path), folder = dirname(inner); folder !== inner; [inner, folder] = [folder, dirname(folder)]) {
+  for (
+    let inner = resolve(path), folder = dirname(inner);
+    folder !== inner;
+    [inner, folder] = [folder, dirname(folder)]
+  ) {
     const format = await formatOf(folder, await namesIn(folder));
     if (format) refuse(`${path} is part of a table of ${format}, and its files may hold deleted rows; give ${folder}`);
   }

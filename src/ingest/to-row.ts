@@ -22,7 +22,8 @@ export interface InputRow {
   readonly metadata?: Metadata;
 }
 
-export type VectorProblem = "a null vector" | "a zero vector" | "a vector of another length" | "a vector that is not all finite numbers";
+export type VectorProblem =
+  "a null vector" | "a zero vector" | "a vector of another length" | "a vector that is not all finite numbers";
 
 /** 96 bits. */
 const DERIVED_KEY_LENGTH = 24;
@@ -43,7 +44,10 @@ export function vectorProblemOf(record: InputRecord, plan: Plan): VectorProblem 
   const cell = vectorCellOf(record, columns.vector);
   if (cell === null) return canEmbed || isBare(record, columns) ? undefined : "a null vector";
   const values = typeof cell === "string" ? arrayOf(cell.trim()) : cell;
-  if (!Array.isArray(values) || !values.every((value) => typeof value === "number" && Number.isFinite(Math.fround(value)))) {
+  if (
+    !Array.isArray(values) ||
+    !values.every((value) => typeof value === "number" && Number.isFinite(Math.fround(value)))
+  ) {
     return "a vector that is not all finite numbers";
   }
   if (values.length !== dimension) return "a vector of another length";

@@ -42,7 +42,9 @@ async function* batchesOf(thread: ParquetThread, path: string, forTable: boolean
   const { metadata, schema } = await thread.call("open", resolve(path));
   const { children: columns } = parquetSchema(metadata);
   if (columns.length === 0) throw new SeracError("invalid", `${path} has no columns`);
-  const bytesColumns = new Set(columns.filter((column) => forTable && hasOnlyPlainBytes(column)).map(({ element }) => element.name));
+  const bytesColumns = new Set(
+    columns.filter((column) => forTable && hasOnlyPlainBytes(column)).map(({ element }) => element.name),
+  );
   const options = { isParquet: true, forTable, takesBytes: (column: string) => bytesColumns.has(column) };
   for (const column of columns) checkTypes(column, column.element.name, path, bytesColumns.has(column.element.name));
   checkGroups(metadata, path);
@@ -98,7 +100,10 @@ function checkTypes({ element, children }: SchemaTree, column: string, path: str
     throw badColumn(path, column, "has Parquet's type INTERVAL, which cannot be read; cast it to a string or drop it");
   }
   const allowed = BYTE_ANNOTATIONS[element.type ?? ""];
-  if (annotation === "VARIANT" || (allowed && (annotation === undefined ? !takesBytes : !allowed.includes(annotation)))) {
+  if (
+    annotation === "VARIANT" ||
+    (allowed && (annotation === undefined ? !takesBytes : !allowed.includes(annotation)))
+  ) {
     throw unfitType(path, column, annotation ?? "binary");
   }
   for (const child of children) checkTypes(child, column, path, takesBytes);

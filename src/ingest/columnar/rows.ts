@@ -44,7 +44,16 @@ export class RowMaker {
     const { meter } = this;
     const names = fields.map(({ name }) => name ?? "");
     checkDistinct(label, names);
-    this.converters = names.map((column, at) => converterOf(fields[at]!, { label, column, meter, isParquet, keepsNulls: forTable, takesBytes: takesBytes?.(column) }));
+    this.converters = names.map((column, at) =>
+      converterOf(fields[at]!, {
+        label,
+        column,
+        meter,
+        isParquet,
+        keepsNulls: forTable,
+        takesBytes: takesBytes?.(column),
+      }),
+    );
     this.columns = this.converters.map(({ type }, at) => ({ name: names[at]!, ...(type && { type }) }));
     this.vectorAt = names.findIndex((name) => name === vectorColumn);
   }

@@ -20,7 +20,11 @@ export function readArrowRecords(file: string, { chunks }: FileBytes, forTable =
   return recordsIn(file, readArrow(chunks, file, { forTable }), forTable);
 }
 
-export async function* readParquetRecords(file: string, bytes: FileBytes, forTable = false): AsyncGenerator<InputRecord[]> {
+export async function* readParquetRecords(
+  file: string,
+  bytes: FileBytes,
+  forTable = false,
+): AsyncGenerator<InputRecord[]> {
   if (!bytes.wasGzipped) return yield* recordsIn(file, readParquetFile(file, forTable), forTable);
   // Parquet is read from its end, which gzip does not allow.
   const folder = await mkdtemp(join(tmpdir(), "serac-ingest-"));
@@ -39,7 +43,11 @@ export async function* readParquetRecords(file: string, bytes: FileBytes, forTab
   }
 }
 
-async function* recordsIn(file: string, batches: AsyncIterable<RecordBatch>, forTable: boolean): AsyncGenerator<InputRecord[]> {
+async function* recordsIn(
+  file: string,
+  batches: AsyncIterable<RecordBatch>,
+  forTable: boolean,
+): AsyncGenerator<InputRecord[]> {
   let line = 0;
   for await (const batch of batches) yield recordsOfBatch(file, batch, () => ++line, !forTable);
 }

@@ -5,7 +5,14 @@ import { Pacer } from "../../base/pacer.js";
 import { scalarTypeFor } from "../../query/tables/column-type.js";
 import type { Cell } from "../../tables/cell.js";
 import { setProperty } from "../../tables/json/cell-to-json.js";
-import { cellOf, columnIdsOf, type FlatField, isReadable, leafFieldsOf, rowToJsonOf } from "../../tables/json/flat-fields.js";
+import {
+  cellOf,
+  columnIdsOf,
+  type FlatField,
+  isReadable,
+  leafFieldsOf,
+  rowToJsonOf,
+} from "../../tables/json/flat-fields.js";
 import type { PinnedTable } from "../../tables/pinned-table.js";
 import { describeType, type IcebergType } from "../../tables/schema.js";
 import type { ColumnType } from "../../vectors/fields/column-types.js";
@@ -31,13 +38,22 @@ export async function* readTableRecords(table: PinnedTable): AsyncGenerator<Inpu
   const columnIds = columnIdsOf(fields);
   const columns = fields.map(({ name, type }) => ({ name, type: declaredTypeOf(type) }));
   const floatLists = fields.filter(isFloatList).map((field) => ({ field, at: columnIds.indexOf(field.columnId) }));
-  const othersOf = rowToJsonOf(fields.filter((field) => !isFloatList(field)), columnIds, "omit");
+  const othersOf = rowToJsonOf(
+    fields.filter((field) => !isFloatList(field)),
+    columnIds,
+    "omit",
+  );
   const rowOf = (cells: readonly (readonly Cell[])[], row: number): JsonObject => {
     const object = othersOf(cells, row);
     for (const { field, at } of floatLists) {
       // As in a Parquet file, floats in a list are not shortened, which would take most of the time for vectors.
       const list = cellOf(field, cells[at]![row]!);
-      if (Array.isArray(list)) setProperty(object, field.name, list.map((item) => (item === null ? null : doubleToJson(item))));
+      if (Array.isArray(list))
+        setProperty(
+          object,
+          field.name,
+          list.map((item) => (item === null ? null : doubleToJson(item))),
+        );
     }
     return object;
   };
@@ -61,5 +77,7 @@ function isFloatList({ type }: FlatField): boolean {
 
 /** A list that does hold a null is found out by the survey. */
 function declaredTypeOf(type: IcebergType): ColumnType | undefined {
-  return typeof type !== "string" && type.type === "list" ? listTypeOf(scalarTypeFor(type.element)) : scalarTypeFor(type);
+  return typeof type !== "string" && type.type === "list"
+    ? listTypeOf(scalarTypeFor(type.element))
+    : scalarTypeFor(type);
 }

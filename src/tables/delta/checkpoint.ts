@@ -63,7 +63,11 @@ async function* actionsIn({ files }: DeltaFolder, { path, sizeBytes }: ListedFil
     return;
   }
   const whole = COLUMNS.map((column) => ({ ...column, columnId: column.id, steps: [] }));
-  const rowOf = rowToJsonOf(whole, COLUMNS.map(({ id }) => id), "omit");
+  const rowOf = rowToJsonOf(
+    whole,
+    COLUMNS.map(({ id }) => id),
+    "omit",
+  );
   const source = { path, sizeBytes, read: files.read.bind(files, path) };
   for await (const { positions, columns } of readParquetRows(source, REQUEST)) {
     yield positions.map((_, row) => parseAction(path, rowOf(columns, row)));

@@ -15,7 +15,11 @@ const FIRST_OFFSET = 1;
 const FRAME_BYTES = 8;
 
 /** The positions of the rows that are deleted from `dataPath`, ascending. */
-export async function readDeletionVector(table: DeltaFolder, dataPath: string, vector: DeletionVector): Promise<Float64Array> {
+export async function readDeletionVector(
+  table: DeltaFolder,
+  dataPath: string,
+  vector: DeletionVector,
+): Promise<Float64Array> {
   const { storageType, pathOrInlineDv: text, offset, sizeInBytes, cardinality } = vector;
   const damaged = (problem: string): Error =>
     corrupt(`${table.folder}/${LOG_FOLDER}`, `has a damaged deletion vector for "${dataPath}": ${problem}`);

@@ -78,7 +78,10 @@ export async function readSnapshot(table: DeltaFolder, options: ReplayOptions = 
   const { protocol, metadata, liveFiles } = state;
   if (protocol) checkProtocol(table.folder, protocol);
   if (!protocol || !metadata) {
-    throw corrupt(`${table.folder}/${LOG_FOLDER}`, `has no ${protocol ? "metadata" : "protocol"} at version ${version}`);
+    throw corrupt(
+      `${table.folder}/${LOG_FOLDER}`,
+      `has no ${protocol ? "metadata" : "protocol"} at version ${version}`,
+    );
   }
   const commit = listing.commits.get(version);
   // A version without its commit has a checkpoint, or `commitsBetween` has refused it.

@@ -3,7 +3,14 @@ import { corrupt, quote, refuse } from "../../base/errors.js";
 import type { JsonObject } from "../../base/json.js";
 import { Pacer } from "../../base/pacer.js";
 import { compareUtf8 } from "../../base/utf8-order.js";
-import { ANY_FILE, type FileFilter, type FilePlan, type FileTask, type PinnedTable, type RowBatch } from "../pinned-table.js";
+import {
+  ANY_FILE,
+  type FileFilter,
+  type FilePlan,
+  type FileTask,
+  type PinnedTable,
+  type RowBatch,
+} from "../pinned-table.js";
 import type { PrimitiveValue } from "../primitive-value.js";
 import { readParquetRows } from "../scan/parquet/read-rows.js";
 import { mightMatch, rangeOfValue } from "../scan/value-range.js";
@@ -60,7 +67,13 @@ class PinnedDelta implements PinnedTable<DeltaTask> {
     for (const path of (this.paths ??= [...liveFiles.keys()].sort(compareUtf8))) {
       const add = liveFiles.get(path)!;
       if (this.mightHold(add, filter)) {
-        tasks.push({ path, sizeBytes: add.size, recordCount: recordCountOf(add.stats), deletesId: deletesIdOf(add), add });
+        tasks.push({
+          path,
+          sizeBytes: add.size,
+          recordCount: recordCountOf(add.stats),
+          deletesId: deletesIdOf(add),
+          add,
+        });
       }
       if (pacer.spend(UNITS_PER_FILE)) await pacer.rest();
     }
@@ -78,12 +91,18 @@ class PinnedDelta implements PinnedTable<DeltaTask> {
       { path, sizeBytes, read: (range) => table.files.read(path, range) },
       {
         fields,
-        ...(schema.mapping !== "id" && { nameMapping: nameMappingOf(this.fields, schema.physicalNames), ignoreFieldIds: true }),
+        ...(schema.mapping !== "id" && {
+          nameMapping: nameMappingOf(this.fields, schema.physicalNames),
+          ignoreFieldIds: true,
+        }),
         constants: new Map(partitions.map((field) => [field.id, this.partitionValueOf(add, field)])),
         skip: add.deletionVector ? await readDeletionVector(table, path, add.deletionVector) : undefined,
         recordCount,
         // A file may hold a column of a partition column's name, which does not count.
-        pruning: filter && { filter, fields: this.fields.filter(({ id }) => !schema.partitionFields.some((one) => one.id === id)) },
+        pruning: filter && {
+          filter,
+          fields: this.fields.filter(({ id }) => !schema.partitionFields.some((one) => one.id === id)),
+        },
       },
     );
   }

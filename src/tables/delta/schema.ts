@@ -72,7 +72,8 @@ const FIRST_DERIVED_ID = 2 ** 29;
 
 export function parseSchema(folder: string, protocol: Protocol, metadata: DeltaMetadata): DeltaSchema {
   const provider = metadata.format?.provider ?? "parquet";
-  if (provider.toLowerCase() !== "parquet") throw unsupported(folder, `has data files of the format ${quote(provider)}`);
+  if (provider.toLowerCase() !== "parquet")
+    throw unsupported(folder, `has data files of the format ${quote(provider)}`);
   const converter = new Converter(folder, columnMappingOf(folder, protocol, metadata));
   const fields = converter.columnsOf(metadata.schemaString ?? '{"type":"struct","fields":[]}');
   const partitionFields = (metadata.partitionColumns ?? []).map((name) => {
@@ -83,7 +84,10 @@ export function parseSchema(folder: string, protocol: Protocol, metadata: DeltaM
   return { fields, mapping: converter.mapping, physicalNames: converter.physicalNames, partitionFields };
 }
 
-export function nameMappingOf(fields: readonly NestedField[], physicalNames: DeltaSchema["physicalNames"]): NameMapping {
+export function nameMappingOf(
+  fields: readonly NestedField[],
+  physicalNames: DeltaSchema["physicalNames"],
+): NameMapping {
   return fields.map(({ id, name, type }) => ({
     names: [physicalNames.get(id) ?? name],
     "field-id": id,
@@ -147,7 +151,10 @@ class Converter {
     if (primitive) return primitive;
     const { data: nested } = nestedShape.safeParse(type);
     if (!nested || path.logical.length > MAX_TYPE_DEPTH) {
-      throw unsupported(this.folder, `has the column ${nameOf(path)} of the type ${JSON.stringify(type)?.slice(0, 200)}`);
+      throw unsupported(
+        this.folder,
+        `has the column ${nameOf(path)} of the type ${JSON.stringify(type)?.slice(0, 200)}`,
+      );
     }
     switch (nested.type) {
       case "struct":
@@ -161,7 +168,14 @@ class Converter {
       case "map": {
         const [keyId, key] = this.partOf(nested.keyType, below(path, "key"));
         const [valueId, value] = this.partOf(nested.valueType, below(path, "value"));
-        return { type: "map", "key-id": keyId, key, "value-id": valueId, value, "value-required": !nested.valueContainsNull };
+        return {
+          type: "map",
+          "key-id": keyId,
+          key,
+          "value-id": valueId,
+          value,
+          "value-required": !nested.valueContainsNull,
+        };
       }
     }
   }

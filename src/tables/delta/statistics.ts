@@ -69,6 +69,7 @@ function boundOf(type: PrimitiveType, json: Json | undefined, side: Side): Primi
   const value = parseTextValue(type, String(json));
   if (typeof value === "bigint" && type !== "long") return value + BigInt(side) * MICROS_CUT;
   // The column may have been a float when the bound was written.
-  if (typeof value === "number" && type === "double") return (side < 0 ? Math.min : Math.max)(value, Math.fround(value));
+  if (typeof value === "number" && type === "double")
+    return (side < 0 ? Math.min : Math.max)(value, Math.fround(value));
   return value;
 }

@@ -40,7 +40,9 @@ function convert(type: PrimitiveType, text: string): PrimitiveValue | undefined 
       return micros === undefined ? undefined : BigInt(micros);
     }
     case "binary":
-      return ESCAPED_BYTES.test(text) ? text.replaceAll(/\\u00/gi, "").toLowerCase() : Buffer.from(text).toString("hex");
+      return ESCAPED_BYTES.test(text)
+        ? text.replaceAll(/\\u00/gi, "").toLowerCase()
+        : Buffer.from(text).toString("hex");
   }
   const digits = parseDecimalType(type);
   const scaled = digits && parseDecimal(text, digits.scale);

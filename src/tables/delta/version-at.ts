@@ -8,7 +8,7 @@ import type { DeltaFolder } from "./paths.js";
 export async function versionAt(table: DeltaFolder, timeMs: number): Promise<number> {
   const commits = [...(await listLog(table, 0)).commits];
   let low = 0;
-  for (let high = commits.length; low < high; ) {
+  for (let high = commits.length; low < high;) {
     const middle = (low + high) >>> 1;
     const [, file] = commits[middle]!;
     const committedAtMs = commitTimeOf(await readCommit(table, file)) ?? file.modifiedAtMs ?? 0;

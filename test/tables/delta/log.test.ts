@@ -20,7 +20,13 @@ function writeCheckpoint(table: DeltaFolder, version: number, actions: object[])
 
 describe("replaying a log", () => {
   it("decodes paths, and knows a file by any of its spellings", async () => {
-    const table = await writtenLog([...CREATE, add("p=a%2520b+c/%C3%A9"), add("s3a://b/x%20y"), add("gone"), add("./dotted")]);
+    const table = await writtenLog([
+      ...CREATE,
+      add("p=a%2520b+c/%C3%A9"),
+      add("s3a://b/x%20y"),
+      add("gone"),
+      add("./dotted"),
+    ]);
     await writeCommit(table, 1, [{ remove: { path: `${table.folder}/%67one` } }, { txn: {} }, { unheardOf: 1 }]);
     expect(await liveIn(table)).toEqual(["dotted", "p=a%20b+c/é", "s3://b/x y"]);
     expect(await liveIn(table, 0)).toContain("gone");
@@ -36,19 +42,28 @@ describe("replaying a log", () => {
     expect(await liveIn(table)).toEqual(["a"]);
   });
 
-  it.each(['{"version":2}', '{"version":9}', '{"vers', ""])("starts from a checkpoint if the pointer is %j", async (pointer) => {
-    const table = await writtenLog();
-    await writeCheckpoint(table, 2, [...CREATE, add("a")]);
-    await writeCommit(table, 1, [add("early")]);
-    await writeCommit(table, 3, [add("b")]);
-    await table.files.write(logPath(table, "_last_checkpoint"), Buffer.from(pointer));
-    await table.files.write(logPath(table, `${padVersion(3)}.checkpoint.parquet`), Buffer.alloc(0));
-    await table.files.write(logPath(table, `${padVersion(4)}.crc`), Buffer.from("{}"));
-    expect(await liveIn(table)).toEqual(["a", "b"]);
-    expect(await liveIn(table, 2)).toEqual(["a"]);
-    await expect(liveIn(table, 1)).rejects.toMatchObject({ code: "not_found", message: expect.stringContaining("the oldest is 2") });
-    await expect(liveIn(table, 4)).rejects.toMatchObject({ code: "not_found", message: expect.stringContaining("its newest is 3") });
-  });
+  it.each(['{"version":2}', '{"version":9}', '{"vers', ""])(
+    "starts from a checkpoint if the pointer is %j",
+    async (pointer) => {
+      const table = await writtenLog();
+      await writeCheckpoint(table, 2, [...CREATE, add("a")]);
+      await writeCommit(table, 1, [add("early")]);
+      await writeCommit(table, 3, [add("b")]);
+      await table.files.write(logPath(table, "_last_checkpoint"), Buffer.from(pointer));
+      await table.files.write(logPath(table, `${padVersion(3)}.checkpoint.parquet`), Buffer.alloc(0));
+      await table.files.write(logPath(table, `${padVersion(4)}.crc`), Buffer.from("{}"));
+      expect(await liveIn(table)).toEqual(["a", "b"]);
+      expect(await liveIn(table, 2)).toEqual(["a"]);
+      await expect(liveIn(table, 1)).rejects.toMatchObject({
+        code: "not_found",
+        message: expect.stringContaining("the oldest is 2"),
+      });
+      await expect(liveIn(table, 4)).rejects.toMatchObject({
+        code: "not_found",
+        message: expect.stringContaining("its newest is 3"),
+      });
+    },
+  );
 
   it.each([
     ["is missing", undefined],
@@ -59,19 +74,35 @@ describe("replaying a log", () => {
     const table = await writtenLog(CREATE, [add("a")], [add("b")]);
     const objectKey = commitPath(table, 1);
     await (text === undefined ? table.files.delete(objectKey) : table.files.write(objectKey, Buffer.from(text)));
-    await expect(liveIn(table)).rejects.toMatchObject({ code: "corrupt", objectKey, message: expect.stringContaining(problem) });
+    await expect(liveIn(table)).rejects.toMatchObject({
+      code: "corrupt",
+      objectKey,
+      message: expect.stringContaining(problem),
+    });
   });
 
   it("refuses a reader feature by name, for as long as the table has it", async () => {
-    const table = await writtenLog(CREATE, [protocol("deletionVectors", "catalogManaged")], [{ protocol: { minReaderVersion: 4 } }], [protocol()]);
-    await expect(liveIn(table, 1)).rejects.toMatchObject({ code: "unsupported", message: expect.stringContaining('feature "catalogManaged"') });
+    const table = await writtenLog(
+      CREATE,
+      [protocol("deletionVectors", "catalogManaged")],
+      [{ protocol: { minReaderVersion: 4 } }],
+      [protocol()],
+    );
+    await expect(liveIn(table, 1)).rejects.toMatchObject({
+      code: "unsupported",
+      message: expect.stringContaining('feature "catalogManaged"'),
+    });
     await expect(liveIn(table, 2)).rejects.toThrow("reader version 4");
     expect(await liveIn(table)).toEqual([]);
   });
 
   it("finds the version of a time, preferring the in-commit timestamp", async () => {
     const at = (commitInfo: object): object[] => [{ commitInfo }, ...CREATE];
-    const table = await writtenLog(at({ timestamp: 100 }), at({ timestamp: 200 }), at({ timestamp: 1, inCommitTimestamp: 300 }));
+    const table = await writtenLog(
+      at({ timestamp: 100 }),
+      at({ timestamp: 200 }),
+      at({ timestamp: 1, inCommitTimestamp: 300 }),
+    );
     expect(await Promise.all([100, 199, 200, 299, 9999].map((ms) => versionAt(table, ms)))).toEqual([0, 0, 1, 1, 2]);
     await expect(versionAt(table, 99)).rejects.toMatchObject({ code: "not_found" });
     expect((await readSnapshot(table)).committedAtMs).toBe(300);
@@ -90,7 +121,10 @@ describe("following a log", () => {
     expect(await isNewest(table, earlier)).toBe(false);
     const next = await readSnapshot(table, { earlier });
     expect(table.requests.filter((request) => /^read \d/.test(request))).toEqual([`read ${padVersion(2)}.json`]);
-    expect([earlier, next].map(({ liveFiles }) => [...liveFiles.keys()])).toEqual([[`${table.folder}/a`], [`${table.folder}/b`]]);
+    expect([earlier, next].map(({ liveFiles }) => [...liveFiles.keys()])).toEqual([
+      [`${table.folder}/a`],
+      [`${table.folder}/b`],
+    ]);
   });
 
   it("notices that the log was cleaned up past the known version", async () => {

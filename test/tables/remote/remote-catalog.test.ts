@@ -23,11 +23,22 @@ const keys = (id: string): object => ({ "s3.access-key-id": id, "s3.secret-acces
 const keyOf = ({ headers }: Seen): string | undefined => /Credential=([^/]*)/.exec(headers.authorization ?? "")?.[1];
 
 /** `answer` sees every request but that for the configuration. Time passes only by `time.ms`. */
-async function connect(answer: (request: Seen) => Answer, settings: (url: string) => Partial<CatalogDefinition> = () => ({}), config: Answer = CONFIG) {
+async function connect(
+  answer: (request: Seen) => Answer,
+  settings: (url: string) => Partial<CatalogDefinition> = () => ({}),
+  config: Answer = CONFIG,
+) {
   const { url, seen } = await mockServer((request) => (request.url.includes("/v1/config") ? config : answer(request)));
   const time = { ms: Date.now(), sleeps: [] as number[] };
   const clock = { ...systemClock, now: () => time.ms, sleep: async (ms: number) => void time.sleeps.push(ms) };
-  const definition: CatalogDefinition = { name: "other", url, auth: { kind: "none" }, s3: {}, timeoutMs: 60_000, ...settings(url) };
+  const definition: CatalogDefinition = {
+    name: "other",
+    url,
+    auth: { kind: "none" },
+    s3: {},
+    timeoutMs: 60_000,
+    ...settings(url),
+  };
   const store = new MemoryStore();
   const catalog = new RemoteCatalog(definition, storeFiles(store), { clock, random: () => 0 });
   onTestFinished(() => catalog.close());
@@ -35,7 +46,10 @@ async function connect(answer: (request: Seen) => Answer, settings: (url: string
 }
 
 async function failureOf(work: Promise<unknown>): Promise<SeracError> {
-  const error = await work.then(() => undefined, (error: unknown) => error);
+  const error = await work.then(
+    () => undefined,
+    (error: unknown) => error,
+  );
   if (!(error instanceof SeracError)) throw new Error(`expected a SeracError, and got ${String(error)}`);
   expect(error.message).not.toContain(SECRET);
   return error;
@@ -46,7 +60,11 @@ describe("loading a table", () => {
     const elsewhere = await mockServer(() => CONFIG);
     const overrides = { prefix: "catalogs/arn%3Aa", "namespace-separator": "%2E", uri: elsewhere.url };
     const config = { body: { defaults: { prefix: "ignored" }, overrides } };
-    const { catalog, seen } = await connect(() => tableReply(), () => ({ warehouse: "a b&c", prefix: "mine" }), config);
+    const { catalog, seen } = await connect(
+      () => tableReply(),
+      () => ({ warehouse: "a b&c", prefix: "mine" }),
+      config,
+    );
     const { metadata } = await catalog.open({ namespace: ["a", "b/c"], name: "é?#" });
     await catalog.open(ORDERS);
     expect(metadata["current-snapshot-id"]).toBe(9007199254740993n);
@@ -85,7 +103,11 @@ describe("loading a table", () => {
 
   const echo = (type: string): object => ({ error: { type, message: `bad token ${SECRET}` } });
   it.each<[Answer, string, string]>([
-    [{ status: 404, body: echo("NoSuchTableException") }, "not_found", 'no table "sales.orders" (HTTP 404 NoSuchTableException)'],
+    [
+      { status: 404, body: echo("NoSuchTableException") },
+      "not_found",
+      'no table "sales.orders" (HTTP 404 NoSuchTableException)',
+    ],
     [{ status: 401, body: echo(SECRET) }, "unavailable", "(HTTP 401): it does not accept this node's credentials"],
     [{ status: 403 }, "unavailable", "may not read it"],
     [{ status: 500, body: SECRET }, "unavailable", "busy or failing"],
@@ -95,15 +117,26 @@ describe("loading a table", () => {
     [tableReply({ metadata: { "format-version": 9 } }), "unsupported", "format version 9"],
     [tableReply({ config: { "scan-planning-mode": "server" } }), "unsupported", "server-side scan planning"],
   ])("names the cause of a failure, and no secret (%#)", async (answer, code, message) => {
-    const { catalog, seen } = await connect(() => answer, () => ({ auth: { kind: "bearer", token: SECRET } }));
+    const { catalog, seen } = await connect(
+      () => answer,
+      () => ({ auth: { kind: "bearer", token: SECRET } }),
+    );
     expect(await failureOf(catalog.open(ORDERS))).toMatchObject({ code, message: expect.stringContaining(message) });
-    expect(seen.at(-1)).toMatchObject({ url: "/v1/namespaces/sales/tables/orders", headers: { authorization: `Bearer ${SECRET}` } });
+    expect(seen.at(-1)).toMatchObject({
+      url: "/v1/namespaces/sales/tables/orders",
+      headers: { authorization: `Bearer ${SECRET}` },
+    });
   });
 
   it("gives up on a catalog that stays silent, and on a reply that is too long", async () => {
     const { url } = await mockServer((request) => (request.url === "/long" ? { body: "x".repeat(2000) } : undefined));
-    const peer = { label: "it", runtime: { clock: systemClock, random: () => 0 }, signal: new AbortController().signal };
-    const get = (path: string, timeoutMs: number) => send({ ...peer, timeoutMs }, { url: url + path, headers: {}, maxBytes: 1000 });
+    const peer = {
+      label: "it",
+      runtime: { clock: systemClock, random: () => 0 },
+      signal: new AbortController().signal,
+    };
+    const get = (path: string, timeoutMs: number) =>
+      send({ ...peer, timeoutMs }, { url: url + path, headers: {}, maxBytes: 1000 });
     await expect(get("/silent", 20)).rejects.toThrow("did not answer within 0.02 s");
     await expect(get("/long", 60_000)).rejects.toThrow("a reply of more than 1000 bytes");
   });
@@ -147,20 +180,33 @@ describe("proving who asks", () => {
 
   it("signs as the AWS SDK does", async () => {
     const credentials = { accessKeyId: "test", secretAccessKey: "testtest", sessionToken: "session" };
-    vi.stubEnv("AWS_ACCESS_KEY_ID", "test").stubEnv("AWS_SECRET_ACCESS_KEY", "testtest").stubEnv("AWS_SESSION_TOKEN", "session");
+    vi.stubEnv("AWS_ACCESS_KEY_ID", "test")
+      .stubEnv("AWS_SECRET_ACCESS_KEY", "testtest")
+      .stubEnv("AWS_SESSION_TOKEN", "session");
     vi.stubEnv("AWS_PROFILE", undefined).stubEnv("AWS_EC2_METADATA_DISABLED", "true");
     onTestFinished(() => void vi.unstubAllEnvs());
     const warehouse = "arn:aws:s3tables:eu-west-1:1:bucket/b (1)";
     const auth = { kind: "sigv4", service: "s3tables", region: "eu-west-1" } as const;
     const config = { body: { overrides: { prefix: encodeURIComponent(warehouse) } } };
-    const { catalog, url, seen, time } = await connect(() => tableReply(), () => ({ auth, warehouse }), config);
+    const { catalog, url, seen, time } = await connect(
+      () => tableReply(),
+      () => ({ auth, warehouse }),
+      config,
+    );
     await catalog.open({ namespace: ["a", "b"], name: "é" });
 
     const signer = await new S3Tables({ region: auth.region, endpoint: url, credentials }).config.signer();
     expect(seen).toHaveLength(2);
     for (const request of seen) {
       const { pathname: path, searchParams, hostname, host } = new URL(request.url, url);
-      const unsigned = { method: "GET", protocol: "http:", hostname, path, query: Object.fromEntries(searchParams), headers: { host } };
+      const unsigned = {
+        method: "GET",
+        protocol: "http:",
+        hostname,
+        path,
+        query: Object.fromEntries(searchParams),
+        headers: { host },
+      };
       const signed = await signer.sign(unsigned, { signingDate: new Date(time.ms) });
       expect(request.headers.authorization).toBe(signed.headers.authorization);
     }
@@ -179,7 +225,8 @@ describe("reading a table's files", () => {
     const config = { ...keys("plain"), "s3.endpoint": s3.url, "client.region": "eu-north-1" };
     const { catalog, seen } = await connect(() => tableReply({ config, "storage-credentials": vended }));
     const { files } = await catalog.open(ORDERS);
-    for (const path of [FILE, "s3://lake/other/b", "s3://pond/c"]) expect(String(Buffer.from(await files.read(path)))).toBe("rows");
+    for (const path of [FILE, "s3://lake/other/b", "s3://pond/c"])
+      expect(String(Buffer.from(await files.read(path)))).toBe("rows");
     expect(seen[1].headers["x-iceberg-access-delegation"]).toBe("vended-credentials");
     expect(s3.seen.map(keyOf)).toEqual(["narrow", "wide", "plain"]);
     expect(s3.seen.map(({ headers }) => headers["x-amz-security-token"])).toEqual(["session", undefined, undefined]);
@@ -191,7 +238,11 @@ describe("reading a table's files", () => {
     const s3 = await mockS3();
     let loads = 0;
     const { catalog, time } = await connect(({ headers }) => {
-      const config = { ...keys(`k${++loads}`), "s3.endpoint": s3.url, "s3.session-token-expires-at-ms": time.ms + 600_000 };
+      const config = {
+        ...keys(`k${++loads}`),
+        "s3.endpoint": s3.url,
+        "s3.session-token-expires-at-ms": time.ms + 600_000,
+      };
       return headers["if-none-match"] ? { status: 304 } : tableReply({ config }, { etag: '"1"' });
     });
     const { files } = await catalog.open(ORDERS);
@@ -216,7 +267,10 @@ describe("reading a table's files", () => {
   it("sends the operator's keys only to the operator's endpoint", async () => {
     const [own, named] = [await mockS3(), await mockS3()];
     const s3 = { endpoint: own.url, credentials: { accessKeyId: "operator", secretAccessKey: SECRET } };
-    const { catalog } = await connect(() => tableReply({ config: { ...keys("k"), "s3.endpoint": named.url } }), () => ({ s3 }));
+    const { catalog } = await connect(
+      () => tableReply({ config: { ...keys("k"), "s3.endpoint": named.url } }),
+      () => ({ s3 }),
+    );
     await (await catalog.open(ORDERS)).files.read(FILE);
     expect([own.seen.map(keyOf), named.seen]).toEqual([["operator"], []]);
   });

@@ -64,7 +64,9 @@ export class IcebergFolder implements Versions<MetadataVersion> {
   }
 
   private async plainVersion(version: number): Promise<ListedFile | undefined> {
-    const found = await inParallel(SUFFIXES, (suffix) => this.files.stat(`${this.metadataFolder}/v${version}${suffix}`));
+    const found = await inParallel(SUFFIXES, (suffix) =>
+      this.files.stat(`${this.metadataFolder}/v${version}${suffix}`),
+    );
     return found.find(Boolean);
   }
 
@@ -102,7 +104,9 @@ export class IcebergFolder implements Versions<MetadataVersion> {
     const versions = await inParallel(leaders, open);
     // A table that passed into a catalog, or out of one, starts its numbers again.
     const replaced = new Set(
-      versions.flatMap(({ table }) => table.metadata["metadata-log"].map((entry) => baseNameOf(entry["metadata-file"]))),
+      versions.flatMap(({ table }) =>
+        table.metadata["metadata-log"].map((entry) => baseNameOf(entry["metadata-file"])),
+      ),
     );
     const last = versions.filter(({ file }) => !replaced.has(baseNameOf(file.path)));
     const chosen = last.length === 1 ? last[0] : last.find(({ file }) => stemOf(file.path) === hint);
@@ -119,7 +123,8 @@ export class IcebergFolder implements Versions<MetadataVersion> {
     const own = chosen.table.metadata;
     for (const { file, table } of await inParallel(latest, (file) => openMetadataFile(this.files, file))) {
       const isOther = table.metadata["table-uuid"] !== own["table-uuid"];
-      if (isOther && table.metadata["last-updated-ms"] > own["last-updated-ms"]) throw this.ambiguous([chosen.file, file]);
+      if (isOther && table.metadata["last-updated-ms"] > own["last-updated-ms"])
+        throw this.ambiguous([chosen.file, file]);
     }
   }
 

@@ -46,7 +46,9 @@ export class Sources {
     const name = parseTableName(source.bucket, source.table);
     const table = await this.catalog.loadTable(name).catch((error: unknown) => this.indexTableOr(error, name));
     const pinned = pinIceberg(table, choice);
-    return "record" in table ? this.catalog.whileReading(table.record.id, pinned.snapshotId, () => use(pinned)) : use(pinned);
+    return "record" in table
+      ? this.catalog.whileReading(table.record.id, pinned.snapshotId, () => use(pinned))
+      : use(pinned);
   }
 
   async close(): Promise<void> {

@@ -112,7 +112,8 @@ function deltaTable(table: DeltaFolder): LocatedTable {
       else if (asOfMs !== undefined) version = await versionAt(table, asOfMs);
       else return pinDelta(table, await newest.get());
       const { known } = newest;
-      const isKnown = known?.version === version && isSameFile(await table.files.stat(known.logFile.path), known.logFile);
+      const isKnown =
+        known?.version === version && isSameFile(await table.files.stat(known.logFile.path), known.logFile);
       return pinDelta(table, isKnown ? known : await readSnapshot(table, { version, earlier: known }));
     },
   };

@@ -29,7 +29,9 @@ export async function openUserTable(path: string, s3: LakehouseOptions["s3"]): P
   const files = routedFiles((file) => (splitS3Path(file) ? remote : local));
   let table: PinnedTable | undefined;
   try {
-    table = await (await locate(files, canonicalPath(/^(?:s3[an]?|file):\//i.test(path) ? path : resolve(path))))?.pin();
+    table = await (
+      await locate(files, canonicalPath(/^(?:s3[an]?|file):\//i.test(path) ? path : resolve(path)))
+    )?.pin();
     return table && { table, close: () => remote.close() };
   } finally {
     if (!table) await remote.close();
@@ -41,9 +43,10 @@ async function locate(files: FileSystem, path: string): Promise<LocatedTable | u
   if (path.endsWith(".json")) {
     const head = await files.read(path, { offset: 0, length: HEAD_BYTES }).catch(unless("corrupt"));
     const text = new TextDecoder().decode(head);
-    if (METADATA_START.test(text) && /"(?:format-version|table-uuid)"\s*:/.test(text)) return metadataFileAt(files, path);
+    if (METADATA_START.test(text) && /"(?:format-version|table-uuid)"\s*:/.test(text))
+      return metadataFileAt(files, path);
   }
-  if (splitS3Path(path)) return findTableIn(files, path);
+  if (!path.startsWith(FILE_SCHEME)) return splitS3Path(path) && findTableIn(files, path);
   const found = await stat(path.slice(FILE_SCHEME.length)).catch(() => undefined);
   return found?.isDirectory() ? findTableIn(files, path) : undefined;
 }

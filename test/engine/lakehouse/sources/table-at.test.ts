@@ -19,7 +19,8 @@ async function folderWith(versions: Record<string, number>, hint?: string) {
   for (const [name, id] of Object.entries(versions)) await write(name, id);
   await files.write(`${folder}/metadata/00002abc-m0.avro`, Buffer.from("a manifest"));
   if (hint !== undefined) await files.write(`${folder}/metadata/version-hint.text`, Buffer.from(hint));
-  const newest = async (below = ""): Promise<string | undefined> => (await (await tableAt(files, folder + below)).pin()).snapshotId;
+  const newest = async (below = ""): Promise<string | undefined> =>
+    (await (await tableAt(files, folder + below)).pin()).snapshotId;
   return { ...table, write, newest };
 }
 
@@ -49,13 +50,17 @@ describe("an Iceberg folder", () => {
 
   it("says so if two files tie, unless the hint names one", async () => {
     const versions = { [unique(1)]: 1, [unique(2)]: 2, [unique(2, "b")]: 3 };
-    await expect((await folderWith(versions)).newest()).rejects.toThrow(`is ambiguous: it could be "${unique(2)}" or "${unique(2, "b")}"`);
+    await expect((await folderWith(versions)).newest()).rejects.toThrow(
+      `is ambiguous: it could be "${unique(2)}" or "${unique(2, "b")}"`,
+    );
     expect(await (await folderWith(versions, unique(2, "b").replace(".metadata.json", ""))).newest()).toBe("3");
   });
 
   it("follows the metadata log where the numbers start again", async () => {
     const { write, newest } = await folderWith({ "v5.metadata.json": 5 });
-    await write(unique(0), 6, { "metadata-log": [{ "metadata-file": "s3://old/place/metadata/v5.metadata.json", "timestamp-ms": 1 }] });
+    await write(unique(0), 6, {
+      "metadata-log": [{ "metadata-file": "s3://old/place/metadata/v5.metadata.json", "timestamp-ms": 1 }],
+    });
     expect(await newest()).toBe("6");
   });
 
@@ -93,7 +98,11 @@ describe("telling the formats apart", () => {
   it("reads a folder with both as Delta, unless its metadata folder is named", async () => {
     const table = await folderWith({ "v1.metadata.json": 7 });
     await writeCommit(table, 0, CREATE);
-    expect([await table.newest(), await table.newest("/_delta_log"), await table.newest("/metadata")]).toEqual(["0", "0", "7"]);
+    expect([await table.newest(), await table.newest("/_delta_log"), await table.newest("/metadata")]).toEqual([
+      "0",
+      "0",
+      "7",
+    ]);
     const delta = await tableAt(table.files, table.folder);
     await expect(delta.pin({ ref: "audit" })).rejects.toThrow("has no branches or tags");
     await expect(delta.pin({ snapshotId: "-1" })).rejects.toMatchObject({ code: "not_found" });
@@ -101,9 +110,15 @@ describe("telling the formats apart", () => {
 
   it("names the way in for Hudi, and takes it once it is there", async () => {
     const { files, folder, newest, write } = await folderWith({ "report.pdf.metadata.json": 1 });
-    await expect(newest()).rejects.toMatchObject({ code: "not_found", message: expect.stringContaining("there is no table at") });
+    await expect(newest()).rejects.toMatchObject({
+      code: "not_found",
+      message: expect.stringContaining("there is no table at"),
+    });
     await files.write(`${folder}/.hoodie/hoodie.properties`, Buffer.from("hoodie.table.name=t"));
-    await expect(newest()).rejects.toMatchObject({ code: "unsupported", message: expect.stringContaining("Apache XTable") });
+    await expect(newest()).rejects.toMatchObject({
+      code: "unsupported",
+      message: expect.stringContaining("Apache XTable"),
+    });
     await write("v1.metadata.json", 2);
     expect(await newest()).toBe("2");
   });

@@ -1,6 +1,11 @@
 import { resolve } from "node:path";
 import { expect, it } from "vitest";
-import { formatTableSource, parseTableSource, type TableSource, tableSourceShape } from "../../../../src/engine/lakehouse/sources/table-source.js";
+import {
+  formatTableSource,
+  parseTableSource,
+  type TableSource,
+  tableSourceShape,
+} from "../../../../src/engine/lakehouse/sources/table-source.js";
 
 it.each<[string, TableSource]>([
   ["lake/sales.orders", { bucket: "lake", table: "sales.orders" }],
