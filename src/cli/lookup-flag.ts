@@ -3,7 +3,8 @@ import { quote, refuse } from "../base/errors.js";
 import type { Lookup } from "../engine/operations.js";
 import { jsonOf, LOOKUP_FORM } from "./query-flags.js";
 
-const LOOKUP = /^(\S+) +on +([^\s=]+)(?: *= *(\S+))?(?: +select +([^\s,]+(?: *, *[^\s,]+)*))?(?: +as +(\S+))?( +all)?$/i;
+const LOOKUP =
+  /^(\S+) +on +([^\s=]+)(?: *= *(\S+))?(?: +select +([^\s,]+(?: *, *[^\s,]+)*))?(?: +as +(\S+))?( +all)?$/i;
 
 /** The JSON of the API is for the names that hold a space, a comma or an equals sign. */
 export function parseLookup(given: string): Lookup {

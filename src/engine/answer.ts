@@ -111,7 +111,11 @@ async function searchJoined(
   trace?.mark("tables");
 
   const needs = lookups.map(({ field }) => field).filter((field) => field !== "_key");
-  const joined = { nowMs, tables: { ...cursor?.tables, ...reader.pins }, schemas: { ...cursor?.schemas, ...reader.schemas } };
+  const joined = {
+    nowMs,
+    tables: { ...cursor?.tables, ...reader.pins },
+    schemas: { ...cursor?.schemas, ...reader.schemas },
+  };
   const result = await search(index, { ...wanted, answered, needs, joined, allowance });
   if (lookups.length === 0) return { ...result, reader };
   const { byHit, warnings } = await runLookups(reader, lookups, result.hits, allowance);

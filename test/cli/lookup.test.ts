@@ -10,9 +10,15 @@ const GOLD = "customer IN (SELECT id FROM crm.küsten WHERE tier = 'gold')";
 
 async function served() {
   const server = await testServer();
-  const [index, table] = [{ bucket: "shop", index: "docs" }, { bucket: "shop", table: "crm.küsten" }];
+  const [index, table] = [
+    { bucket: "shop", index: "docs" },
+    { bucket: "shop", table: "crm.küsten" },
+  ];
   await new Service(server.engine).createIndex({ ...index, dimension: 1 });
-  await server.engine.put(index, [1, 2].map((customer) => ({ key: `t${customer}`, vector: [1], metadata: { customer } })));
+  await server.engine.put(
+    index,
+    [1, 2].map((customer) => ({ key: `t${customer}`, vector: [1], metadata: { customer } })),
+  );
   const { tables } = server.engine.lakehouse;
   await tables.create({ ...table, columns: ["id long, tier string, account long"] });
   const { snapshot } = await tables.append({ ...table, rows: [{ id: 1, tier: "gold", account: 2n ** 62n + 1n }] });
@@ -24,7 +30,8 @@ test("--lookup takes words or JSON", () => {
   expect(parseLookup("crm.customers ON customer = id select a, b.c as c all")).toEqual(lookup);
   expect(parseLookup(JSON.stringify(lookup))).toEqual(lookup);
   expect(parseLookup("crm.customers on id")).toEqual({ table: "crm.customers", field: "id" });
-  for (const text of ["crm.customers", '{"table":"a.b"}', "{"]) expect(() => parseLookup(text)).toThrow("<table> on <field>");
+  for (const text of ["crm.customers", '{"table":"a.b"}', "{"])
+    expect(() => parseLookup(text)).toThrow("<table> on <field>");
 });
 
 test("a table of hits lists the rows of a lookup, and leaves a blank for none", () => {
@@ -35,7 +42,9 @@ test("a table of hits lists the rows of a lookup, and leaves a blank for none", 
 test("serac query shows looked-up columns, the snapshot and what was read", async () => {
   const { url, snapshot } = await served();
   const flags = ["--where", GOLD, "--lookup", "crm.küsten on customer=id select account", "--explain"];
-  const { code, stdout, stderr } = await runSerac(["query", "--index", "shop/docs", "--endpoint", url, ...flags], { cwd: testFolder() });
+  const { code, stdout, stderr } = await runSerac(["query", "--index", "shop/docs", "--endpoint", url, ...flags], {
+    cwd: testFolder(),
+  });
   expect([code, stderr]).toEqual([0, `Read table "shop/crm.küsten" at snapshot ${snapshot}.\n`]);
   expect(stdout).toMatch(/^# +key +küsten\.account +customer\n.*\n1 +t1 +4611686018427387905 +1\n\n/);
   expect(stdout).toMatch(/shop\/crm\.küsten +subquery +1\/1 +1\/1 +1 +1\nshop\/crm\.küsten +lookup /);

@@ -32,7 +32,13 @@ function subqueryCases(maker: CaseMaker, count: number): Case[] {
   return Array.from({ length: count }, () => {
     const inner = maker.case();
     const test = membership(random() < 0.2 ? membership(inner.where) : inner.where);
-    const where = pick([test, test, `NOT (${test})`, `(${test}) IS NULL`, `${test} ${pick(["AND", "OR"])} ${membership("TRUE")}`]);
+    const where = pick([
+      test,
+      test,
+      `NOT (${test})`,
+      `(${test}) IS NULL`,
+      `${test} ${pick(["AND", "OR"])} ${membership("TRUE")}`,
+    ]);
     return { ...inner, where };
   }).filter(({ where }) => where.split(") IS").length < 3);
 }
@@ -57,7 +63,10 @@ const judged = lazily(async () => {
 async function loaded() {
   const { rows, ...cases } = await judged();
   const engine = await indexedNode({ schema: { columns: COLUMNS } });
-  await engine.put(DOCS, rows.map((row, n) => ({ ...row, vector: [n, 0, 0, 0] })));
+  await engine.put(
+    DOCS,
+    rows.map((row, n) => ({ ...row, vector: [n, 0, 0, 0] })),
+  );
   await engine.flush(DOCS);
   const { tables } = engine.lakehouse;
   await tables.create({ ...TABLE, columns: [TABLE_COLUMNS], partitionBy: ["bucket(2, imageId)", "year(opened)"] });
@@ -70,14 +79,20 @@ async function loaded() {
 
 type Judged = Awaited<ReturnType<typeof judged>>["plain"][number];
 
-async function expectAgreement(cases: readonly Judged[], answer: (one: Pick<Judged, "where" | "params">) => Promise<string[]>) {
+async function expectAgreement(
+  cases: readonly Judged[],
+  answer: (one: Pick<Judged, "where" | "params">) => Promise<string[]>,
+) {
   const found = [];
   for (const { where, params, expected } of cases) {
     const actual = await answer({ where, params }).catch(messageOf);
-    if (stringifyJson(actual) !== stringifyJson(expected)) found.push({ where, params, expected: stringifyJson(expected), actual: stringifyJson(actual) });
+    if (stringifyJson(actual) !== stringifyJson(expected))
+      found.push({ where, params, expected: stringifyJson(expected), actual: stringifyJson(actual) });
   }
   expect(found.sort((a, b) => a.where.length - b.where.length).slice(0, 5)).toEqual([]);
-  const telling = cases.filter(({ expected }) => Array.isArray(expected) && expected.length > 0 && expected.length < ROWS);
+  const telling = cases.filter(
+    ({ expected }) => Array.isArray(expected) && expected.length > 0 && expected.length < ROWS,
+  );
   expect(telling.length).toBeGreaterThan(cases.length / 3);
 }
 
@@ -91,5 +106,7 @@ test("a table's scan gives the rows that DuckDB does, with and without subquerie
 
 test("an index that is filtered by a table gives the rows that DuckDB does", async () => {
   const { engine, subqueries } = await loaded();
-  await expectAgreement(subqueries, async (condition) => keysOf((await ask(engine, { ...condition, topK: ROWS })).hits));
+  await expectAgreement(subqueries, async (condition) =>
+    keysOf((await ask(engine, { ...condition, topK: ROWS })).hits),
+  );
 });

@@ -19,6 +19,7 @@ import { type ScanReport, scanTable } from "./scan-table.js";
 export const MAX_VALUE_BYTES = 256 * MIB;
 /** What a value takes in a set, beside the characters of a string. */
 const BYTES_PER_VALUE = 48;
+const SURROGATE = /[\ud800-\udfff]/;
 
 /** A subquery that is bound to its table. */
 export interface ValueQuery {
@@ -72,5 +73,13 @@ export async function collectValues(
       if (pacer.spend(1 / 4)) await pacer.rest();
     }
   }
-  return { set: { type, terms: await pacedSort([...distinct], compareTerms, pacer), hasNull }, bytes, report };
+  const terms = [...distinct];
+  const compare =
+    type === "string" && !terms.some((term) => SURROGATE.test(String(term))) ? compareUnits : compareTerms;
+  return { set: { type, terms: await pacedSort(terms, compare, pacer), hasNull }, bytes, report };
+}
+
+/** For distinct strings without surrogates, the order of UTF-8, at the engine's own speed. */
+function compareUnits(a: Term, b: Term): number {
+  return a < b ? -1 : 1;
 }

@@ -45,7 +45,7 @@ export async function lookUp(
   const columnIds = columnIdsOf(probes.flatMap(({ column, select }) => [column, ...select]));
   const matchers = probes.map((probe) => new Matcher(probe, columnIds, allowance));
   const predicate = anyOf(matchers.map((matcher) => matcher.predicate()));
-  const { report, batches } = await scanTable(table, { predicate, columnIds });
+  const { report, batches } = await scanTable(table, { predicate, columnIds, isSparse: true });
   const pacer = new Pacer();
   for await (const { positions, columns } of batches) {
     for (let row = 0; row < positions.length; row++) {

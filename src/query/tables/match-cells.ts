@@ -3,13 +3,10 @@ import type { Cell } from "../../tables/cell.js";
 import { cellOf, type Columns, type FlatField } from "../../tables/json/flat-fields.js";
 import type { Term } from "../../vectors/fields/readings.js";
 import { termTestOf } from "../match-row.js";
-import type { Condition, Predicate, Test } from "../predicate.js";
+import type { Predicate, Test } from "../predicate.js";
 import { termReaderOf } from "./cell-terms.js";
 
 export type RowTest = (columns: Columns, row: number) => boolean;
-
-/** A larger set is searched where it lies: a copy would double its memory, and stall the event loop. */
-const MAX_HASHED_TERMS = 65_536;
 
 /** Compiles a predicate for batches that are read with `columnIds`. */
 export function rowTestOf(
@@ -42,7 +39,7 @@ function cellTestOf({ reading, scope, condition }: Test, { type }: FlatField): (
   const isOfElements = reading !== "shape" && typeof type !== "string" && type.type === "list";
   if (scope === (isOfElements ? "value" : "element")) return () => false;
   const termOf = termReaderOf(isOfElements ? type.element : type, reading);
-  const meets = hashedTestOf(condition) ?? termTestOf(condition);
+  const meets = condition.kind === "in" ? membershipTestOf(condition.terms) : termTestOf(condition);
   const passes = (cell: Cell): boolean => {
     const term = cell === null ? undefined : termOf(cell);
     return term !== undefined && meets(term);
@@ -51,8 +48,13 @@ function cellTestOf({ reading, scope, condition }: Test, { type }: FlatField): (
   return isOfElements ? (cell) => (cell as readonly Cell[]).some(passes) : passes;
 }
 
-function hashedTestOf(condition: Condition): ((term: Term) => boolean) | undefined {
-  if (condition.kind !== "in" || condition.terms.length > MAX_HASHED_TERMS) return undefined;
-  const terms = new Set(condition.terms.map((term) => (typeof term === "bigint" ? toInteger(term) : term)));
-  return (term) => terms.has(term);
+/** Searches the terms where they lie, until that has cost as much as hashing them does. A short page never pays for that. */
+function membershipTestOf(terms: readonly Term[]): (term: Term) => boolean {
+  const search = termTestOf({ kind: "in", terms });
+  let searchesLeft = terms.length / 16;
+  let hashed: Set<Term> | undefined;
+  return (term) => {
+    if (!hashed && searchesLeft-- > 0) return search(term);
+    return (hashed ??= new Set(terms.map((each) => (typeof each === "bigint" ? toInteger(each) : each)))).has(term);
+  };
 }

@@ -1,3 +1,4 @@
+import { KIB } from "../../base/bytes.js";
 import { invariant, quote, refuse } from "../../base/errors.js";
 import { Pacer } from "../../base/pacer.js";
 import { columnIdsOf, type FlatField } from "../../tables/json/flat-fields.js";
@@ -7,6 +8,9 @@ import { toFileFilter } from "./file-filter.js";
 import { rowTestOf } from "./match-cells.js";
 import { readAhead } from "./read-ahead.js";
 import { fieldsByName } from "./table-fields.js";
+
+/** In a smaller file, a second round trip costs more than the columns that it may spare. */
+const MIN_PROBED_BYTES = 256 * KIB;
 
 /** A row of a snapshot. */
 export interface RowPlace {
@@ -22,6 +26,8 @@ export interface ScanRequest {
   /** The last row of an earlier scan of this snapshot with this predicate. */
   readonly after?: RowPlace;
   readonly limit?: number;
+  /** Says that most files hold no match. The columns that are tested are then read first, and the rest only if one does. */
+  readonly isSparse?: boolean;
 }
 
 export interface ScanReport {
@@ -55,9 +61,10 @@ export async function scanTable<Task extends FileTask>(
     return field;
   };
   const tests = testsOf(predicate);
-  const readIds = [...new Set([...columnIds, ...columnIdsOf(tests.map(fieldOf))])];
+  const testedIds = columnIdsOf(tests.map(fieldOf));
+  const readIds = [...new Set([...testedIds, ...columnIds])];
   const places = columnIds.map((id) => readIds.indexOf(id));
-  const passes = rowTestOf(predicate, fieldOf, readIds);
+  const passes = rowTestOf(predicate, fieldOf, testedIds);
   const filter = toFileFilter(predicate, fieldOf);
 
   const plan = await table.plan(filter);
@@ -69,15 +76,30 @@ export async function scanTable<Task extends FileTask>(
     files: { total: plan.totalFiles, planned: plan.tasks.length, read: 0 },
     rows: { read: 0, matched: 0 },
   };
-  const read = (task: Task): AsyncIterable<RowBatch> => {
+  const pacer = new Pacer();
+  const costPerRow = (1 + tests.length) / 16;
+
+  async function hasMatch(task: Task): Promise<boolean> {
+    let rowsRead = 0;
+    for await (const { positions, columns } of table.read(task, testedIds, filter)) {
+      for (let row = 0; row < positions.length; row++) {
+        if (passes(columns, row)) return true;
+        if (pacer.spend(costPerRow)) await pacer.rest();
+      }
+      rowsRead += positions.length;
+    }
+    report.rows.read += rowsRead;
+    return false;
+  }
+
+  async function* read(task: Task): AsyncGenerator<RowBatch> {
     report.files.read++;
-    return table.read(task, readIds, filter);
-  };
+    const isProbed = request.isSparse && readIds.length > testedIds.length && task.sizeBytes >= MIN_PROBED_BYTES;
+    if (!isProbed || (await hasMatch(task))) yield* table.read(task, readIds, filter);
+  }
 
   async function* batches(): AsyncGenerator<ScanBatch<Task>> {
     if (limit <= 0 || predicate === NEVER) return;
-    const pacer = new Pacer();
-    const costPerRow = (1 + tests.length) / 16;
     for await (const { task, batch } of readAhead(plan.tasks.slice(start), read, limit === Infinity ? Infinity : 1)) {
       const { positions, columns } = batch;
       const lastGiven = task.path === after?.path ? after.position : -1;

@@ -100,10 +100,15 @@ function uncheckedCodecOf(type: PrimitiveType): PrimitiveCodec {
       return bytesCodec("bytes");
     case "unknown":
       return { wants: "null", toJson: () => null, toValue: () => undefined };
+    case "variant":
+      return refusingCodec(type);
   }
   if (isFixedType(type)) return bytesCodec(`${fixedLengthOf(type)} bytes`);
   const digits = parseDecimalType(type);
-  if (digits) return decimalCodec(digits.precision, digits.scale);
+  return digits ? decimalCodec(digits.precision, digits.scale) : refusingCodec(type);
+}
+
+function refusingCodec(type: PrimitiveType): PrimitiveCodec {
   const refuseType = (): never => {
     throw new SeracError(
       "unsupported",
@@ -145,7 +150,8 @@ function toTicks(nanos: bigint | undefined, nanosPerTick: bigint): bigint | unde
 function toUnits(json: Json, scale: number): bigint | undefined {
   if (typeof json === "number") {
     // Such a number may have been rounded on its way here.
-    if (!Number.isSafeInteger(json) && (Number.isInteger(json) || Number(json.toPrecision(EXACT_DIGITS)) !== json)) return undefined;
+    if (!Number.isSafeInteger(json) && (Number.isInteger(json) || Number(json.toPrecision(EXACT_DIGITS)) !== json))
+      return undefined;
     if (scale === 0) return Number.isInteger(json) ? BigInt(json) : undefined;
   } else if (typeof json !== "string" && typeof json !== "bigint") {
     return undefined;

@@ -16,13 +16,21 @@ describe("syntax", () => {
     ["prod:crm.customers-- note\n", { catalog: "prod", parts: ["crm", "customers"] }],
     ['/* note */ "a.b".`x y`."say ""hi"""', { bucket: "a.b", parts: ["x y", 'say "hi"'] }],
   ])("FROM %s names a table", (from, table) => {
-    expect(new Where(`x IN (select DISTINCT id from ${from})`, {}).subqueries.map((each) => each.table)).toEqual([table]);
+    expect(new Where(`x IN (select DISTINCT id from ${from})`, {}).subqueries.map((each) => each.table)).toEqual([
+      table,
+    ]);
   });
 
   test("a subquery within another belongs to that one", () => {
     const text = "x = ANY (SELECT a FROM n.t WHERE b IN (SELECT c FROM n.u)) OR y <> ALL (SELECT d FROM n.v)";
-    const shape = new Where(text, {}).subqueries.map(({ column, inner }) => [column.name, inner.map((each) => each.column.name)]);
-    expect(shape).toEqual([["a", ["c"]], ["d", []]]);
+    const shape = new Where(text, {}).subqueries.map(({ column, inner }) => [
+      column.name,
+      inner.map((each) => each.column.name),
+    ]);
+    expect(shape).toEqual([
+      ["a", ["c"]],
+      ["d", []],
+    ]);
   });
 
   test.each([
@@ -56,7 +64,12 @@ describe("syntax", () => {
 
 describe("types and NULL", () => {
   /** The places of the rows of an index that pass, where `(…)` selects a table's column. */
-  async function passing(text: string, [declared, held]: [string | undefined, Json[]], [type, values]: [string, Json[]], column = "v") {
+  async function passing(
+    text: string,
+    [declared, held]: [string | undefined, Json[]],
+    [type, values]: [string, Json[]],
+    column = "v",
+  ) {
     const where = new Where(text.replace("(…)", `(SELECT ${column} FROM n.t)`), {});
     const { table } = heldTable(fieldsOf(`v ${type}`), [values.map((v) => ({ v }))]);
     const subquery = where.subqueries[0]!;
@@ -87,7 +100,10 @@ describe("types and NULL", () => {
     [[undefined, ["2024-03-01T00:00Z", "2024-03-02", "x"]], ["date", ["2024-03-01"]], [0], [1]],
     [[undefined, ["2024-03-01T00:00Z", "2024-03-01", 5]], ["string", ["2024-03-01"]], [1], [0]],
   ])("IN and NOT IN: case %#", async (field, column, inside, outside) => {
-    expect([await passing("x IN (…)", field, column), await passing("x NOT IN (…)", field, column)]).toEqual([inside, outside]);
+    expect([await passing("x IN (…)", field, column), await passing("x NOT IN (…)", field, column)]).toEqual([
+      inside,
+      outside,
+    ]);
   });
 
   test("a constant can be looked for", async () => {

@@ -24,7 +24,8 @@ export function heldTable(fields: readonly NestedField[], files: readonly (reado
   const reads = { open: 0, mostOpen: 0, fieldIds: new Set<number>() };
 
   const meets = (filter: FileFilter, row: readonly Cell[]): boolean => {
-    if ("operands" in filter) return filter.operands[filter.kind === "and" ? "every" : "some"]((one) => meets(one, row));
+    if ("operands" in filter)
+      return filter.operands[filter.kind === "and" ? "every" : "some"]((one) => meets(one, row));
     const field = flat.find(({ id }) => id === filter.fieldId)!;
     const { type } = field;
     if (typeof type !== "string") throw new Error("a filter names only primitives");
@@ -62,7 +63,10 @@ export function heldTable(fields: readonly NestedField[], files: readonly (reado
         const rows = rowsByPath.get(path)!;
         for (let at = 0; at < rows.length; at += 2) {
           const part = rows.slice(at, at + 2);
-          yield { positions: part.map((_, i) => at + i), columns: fieldIds.map((id) => part.map((row) => row[placeOf(id)]!)) };
+          yield {
+            positions: part.map((_, i) => at + i),
+            columns: fieldIds.map((id) => part.map((row) => row[placeOf(id)]!)),
+          };
         }
       } finally {
         reads.open--;

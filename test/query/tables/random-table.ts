@@ -6,12 +6,16 @@ import { COLUMNS } from "../sql/random-cases.js";
 export const TABLE_COLUMNS = [
   "key string",
   ...COLUMNS.map(({ name, type }) =>
-    name === "a.b" ? "a struct<b: long>" : `"${name.replaceAll('"', '""')}" ${type.replace("timestamp", "timestamptz")}`,
+    name === "a.b"
+      ? "a struct<b: long>"
+      : `"${name.replaceAll('"', '""')}" ${type.replace("timestamp", "timestamptz")}`,
   ),
 ].join(", ");
 
 export function toTableRow({ key, metadata }: { key: string; metadata: Metadata }): JsonObject {
-  const entries = Object.entries(metadata).map(([name, value]) => (name === "a.b" ? ["a", { b: value }] : [name, value]));
+  const entries = Object.entries(metadata).map(([name, value]) =>
+    name === "a.b" ? ["a", { b: value }] : [name, value],
+  );
   return { key, ...Object.fromEntries(entries) };
 }
 

@@ -36,7 +36,10 @@ describe("pruning never drops a row", () => {
     const maker = new CaseMaker(seed);
     const rows = maker.rows(48, false);
     const index = tableOf(Object.fromEntries(rows.map(({ key, metadata }) => [key, metadata])), { columns: COLUMNS });
-    const { table } = heldTable(fieldsOf(TABLE_COLUMNS), rows.map((row) => [toTableRow(row)]));
+    const { table } = heldTable(
+      fieldsOf(TABLE_COLUMNS),
+      rows.map((row) => [toTableRow(row)]),
+    );
     let pruned = 0;
     for (let i = 0; i < 500; i++) {
       const { where, params } = maker.case();
@@ -50,19 +53,30 @@ describe("pruning never drops a row", () => {
   const NANOS = ["1969-12-31T23:59:59.999999999Z", "1970-01-01T00:00:00Z", "1970-01-01T00:00:00.000000999Z"];
   test.each<[PrimitiveType, Json[], string[]]>([
     ["int", [-(2 ** 31), 0, 1, 2 ** 31 - 1], ["0.5", "2147483648", "-2147483649", "1e30", "'NaN'::double"]],
-    ["float", [0.1, 4.1, -0, 16777216, "NaN", "-Infinity"], ["0.10000000149", "4.0999999", "16777217", "1e39", "1e-50"]],
+    [
+      "float",
+      [0.1, 4.1, -0, 16777216, "NaN", "-Infinity"],
+      ["0.10000000149", "4.0999999", "16777217", "1e39", "1e-50"],
+    ],
     ["decimal(3, 1)", [-99.9, 0, 99.9], ["100", "-100", "99.85", "'-inf'::double"]],
     ["date", ["1969-12-31", "1970-01-01"], ["'1969-12-31 12:00'", "'1970-01-01 00:00:00.000001'"]],
     ["timestamp_ns", NANOS, ["'1970-01-01 00:00:00.000001'", "'0001-01-01'", "'9999-01-01'"]],
     ["time", ["00:00:00", "09:30:00", "09:30:00.5", "09:30:00.500001"], ["'09:30'", "'09:30:00.5'", "'9'"]],
-    ["uuid", ["0a000000-0000-0000-0000-000000000000", "f79c3e09-677c-4bbd-a479-3f349cb785e7"], ["'1'", "'F79C3E09-677C-4BBD-A479-3F349CB785E7'"]],
+    [
+      "uuid",
+      ["0a000000-0000-0000-0000-000000000000", "f79c3e09-677c-4bbd-a479-3f349cb785e7"],
+      ["'1'", "'F79C3E09-677C-4BBD-A479-3F349CB785E7'"],
+    ],
     ["binary", ["", "00", "00ff", "ff"], ["'0'", "'FF'", "'0x00'"]],
     ["string", ["", "2024-01-01", "😀", "ｱ"], ["DATE '2024-01-01'", "'\ud83d'"]],
     ["boolean", [true, false], []],
   ])("every comparison of a %s, at its edges", async (type, given, others) => {
     const values = [...given, null].map((value) => cellToJsonOf(type)(jsonToCellOf(type)(value, String)));
     const fields = [...fieldsOf("n int"), { id: 2, name: "x", type, required: false }];
-    const { table } = heldTable(fields, values.map((x, n) => [{ n, x }]));
+    const { table } = heldTable(
+      fields,
+      values.map((x, n) => [{ n, x }]),
+    );
     const constants = [...values.map((value) => (typeof value === "string" ? `'${value}'` : `${value}`)), ...others];
     const checks = constants.flatMap((constant) => [
       ...["=", "<>", "<", "<=", ">", ">="].map((operator) => `x ${operator} ${constant}`),
@@ -76,9 +90,14 @@ describe("pruning never drops a row", () => {
   });
 
   test("a set too large to list still prunes, by ranges", async () => {
-    const { table } = heldTable(fieldsOf("n long"), [-1, 0, 3, 139_998, 140_000].map((n) => [{ n }]));
+    const { table } = heldTable(
+      fieldsOf("n long"),
+      [-1, 0, 3, 139_998, 140_000].map((n) => [{ n }]),
+    );
     const condition = oneOf(Array.from({ length: 70_000 }, (_, i) => 2 * i));
-    const { values, report } = await scanned(table, { predicate: { kind: "test", field: "n", reading: "number", scope: "value", condition } });
+    const { values, report } = await scanned(table, {
+      predicate: { kind: "test", field: "n", reading: "number", scope: "value", condition },
+    });
     expect([values, report.files.read]).toEqual([[0n, 139_998n], 3]);
   });
 });
@@ -87,7 +106,9 @@ describe("a scan", () => {
   const numbered = () =>
     heldTable(
       fieldsOf("n int, odd boolean, wide string"),
-      Array.from({ length: 40 }, (_, file) => Array.from({ length: 5 }, (_, i) => ({ n: file * 5 + i, odd: (file + i) % 2 === 1, wide: "x" }))),
+      Array.from({ length: 40 }, (_, file) =>
+        Array.from({ length: 5 }, (_, i) => ({ n: file * 5 + i, odd: (file + i) % 2 === 1, wide: "x" })),
+      ),
     );
 
   test("reads only the columns that it gives or tests, and overlaps a bounded number of files", async () => {
@@ -109,10 +130,52 @@ describe("a scan", () => {
     const { table } = numbered();
     const predicate = bind(table, "odd OR n < 20");
     const paged = [];
-    for (let page = await scanned(table, { predicate, limit }); page.last; page = await scanned(table, { predicate, limit, after: page.last }))
+    for (
+      let page = await scanned(table, { predicate, limit });
+      page.last;
+      page = await scanned(table, { predicate, limit, after: page.last })
+    )
       paged.push(...page.values);
     expect(paged).toEqual((await scanned(table, { predicate })).values);
     await expect(scanned(table, { after: { path: "other", position: 0 } })).rejects.toThrow("cannot resume");
+  });
+
+  test("that is sparse reads the other columns only of the large files that hold a match", async () => {
+    const { table } = numbered();
+    const wide: string[] = [];
+    const large: PinnedTable = {
+      ...table,
+      async plan() {
+        const plan = await table.plan();
+        return { ...plan, tasks: plan.tasks.map((task) => ({ ...task, sizeBytes: 1e6 })) };
+      },
+      read(task, ids) {
+        if (ids.includes(3)) wide.push(task.path);
+        return table.read(task, ids);
+      },
+    };
+    const { report, batches } = await scanTable(large, {
+      predicate: bind(table, "n = 14"),
+      columnIds: [3, 1],
+      isSparse: true,
+    });
+    const found = [];
+    for await (const { positions, columns } of batches) found.push({ positions, columns });
+    expect(found).toEqual([{ positions: [4], columns: [["x"], [14]] }]);
+    expect([wide, report.rows.read]).toEqual([["file-2"], 200]);
+  });
+
+  test("for a subquery puts strings in the order of their bytes", async () => {
+    for (const terms of [
+      ["", "B", "a", "ｱ"],
+      ["a", "ｱ", "😀"],
+    ]) {
+      const { table } = heldTable(fieldsOf("s string"), [terms.toReversed().map((s) => ({ s }))]);
+      const field = new TableFields("t", table.fields).find("s");
+      expect((await collectValues(table, { field, asText: false, predicate: bind(table, "true") })).set.terms).toEqual(
+        terms,
+      );
+    }
   });
 
   test("fails with the first damaged file, and leaves none open", async () => {
@@ -131,7 +194,11 @@ describe("a scan", () => {
   test("for a subquery refuses more distinct values than its limit, however many rows repeat them", async () => {
     const { table } = numbered();
     const collect = (name: string) =>
-      collectValues(table, { field: new TableFields("t", table.fields).find(name), asText: false, predicate: bind(table, "true") }, 1000);
+      collectValues(
+        table,
+        { field: new TableFields("t", table.fields).find(name), asText: false, predicate: bind(table, "true") },
+        1000,
+      );
     expect((await collect("odd")).set).toEqual({ type: "boolean", terms: [0, 1], hasNull: false });
     await expect(collect("n")).rejects.toThrow("narrow them with WHERE");
   });

@@ -10,10 +10,27 @@ import { shortestFloat } from "../../../src/tables/json/shortest-float.js";
 import type { IcebergType, NestedField } from "../../../src/tables/schema.js";
 import { cellToJson, toCell } from "../../../src/vectors/fields/column-types.js";
 
-const field = (id: number, name: string, type: IcebergType, required = false): NestedField => ({ id, name, type, required });
+const field = (id: number, name: string, type: IcebergType, required = false): NestedField => ({
+  id,
+  name,
+  type,
+  required,
+});
 const struct = (...fields: NestedField[]): IcebergType => ({ type: "struct", fields });
-const list = (element: IcebergType, required = false): IcebergType => ({ type: "list", "element-id": 90, element, "element-required": required });
-const map = (key: IcebergType, value: IcebergType): IcebergType => ({ type: "map", "key-id": 91, key, "value-id": 92, value, "value-required": false });
+const list = (element: IcebergType, required = false): IcebergType => ({
+  type: "list",
+  "element-id": 90,
+  element,
+  "element-required": required,
+});
+const map = (key: IcebergType, value: IcebergType): IcebergType => ({
+  type: "map",
+  "key-id": 91,
+  key,
+  "value-id": 92,
+  value,
+  "value-required": false,
+});
 const toCellOf = (type: IcebergType, json: Json) => jsonToCellOf(type)(json, () => "it");
 
 const IN_AN_INDEX_TOO: [IcebergType, Cell, Json][] = [
@@ -133,9 +150,12 @@ describe("reading JSON", () => {
 
   test("a refusal names the row, the path and the value", () => {
     const lines = list(struct(field(3, "price", "decimal(4, 2)", true), field(4, "notes", map("int", "date"))));
-    const read = (row: Json) => () => jsonToRowOf([field(1, "id", "long", true), field(2, "lines", lines)])(row, () => "row 3");
+    const read = (row: Json) => () =>
+      jsonToRowOf([field(1, "id", "long", true), field(2, "lines", lines)])(row, () => "row 3");
     expect(read({})).toThrow('row 3, column "id", is required');
-    expect(read({ id: 1, line: [] })).toThrow('row 3 has "line", which is no column of it; the nearest name is "lines"');
+    expect(read({ id: 1, line: [] })).toThrow(
+      'row 3 has "line", which is no column of it; the nearest name is "lines"',
+    );
     expect(read({ id: 1, lines: [{ price: 1 }, { price: 1.005 }] })).toThrow('column "lines[1].price", is 1.005; ');
     expect(read({ id: 1, lines: [{ price: 1, prize: 2 }] })).toThrow('column "lines[0]", has "prize"');
     expect(read({ id: 1, lines: [{ price: 1, notes: { 7: "x" } }] })).toThrow('"lines[0].notes[7]", is "x"');
@@ -146,7 +166,10 @@ describe("reading JSON", () => {
   test("a column that is left out has its write default, and one that is null does not", () => {
     const read = jsonToRowOf([
       { ...field(1, "constructor", "date"), "write-default": "1970-01-02" },
-      { ...field(2, "m", map("int", struct(field(3, "x", "int")))), "write-default": { keys: [1], values: [{ 3: 4 }] } },
+      {
+        ...field(2, "m", map("int", struct(field(3, "x", "int")))),
+        "write-default": { keys: [1], values: [{ 3: 4 }] },
+      },
     ]);
     expect(read({}, String)).toEqual([1, [[1, [4]]]]);
     expect(read({ constructor: null, m: null }, String)).toEqual([null, null]);
@@ -166,8 +189,15 @@ describe("flat fields", () => {
 
   test("a row's metadata has its leaves, and no nulls", () => {
     const fields = leafFieldsOf(columns);
-    const batch = [[[1, [[2]]], null], ["x", null], [null, "y"]];
+    const batch = [
+      [[1, [[2]]], null],
+      ["x", null],
+      [null, "y"],
+    ];
     const toMetadata = rowToJsonOf(fields, columnIdsOf(fields), "omit");
-    expect([toMetadata(batch, 0), toMetadata(batch, 1)]).toEqual([{ "a.b#4#4": 1, "a.c.d": [2], "a.b": "x" }, { "a.b#4": "y" }]);
+    expect([toMetadata(batch, 0), toMetadata(batch, 1)]).toEqual([
+      { "a.b#4#4": 1, "a.c.d": [2], "a.b": "x" },
+      { "a.b#4": "y" },
+    ]);
   });
 });

@@ -47,14 +47,20 @@ export class Joins {
   }
 
   /** `pins` and `schemas` are those of the tables that its subqueries read. */
-  async bindTableWhere(request: TableWhere): Promise<{ predicate: Predicate; pins: TablePins; schemas?: Viewpoint["schemas"] }> {
+  async bindTableWhere(
+    request: TableWhere,
+  ): Promise<{ predicate: Predicate; pins: TablePins; schemas?: Viewpoint["schemas"] }> {
     const { name, columns, params = {}, nowMs } = request;
     if (request.where === undefined) return { predicate: ALWAYS, pins: {} };
     const where = new Where(request.where, params);
     return this.reading(async (readerOf) => {
       const reader = readerOf(request);
       const answers = await reader.answer(where);
-      return { predicate: where.bind(new TableFields(name, columns), nowMs, answers), pins: reader.pins, schemas: reader.schemas };
+      return {
+        predicate: where.bind(new TableFields(name, columns), nowMs, answers),
+        pins: reader.pins,
+        schemas: reader.schemas,
+      };
     });
   }
 }

@@ -19,10 +19,18 @@ const add = (engine: Engine, ...rows: JsonObject[]) => engine.lakehouse.tables.a
 /** Tickets t0 to t5, each of the customer with its number. Customers 0, 2 and 4 are gold, and 5 is unknown. */
 async function shop(options: NodeOptions = {}) {
   const engine = await indexedNode({}, options);
-  await engine.put(DOCS, Array.from({ length: 6 }, (_, n) => ({ key: `t${n}`, vector: [n, 0, 0, 0], metadata: { customer: n, n } })));
+  await engine.put(
+    DOCS,
+    Array.from({ length: 6 }, (_, n) => ({ key: `t${n}`, vector: [n, 0, 0, 0], metadata: { customer: n, n } })),
+  );
   const columns = ["id long, tier string, since date, home struct<city: string>"];
   await engine.lakehouse.tables.create({ ...CUSTOMERS, columns, partitionBy: ["tier"] });
-  const rows = [0, 1, 2, 3, 4].map((id) => ({ id, tier: id % 2 ? "free" : "gold", since: `2024-03-0${id + 1}`, home: { city: `c${id}` } }));
+  const rows = [0, 1, 2, 3, 4].map((id) => ({
+    id,
+    tier: id % 2 ? "free" : "gold",
+    since: `2024-03-0${id + 1}`,
+    home: { city: `c${id}` },
+  }));
   const { snapshot } = await add(engine, ...rows);
   return { engine, snapshot: snapshot! };
 }
@@ -32,7 +40,9 @@ describe("a subquery", () => {
     const { engine, snapshot } = await shop();
     const { hits, tables, plan } = await ask(engine, { where: GOLD, vector: [5, 0, 0, 0], explain: true });
     expect([keysOf(hits), tables]).toEqual([["t4", "t2", "t0"], { [NAME]: snapshot }]);
-    expect(plan!.tables).toMatchObject([{ table: NAME, purpose: "subquery", isCached: false, files: 2, filesRead: 1, matchingRows: 3 }]);
+    expect(plan!.tables).toMatchObject([
+      { table: NAME, purpose: "subquery", isCached: false, files: 2, filesRead: 1, matchingRows: 3 },
+    ]);
     expect(await engine.count({ ...DOCS, where: `NOT ${GOLD}` })).toEqual({ count: 3, tables });
     expect(await ask(engine, { where: "n = 1 AND 'select' = 'select'" })).not.toHaveProperty("tables");
   });
@@ -59,7 +69,10 @@ describe("a subquery", () => {
     const { engine } = await shop();
     const cities = { bucket: "geo-eu", table: "ref.cities" };
     await engine.lakehouse.tables.create({ ...cities, columns: ["name string, big boolean"] });
-    await engine.lakehouse.tables.append({ ...cities, rows: [{ name: "c1", big: true }, { name: "c2", big: true }, { name: "c3" }] });
+    await engine.lakehouse.tables.append({
+      ...cities,
+      rows: [{ name: "c1", big: true }, { name: "c2", big: true }, { name: "c3" }],
+    });
     const where = `customer IN (SELECT c.id FROM crm.customers c WHERE c.tier = :tier
       AND home.city IN (SELECT name FROM geo-eu.ref.cities WHERE cities.big))`;
     const { hits, tables } = await ask(engine, { where, params: { tier: "free" } });
@@ -80,9 +93,17 @@ describe("a subquery", () => {
     for (const [subquery, code, words] of [
       ["id FROM crm.gone", "not_found", "a table of another bucket is bucket.namespace.name"],
       ["idd FROM crm.customers", "invalid", 'the nearest name is "id" (at position 25'],
-      ["id FROM crm.customers WHERE customer = 1", "invalid", 'no column "customer", and a subquery sees no other names'],
+      [
+        "id FROM crm.customers WHERE customer = 1",
+        "invalid",
+        'no column "customer", and a subquery sees no other names',
+      ],
       ["home FROM crm.customers", "invalid", "name a primitive column"],
-      ["tier FROM crm.customers", "invalid", 'field "customer" holds numbers, and cannot be compared with the string values'],
+      [
+        "tier FROM crm.customers",
+        "invalid",
+        'field "customer" holds numbers, and cannot be compared with the string values',
+      ],
     ] as const) {
       const where = `customer NOT IN (SELECT ${subquery})`;
       await expect(engine.deleteWhere(DOCS, { where })).rejects.toMatchObject(failure(code, words));
@@ -93,13 +114,24 @@ describe("a subquery", () => {
   test("gives the nearest rows that brute force does, with random tables", async () => {
     const random = seededRandom(5);
     const below = (bound: number) => randomBelow(random, bound);
-    const schema = { columns: [{ name: "customer", type: "long" }], partitionBy: [{ column: "customer", transform: "bucket[3]" }] };
+    const schema = {
+      columns: [{ name: "customer", type: "long" }],
+      partitionBy: [{ column: "customer", transform: "bucket[3]" }],
+    };
     const engine = await indexedNode({ schema }, { settings: { rowGroupRows: 16 } });
-    const rows = Array.from({ length: 200 }, (_, n) => ({ key: `k${n}`, vector: [n, 0, 0, 0], metadata: { customer: n % 9 ? below(60) : null } }));
+    const rows = Array.from({ length: 200 }, (_, n) => ({
+      key: `k${n}`,
+      vector: [n, 0, 0, 0],
+      metadata: { customer: n % 9 ? below(60) : null },
+    }));
     await engine.put(DOCS, rows.slice(0, 150));
     await engine.flush(DOCS);
     await engine.put(DOCS, rows.slice(150));
-    await engine.lakehouse.tables.create({ ...CUSTOMERS, columns: ["id int, rank int"], partitionBy: ["truncate(25, rank)"] });
+    await engine.lakehouse.tables.create({
+      ...CUSTOMERS,
+      columns: ["id int, rank int"],
+      partitionBy: ["truncate(25, rank)"],
+    });
     let customers: { id: number | null; rank: number }[] = [];
     for (let round = 0; round < 4; round++) {
       const more = Array.from({ length: 30 }, () => ({ id: below(25) ? below(80) : null, rank: below(100) }));
@@ -112,7 +144,9 @@ describe("a subquery", () => {
         const params = { low, high: low + below(i < 4 ? 200 : 20) };
         const ids = customers.filter(({ rank }) => rank >= low && rank < params.high).map(({ id }) => id);
         const passes = (id: number | null) =>
-          isNegated ? ids.length === 0 || (id !== null && !ids.includes(id) && !ids.includes(null)) : id !== null && ids.includes(id);
+          isNegated
+            ? ids.length === 0 || (id !== null && !ids.includes(id) && !ids.includes(null))
+            : id !== null && ids.includes(id);
         const nearest = rows
           .filter(({ metadata }) => passes(metadata.customer))
           .sort((a, b) => Math.abs(a.vector[0]! - x) - Math.abs(b.vector[0]! - x));
@@ -173,7 +207,11 @@ describe("a lookup", () => {
     const reply = await ask(engine, { where: "n > 3", select: ["n"], lookup: [{ ...BY_CUSTOMER, select: undefined }] });
     expect(reply).toEqual({
       hits: [
-        { key: "t4", metadata: { n: 4 }, lookup: { customers: { id: 4, tier: "gold", since: "2024-03-05", home: { city: "c4" } } } },
+        {
+          key: "t4",
+          metadata: { n: 4 },
+          lookup: { customers: { id: 4, tier: "gold", since: "2024-03-05", home: { city: "c4" } } },
+        },
         { key: "t5", metadata: { n: 5 }, lookup: { customers: null } },
       ],
       tables: { [NAME]: snapshot },
@@ -186,7 +224,10 @@ describe("a lookup", () => {
     const { rows, warnings } = await found(engine, { all: true });
     expect([rows, warnings]).toEqual([[expect.toSatisfy((all: JsonObject[]) => all.length === 2), []], undefined]);
     const first = [rows[0]].flat()[0];
-    expect(await found(engine, {})).toEqual({ rows: [first, null], warnings: [expect.stringContaining("several rows")] });
+    expect(await found(engine, {})).toEqual({
+      rows: [first, null],
+      warnings: [expect.stringContaining("several rows")],
+    });
   });
 
   test("matches keys, digits, times and the elements of lists, and warns of what cannot match", async () => {
@@ -198,8 +239,14 @@ describe("a lookup", () => {
     expect(await by({ field: "text" })).toEqual({ rows: [{ "home.city": "c3" }] });
     expect(await by({ field: "at", column: "since" })).toEqual({ rows: [{ "home.city": "c1" }] });
     expect(await by({ field: "ids", all: true })).toEqual({ rows: [[{ "home.city": "c0" }, { "home.city": "c2" }]] });
-    expect(await by({ field: "word" })).toEqual({ rows: [null], warnings: [expect.stringContaining('nothing for "three"')] });
-    expect(await by({ field: "custmer" })).toEqual({ rows: [null], warnings: [expect.stringContaining('name is "customer"')] });
+    expect(await by({ field: "word" })).toEqual({
+      rows: [null],
+      warnings: [expect.stringContaining('nothing for "three"')],
+    });
+    expect(await by({ field: "custmer" })).toEqual({
+      rows: [null],
+      warnings: [expect.stringContaining('name is "customer"')],
+    });
   });
 
   test("shares one pruned scan with the others of its table", async () => {
@@ -228,12 +275,14 @@ describe("one snapshot for a table", () => {
     await engine.lakehouse.tables.deleteRows({ ...CUSTOMERS, where: "tier = 'gold'" });
     await add(engine, { id: 5, tier: "gold" }, { id: 2, tier: "free" });
   };
-  const tiers = (hits: Awaited<ReturnType<typeof ask>>["hits"]) => hits.map(({ key, lookup }) => [key, lookup!.customers]);
+  const tiers = (hits: Awaited<ReturnType<typeof ask>>["hits"]) =>
+    hits.map(({ key, lookup }) => [key, lookup!.customers]);
   const gold = (...keys: string[]) => keys.map((key) => [key, { tier: "gold" }]);
 
   test("a commit and a rename between pages change nothing, on any node", async () => {
     const { engine, snapshot } = await shop();
-    const rename = (column: string, to: string) => engine.lakehouse.tables.alter({ ...CUSTOMERS, columns: [{ action: "rename", column, to }] });
+    const rename = (column: string, to: string) =>
+      engine.lakehouse.tables.alter({ ...CUSTOMERS, columns: [{ action: "rename", column, to }] });
     await rename("id", "no");
     const request = { where: GOLD.replace("id", "no"), vector: ORIGIN, lookup: [{ ...BY_CUSTOMER, column: "no" }] };
     const { nextCursor } = await ask(engine, { ...request, topK: 1 });
@@ -253,7 +302,9 @@ describe("one snapshot for a table", () => {
     await engine.lakehouse.tables.append({ ...banned, rows: [{ id: 2 }] });
     expect(keysOf((await ask(engine, { where, cursor })).hits)).toEqual(["t2", "t4"]);
     await engine.lakehouse.tables.drop(CUSTOMERS);
-    await expect(ask(engine, { where, cursor })).rejects.toMatchObject(failure("not_found", "which the first page read"));
+    await expect(ask(engine, { where, cursor })).rejects.toMatchObject(
+      failure("not_found", "which the first page read"),
+    );
   });
 
   test("a commit between a subquery and a lookup changes nothing", async () => {
@@ -261,7 +312,8 @@ describe("one snapshot for a table", () => {
     const writer = (await shop({ store })).engine;
     const engine = await testNode({ store });
     store.before = async (_, key) => {
-      if (!key.endsWith(".parquet")) return;
+      // The index is read after the subquery and before the lookup.
+      if (!/^vectors\/.*\.log$/.test(key)) return;
       store.before = () => {};
       await demote(writer);
     };
@@ -281,7 +333,9 @@ describe("one snapshot for a table", () => {
 
   test("the queries of the API's batch share one scan", async () => {
     const { engine } = await shop();
-    const { results } = await new Service(engine).queryBatch({ queries: Array(40).fill({ ...DOCS, where: GOLD, explain: true }) });
+    const { results } = await new Service(engine).queryBatch({
+      queries: Array(40).fill({ ...DOCS, where: GOLD, explain: true }),
+    });
     expect(results.filter(({ plan }) => !plan!.tables![0]!.isCached)).toHaveLength(1);
     expect(new Set(results.map(({ hits }) => keysOf(hits).join()))).toEqual(new Set(["t0,t2,t4"]));
   });
