@@ -63,7 +63,7 @@ export class Copier {
     const { tasks } = await table.plan();
     this.files = await link.maps.readList(this.copy.files);
     this.inDoubt = await link.maps.readList(this.copy.inDoubt);
-    if (this.inDoubt.length > 0) await Promise.all([index.writeBarrier(), this.texts?.spares.load()]);
+    if (this.inDoubt.length > 0) await index.writeBarrier();
     for (let step; (step = this.nextStep(tasks));) await this.take(step);
     return this.files;
   }

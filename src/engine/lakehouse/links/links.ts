@@ -24,6 +24,7 @@ export class Links {
   private readonly shared: LinkContext;
   private readonly followed = new Map<string, { readonly follower: Follower; watch?: Watch }>();
   private readonly lanes = pLimit(PARALLEL_LINKS);
+  private readonly waiting = new Set<(error: unknown) => void>();
   private discovery: Watch | undefined;
   private stopListening: (() => void) | undefined;
   private isClosed = false;
@@ -53,9 +54,22 @@ export class Links {
   /** Returns when the snapshot that was the newest at the call, or a later one, is searchable. */
   async sync(name: IndexName): Promise<LinkStatus> {
     const id = await this.idOf(name);
-    if (await this.followerOf(id).catchUp("wait")) this.watch(id);
+    const follower = this.followerOf(id);
+    const isLive = await new Promise<boolean>((resolve, reject) => {
+      this.waiting.add(reject);
+      void follower
+        .catchUp("wait")
+        .then(resolve, reject)
+        .finally(() => this.waiting.delete(reject));
+    });
+    if (isLive) this.watch(id);
     else this.forget(id);
     return this.status(name);
+  }
+
+  /** Ends the calls that wait for a sync, so that a server which is stopping need not. */
+  hurry(): void {
+    for (const reject of this.waiting) reject(new SeracError("unavailable", "the server is stopping; sync again"));
   }
 
   async unlink({ bucket, index }: IndexName): Promise<void> {

@@ -16,13 +16,9 @@ export const digestOf = (text: string): string => createHash("sha256").update(te
  */
 export class SpareVectors {
   private readonly objectIds = new KeysByText();
+  private loading: Promise<void> | undefined;
 
   constructor(private readonly data: LinkData) {}
-
-  /** Takes in those of the rounds before. */
-  async load(): Promise<void> {
-    for (const id of await this.data.idsOf("spares")) this.note(id, await this.read(id));
-  }
 
   async keep(vectors: ReadonlyMap<string, Float32Array>): Promise<void> {
     if (vectors.size === 0) return;
@@ -36,6 +32,7 @@ export class SpareVectors {
 
   /** Adds to `found` those that it has of these texts. */
   async find(texts: readonly string[], found: Map<string, Float32Array>): Promise<void> {
+    if (texts.length > 0) await (this.loading ??= this.load());
     const objectIds = new Set(texts.flatMap((text) => this.objectIds.find(hashOfText(text)) ?? []));
     if (objectIds.size === 0) return;
     const byDigest = new Map(texts.map((text) => [digestOf(text), text]));
@@ -45,6 +42,11 @@ export class SpareVectors {
         if (text !== undefined) found.set(text, new Float32Array(new Uint8Array(Buffer.from(vector, "base64")).buffer));
       }
     }
+  }
+
+  /** Takes in those of the rounds before. */
+  private async load(): Promise<void> {
+    for (const id of await this.data.idsOf("spares")) this.note(id, await this.read(id));
   }
 
   private note(id: string, spares: readonly Spare[]): void {
