@@ -158,6 +158,16 @@ describe("the REST catalog", () => {
     expect((await call("GET", `${TABLES}/a%2Fb+c%2Bd`)).json()).toEqual(last);
   });
 
+  it("purges a dropped table, and gives up the place that was made for it", async () => {
+    const { outcome, catalog, engine } = await testRest({ tableSettings: { readerGraceMs: 0 } });
+    const { locations } = engine.lakehouse;
+    const { location } = await catalog.getTable(T);
+    await locations.check(location);
+    expect(await outcome("DELETE", `${TABLE}?purgeRequested=True`)).toBe("204");
+    await catalog.upkeep.run();
+    await expect(locations.check(location)).rejects.toMatchObject({ code: "invalid" });
+  });
+
   it("shows indexes beside tables, in pages, and refuses to change them", async () => {
     const { call, outcome, client } = await testRest();
     for (const name of ["vectors", "web"]) await call("POST", "shop/namespaces", { namespace: [name] });
