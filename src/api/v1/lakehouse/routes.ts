@@ -14,6 +14,8 @@ interface Parts {
 const OPERATIONS: readonly AnyOperation[] = Object.values({ ...tables, ...maintenance, ...links });
 
 export async function lakehouseRoutes(app: FastifyInstance, { lakehouse }: { lakehouse: Lakehouse }): Promise<void> {
+  // A request that waits for a sync would hold up the stop.
+  app.addHook("preClose", async () => lakehouse.links.hurry());
   for (const { method, path, status = 200, body: shape, run } of OPERATIONS) {
     const schema = strict(shape);
     app.route<Parts>({
