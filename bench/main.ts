@@ -10,6 +10,7 @@ import { relevanceSuite } from "./relevance/relevance-suite.js";
 import { describeMachine, machineLine } from "./report/machine.js";
 import { searchSuite } from "./search-suite.js";
 import { type Flags, type Outcome, type SuiteContext, TOP_K } from "./suite.js";
+import { tablesSuite } from "./tables/tables-suite.js";
 
 const SUITES: Record<string, (context: SuiteContext) => Promise<Outcome>> = {
   search: searchSuite,
@@ -17,6 +18,7 @@ const SUITES: Record<string, (context: SuiteContext) => Promise<Outcome>> = {
   pruning: pruningSuite,
   relevance: relevanceSuite,
   objects: objectsSuite,
+  tables: tablesSuite,
 };
 
 function wholeNumberFrom(least: number): (text: string) => number {
@@ -54,7 +56,13 @@ const command = new Command("npm run bench --")
   .option("--datasets <folder>", "where to look for the data sets first (default: $SERAC_DATASETS)")
   .option("--rows <count>", "search, filters: index only the first rows", wholeNumberFrom(TOP_K))
   .option("--queries <count>", "search, filters, relevance: use only so many queries", wholeNumberFrom(1))
-  .option("--passes <count>", "search, filters, objects: how often each setting is timed", wholeNumberFrom(1), 5)
+  .option("--commits <count>", "tables: so many tiny commits, and ten times as many files to plan", wholeNumberFrom(2))
+  .option(
+    "--passes <count>",
+    "search, filters, objects, tables: how often each setting is timed",
+    wholeNumberFrom(1),
+    5,
+  )
   .parse();
 
 // Without a handler, the signal would end the process before its scratch folder is removed.

@@ -4,6 +4,7 @@ export interface Flags {
   readonly datasets?: string;
   readonly rows?: number;
   readonly queries?: number;
+  readonly commits?: number;
   readonly passes: number;
 }
 

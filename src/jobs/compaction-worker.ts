@@ -5,8 +5,7 @@ import { remoteObjects } from "./object-channel.js";
 import { type Outcome, toOutcome } from "./worker-protocol.js";
 
 export type CompactionTask =
-  | { readonly kind: "compaction"; readonly job: RewriteJob }
-  | { readonly kind: "live-rows"; readonly job: ReadJob };
+  { readonly kind: "compaction"; readonly job: RewriteJob } | { readonly kind: "live-rows"; readonly job: ReadJob };
 
 export default function runTask(task: CompactionTask & { port: MessagePort }): Promise<Outcome<unknown>> {
   const files = remoteObjects(task.port);

@@ -34,13 +34,19 @@ export function configure(name: string, flags: ConfigFlags): Promise<void> {
     return runAndPrint(operation, { bucket: name, ...change }, flags, format);
   }
   const operation = change ? operations.setTableMaintenance : operations.getTableMaintenance;
-  return runAndPrint(operation, { bucket: name.slice(0, slash), table: name.slice(slash + 1), ...change }, flags, format);
+  return runAndPrint(
+    operation,
+    { bucket: name.slice(0, slash), table: name.slice(slash + 1), ...change },
+    flags,
+    format,
+  );
 }
 
 function changeOf({ enable = [], disable = [], reset, ...flags }: ConfigFlags): ConfigChange | undefined {
   const both = enable.find((job) => disable.includes(job));
   if (both) refuse(`--enable and --disable both name ${JOB_NAMES[both]}; keep one of them`);
-  const isOn = (job: MaintenanceJob): boolean | undefined => (disable.includes(job) ? false : enable.includes(job) || undefined);
+  const isOn = (job: MaintenanceJob): boolean | undefined =>
+    disable.includes(job) ? false : enable.includes(job) || undefined;
   const settings = {
     compaction: {
       enabled: isOn("compaction"),

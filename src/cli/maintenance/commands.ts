@@ -9,21 +9,31 @@ const JSON_FLAG = ["--json", "print the reply as JSON"] as const;
 const count = wholeNumber(1, 2 ** 31 - 1);
 
 export function addMaintenanceCommands(parent: Command): void {
-  addTableFlags(parent.command("health")).description("show a table's small files, deletes and backlog, and how its maintenance went").option(...JSON_FLAG)
+  addTableFlags(parent.command("health"))
+    .description("show a table's small files, deletes and backlog, and how its maintenance went")
+    .option(...JSON_FLAG)
     .addHelpText("after", examples("serac table health lake/sales.orders"))
     .action(async (table: TableRequest, flags: TableFlags) => (await import("./actions.js")).health(table, flags));
 
-  addTableFlags(parent.command("maintain")).description("compact a table, rewrite its manifests, expire its snapshots and delete its orphans now").option(...JSON_FLAG)
+  addTableFlags(parent.command("maintain"))
+    .description("compact a table, rewrite its manifests, expire its snapshots and delete its orphans now")
+    .option(...JSON_FLAG)
     .option("--job <names>", `only these, even if they are off: ${JOB_CHOICES}`, parseJobs)
     .option("--dry-run", "say what would be done, and change nothing")
     .option("--orphan-age <time>", "in place of the table's setting; at least 24h", parseHours)
     .addHelpText(
       "after",
-      examples("serac table maintain lake/sales.orders", "serac table maintain lake/sales.orders --job orphans --dry-run"),
+      examples(
+        "serac table maintain lake/sales.orders",
+        "serac table maintain lake/sales.orders --job orphans --dry-run",
+      ),
     )
     .action(async (table: TableRequest, flags: MaintainFlags) => (await import("./actions.js")).maintain(table, flags));
 
-  addEndpointFlags(parent.command("maintenance")).description("show or change the settings of maintenance").argument("<table>", "<bucket>/<namespace>.<name>, or a bucket for its tables' defaults").option(...JSON_FLAG)
+  addEndpointFlags(parent.command("maintenance"))
+    .description("show or change the settings of maintenance")
+    .argument("<table>", "<bucket>/<namespace>.<name>, or a bucket for its tables' defaults")
+    .option(...JSON_FLAG)
     .option("--enable <jobs>", `${JOB_CHOICES} or all`, parseJobs)
     .option("--disable <jobs>", "the same", parseJobs)
     .option("--target-file-size <size>", "of compacted files, such as 256MiB", parseSize)

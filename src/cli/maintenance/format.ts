@@ -20,14 +20,21 @@ export function formatHealth(health: HealthReport): string[] {
   const { dataFiles, smallFiles, deleteFiles, retiredSnapshots, writerDelayMs } = health;
   const target = sizeText(health.targetFileSizeMB * MIB);
   const deleted = `about ${(100 * health.deleteRatio).toFixed(1)}% of ${countOf(health.storedRows, "stored row")}`;
-  const retired = retiredSnapshots > 0 ? `; the files of ${countOf(retiredSnapshots, "expired one")} wait for readers` : "";
+  const retired =
+    retiredSnapshots > 0 ? `; the files of ${countOf(retiredSnapshots, "expired one")} wait for readers` : "";
   const verdict = health.keepsUp ? "compaction keeps up" : "compaction does not keep up";
   const delay = writerDelayMs > 0 ? `, so each commit is delayed by ${writerDelayMs} ms` : "";
   return [
-    line("Data", `${countOf(dataFiles, "file")}, ${sizeText(health.dataBytes)}; ${smallFiles} small for a target of ${target}`),
+    line(
+      "Data",
+      `${countOf(dataFiles, "file")}, ${sizeText(health.dataBytes)}; ${smallFiles} small for a target of ${target}`,
+    ),
     line("Deletes", `${countOf(deleteFiles, "file")}, ${deleted}`),
     line("Metadata", `${countOf(health.manifests, "manifest")}, ${countOf(health.snapshots, "snapshot")}${retired}`),
-    line("Backlog", `${countOf(health.backlogFiles, "file")}, with a limit of ${health.maxBacklogFiles}: ${verdict}${delay}`),
+    line(
+      "Backlog",
+      `${countOf(health.backlogFiles, "file")}, with a limit of ${health.maxBacklogFiles}: ${verdict}${delay}`,
+    ),
     "",
     ...JOBS.map((job) => line(JOB_NAMES[job], statusText(health.jobs[job]))),
   ];

@@ -4,7 +4,8 @@ import type { Catalog, CatalogTable } from "../catalog/catalog.js";
 import { FileContent } from "../manifest.js";
 import { currentSnapshot } from "../table-metadata.js";
 import type { Change } from "../write/change.js";
-import { commitChange, discard } from "../write/commit-change.js";
+import { discard } from "../write/commit-change.js";
+import { commitRewrite } from "./commit-rewrite.js";
 import { type FileGroup, MAX_GROUP_FILES, MAX_GROUP_ROWS } from "./compaction-plan.js";
 import { type Inventories, type Inventory, pathOf, toTableFile } from "./inventory.js";
 import { PendingRewrite, type Swap, withoutHistory } from "./reconcile.js";
@@ -47,7 +48,8 @@ export function inBatches(groups: readonly FileGroup[]): FileGroup[][] {
       [bytes, rows, files] = [0, 0, 0];
     }
     batches.at(-1)!.push(group);
-    for (const input of group.inputs) [bytes, rows, files] = [bytes + input.sizeBytes, rows + input.recordCount, files + 1];
+    for (const input of group.inputs)
+      [bytes, rows, files] = [bytes + input.sizeBytes, rows + input.recordCount, files + 1];
   }
   return batches;
 }
@@ -89,9 +91,7 @@ export async function compactBatch(
         tools.onBadGroup(error);
       }
     }
-    // Once before the commit takes its turn, during which this node's writers wait.
-    const id = { id: start.record.id };
-    if (await prepare(await catalog.loadTable(id))) await commitChange(catalog, id, prepare, { isMaintenance: true });
+    await commitRewrite(catalog, start.record.id, prepare);
   } catch (error) {
     if (!hasCode(error, "unknown_outcome")) await discard(start.files, written);
     throw error;

@@ -1,7 +1,7 @@
 import { MIB } from "../../base/bytes.js";
 import { valuesOf } from "../partition-tuple.js";
+import { rowKeyOf } from "../scan/row-key.js";
 import { boundSpecOf, type TableMetadata } from "../table-metadata.js";
-import { partitionKeyOf } from "../write/partitioner.js";
 import type { EffectiveConfig } from "./config.js";
 import { deleteLoads, type DeleteLoad } from "./delete-load.js";
 import type { Inventory, LiveFile } from "./inventory.js";
@@ -48,7 +48,7 @@ export function planCompaction(metadata: TableMetadata, inventory: Inventory, po
   const ofOldSpecs: LiveFile[] = [];
   for (const file of inventory.files.filter(canRewrite)) {
     if (file.specId === specId) {
-      const key = partitionKeyOf(valuesOf(spec, file.entry.data_file.partition));
+      const key = rowKeyOf(valuesOf(spec, file.entry.data_file.partition));
       if (!partitions.has(key)) partitions.set(key, []);
       partitions.get(key)!.push(file);
     } else if (policy.isThorough || isSmall(file, policy) || isWorthPurging(file, loads.get(file), policy, true)) {
@@ -107,7 +107,8 @@ function isWorthPurging(
   isQuiet: boolean,
 ): boolean {
   if (!load) return false;
-  if (isThorough || load.rows >= DELETED_SHARE * file.recordCount || file.deletes.length >= MAX_DELETE_FILES) return true;
+  if (isThorough || load.rows >= DELETED_SHARE * file.recordCount || file.deletes.length >= MAX_DELETE_FILES)
+    return true;
   // Each delete file costs every reader a request, which pays for rewriting so many bytes.
   const paidBytes = 4 * load.files * TINY_SHARE * targetBytes;
   return paidBytes >= file.sizeBytes && (isQuiet || file.deletes.length >= BUSY_MIN_FILES);

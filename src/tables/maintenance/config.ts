@@ -15,7 +15,11 @@ const count = z.int().min(1).max(NO_LIMIT).optional();
 
 export const maintenanceConfigShape = z.strictObject({
   compaction: z
-    .strictObject({ enabled, targetFileSizeMB: z.number().positive().max(MAX_TARGET_MB).optional(), maxBacklogFiles: count })
+    .strictObject({
+      enabled,
+      targetFileSizeMB: z.number().positive().max(MAX_TARGET_MB).optional(),
+      maxBacklogFiles: count,
+    })
     .optional(),
   manifestRewrite: z.strictObject({ enabled }).optional(),
   snapshotExpiry: z

@@ -4,10 +4,12 @@ import type { Catalog, CatalogTable } from "../catalog/catalog.js";
 import type { Snapshot } from "../table-metadata.js";
 import { type ExpiryPlan, planExpiry, type Retention } from "./retention.js";
 import { retire, toRetired } from "./retired-snapshots.js";
+import { withRightOfWay } from "./right-of-way.js";
 
 /** Bounds one entry of the ledger's log. */
 const SNAPSHOTS_PER_COMMIT = 2000;
 const MAX_CONFLICTS = 8;
+const RULES = ["gc.enabled", "history.expire.max-snapshot-age-ms", "history.expire.min-snapshots-to-keep"];
 
 export interface Expiry {
   readonly snapshots: number;
@@ -75,8 +77,12 @@ async function remove(
   ];
   // Before, so that no crash leaves files that nothing spares; and after, so that the grace period is a full one.
   await note();
-  await catalog.commit({ id: record.id }, { requirements: [], updates }, { isMaintenance: true, check });
+  await withRightOfWay(catalog, record.id, (beginAttempt) =>
+    catalog.commit(
+      { id: record.id },
+      { requirements: [], updates },
+      { isMaintenance: true, check: (base) => beginAttempt().then(() => check(base)) },
+    ),
+  );
   await note();
 }
-
-const RULES = ["gc.enabled", "history.expire.max-snapshot-age-ms", "history.expire.min-snapshots-to-keep"];

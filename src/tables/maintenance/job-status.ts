@@ -22,6 +22,8 @@ export interface MaintenanceRecord {
   readonly settled?: { readonly stamp: string; readonly dueAtMs?: number };
   /** The node that compacts. It only saves work: two that compact at once harm nothing. */
   readonly lease?: { readonly nodeId: string; readonly untilMs: number };
+  /** A commit of maintenance keeps losing to writers. */
+  readonly rightOfWayUntilMs?: number;
   /** Compaction ran, and left too large a backlog. It lapses unless a node is still at work on it. */
   readonly lag?: { readonly backlogFiles: number; readonly untilMs: number };
 }

@@ -12,7 +12,9 @@ const MAX_ORPHANS = 1_000_000;
 
 export function checkOrphanAge(hours: number): void {
   if (hours >= MIN_ORPHAN_AGE_HOURS) return;
-  refuse(`orphans must be at least ${MIN_ORPHAN_AGE_HOURS} hours old, not ${hours}: a writer may yet commit a younger file`);
+  refuse(
+    `orphans must be at least ${MIN_ORPHAN_AGE_HOURS} hours old, not ${hours}: a writer may yet commit a younger file`,
+  );
 }
 
 /** Deletes the old files below the table's location to which nothing leads, and gives them. */

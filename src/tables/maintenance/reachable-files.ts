@@ -48,10 +48,7 @@ export class ReachableFiles {
     await this.walk(retired.map(fromRetired), (read) => read.catch(unless("corrupt")));
   }
 
-  private async walk(
-    snapshots: readonly Snapshot[],
-    attempt: (read: Promise<void>) => Promise<void>,
-  ): Promise<void> {
+  private async walk(snapshots: readonly Snapshot[], attempt: (read: Promise<void>) => Promise<void>): Promise<void> {
     const found = new Map<string, ManifestFile>();
     const lists: string[] = [];
     const readList = async (snapshot: Snapshot): Promise<void> => {

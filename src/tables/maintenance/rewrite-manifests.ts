@@ -10,8 +10,9 @@ import { liveEntriesOf } from "../scan/plan-files.js";
 import { inParallel } from "../table-files.js";
 import { boundSpecOf } from "../table-metadata.js";
 import type { Change } from "../write/change.js";
-import { commitChange, discard } from "../write/commit-change.js";
+import { discard } from "../write/commit-change.js";
 import { writeManifest } from "../write/write-manifest.js";
+import { commitRewrite } from "./commit-rewrite.js";
 import { currentManifests } from "./inventory.js";
 import { planManifestRewrite } from "./manifest-plan.js";
 
@@ -50,8 +51,7 @@ export async function rewriteManifests(
     return replacements.length === 0 ? undefined : { operation: "replace", manifests: joined(replacements) };
   };
   try {
-    // Once before the commit takes its turn, during which this node's writers wait.
-    if (await prepare(first)) await commitChange(catalog, { id: tableId }, prepare, { isMaintenance: true });
+    await commitRewrite(catalog, tableId, prepare);
   } catch (error) {
     if (!hasCode(error, "unknown_outcome")) await discard(first.files, written);
     throw error;

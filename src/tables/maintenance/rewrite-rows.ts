@@ -5,9 +5,10 @@ import type { FileSystem } from "../files/file-system.js";
 import { valuesOf } from "../partition-tuple.js";
 import type { RowBatch } from "../pinned-table.js";
 import { readTask } from "../scan/read-task.js";
+import { rowKeyOf } from "../scan/row-key.js";
 import { boundSpecOf, currentSchema, type TableMetadata } from "../table-metadata.js";
 import { DataWriter } from "../write/data-writer.js";
-import { partitionerOf, partitionKeyOf } from "../write/partitioner.js";
+import { partitionerOf } from "../write/partitioner.js";
 import type { TableFile } from "../write/table-file.js";
 import type { LiveFile } from "./inventory.js";
 import { inSortedRuns, rowOrderOf, type Rows } from "./sorted-runs.js";
@@ -53,7 +54,7 @@ export async function rewriteRows(files: JobFiles, runtime: Runtime, job: Rewrit
   const chains = new Map<string, { first: number; last: number; length: number }>();
   for await (const { columns, tags } of order ? inSortedRuns(batches, order, () => (orderId = null)) : batches) {
     tags.forEach((tag, row) => {
-      const key = partitionKeyOf(partitionOf(columns, row));
+      const key = rowKeyOf(partitionOf(columns, row));
       const chain = chains.get(key);
       if (!chain) return void chains.set(key, { first: tag, last: tag, length: 1 });
       chain.last = places[chain.last] = tag;
@@ -65,7 +66,7 @@ export async function rewriteRows(files: JobFiles, runtime: Runtime, job: Rewrit
 
   let place = 0;
   for (const { file } of outputs) {
-    const chain = chains.get(partitionKeyOf(valuesOf(spec, file.partition)));
+    const chain = chains.get(rowKeyOf(valuesOf(spec, file.partition)));
     invariant(chain && (chain.length -= file.record_count) >= 0, "each written row was read");
     for (let row = 0; row < file.record_count; row++) {
       const tag = chain.first;
@@ -73,7 +74,10 @@ export async function rewriteRows(files: JobFiles, runtime: Runtime, job: Rewrit
       places[tag] = place++;
     }
   }
-  invariant([...chains.values()].every(({ length }) => length === 0), "each row that was read is written");
+  invariant(
+    [...chains.values()].every(({ length }) => length === 0),
+    "each row that was read is written",
+  );
   return { outputs: outputs.map((one) => ({ ...one, file: { ...one.file, sort_order_id: orderId } })), places };
 }
 
@@ -82,7 +86,8 @@ export async function findLiveRows(files: JobFiles, { metadata, inputs }: ReadJo
   const found: Uint8Array[] = [];
   for (const input of inputs) {
     const isLive = new Uint8Array(input.recordCount);
-    for await (const { positions } of readTask(files, metadata, input, [])) for (const position of positions) isLive[position] = 1;
+    for await (const { positions } of readTask(files, metadata, input, []))
+      for (const position of positions) isLive[position] = 1;
     found.push(isLive);
   }
   return found;

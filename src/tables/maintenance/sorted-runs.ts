@@ -82,7 +82,9 @@ export async function* inSortedRuns(
 }
 
 function* sorted(run: readonly Rows[], order: RowOrder): Generator<Rows> {
-  const rows = run.flatMap((batch) => batch.tags.map((_, row) => ({ batch, row, key: order.keyOf(batch.columns, row) })));
+  const rows = run.flatMap((batch) =>
+    batch.tags.map((_, row) => ({ batch, row, key: order.keyOf(batch.columns, row) })),
+  );
   rows.sort((a, b) => order.compare(a.key, b.key));
   for (let start = 0; start < rows.length; start += ROWS_PER_BATCH) {
     const part = rows.slice(start, start + ROWS_PER_BATCH);

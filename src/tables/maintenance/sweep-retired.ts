@@ -14,7 +14,11 @@ export interface Sweep {
 }
 
 /** Deletes the files that only expired snapshots had, and old metadata files, once their readers' grace period is over. */
-export async function sweepRetired(catalog: Catalog, tableId: string, { keepsMetadataFiles = false } = {}): Promise<Sweep> {
+export async function sweepRetired(
+  catalog: Catalog,
+  tableId: string,
+  { keepsMetadataFiles = false } = {},
+): Promise<Sweep> {
   const { runtime, settings } = catalog.context;
   const releasedAtMs = runtime.clock.now() - settings.readerGraceMs;
   const isReleased = ({ atMs }: RetiredSnapshot): boolean => atMs <= releasedAtMs;
@@ -71,9 +75,7 @@ async function replacedMetadataFiles(
   const logged = new Set([metadataLocation, ...log].map((path) => files.canonical(path)));
   // A file that is newer than a logged one may be a commit under way.
   const count = listed.findIndex(({ path }) => logged.has(files.canonical(path)));
-  return listed
-    .slice(0, Math.max(0, count))
-    .map(({ path }, i) => ({ path, atMs: listed[i + 1]!.modifiedAtMs }));
+  return listed.slice(0, Math.max(0, count)).map(({ path }, i) => ({ path, atMs: listed[i + 1]!.modifiedAtMs }));
 }
 
 export async function forget(catalog: Catalog, tableId: string, retired: readonly RetiredSnapshot[]): Promise<void> {

@@ -30,7 +30,9 @@ async function compact(lake: Lake, { meanwhile = async (): Promise<unknown> => 0
 
 async function deleteByEquality(lake: Lake, ids: number[], specId = 0, partition: number[] = []) {
   const { metadata } = await lake.load();
-  const { bytes, metrics } = await writeParquet(ids.length, [{ field: currentSchema(metadata).fields[0], values: ids }]);
+  const { bytes, metrics } = await writeParquet(ids.length, [
+    { field: currentSchema(metadata).fields[0], values: ids },
+  ]);
   const path = `${lake.location}/data/equality-${ids.join()}.parquet`;
   await lake.files.write(path, bytes);
   const described = describeFile(path, tupleOf(boundSpecOf(metadata, specId), partition), metrics);
@@ -87,7 +89,9 @@ describe("compaction", () => {
     const snapshot = await lake.append([30]);
     await lake.remove("id = 2");
     const stored = await lake.stored("/data");
-    expect(await compact(lake, { meanwhile: () => lake.tables.rollBack({ ...NAME, snapshot }) })).toMatchObject({ data: 6 });
+    expect(await compact(lake, { meanwhile: () => lake.tables.rollBack({ ...NAME, snapshot }) })).toMatchObject({
+      data: 6,
+    });
     expect([await lake.ids(), await lake.stored("/data")]).toEqual([range(0, 31), stored]);
   });
 
@@ -128,7 +132,10 @@ describe("compaction", () => {
       ],
     });
     await compact(lake, { meanwhile: () => lake.remove("id = 10") });
-    expect((await lake.scan()).map(({ id }) => id)).toEqual([...without(10).sort((a, b) => (a % 3) - (b % 3) || b - a), 99]);
+    expect((await lake.scan()).map(({ id }) => id)).toEqual([
+      ...without(10).sort((a, b) => (a % 3) - (b % 3) || b - a),
+      99,
+    ]);
     expect((await lake.inventory()).files[0].entry.data_file.sort_order_id).toBe(1);
   });
 

@@ -15,8 +15,23 @@ let serial = 0;
 
 function fileOf(bytes: number, recordCount = 1000, deletes: LiveFile[] = []): LiveFile {
   const data_file = describeFile(`file-${++serial}`, {}, { recordCount, fileSizeBytes: bytes, columns: [] });
-  const entry = { status: 1, snapshot_id: 1n, sequence_number: serial, file_sequence_number: serial, data_file } as const;
-  return { specId: 0, entry, deletes, manifestPath: "", deletesId: "", path: data_file.file_path, sizeBytes: bytes, recordCount };
+  const entry = {
+    status: 1,
+    snapshot_id: 1n,
+    sequence_number: serial,
+    file_sequence_number: serial,
+    data_file,
+  } as const;
+  return {
+    specId: 0,
+    entry,
+    deletes,
+    manifestPath: "",
+    deletesId: "",
+    path: data_file.file_path,
+    sizeBytes: bytes,
+    recordCount,
+  };
 }
 
 async function planner() {
@@ -57,16 +72,28 @@ describe("the plan of a compaction", () => {
   it("rewrites a full file for a tenth of its rows or for many delete files, and not for one row", async () => {
     const plan = await planner();
     const [one, tenth, many] = [[1], [1000], range(0, 40).fill(1)].map((counts) =>
-      fileOf(128 * MIB, 10_000, counts.map((rows) => fileOf(900, rows))),
+      fileOf(
+        128 * MIB,
+        10_000,
+        counts.map((rows) => fileOf(900, rows)),
+      ),
     );
     expect(plan([one, tenth, many], Infinity)).toEqual([[tenth], [many]]);
   });
 });
 
 it("sorts no more rows at a time than memory holds, and says so", async () => {
-  const order: RowOrder = { id: 1, keyOf: (columns, row) => [Number(columns[0][row])], compare: ([a], [b]) => Number(a) - Number(b) };
+  const order: RowOrder = {
+    id: 1,
+    keyOf: (columns, row) => [Number(columns[0][row])],
+    compare: ([a], [b]) => Number(a) - Number(b),
+  };
   async function* batches(): AsyncGenerator<Rows> {
-    for (const ids of [[9, 5], [7, 1]]) yield { columns: [ids], tags: ids };
+    for (const ids of [
+      [9, 5],
+      [7, 1],
+    ])
+      yield { columns: [ids], tags: ids };
   }
   let spills = 0;
   const tags: number[] = [];
@@ -83,7 +110,16 @@ it("rewrites manifests that each span all partitions so that a plan reads one, a
   for (const commit of range(0, 4)) {
     const added = range(0, 260).map((part) => {
       const file_path = `${lake.location}/data/${commit}-${part}.parquet`;
-      return { specId: 0, file: { ...entry.data_file, file_path, partition: tupleOf(spec, [part]), lower_bounds: null, upper_bounds: null } };
+      return {
+        specId: 0,
+        file: {
+          ...entry.data_file,
+          file_path,
+          partition: tupleOf(spec, [part]),
+          lower_bounds: null,
+          upper_bounds: null,
+        },
+      };
     });
     for (const { file } of added) await lake.files.write(file.file_path, bytes);
     await commitChange(lake.catalog, lake, { operation: "append", added });

@@ -33,7 +33,9 @@ describe("retention", () => {
     const branch = { type: "branch", "snapshot-id": 8 };
     expect(plan(1000, { tag, branch }).expired).toEqual([1, 2, 3, 5, 7]);
     expect(plan(1000, { branch: { ...branch, "min-snapshots-to-keep": 3 } }).expired).toEqual([1, 3, 4, 5]);
-    expect(plan(1000, { branch: { ...branch, "max-snapshot-age-ms": 995 * HOUR_MS } }).expired).toEqual([1, 2, 3, 4, 5]);
+    expect(plan(1000, { branch: { ...branch, "max-snapshot-age-ms": 995 * HOUR_MS } }).expired).toEqual([
+      1, 2, 3, 4, 5,
+    ]);
   });
 
   it("removes a ref that has outlived its own age or the table's, but never main", () => {

@@ -9,6 +9,8 @@ import { testEngine } from "../../support/engines.js";
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
 export const NAME = { bucket: "lake", table: "sales.orders" };
+/** For `vi.waitFor`. */
+export const PATIENTLY = { timeout: 200_000, interval: 20 };
 
 /** The real time, which a test can move ahead. Timers are not hastened. */
 export class SkippingClock implements Clock {

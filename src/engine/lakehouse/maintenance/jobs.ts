@@ -33,7 +33,9 @@ export const JOBS: {
 
   async snapshotExpiry(round, known) {
     const { tools, tableId, config, dryRun } = round;
-    const { snapshots, refs, nextAtMs } = await expireSnapshots(tools.catalog, tableId, config.snapshotExpiry, { dryRun });
+    const { snapshots, refs, nextAtMs } = await expireSnapshots(tools.catalog, tableId, config.snapshotExpiry, {
+      dryRun,
+    });
     round.comeBackAt(nextAtMs);
     const deletedFiles = dryRun ? 0 : await sweep(round, known, { keepsMetadataFiles: false });
     return { expiredSnapshots: snapshots, expiredRefs: refs, deletedFiles };

@@ -107,7 +107,8 @@ export class Maintenance {
       const name = record.name.bucket;
       if (!buckets.has(name)) buckets.set(name, await this.catalog.getBucket(name).catch(unless("not_found")));
       const [bucket, settled] = [buckets.get(name), known.get(record.id)?.settled];
-      if (bucket && settled?.stamp === stampOf(record, bucket)) this.schedule.at(record.id, settled.dueAtMs ?? Infinity);
+      if (bucket && settled?.stamp === stampOf(record, bucket))
+        this.schedule.at(record.id, settled.dueAtMs ?? Infinity);
       else this.schedule.soon(record.id);
       known.delete(record.id);
     }

@@ -61,7 +61,11 @@ export class Schedule {
       throw error;
     });
     if (!outcome?.shouldRetry) entry.failures = 0;
-    const nextAtMs = Math.min(entry.dueAtMs, outcome?.dueAtMs ?? Infinity, outcome?.shouldRetry ? retryAtMs() : Infinity);
+    const nextAtMs = Math.min(
+      entry.dueAtMs,
+      outcome?.dueAtMs ?? Infinity,
+      outcome?.shouldRetry ? retryAtMs() : Infinity,
+    );
     entry.dueAtMs = outcome?.isBehind ? clock.now() : Math.max(nextAtMs, clock.now() + periodMs);
     if (entry.dueAtMs === Infinity) this.entries.delete(tableId);
   }
