@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { refuse } from "../base/errors.js";
 
 /** As Iceberg's writers name them. Other programs put a `report.pdf.metadata.json` beside a document. */
-export const VERSION_NAME = /^(?:v\d+|\d+-[0-9a-f-]{36})(?:\.gz)?\.metadata\.json(?:\.gz)?$/;
+export const VERSION_NAME = /^(?:v\d+|\d{5,}-[\w-]+)(?:\.gz)?\.metadata\.json(?:\.gz)?$/;
 
 const namesIn = (folder: string): Promise<string[]> => readdir(folder).catch(() => []);
 

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { S3 } from "@aws-sdk/client-s3";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { findDataset } from "../../bench/datasets/find-dataset.js";
 import type { JsonObject } from "../../src/base/json.js";
 import type { Sources } from "../../src/engine/lakehouse/sources/sources.js";
 import { cellOf, leafFieldsOf } from "../../src/tables/json/flat-fields.js";
@@ -15,7 +16,7 @@ import { testServer } from "../support/servers.js";
 import { inOrder, plainRowsOf } from "./support/plain-rows.js";
 import { runPython } from "./support/python.js";
 
-const ICEBERG = join(process.env.SERAC_DATASETS ?? "", "iceberg");
+const ICEBERG = findDataset("iceberg", ["position-deletes"]);
 
 let folder: string;
 /** By table and version. */

@@ -94,6 +94,7 @@ class PinnedDelta implements PinnedTable<DeltaTask> {
         ...(schema.mapping !== "id" && {
           nameMapping: nameMappingOf(this.fields, schema.physicalNames),
           ignoreFieldIds: true,
+          ignoreCase: true,
         }),
         constants: new Map(partitions.map((field) => [field.id, this.partitionValueOf(add, field)])),
         skip: add.deletionVector ? await readDeletionVector(table, path, add.deletionVector) : undefined,

@@ -43,10 +43,12 @@ function convert(type: PrimitiveType, text: string): PrimitiveValue | undefined 
       return ESCAPED_BYTES.test(text)
         ? text.replaceAll(/\\u00/gi, "").toLowerCase()
         : Buffer.from(text).toString("hex");
+    default: {
+      const digits = parseDecimalType(type);
+      const scaled = digits && parseDecimal(text, digits.scale);
+      return scaled?.isExact ? scaled.units : undefined;
+    }
   }
-  const digits = parseDecimalType(type);
-  const scaled = digits && parseDecimal(text, digits.scale);
-  return scaled?.isExact ? scaled.units : undefined;
 }
 
 function parseFloating(text: string): number | undefined {
