@@ -22,6 +22,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     const server = await startServer(engine, { host, port, onNotice: (message) => reporter.notice(message) });
     process.stdout.write(`Serac is listening on ${server.url}\n`);
     engine.policies.standBy();
+    engine.lakehouse.links.standBy();
     engine.resume().catch((error: unknown) => {
       if (!isStopping) reporter.warn(`could not take up unfinished work: ${messageOf(error)}`);
     });

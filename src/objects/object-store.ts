@@ -225,7 +225,9 @@ export class ObjectStore {
     if (this.upkeeps.has(bucket)) return;
     const isSpent = await ledgers.make(bucket).read(async (records) => {
       const chores = Object.values(await scheduleOf(records));
-      return !(await records.get(BUCKET, ONLY)) && chores.length > 0 && chores.every((pass) => dueTimeOf(pass) === Infinity);
+      return (
+        !(await records.get(BUCKET, ONLY)) && chores.length > 0 && chores.every((pass) => dueTimeOf(pass) === Infinity)
+      );
     });
     if (!isSpent) return void (await ledgers.open(bucket));
     await store.delete(rootKey(bucket));

@@ -37,7 +37,11 @@ async function serverWithIndexes(options: Partial<EngineOptions>) {
   for (const [index, schema] of Object.entries(SCHEMAS)) {
     const name = { bucket: "shop", index };
     await engine.indexes.create(name, { dimension: 2, metric: "euclidean", nonFilterableFields: [], schema });
-    for (const [round, [first, end]] of [[0, 90], [80, 100], [5, 10]].entries()) {
+    for (const [round, [first, end]] of [
+      [0, 90],
+      [80, 100],
+      [5, 10],
+    ].entries()) {
       const rows = Array.from({ length: end - first }, (_, i) => first + i).map((n) => ({
         key: `k${n}`,
         vector: [n, round],
@@ -64,7 +68,12 @@ describe("through the catalog", () => {
     ].flatMap((place) => [
       { ...place, index: "flat", where: "n >= 0" },
       { ...place, index: "parted", where: "n >= 0" },
-      { ...place, index: "parted", where: "team = 'é/ü'", expected: place.expected.filter(({ team }) => team === "é/ü") },
+      {
+        ...place,
+        index: "parted",
+        where: "team = 'é/ü'",
+        expected: place.expected.filter(({ team }) => team === "é/ü"),
+      },
     ]);
     const scans = cases.map(({ url, index, where, decoy }) => {
       return { uri: `${url}/iceberg`, warehouse: "shop", table: `vectors.${index}`, where, decoy };

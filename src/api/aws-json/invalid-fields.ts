@@ -15,4 +15,3 @@ export class InvalidFields extends SeracError {
 export function refuseField(path: string, message: string): never {
   throw new InvalidFields([{ path, message }]);
 }
-

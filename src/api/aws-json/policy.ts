@@ -26,4 +26,3 @@ export function checkPolicy(policy: string, path: string, maxBytes: number): voi
     if (!Action && !NotAction) refuse(`needs an "Action" or a "NotAction" in statement ${i + 1}`);
   }
 }
-

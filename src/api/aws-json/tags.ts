@@ -38,4 +38,3 @@ function checkTagText(what: string, text: string, min: number, max: number): voi
     refuseField("/tags", `has ${what} with a character other than letters, digits, spaces and _ . : / = + - @`);
   }
 }
-

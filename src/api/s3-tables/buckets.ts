@@ -31,7 +31,10 @@ const listBuckets = operation(
     if (input.type === "aws") return { tableBuckets: [] };
     const listing = ["table buckets"];
     const { items, next } = await engine.lakehouse.catalog.listBuckets(pageOf(listing, input, input.maxBuckets));
-    return { tableBuckets: items.map((bucket) => summaryOf(region, bucket)), continuationToken: tokenOf(listing, next) };
+    return {
+      tableBuckets: items.map((bucket) => summaryOf(region, bucket)),
+      continuationToken: tokenOf(listing, next),
+    };
   },
 );
 

@@ -59,7 +59,8 @@ const getBucketConfiguration = operation(inBucket, async ({ tableBucketARN }, { 
   const { orphanCleanup } = effectiveConfig({ bucket: attributes.maintenance });
   const days = Math.ceil(orphanCleanup.olderThanHours / HOURS_A_DAY);
   const { nonCurrentDays = days } = attributes.s3Tables ?? {};
-  const settings = nonCurrentDays < days ? { unreferencedDays: days - nonCurrentDays, nonCurrentDays } : { unreferencedDays: days };
+  const settings =
+    nonCurrentDays < days ? { unreferencedDays: days - nonCurrentDays, nonCurrentDays } : { unreferencedDays: days };
   const removal = { status: statusOf(orphanCleanup), settings: { icebergUnreferencedFileRemoval: settings } };
   return { tableBucketARN: bucketArnOf(region, name), configuration: { icebergUnreferencedFileRemoval: removal } };
 });
@@ -79,7 +80,10 @@ type TableSettings = Partial<z.output<typeof tableSettings>>;
 function withCompaction(old: Attributes, enabled: boolean, { icebergCompaction }: TableSettings): Attributes {
   const { targetFileSizeMB, strategy } = icebergCompaction ?? {};
   if (strategy === "sort" || strategy === "z-order") {
-    refuseField("/value/settings/icebergCompaction/strategy", `is "${strategy}", which is not supported; use "binpack"`);
+    refuseField(
+      "/value/settings/icebergCompaction/strategy",
+      `is "${strategy}", which is not supported; use "binpack"`,
+    );
   }
   const compaction = { ...old.maintenance?.compaction, enabled, targetFileSizeMB };
   return { ...old, maintenance: { ...old.maintenance, compaction }, s3Tables: strategy && { strategy } };
@@ -101,7 +105,9 @@ const putTableConfiguration = operation(
     const other = Object.entries(settings).find(([name, given]) => name !== type && given !== undefined);
     if (other) refuseField("/value/settings", `has ${other[0]}, but the type is ${type}`);
     const change = type === "icebergCompaction" ? withCompaction : withExpiry;
-    await engine.lakehouse.catalog.updateTable(tableNameOf(input), (old) => change(old, status !== "disabled", settings));
+    await engine.lakehouse.catalog.updateTable(tableNameOf(input), (old) =>
+      change(old, status !== "disabled", settings),
+    );
   },
 );
 

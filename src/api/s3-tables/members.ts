@@ -42,7 +42,10 @@ export const pageMembers = { prefix: optional(z.string()), continuationToken: op
 
 /** It comes in the query, as text. */
 export const pageSize = optional(
-  z.preprocess((text) => (typeof text === "string" && /^\d+$/.test(text) ? Number(text) : text), wholeNumber(1, MAX_PAGE)),
+  z.preprocess(
+    (text) => (typeof text === "string" && /^\d+$/.test(text) ? Number(text) : text),
+    wholeNumber(1, MAX_PAGE),
+  ),
 );
 
 export function pageOf(

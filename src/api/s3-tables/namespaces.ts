@@ -26,14 +26,17 @@ const getNamespace = operation(inNamespace, async ({ tableBucketARN: bucket, nam
   return summaryOf(await catalog.getBucket(bucket), await catalog.getNamespace({ bucket, namespace: [namespace] }));
 });
 
-const listNamespaces = operation({ ...inBucket, ...pageMembers, maxNamespaces: pageSize }, async (input, { engine }) => {
-  const { catalog } = engine.lakehouse;
-  const bucket = await catalog.getBucket(input.tableBucketARN);
-  const listing = ["namespaces", bucket.id];
-  const page = pageOf(listing, input, input.maxNamespaces);
-  const { items, next } = await catalog.listNamespaces({ bucket: bucket.name, namespace: [] }, page);
-  return { namespaces: items.map((item) => summaryOf(bucket, item)), continuationToken: tokenOf(listing, next) };
-});
+const listNamespaces = operation(
+  { ...inBucket, ...pageMembers, maxNamespaces: pageSize },
+  async (input, { engine }) => {
+    const { catalog } = engine.lakehouse;
+    const bucket = await catalog.getBucket(input.tableBucketARN);
+    const listing = ["namespaces", bucket.id];
+    const page = pageOf(listing, input, input.maxNamespaces);
+    const { items, next } = await catalog.listNamespaces({ bucket: bucket.name, namespace: [] }, page);
+    return { namespaces: items.map((item) => summaryOf(bucket, item)), continuationToken: tokenOf(listing, next) };
+  },
+);
 
 const deleteNamespace = operation(inNamespace, ({ tableBucketARN: bucket, namespace }, { engine }) =>
   engine.lakehouse.catalog.dropNamespace({ bucket, namespace: [namespace] }),

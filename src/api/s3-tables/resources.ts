@@ -36,7 +36,10 @@ function tableHolder(catalog: Catalog, name: TableName, table: TableRef = name):
   };
 }
 
-export function holderOf({ engine }: Call, input: { tableBucketARN: string; namespace?: string; name?: string }): Holder {
+export function holderOf(
+  { engine }: Call,
+  input: { tableBucketARN: string; namespace?: string; name?: string },
+): Holder {
   const { catalog } = engine.lakehouse;
   const { tableBucketARN, namespace, name } = input;
   if (namespace === undefined || name === undefined) return bucketHolder(catalog, tableBucketARN);

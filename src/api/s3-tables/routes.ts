@@ -13,6 +13,11 @@ import { tableRoutes } from "./tables.js";
 import { tagRoutes } from "./tags.js";
 import { UNSUPPORTED } from "./unsupported.js";
 
+interface WithMembers {
+  Params: Record<string, string>;
+  Querystring: Record<string, string | string[]>;
+}
+
 const ROUTES = [
   ...bucketRoutes,
   ...namespaceRoutes,
@@ -28,7 +33,7 @@ const constraints = { awsService: "s3tables" };
 export async function s3TablesRoutes(app: FastifyInstance, options: ServiceOptions): Promise<void> {
   const answer = awsJsonService(app, options, tablesErrorOf);
   for (const [method, url, status, operation] of ROUTES) {
-    app.route<{ Params: object; Querystring: object }>({
+    app.route<WithMembers>({
       method,
       url,
       constraints,

@@ -12,7 +12,18 @@ import { operation } from "../aws-json/operation.js";
 import { tokenOf } from "../aws-json/page-tokens.js";
 import { ACCOUNT, bucketArn, tableArn, tableArnOf } from "./arns.js";
 import { definitionOf, metadataMember } from "./definition.js";
-import { inBucket, inNamespace, isoTime, newTableName, ofTable, pageMembers, pageOf, pageSize, tableNameOf, versionToken } from "./members.js";
+import {
+  inBucket,
+  inNamespace,
+  isoTime,
+  newTableName,
+  ofTable,
+  pageMembers,
+  pageOf,
+  pageSize,
+  tableNameOf,
+  versionToken,
+} from "./members.js";
 import { tableOfArn } from "./resources.js";
 import { type Route, TABLE } from "./route.js";
 import { attributesOf, creationMembers } from "./storage.js";
@@ -21,7 +32,12 @@ const METADATA_FILE = /\.metadata\.json(?:\.gz)?$/;
 const text = optional(z.string());
 
 /** The tables are of one bucket. */
-async function summariesOf(catalog: Catalog, region: string, bucket: string, tables: readonly TableRecord[]): Promise<object[]> {
+async function summariesOf(
+  catalog: Catalog,
+  region: string,
+  bucket: string,
+  tables: readonly TableRecord[],
+): Promise<object[]> {
   const { id: tableBucketId } = await catalog.getBucket(bucket);
   const namespaces = new Map(tables.map(({ name }) => [joinDotted(name.namespace), name.namespace]));
   const namespaceIds = new Map(
@@ -47,7 +63,13 @@ function locationsOf({ versionToken, metadataLocation, location }: TableRecord):
 }
 
 const createTable = operation(
-  { ...inNamespace, name: newTableName, format: z.enum(["ICEBERG"]), metadata: optional(metadataMember), ...creationMembers },
+  {
+    ...inNamespace,
+    name: newTableName,
+    format: z.enum(["ICEBERG"]),
+    metadata: optional(metadataMember),
+    ...creationMembers,
+  },
   async (input, call) => {
     const definition = input.metadata && definitionOf(input.metadata);
     const table = await call.engine.lakehouse.catalog.createTable(tableNameOf(input), definition, attributesOf(input));
@@ -113,7 +135,10 @@ const updateMetadataLocation = operation(
   async ({ metadataLocation, ...input }, call) => {
     const { catalog } = call.engine.lakehouse;
     const { name, location } = await catalog.getTable(tableNameOf(input));
-    if (!isWithin(canonicalPath(metadataLocation), canonicalFolder(location)) || !METADATA_FILE.test(metadataLocation)) {
+    if (
+      !isWithin(canonicalPath(metadataLocation), canonicalFolder(location)) ||
+      !METADATA_FILE.test(metadataLocation)
+    ) {
       const rule = `must begin with the warehouse location ${quote(location)} and end with .metadata.json or .metadata.json.gz`;
       refuseField("/metadataLocation", rule);
     }
@@ -125,7 +150,13 @@ const updateMetadataLocation = operation(
       });
     if (warning !== undefined) call.warn(warning);
     const tableARN = tableArnOf(call.region, record);
-    return { name: name.name, namespace: name.namespace, tableARN, versionToken: record.versionToken, metadataLocation };
+    return {
+      name: name.name,
+      namespace: name.namespace,
+      tableARN,
+      versionToken: record.versionToken,
+      metadataLocation,
+    };
   },
 );
 

@@ -49,4 +49,3 @@ function itemsOfTypedArray(input: unknown): unknown[] | undefined {
   const items = Object.values(input);
   return items.every((_, i) => i in input) ? items : undefined;
 }
-

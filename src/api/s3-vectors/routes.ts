@@ -31,4 +31,3 @@ export async function s3VectorsRoutes(app: FastifyInstance, options: ServiceOpti
     return answer(untagResource, { resourceArn: params["*"], tagKeys: [query.tagKeys ?? []].flat() }, reply);
   });
 }
-

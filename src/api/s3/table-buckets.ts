@@ -34,7 +34,8 @@ export function forBucket(operation: Operation, request: S3Request, indexFiles: 
 /** A lock or a kept version would stop the table's maintenance, and a lifecycle rule would delete its rows. */
 function checkChangesOnlyFiles({ name, method, on, subresource = "" }: Operation, request: S3Request): void {
   if (method === "GET" || method === "HEAD") return;
-  const locks = LOCKS.includes(subresource) || [...request.headers.keys()].some((h) => h.startsWith("x-amz-object-lock-"));
+  const locks =
+    LOCKS.includes(subresource) || [...request.headers.keys()].some((h) => h.startsWith("x-amz-object-lock-"));
   if (!locks && (on === "object" || name === "DeleteObjects")) return;
   fail(
     "AccessDenied",

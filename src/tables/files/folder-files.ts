@@ -50,7 +50,8 @@ class Folder implements FolderFiles {
         refuse(`${quote(path)} has a ".." segment or a null character; name each folder of the path`);
       }
       const real = canonicalFolder(await realPathOf(localOf(canonical)));
-      if (!isWithin(real, await this.realRoot())) refuse(`a link leads ${quote(path)} out of ${quote(localOf(this.url))}`);
+      if (!isWithin(real, await this.realRoot()))
+        refuse(`a link leads ${quote(path)} out of ${quote(localOf(this.url))}`);
       await this.guard?.(real, path);
       return real;
     });

@@ -3,7 +3,8 @@ export const FILE_SCHEME = "file://";
 
 /** Nothing is percent-decoded: engines record a file's name as it is. */
 export function canonicalPath(path: string): string {
-  if (!FILE_ROOT.test(path) || /^file:\/\/(?!localhost\/)[^/]/i.test(path)) return path.replace(/^s3[an]?:\/\//i, "s3://");
+  if (!FILE_ROOT.test(path) || /^file:\/\/(?!localhost\/)[^/]/i.test(path))
+    return path.replace(/^s3[an]?:\/\//i, "s3://");
   // A file system takes "a//b" and "a/./b" for "a/b". S3 does not.
   return FILE_SCHEME + path.replace(FILE_ROOT, "/").replace(/\/(?:\.?\/)+/g, "/");
 }

@@ -3,8 +3,6 @@ import { listAll, type Store } from "../../storage/store.js";
 import type { FileSystem } from "./file-system.js";
 import { canonicalFolder, canonicalPath } from "./paths.js";
 
-export { canonicalPath };
-
 /** The objects of a store, as files below its URL. */
 export function storeFiles(store: Store): FileSystem {
   const root = `${store.url}/`;
@@ -26,7 +24,8 @@ export function storeFiles(store: Store): FileSystem {
     write: async (path, bytes) => store.put(keyOf(path), bytes),
     async *list(folder, after) {
       const objects = listAll(store, keyOf(`${canonicalFolder(folder)}/`), after && keyOf(after), true);
-      for await (const { key, size, modifiedAtMs } of objects) yield { path: root + key, sizeBytes: size, modifiedAtMs };
+      for await (const { key, size, modifiedAtMs } of objects)
+        yield { path: root + key, sizeBytes: size, modifiedAtMs };
     },
     delete: async (path) => store.delete(keyOf(path)),
     canonical: canonicalPath,

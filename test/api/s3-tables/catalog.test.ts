@@ -3,7 +3,15 @@ import { describe, expect, it } from "vitest";
 import { currentSchema, defaultSpec, encodeTableMetadata } from "../../../src/tables/table-metadata.js";
 import { testS3Client } from "../s3/fixtures.js";
 import { send, signedFor } from "../wire.js";
-import { expectRefusal, FIELDS, IN_SALES, ORDERS, ORDERS_NAME, serverWithNamespace, tableBucketARN } from "./fixtures.js";
+import {
+  expectRefusal,
+  FIELDS,
+  IN_SALES,
+  ORDERS,
+  ORDERS_NAME,
+  serverWithNamespace,
+  tableBucketARN,
+} from "./fixtures.js";
 
 const ICEBERG = { ...ORDERS, format: "ICEBERG" } as const;
 
@@ -157,7 +165,11 @@ describe("a table", () => {
     await create("model");
     const { metadata } = await catalog.loadTable({ ...ORDERS_NAME, name: "model" });
     await tables.createTable(ICEBERG);
-    const { versionToken, warehouseLocation: location = "", metadataLocation } = await tables.getTableMetadataLocation(ORDERS);
+    const {
+      versionToken,
+      warehouseLocation: location = "",
+      metadataLocation,
+    } = await tables.getTableMetadataLocation(ORDERS);
     expect(metadataLocation).toBeUndefined();
     const put = async (Key: string, Body: Uint8Array | string) => {
       await testS3Client(url).putObject({ Bucket: location.slice("s3://".length), Key, Body });
@@ -171,11 +183,17 @@ describe("a table", () => {
     await expectRefusal(update(`${location}/a.json`), "BadRequestException", "end with .metadata.json");
     await expectRefusal(update("s3://elsewhere/a.metadata.json"), "BadRequestException", "warehouse location");
     const body = encodeTableMetadata({ ...metadata, location, "table-uuid": crypto.randomUUID() });
-    const rivals = [await put("metadata/00000-a.metadata.json", body), await put("metadata/00000-b.metadata.json", body)];
+    const rivals = [
+      await put("metadata/00000-a.metadata.json", body),
+      await put("metadata/00000-b.metadata.json", body),
+    ];
     const outcomes = await Promise.allSettled(rivals.map(update));
     const winners = outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
     expect(winners).toHaveLength(1);
-    expect(outcomes).toContainEqual({ status: "rejected", reason: expect.objectContaining({ name: "ConflictException" }) });
+    expect(outcomes).toContainEqual({
+      status: "rejected",
+      reason: expect.objectContaining({ name: "ConflictException" }),
+    });
     expect(winners[0].versionToken).not.toBe(versionToken);
     const { $metadata: _, ...now } = await tables.getTableMetadataLocation(ORDERS);
     expect(now).toMatchObject({ versionToken: winners[0].versionToken, metadataLocation: winners[0].metadataLocation });
@@ -184,7 +202,11 @@ describe("a table", () => {
   it("is the same table in the Iceberg API, whichever made it", async () => {
     const { tables, create, url } = await serverWithNamespace();
     const iceberg = async (path: string, body?: object) => {
-      const options = { method: body ? "POST" : "GET", headers: signedFor("s3tables"), body: body && JSON.stringify(body) };
+      const options = {
+        method: body ? "POST" : "GET",
+        headers: signedFor("s3tables"),
+        body: body && JSON.stringify(body),
+      };
       const { status, text, json } = await send(url, `/iceberg/v1/${path}`, options);
       expect(status, text).toBe(200);
       return json();

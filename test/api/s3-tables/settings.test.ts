@@ -14,7 +14,11 @@ describe("policies and tags", () => {
     await expectRefusal(tables.getTablePolicy(ORDERS), "NotFoundException", "has no policy");
     await tables.putTablePolicy({ ...ORDERS, resourcePolicy: ofTable });
     for (const resourcePolicy of ["{", "{}", policyFor("x".repeat(20_480))]) {
-      await expectRefusal(tables.putTablePolicy({ ...ORDERS, resourcePolicy }), "BadRequestException", "/resourcePolicy");
+      await expectRefusal(
+        tables.putTablePolicy({ ...ORDERS, resourcePolicy }),
+        "BadRequestException",
+        "/resourcePolicy",
+      );
     }
     expect((await tables.getTablePolicy(ORDERS)).resourcePolicy).toBe(ofTable);
     await tables.deleteTablePolicy(ORDERS);
@@ -46,7 +50,9 @@ describe("maintenance", () => {
   it("is on by default, and each job's settings are those that Serac then works by", async () => {
     const { tables, create, engine, catalog } = await serverWithNamespace();
     await create();
-    const { id } = await catalog.updateTable(ORDERS_NAME, () => ({ maintenance: { compaction: { maxBacklogFiles: 7 } } }));
+    const { id } = await catalog.updateTable(ORDERS_NAME, () => ({
+      maintenance: { compaction: { maxBacklogFiles: 7 } },
+    }));
     const states = async () =>
       Object.values((await tables.getTableMaintenanceJobStatus(ORDERS)).status ?? {}).map(({ status }) => status);
     expect(await states()).toEqual(["Not_Yet_Run", "Not_Yet_Run", "Not_Yet_Run"]);
@@ -68,11 +74,24 @@ describe("maintenance", () => {
       settings: { icebergUnreferencedFileRemoval: { unreferencedDays: 2, nonCurrentDays: 5 } },
     } as const;
     await tables.putTableMaintenanceConfiguration({ ...ORDERS, type: "icebergCompaction", value: icebergCompaction });
-    await tables.putTableMaintenanceConfiguration({ ...ORDERS, type: "icebergSnapshotManagement", value: icebergSnapshotManagement });
-    await tables.putTableBucketMaintenanceConfiguration({ tableBucketARN, type: "icebergUnreferencedFileRemoval", value: icebergUnreferencedFileRemoval });
+    await tables.putTableMaintenanceConfiguration({
+      ...ORDERS,
+      type: "icebergSnapshotManagement",
+      value: icebergSnapshotManagement,
+    });
+    await tables.putTableBucketMaintenanceConfiguration({
+      tableBucketARN,
+      type: "icebergUnreferencedFileRemoval",
+      value: icebergUnreferencedFileRemoval,
+    });
 
-    expect((await tables.getTableMaintenanceConfiguration(ORDERS)).configuration).toEqual({ icebergCompaction, icebergSnapshotManagement });
-    expect((await tables.getTableBucketMaintenanceConfiguration({ tableBucketARN })).configuration).toEqual({ icebergUnreferencedFileRemoval });
+    expect((await tables.getTableMaintenanceConfiguration(ORDERS)).configuration).toEqual({
+      icebergCompaction,
+      icebergSnapshotManagement,
+    });
+    expect((await tables.getTableBucketMaintenanceConfiguration({ tableBucketARN })).configuration).toEqual({
+      icebergUnreferencedFileRemoval,
+    });
     expect(await states()).toEqual(["Not_Yet_Run", "Disabled", "Disabled"]);
     expect(await engine.lakehouse.maintenance.config(id)).toMatchObject({
       compaction: { enabled: true, targetFileSizeMB: 256, maxBacklogFiles: 7 },
@@ -99,14 +118,22 @@ describe("what Serac lacks", () => {
     const kms = { encryptionConfiguration: { sseAlgorithm: "aws:kms" } } as const;
     const tiering = { storageClassConfiguration: { storageClass: "INTELLIGENT_TIERING" } } as const;
     await expectRefusal(tables.createTableBucket({ name: "pond", ...kms }), "BadRequestException", "aws:kms");
-    await expectRefusal(tables.createTable({ ...ORDERS, format: "ICEBERG", ...tiering }), "BadRequestException", "TIERING");
+    await expectRefusal(
+      tables.createTable({ ...ORDERS, format: "ICEBERG", ...tiering }),
+      "BadRequestException",
+      "TIERING",
+    );
     await expectRefusal(tables.getTable(ORDERS), "NotFoundException");
     await tables.putTableBucketEncryption({ tableBucketARN, encryptionConfiguration: { sseAlgorithm: "AES256" } });
     expect(notices).toEqual([expect.stringContaining("is not in force")]);
     await expectRefusal(tables.getTableBucketEncryption({ tableBucketARN }), "NotFoundException", "does not encrypt");
     const { storageClassConfiguration } = await tables.getTableBucketStorageClass({ tableBucketARN });
     expect(storageClassConfiguration).toEqual({ storageClass: "STANDARD" });
-    await expectRefusal(tables.getTableBucketReplication({ tableBucketARN }), "NotImplemented", "GetTableBucketReplication");
+    await expectRefusal(
+      tables.getTableBucketReplication({ tableBucketARN }),
+      "NotImplemented",
+      "GetTableBucketReplication",
+    );
   });
 
   it("is refused by name, and every other operation of the SDK's model has a route", async () => {

@@ -6,11 +6,8 @@ Out: {"pyiceberg": [rows], "duckdb": [rows]}, with rows for each scan
 
 import json
 import sys
-import sysconfig
-from pathlib import Path
-from urllib.parse import urlparse
 
-import duckdb
+from open_duckdb import attach_catalog
 from plain_rows import plain_rows
 from pyiceberg.catalog.rest import RestCatalog
 
@@ -20,15 +17,8 @@ def with_pyiceberg(uri, warehouse, table, where, decoy):
     return catalog.load_table(table).scan(row_filter=where).to_arrow()
 
 
-def with_duckdb(uri, warehouse, table, where, decoy):
-    database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
-    for name in ("httpfs", "avro", "iceberg"):
-        folder = Path(sysconfig.get_path("purelib"), f"duckdb_extension_{name}", "extensions", f"v{duckdb.__version__}")
-        database.load_extension(str(folder / f"{name}.duckdb_extension"))
-    database.execute("SET enable_progress_bar = false")
-    database.execute(f"SET s3_endpoint = '{urlparse(decoy).netloc}'; SET s3_url_style = 'path'")
-    database.execute(f"ATTACH '{warehouse}' AS lake (TYPE iceberg, ENDPOINT '{uri}', AUTHORIZATION_TYPE 'none')")
-    return database.execute(f"SELECT * FROM lake.{table} WHERE {where}").to_arrow_table()
+def with_duckdb(uri, warehouse, table, where, **_):
+    return attach_catalog(uri, warehouse).execute(f"SELECT * FROM lake.{table} WHERE {where}").to_arrow_table()
 
 
 scans = json.load(sys.stdin)["scans"]

@@ -64,7 +64,11 @@ export class IndexFiles implements FileSystem {
     const file = locate(path);
     const found = file && (await this.store.head(file.key));
     if (!found) return undefined;
-    return { path, sizeBytes: file.translation ? await this.sizeOf(path) : found.size, modifiedAtMs: found.modifiedAtMs };
+    return {
+      path,
+      sizeBytes: file.translation ? await this.sizeOf(path) : found.size,
+      modifiedAtMs: found.modifiedAtMs,
+    };
   }
 
   readonly write = async (path: string): Promise<void> => refuseChange(path);

@@ -43,7 +43,7 @@ export class IndexTables {
 
   /** As of the last flush, with paths that an engine on another machine can follow. */
   async load(name: IndexName): Promise<OpenTable> {
-    for (let root = await this.rootOf(name); ; ) {
+    for (let root = await this.rootOf(name); ;) {
       try {
         return await this.open(root);
       } catch (error) {

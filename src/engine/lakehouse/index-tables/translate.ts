@@ -50,7 +50,10 @@ const entryShape = z.looseObject({
     referenced_data_file: z.string().nullable(),
   }),
 });
-const recordShape = z.union([listedShape.transform((listed) => ({ listed })), entryShape.transform((entry) => ({ entry }))]);
+const recordShape = z.union([
+  listedShape.transform((listed) => ({ listed })),
+  entryShape.transform((entry) => ({ entry })),
+]);
 
 /** A manifest list or a manifest. */
 export const translateAvro: Translation = async (key, bytes, to) => {

@@ -27,7 +27,8 @@ export function checkS3Key(path: string): void {
 export function parseAllowedLocation(text: string): string {
   const isUrl = /^(?:[a-z][a-z0-9+.-]*:\/\/|file:\/)/i.test(text);
   const location = canonicalFolder(isUrl ? text : resolve(text));
-  if (text !== "" && /^file:\/\/(?:\/|$)/.test(location)) return canonicalFolder(resolve(location.slice(FILE_SCHEME.length) || "/"));
+  if (text !== "" && /^file:\/\/(?:\/|$)/.test(location))
+    return canonicalFolder(resolve(location.slice(FILE_SCHEME.length) || "/"));
   if (!splitS3Path(location)) refuse(`cannot allow the location ${quote(text)}; give a folder, or s3://bucket/prefix`);
   checkS3Key(location);
   return location;

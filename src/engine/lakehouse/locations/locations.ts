@@ -33,9 +33,10 @@ export class Locations implements Places {
     this.outsideFiles = this.allowed.files;
     const [inStore, inBuckets] = [storeFiles(store), bucketFiles(context.objects)];
     this.files = routedFiles((path) => {
+      // A client can put any key in our buckets, and cleanup must be able to delete it.
+      if (this.ownBucketOf(path) !== undefined) return inBuckets;
       checkS3Key(path);
-      if (this.isInDataFolder(path)) return inStore;
-      return this.ownBucketOf(path) === undefined ? this.outsideFiles : inBuckets;
+      return this.isInDataFolder(path) ? inStore : this.outsideFiles;
     });
   }
 

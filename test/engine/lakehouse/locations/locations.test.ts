@@ -92,6 +92,8 @@ describe("a new table on a store that only this node can reach", () => {
     const { engine, locations, files } = await setUp();
     const location = await locations.newLocation(ID);
     await files.write(`${location}/a`, BYTES);
+    await engine.objects.put({ bucket: `${ID}--table-s3`, key: "b//../c", body: BYTES });
+    await files.delete((await pathsIn(files, location))[1]);
     await engine.objects.put({ bucket: `${ID}--table-s3`, key: "data/", body: new Uint8Array() });
     await locations.release(location);
     expect(await files.read(`${location}/a`)).toEqual(BYTES);
