@@ -6,8 +6,8 @@ import { type ParquetFile, writeParquet } from "./parquet/write-parquet.js";
 import { serializeBound } from "./primitive-value.js";
 import type { NestedField } from "./schema.js";
 
-const FILE_PATH: NestedField = { id: 2147483546, name: "file_path", required: true, type: "string" };
-const POS: NestedField = { id: 2147483545, name: "pos", required: true, type: "long" };
+export const DELETED_PATH: NestedField = { id: 2147483546, name: "file_path", required: true, type: "string" };
+export const DELETED_POSITION: NestedField = { id: 2147483545, name: "pos", required: true, type: "long" };
 const MAX_POSITION = 2n ** 32n - 1n;
 
 /** A delete file aimed at one data file. `dataFilePath` comes from `pathOf`. */
@@ -20,23 +20,23 @@ export async function writePositionDeletes(dataFilePath: string, positions: Uint
     );
   }
   const { bytes, metrics } = await writeParquet(positions.length, [
-    { field: FILE_PATH, values: new Array<string>(positions.length).fill(dataFilePath) },
-    { field: POS, values: Array.from(positions) },
+    { field: DELETED_PATH, values: new Array<string>(positions.length).fill(dataFilePath) },
+    { field: DELETED_POSITION, values: Array.from(positions) },
   ]);
   // Engines match a delete file with its data file by equal bounds. Truncated ones would match every file.
   const path = serializeBound("string", dataFilePath);
   const columns = metrics.columns.map((column) =>
-    column.fieldId === FILE_PATH.id ? { ...column, lowerBound: path, upperBound: path } : column,
+    column.fieldId === DELETED_PATH.id ? { ...column, lowerBound: path, upperBound: path } : column,
   );
   return { bytes, metrics: { ...metrics, columns } };
 }
 
 /** The positions in a delete file that is aimed at one data file. `key` names the file in errors. */
 export async function readPositionDeletes(bytes: Uint8Array, key?: string): Promise<Uint32Array> {
-  const ranges = describeLayout(bytes, key).chunks.get(POS.id);
+  const ranges = describeLayout(bytes, key).chunks.get(DELETED_POSITION.id);
   if (!ranges) throw damagedParquet(key, "is no position delete file: it has no pos column");
   const chunks = ranges.map(({ offset, length }) => bytes.subarray(offset, offset + length));
-  const values = await decodeColumn(bytes, POS.id, chunks, key);
+  const values = await decodeColumn(bytes, DELETED_POSITION.id, chunks, key);
   const positions = new Uint32Array(values.length);
   values.forEach((value, i) => {
     if (typeof value !== "bigint" || value < 0n || value > MAX_POSITION) {

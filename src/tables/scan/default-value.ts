@@ -19,7 +19,7 @@ export function initialDefaultOf(field: NestedField): Cell {
 }
 
 /** The spec's JSON single-value serialization. Undefined if `json` is no value of the type. */
-export function parseSingleValue(type: IcebergType, json: Json): Cell | undefined {
+function parseSingleValue(type: IcebergType, json: Json): Cell | undefined {
   if (json === null) return null;
   if (typeof type === "string") {
     const value = primitiveOf(type, json);

@@ -1,12 +1,11 @@
 import { corrupt } from "../../base/errors.js";
 import { type DataFile, FileContent } from "../manifest.js";
+import { DELETED_PATH, DELETED_POSITION } from "../position-deletes.js";
 import { inParallel } from "../table-files.js";
 import { decodeOnce } from "./decoded-files.js";
 import { decodeDeletionVector } from "./deletion-vector.js";
 import {
   checkUnencrypted,
-  DELETED_PATH,
-  DELETED_POSITION,
   type FileReader,
   type IcebergTask,
   isDeletionVector,

@@ -20,9 +20,6 @@ export interface IcebergTask extends FileTask, TableFile {
   readonly deletes: readonly TableFile[];
 }
 
-export const DELETED_PATH = { id: 2147483546, name: "file_path", required: true, type: "string" } as const;
-export const DELETED_POSITION = { id: 2147483545, name: "pos", required: true, type: "long" } as const;
-
 export function isDeletionVector(file: DataFile): boolean {
   return file.file_format.toUpperCase() === "PUFFIN";
 }

@@ -15,7 +15,7 @@ import type { Transform } from "../../../src/tables/partition.js";
 import { summarizePartitions, tupleOf } from "../../../src/tables/partition-tuple.js";
 import type { FileFilter, PinnedTable } from "../../../src/tables/pinned-table.js";
 import type { PrimitiveValue } from "../../../src/tables/primitive-value.js";
-import { DELETED_PATH, DELETED_POSITION } from "../../../src/tables/scan/iceberg-task.js";
+import { DELETED_PATH, DELETED_POSITION } from "../../../src/tables/position-deletes.js";
 import { pinIceberg, type IcebergTask, type SnapshotChoice } from "../../../src/tables/scan/pin-iceberg.js";
 import { fieldIdsOf, type IcebergType, type NestedField } from "../../../src/tables/schema.js";
 import {

@@ -119,7 +119,7 @@ export async function readFileMetadata(file: RangeReader): Promise<FileMetadata>
   return decoding(path, "footer", () => {
     const view = new DataView(bytes.buffer, bytes.byteOffset, length);
     // A field that is missing or of another type throws below, or fails a check.
-    const thrift = deserializeTCompactProtocol({ view, offset: 0 }) as ThriftFile;
+    const thrift = deserializeTCompactProtocol({ view, offset: 0 }) as unknown as ThriftFile;
     if (thrift.field_8) throw unreadable(path, "uses Parquet encryption");
     return metadataOf(thrift);
   });
