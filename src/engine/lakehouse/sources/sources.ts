@@ -28,7 +28,7 @@ export class Sources {
     { catalogs = [], vectors }: LakehouseContext,
     private readonly catalog: Catalog,
     private readonly locations: Locations,
-    private readonly indexTables: IndexTables,
+    readonly indexTables: IndexTables,
   ) {
     this.remotes = new Map(
       catalogs.map((remote) => [remote.name, new RemoteCatalog(remote, locations.outsideFiles, vectors.runtime)]),
