@@ -97,7 +97,11 @@ describe("an indexed table that Spark changes", () => {
     });
     await engine.flush(DOCS);
     const compact = "CALL system.rewrite_data_files(table => 'sales.reviews', options => map('rewrite-all', 'true'))";
-    expect(await step(compact)).toMatchObject({ embedded: 0, operation: "replace", summary: { "total-data-files": "1" } });
+    expect(await step(compact)).toMatchObject({
+      embedded: 0,
+      operation: "replace",
+      summary: { "total-data-files": "1" },
+    });
     expect((await engine.status(DOCS)).unflushedChanges).toBe(0);
     expect(notices).toEqual([]);
   });
@@ -114,7 +118,8 @@ describe("a link to a table elsewhere", () => {
 
     const counts = [];
     for (const { version, rows: wanted } of versions) {
-      for (const name of readdirSync(whole)) if (parseInt(name) <= version) renameSync(join(whole, name), join(log, name));
+      for (const name of readdirSync(whole))
+        if (parseInt(name) <= version) renameSync(join(whole, name), join(log, name));
       await link({ location: folder });
       expect((await links.sync(DOCS)).synced?.snapshotId).toBe(String(version));
       expect(await rows()).toEqual(inOrder(wanted));

@@ -46,7 +46,9 @@ describe("serac link", () => {
     await tables.create({ ...TABLE, columns: COLUMNS });
     await tables.append({ ...TABLE, rows: [{ id: "a", v: [1, 0] }] });
     await run("link", "lake/sales.photos", "--vector", "v", "--no-key", "--no-wait");
-    expect(await run("link", "status")).toMatch(/State +behind\n.*no key\nSynced +nothing yet\n.*\nLag +\d+ s, 1 file\n/);
+    expect(await run("link", "status")).toMatch(
+      /State +behind\n.*no key\nSynced +nothing yet\n.*\nLag +\d+ s, 1 file\n/,
+    );
     expect(JSON.parse(await run("link", "sync", "--json"))).toMatchObject({ state: "synced", rows: 1 });
     expect(await run("unlink")).toBe("shop/photos follows no table now, and keeps its rows.\n");
     await expect(links.status({ bucket: "shop", index: "photos" })).rejects.toMatchObject({ code: "not_found" });

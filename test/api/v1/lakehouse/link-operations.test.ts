@@ -23,7 +23,12 @@ describe("a link through /v1", () => {
       body: { state: "behind", rows: 0, newest: { snapshotId: snapshot }, lag: { files: 1 } },
     });
     const synced = await post(`${LINK}/sync`);
-    expect(synced.body).toMatchObject({ state: "synced", synced: { snapshotId: snapshot }, rows: 1, skipped: { rows: 1 } });
+    expect(synced.body).toMatchObject({
+      state: "synced",
+      synced: { snapshotId: snapshot },
+      rows: 1,
+      skipped: { rows: 1 },
+    });
     expect((await get(LINK)).body).toEqual(synced.body);
 
     const upsert = () => post(`${INDEX}/upsert`, { rows: [{ key: "mine", vector: [0, 1] }] });

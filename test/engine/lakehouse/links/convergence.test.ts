@@ -69,7 +69,8 @@ const columnOf = (table: ModelTable, first: string) => table.fields.find(({ name
 function changeAtRandom(table: ModelTable, random: Random, texts: { count: number }, isReplaceable: boolean) {
   const below = (count: number) => randomBelow(random, count);
   const [text, n] = [columnOf(table, "text"), columnOf(table, "n")];
-  const rename = (name: string) => table.changeColumn(name, { name: name.endsWith("_") ? name.slice(0, -1) : `${name}_` });
+  const rename = (name: string) =>
+    table.changeColumn(name, { name: name.endsWith("_") ? name.slice(0, -1) : `${name}_` });
   const newText = () => (below(8) === 0 ? "" : `text ${below(4) === 0 ? below(texts.count + 1) : ++texts.count}`);
   const newRow = (): TableRow => ({ id: `k${below(14)}`, [text]: newText(), [n]: below(3) });
   const mode = below(2) === 0 ? "copy-on-write" : "merge-on-read";
@@ -128,7 +129,8 @@ describe("two nodes that crash, while the table changes", () => {
           if (writesLeft === 0 || random() < 0.05) throw CRASH;
         };
         const outcomes = await Promise.allSettled(nodes.map(({ links }) => links.sync(DOCS)));
-        for (const outcome of outcomes) if (outcome.status === "rejected") expect(outcome.reason).toBeInstanceOf(SeracError);
+        for (const outcome of outcomes)
+          if (outcome.status === "rejected") expect(outcome.reason).toBeInstanceOf(SeracError);
         failures += outcomes.filter(({ status }) => status === "rejected").length;
       }
       [store.before, store.after] = [() => {}, () => {}];

@@ -126,7 +126,14 @@ describe("following a table", () => {
     const table = tableOf(reviews(0, 10));
     const { engine, sync, embedded, store } = await linked(table);
     const [key] = await storedKeys(store, /link-data.*rows/);
-    await store.put(key, Buffer.from(Buffer.from((await store.get(key))!.bytes).toString().replace(/"r\d/, '"rx')));
+    await store.put(
+      key,
+      Buffer.from(
+        Buffer.from((await store.get(key))!.bytes)
+          .toString()
+          .replace(/"r\d/, '"rx'),
+      ),
+    );
     table.merge("copy-on-write", ({ n }) => (n === 0 ? null : undefined));
     expect(await sync()).toMatchObject({ state: "synced", rows: 9 });
     expect([await indexedRows(engine), embedded()]).toEqual([inOrder(table.rows), []]);
@@ -138,7 +145,8 @@ describe("keys", () => {
     const row = (id: string, n: number) => ({ id, text: "same", n });
     const table = tableOf([row("a", 1), row("a#dup2", 2)], [row("b", 3)]);
     const { engine, sync, embedded } = await linked(table);
-    const byKey = async () => (await listEveryRow(engine, { metadata: true })).map((each) => [each.key, each.metadata!.n]);
+    const byKey = async () =>
+      (await listEveryRow(engine, { metadata: true })).map((each) => [each.key, each.metadata!.n]);
     table.append([row("a", 4)]);
     expect((await sync()).duplicates).toEqual({ rows: 1, keys: ["a"] });
     expect(await byKey()).toEqual(Object.entries({ a: 1, "a#dup2": 4, "a#dup2#dup1": 2, b: 3 }));
@@ -243,7 +251,15 @@ describe("a change of the table's columns", () => {
 describe("rows that do not fit", () => {
   it("are counted by reason, hold up nothing, and leave the count when they leave the table", async () => {
     const table = new ModelTable({ id: "string", v: FLOATS });
-    const vectors = { short: [1], good: [3, 0], other: [0, 2], none: null, zero: [0, 0], nan: [1, NaN], hole: [null, 1] };
+    const vectors = {
+      short: [1],
+      good: [3, 0],
+      other: [0, 2],
+      none: null,
+      zero: [0, 0],
+      nan: [1, NaN],
+      hole: [null, 1],
+    };
     table.append([
       ...Object.entries(vectors).map(([id, v]) => ({ id, v })),
       ...[null, "", "k".repeat(5000), null].map((id) => ({ id, v: [1, 1] })),

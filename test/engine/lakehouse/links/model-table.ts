@@ -103,7 +103,8 @@ export class ModelTable {
 
   /** Deletes the files that only earlier snapshots have, under any reader. */
   expire() {
-    for (const { path } of this.history.flat()) if (!this.files.some((file) => file.path === path)) this.expired.add(path);
+    for (const { path } of this.history.flat())
+      if (!this.files.some((file) => file.path === path)) this.expired.add(path);
   }
 
   /** Drops the table, and makes one with the same columns and rows under other field ids. */
@@ -144,7 +145,7 @@ export class ModelTable {
   private async *batchesOf({ path, rows, deleted }: DataFile, fieldIds: readonly number[]) {
     this.reads.push([path, fieldIds.length]);
     const live = [...rows.keys()].filter((at) => !deleted.includes(at));
-    for (const size = Math.max(3, rows.length >> 3); live.length > 0; ) {
+    for (const size = Math.max(3, rows.length >> 3); live.length > 0;) {
       await this.beforeBatch();
       if (this.expired.has(path)) throw corrupt(path, "is missing");
       const positions = live.splice(0, size);
@@ -164,7 +165,9 @@ export class ModelTable {
   }
 
   private named(row: Record<number, Cell>): TableRow {
-    return Object.fromEntries(this.fields.flatMap(({ id, name }) => ((row[id] ?? null) === null ? [] : [[name, row[id]]])));
+    return Object.fromEntries(
+      this.fields.flatMap(({ id, name }) => ((row[id] ?? null) === null ? [] : [[name, row[id]]])),
+    );
   }
 }
 
