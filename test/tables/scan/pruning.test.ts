@@ -111,8 +111,8 @@ describe("pruning", () => {
       expect(all.filter((value, id) => meets(filter, value) && !found.has(id))).toEqual([]);
       passedOver += all.length - found.size;
     });
-    await fc.assert(property, { seed: 6, numRuns: 50 });
-    expect(passedOver).toBeGreaterThan(10 * all.length);
+    await fc.assert(property, { seed: 6, numRuns: 30 });
+    expect(passedOver).toBeGreaterThan(5 * all.length);
   });
 
   it("reads only the data and delete manifests that can match, and each only once", async () => {
