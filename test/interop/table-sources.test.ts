@@ -143,6 +143,21 @@ describe("serac ingest", () => {
     expect(stored.map(({ key }) => key).sort()).toEqual(keysOf(expected.history["6"]));
   });
 
+  it("copies an Iceberg table's live rows into a store", async () => {
+    const { engine, url } = await testServer();
+    const { tables, catalog } = engine.lakehouse;
+    const name = { bucket: "lake", table: "a.b" };
+    await tables.create({ ...name, columns: ["id long, vector list<float>"] });
+    await tables.append({ ...name, rows: [1, 2, 3].map((id) => ({ id, vector: [id, 1] })) });
+    await tables.deleteRows({ ...name, where: "id = 2" });
+    const { location } = await catalog.getTable({ bucket: "lake", namespace: ["a"], name: "b" });
+    const flags = ["--index", "team/copy", "--store", "store", "--cache-folder", "cache", "--source-endpoint", url];
+    expect(await runSerac(["ingest", location, ...flags], { cwd: testFolder(), env: TEST_ENV })).toMatchObject({
+      stderr: expect.stringContaining("as an Iceberg table, at snapshot"),
+      stdout: "Loaded 2 rows into team/copy, which now has 2 rows.\n",
+    });
+  });
+
   it("reports the rows whose vectors are unfit, and loads the others", async () => {
     const cwd = testFolder();
     const flags = ["--index", "team/clips", "--store", "store", "--cache-folder", "cache"];
