@@ -15,6 +15,8 @@ import type { RefFlags, RollBackFlags } from "./refs.js";
 import type { DeleteFlags, ScanFlags } from "./rows.js";
 import { addTableFlags, type TableFlags } from "./table-flags.js";
 
+type FlagParser = (text: string) => void;
+
 const PARTITION_HELP = "such as region, 'day(at)', 'bucket(16, id)' or 'truncate(4, name)'; repeatable";
 const PARAM_HELP = "the string for :name; write name:=5 for a number or other JSON";
 const WHEN_HELP = "a snapshot's id, a tag, a branch or an ISO time";
@@ -38,7 +40,7 @@ function command(parent: Command, name: string, description: string, ...uses: st
 }
 
 function addDefining(parent: Command): void {
-  const define = () => import("./define.js");
+  const define = (): Promise<typeof import("./define.js")> => import("./define.js");
   command(
     parent,
     "create",
@@ -78,17 +80,19 @@ function addAlter(parent: Command): void {
     "--partition-by 'month(at)' --partition-by 'bucket(8, id)'",
   );
   // The flags share one list, which keeps their order.
-  const change = (parse: (text: string) => ColumnChange) => (text: string) => {
-    const { changes = [] } = alter.opts<AlterFlags>();
-    alter.setOptionValue("changes", [...changes, parse(text)]);
-  };
-  const typed = (action: "add" | "widen") =>
+  const change =
+    (parse: (text: string) => ColumnChange): FlagParser =>
+    (text) => {
+      const { changes = [] } = alter.opts<AlterFlags>();
+      alter.setOptionValue("changes", [...changes, parse(text)]);
+    };
+  const typed = (action: "add" | "widen"): FlagParser =>
     change((text) => {
       const [, column, type] = NAME_AND_REST.exec(text) ?? [];
       if (column === undefined) throw new InvalidArgumentError("Give a name and a type, such as 'count long'.");
       return { action, column, type: type! };
     });
-  const named = (action: "drop" | "makeOptional") => change((column) => ({ action, column }));
+  const named = (action: "drop" | "makeOptional"): FlagParser => change((column) => ({ action, column }));
   const renamed = change((text) => {
     const [, column, to] = /^((?:"[^"]*"|[^="])+)=(.+)$/s.exec(text) ?? [];
     if (column === undefined) throw new InvalidArgumentError("Give the name and the new one, such as total=amount.");
@@ -157,7 +161,7 @@ function addReading(parent: Command): void {
 }
 
 function addRefs(parent: Command): void {
-  const refs = () => import("./refs.js");
+  const refs = (): Promise<typeof import("./refs.js")> => import("./refs.js");
   const kinds = [
     ["tag", "name a snapshot, which is then kept", "before-cleanup"],
     ["branch", "start a branch, which writes can go to", "audit"],
@@ -167,7 +171,9 @@ function addRefs(parent: Command): void {
       .argument("<name>")
       .option("--as-of <when>", `${WHEN_HELP}; by default the current snapshot`)
       .option("--replace", `move the ${type} if it exists`)
-      .action(async (table: TableRequest, name: string, flags: RefFlags) => (await refs()).set(type, table, name, flags));
+      .action(async (table: TableRequest, name: string, flags: RefFlags) =>
+        (await refs()).set(type, table, name, flags),
+      );
     command(parent, `un${type}`, `remove a ${type}`, example)
       .argument("<name>")
       .action(async (table: TableRequest, name: string, flags: TableFlags) =>

@@ -51,12 +51,16 @@ export function list(bucket: string | undefined, flags: TableFlags): Promise<voi
 
 export function rename(table: TableRequest, to: string, flags: TableFlags): Promise<void> {
   const request = { ...table, to: to.startsWith(`${table.bucket}/`) ? to.slice(table.bucket.length + 1) : to };
-  return runAndPrint(operations.renameTable, request, flags, (reply) => lines(`${nameOf(table)} is now ${nameOf(reply)}.`));
+  return runAndPrint(operations.renameTable, request, flags, (reply) =>
+    lines(`${nameOf(table)} is now ${nameOf(reply)}.`),
+  );
 }
 
 export function drop(table: TableRequest, flags: TableFlags): Promise<void> {
   return runAndPrint(operations.dropTable, table, flags, ({ keepsFiles }) => {
-    const fate = keepsFiles ? "stay, since it was registered from elsewhere" : "go once readers have had time to finish";
+    const fate = keepsFiles
+      ? "stay, since it was registered from elsewhere"
+      : "go once readers have had time to finish";
     return lines(`Dropped ${nameOf(table)}. Its files ${fate}.`);
   });
 }

@@ -44,17 +44,24 @@ export async function* rowsForTable(
   const formats = await findFormats(source, reading, valuesOf, { ...options, fields, reporter });
   const readers = new Map(fields.map((field) => [field, valueReaderOf(field, formats.get(field), warn)]));
   const check = jsonToRowOf(fields);
+  const unseen = new Set(fields);
 
   for await (const records of recordsOf(source, { ...reading, onGuess: warn })) {
     yield records.map((record) => {
       const row: JsonObject = {};
       for (const [field, value] of valuesOf(record)) {
+        unseen.delete(field);
         setProperty(row, field.name, readers.get(field)!(value, record.separator !== undefined));
       }
       // The server checks too, but cannot name the file and the line.
       check(row, () => describePlace(record));
       return row;
     });
+  }
+  const [first] = unseen;
+  if (first && unseen.size < fields.length) {
+    const others = unseen.size > 1 ? `, nor in ${countOf(unseen.size - 1, "other")}` : "";
+    reporter.warn(`no row has a value in column ${quote(first.name)}${others}`);
   }
 }
 
@@ -102,7 +109,8 @@ async function findFormats(
   for await (const records of recordsOf(source, reading)) {
     for (const record of records) {
       if (record.separator !== undefined) separators.add(record.separator);
-      for (const [field, value] of valuesOf(record)) if (typeof value === "string") tallies.get(field)?.add(value, record);
+      for (const [field, value] of valuesOf(record))
+        if (typeof value === "string") tallies.get(field)?.add(value, record);
     }
     reporter.advance("Reading", undefined, countOf((rows += records.length), "row"));
   }

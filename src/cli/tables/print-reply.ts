@@ -41,5 +41,7 @@ export function runAndPrint<Request extends object, Reply>(
   flags: TableFlags,
   format: (reply: Reply) => string,
 ): Promise<void> {
-  return connected(flags, async (serac, reporter) => printReply(await serac.run(operation, request), flags, reporter, format));
+  return connected(flags, async (serac, reporter) =>
+    printReply(await serac.run(operation, request), flags, reporter, format),
+  );
 }

@@ -17,7 +17,8 @@ export interface DeleteFlags extends TableFlags {
   readonly branch?: string;
 }
 
-export interface ScanFlags extends TableFlags, Pick<ScanTableRequest, "where" | "select" | "limit" | "asOf" | "explain"> {
+export interface ScanFlags
+  extends TableFlags, Pick<ScanTableRequest, "where" | "select" | "limit" | "asOf" | "explain"> {
   readonly param?: JsonObject;
   readonly jsonl?: boolean;
 }
@@ -56,7 +57,7 @@ export function scan(table: TableRequest, flags: ScanFlags): Promise<void> {
 /** Page by page, all of one snapshot. It waits for a slow reader, and stops when the reader does. */
 async function printLines(serac: Client, request: ScanTableRequest, reporter: Reporter): Promise<void> {
   let cursor: string | undefined;
-  for (let left = request.limit ?? Infinity; left > 0; ) {
+  for (let left = request.limit ?? Infinity; left > 0;) {
     const page = await serac.run(scanTable, { ...request, limit: Math.min(left, SCAN_LIMITS.maxRows), cursor });
     const text = page.rows.map((row) => lines(stringifyJson(row))).join("");
     const failure = await new Promise((settle) => process.stdout.write(text, settle));

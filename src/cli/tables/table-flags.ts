@@ -8,7 +8,9 @@ export type TableFlags = Omit<IndexFlags, "index"> & { readonly json?: boolean }
 
 /** For a command that works on one table, through a server or on the store itself. Its first argument is the table. */
 export function addTableFlags(command: Command): Command {
-  return addEndpointFlags(command.argument("<table>", "<bucket>/<namespace>.<name>, such as lake/shop.orders", parseTable));
+  return addEndpointFlags(
+    command.argument("<table>", "<bucket>/<namespace>.<name>, such as lake/shop.orders", parseTable),
+  );
 }
 
 function parseTable(text: string): TableRequest {

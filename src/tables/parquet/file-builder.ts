@@ -7,6 +7,7 @@ import { checkColumn } from "./columns.js";
 import { loadParquetWasm } from "./libraries.js";
 import { measureField, mergeMetrics } from "./measure.js";
 import { decodeStruct, encodeStruct, numberAt, structAt, structsAt, type ThriftStruct, Wire } from "./thrift.js";
+import { isMisreadRange } from "./uuid-bounds.js";
 import type { ParquetFile } from "./write-parquet.js";
 
 export const CODECS = ["zstd", "snappy", "gzip", "uncompressed"] as const;
@@ -93,7 +94,9 @@ export class FileBuilder {
     const bytes = Buffer.concat([MAGIC, ...this.bodies, encoded, length, MAGIC]);
     const columns = this.leaves.flatMap(({ id, type }) => {
       const groups = this.measured.get(id);
-      return groups ? mergeMetrics(type, groups) : [];
+      if (!groups) return [];
+      const { lowerBound, upperBound, ...counts } = mergeMetrics(type, groups);
+      return isMisreadRange(type, lowerBound, upperBound) ? counts : { ...counts, lowerBound, upperBound };
     });
     const metrics = { recordCount: this.rowCount, fileSizeBytes: bytes.length, columns };
     return { bytes, metrics, rowGroupOffsets: this.offsets, columnSizes: this.columnSizes };
@@ -114,9 +117,10 @@ export class FileBuilder {
       shift(meta, META.dataOffset);
       shift(meta, META.dictionaryOffset);
       for (const id of CHUNK.pageIndexes) chunk.delete(id);
-      const { id } = this.leaves[i]!;
+      const { id, type } = this.leaves[i]!;
+      const own = metrics.get(id);
       // Readers take Parquet's bounds to cover every value, and would skip the NaNs that those leave out.
-      if (!metrics.has(id) || metrics.get(id)!.nanCount) meta.delete(META.statistics);
+      if (!own || own.nanCount || isMisreadRange(type, own.lowerBound, own.upperBound)) meta.delete(META.statistics);
       const stored = numberAt(meta, META.storedBytes)!;
       this.columnSizes.set(id, (this.columnSizes.get(id) ?? 0) + stored);
       length += stored;

@@ -10,7 +10,9 @@ export function measureField({ id, type }: NestedField, cells: readonly Cell[]):
   if (typeof type === "string") {
     // The cells have been checked against the type, here and below.
     const values = cells as readonly (PrimitiveValue | null)[];
-    return [isBytesType(type) ? measureBytes(id, values as readonly (string | null)[]) : measureColumn(id, type, values)];
+    return [
+      isBytesType(type) ? measureBytes(id, values as readonly (string | null)[]) : measureColumn(id, type, values),
+    ];
   }
   if (type.type !== "struct") return [];
   const rows = cells as readonly (readonly Cell[] | null)[];

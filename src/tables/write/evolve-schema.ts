@@ -64,7 +64,8 @@ function alter(columns: Fields, change: Exclude<ColumnChange, { action: "add" }>
       return replace({ ...field, required: false });
     case "widen": {
       const { type, required } = parseType(change.type, () => 0);
-      if (required && !field.required) refuse(`${column} cannot become required: earlier rows may have no value for it`);
+      if (required && !field.required)
+        refuse(`${column} cannot become required: earlier rows may have no value for it`);
       if (widens(field.type, type)) return replace({ ...field, type });
       return refuse(
         `${column} holds ${formatType(field.type)}, and cannot become ${formatType(type)}; only int to long, float to double, and a decimal to more digits of the same scale lose nothing`,

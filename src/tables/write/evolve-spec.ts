@@ -1,7 +1,7 @@
 import { quote, refuse } from "../../base/errors.js";
 import { FIRST_PARTITION_FIELD_ID } from "../avro/schema.js";
 import { acceptsType, isTransform, type PartitionField, type Transform } from "../partition.js";
-import { type NestedField, pathToField } from "../schema.js";
+import { isFixedType, type NestedField, pathToField } from "../schema.js";
 import { defaultSpec, type TableMetadata } from "../table-metadata.js";
 import { formatType } from "./column-syntax.js";
 import { allPathsOf, findPath, nameOfPath } from "./field-paths.js";
@@ -46,7 +46,8 @@ export function partitionFieldsFor(
   });
   if (!isVersion1) return fields;
   const inPlace = reusable.map(
-    (old): PartitionField => fields.find((field) => field["field-id"] === old["field-id"]) ?? { ...old, transform: "void" },
+    (old): PartitionField =>
+      fields.find((field) => field["field-id"] === old["field-id"]) ?? { ...old, transform: "void" },
   );
   return [...inPlace, ...fields.filter((field) => !inPlace.includes(field))];
 }
@@ -61,9 +62,14 @@ function bindTerm(text: string, columns: readonly NestedField[]): Term {
   const path = findPath(columns, written);
   const { id, type } = path.at(-1)!;
   const column = nameOfPath(path);
-  if (!pathToField(columns, id)) refuse(`column ${quote(column)} is in a list or a map, so it cannot be partitioned by`);
+  if (!pathToField(columns, id))
+    refuse(`column ${quote(column)} is in a list or a map, so it cannot be partitioned by`);
   if (typeof type !== "string" || !(transform === "void" || acceptsType(transform, type))) {
     refuse(`column ${quote(column)} holds ${formatType(type)}, which cannot be partitioned by ${transform}`);
+  }
+  // Iceberg's Java library takes a fixed value in a manifest for bytes with a length.
+  if (transform === "identity" && isFixedType(type)) {
+    refuse(`Spark cannot read a table that is partitioned by a fixed value; use bucket(N, ${column})`);
   }
   return { sourceId: id, column, transform };
 }

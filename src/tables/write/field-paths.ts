@@ -52,7 +52,8 @@ export function checkDottedNames(columns: readonly NestedField[]): void {
   for (const path of allPathsOf(columns)) {
     const name = nameOfPath(path);
     const own = path.at(-1)!.name;
-    if (own === "" || !own.isWellFormed()) refuse(`a column's name must be valid Unicode, and not empty: ${quote(name)}`);
+    if (own === "" || !own.isWellFormed())
+      refuse(`a column's name must be valid Unicode, and not empty: ${quote(name)}`);
     if (names.has(name)) refuse(`the table would have two columns named ${quote(name)}`);
     names.add(name);
   }

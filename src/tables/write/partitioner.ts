@@ -24,7 +24,7 @@ export function partitionerOf(
     const [column, ...steps] = indexesOf(fields, path);
     const [isWide, fits] = [isWideType(type), valueTestOf(type)];
     return (columns: Columns, row: number): PrimitiveValue | null => {
-      let cell = columns[column!]![row]!;
+      let cell: Cell = columns[column!]![row]!;
       // The path leads through structs to a primitive.
       for (const step of steps) cell = (cell as readonly Cell[] | null)?.[step] ?? null;
       const result = partitionValueOf(transform, sourceType, cell as PrimitiveValue | null);
@@ -32,7 +32,9 @@ export function partitionerOf(
       const value = isWide ? BigInt(result) : type === "float" ? Math.fround(Number(result)) : result;
       // Engines variously wrap such a value, fail on it or match nothing.
       if (!fits(value)) {
-        refuse(`${transform} of column ${quote(path.at(-1)!.name)} gives ${value}, which is outside the range of ${type}`);
+        refuse(
+          `${transform} of column ${quote(path.at(-1)!.name)} gives ${value}, which is outside the range of ${type}`,
+        );
       }
       return value;
     };
@@ -46,5 +48,3 @@ function indexesOf(fields: readonly NestedField[], [first, ...rest]: readonly Ne
   const within = typeof type !== "string" && type.type === "struct" ? type.fields : [];
   return [fields.indexOf(first), ...indexesOf(within, rest)];
 }
-
-export { rowKeyOf as partitionKeyOf } from "../scan/row-key.js";

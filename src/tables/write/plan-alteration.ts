@@ -61,7 +61,7 @@ function checkUses(metadata: TableMetadata, fields: readonly NestedField[], spec
   };
   for (const field of spec) need(field["source-id"], "the table is partitioned by it");
   for (const field of metadata["partition-specs"].flatMap((one) => one.fields)) {
-    need(field["source-id"], "the table was once partitioned by it, and engines fail on a spec without its column");
+    need(field["source-id"], "the table was once partitioned by it, and DuckDB cannot read a table without it");
   }
   const order = metadata["sort-orders"].find((one) => one["order-id"] === metadata["default-sort-order-id"]);
   for (const field of order?.fields ?? []) need(field["source-id"], "the table is sorted by it");
@@ -79,13 +79,19 @@ function checkUses(metadata: TableMetadata, fields: readonly NestedField[], spec
   }
 }
 
-function propertyUpdates(metadata: TableMetadata, fields: readonly NestedField[], alteration: Alteration): TableUpdate[] {
+function propertyUpdates(
+  metadata: TableMetadata,
+  fields: readonly NestedField[],
+  alteration: Alteration,
+): TableUpdate[] {
   const given = alteration.set ?? {};
   const both = alteration.unset?.find((name) => Object.hasOwn(given, name));
   if (both !== undefined) refuse(`the property ${quote(both)} is both set and unset`);
   const moved = movedModes(metadata, fields);
   const set = { ...moved.set, ...given };
-  const removals = [...moved.unset, ...(alteration.unset ?? [])].filter((name) => Object.hasOwn(metadata.properties, name));
+  const removals = [...moved.unset, ...(alteration.unset ?? [])].filter((name) =>
+    Object.hasOwn(metadata.properties, name),
+  );
 
   const updates: TableUpdate[] = [];
   if (removals.length > 0) updates.push({ action: "remove-properties", removals });

@@ -1,5 +1,6 @@
 import { encodeManifest, EntryStatus, FileContent, isLive, type ManifestEntry } from "../manifest.js";
 import { ManifestContent, type ManifestFile } from "../manifest-list.js";
+import { isMisreadRange } from "../parquet/uuid-bounds.js";
 import { summarizePartitions, tupleOf, valuesOf } from "../partition-tuple.js";
 import { boundSpecOf, currentSchema } from "../table-metadata.js";
 import { withBuffers } from "./table-file.js";
@@ -25,6 +26,10 @@ export function buildManifest(target: WriteTarget, specId: number, given: readon
   const having = (status: number): ManifestEntry[] => entries.filter((entry) => entry.status === status);
   const rowsHaving = (status: number): number =>
     having(status).reduce((sum, entry) => sum + entry.data_file.record_count, 0);
+  const ranges = summarizePartitions(
+    spec,
+    entries.map((entry) => entry.data_file.partition),
+  );
   const manifest: ManifestFile = {
     manifest_path: newMetadataPath(target, "", `-m${content}.avro`),
     manifest_length: bytes.length,
@@ -41,10 +46,10 @@ export function buildManifest(target: WriteTarget, specId: number, given: readon
     added_rows_count: rowsHaving(EntryStatus.added),
     existing_rows_count: rowsHaving(EntryStatus.existing),
     deleted_rows_count: rowsHaving(EntryStatus.deleted),
-    partitions: summarizePartitions(
-      spec,
-      entries.map((entry) => entry.data_file.partition),
-    ),
+    // One field's bounds cannot be left out: readers take that to mean that its values are all null.
+    partitions: ranges.some((one, i) => isMisreadRange(spec.types[i]!, one.lower_bound, one.upper_bound))
+      ? null
+      : ranges,
     key_metadata: null,
   };
   return { manifest, bytes };

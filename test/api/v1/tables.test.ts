@@ -31,13 +31,18 @@ it("gives back a row of every type as it was sent", async () => {
     u: ["uuid", "f79c3e09-677c-4bbd-a479-3f349cb785e7"],
     fixed: ["fixed[2]", "00ff"],
     "a.b": ["binary", ""],
-    ["__proto__"]: ["map<string, list<struct<n int>>>", { ["__proto__"]: [{ n: 1 }, null, { n: null }], b: null, c: [] }],
+    ["__proto__"]: [
+      "map<string, list<struct<n int>>>",
+      { ["__proto__"]: [{ n: 1 }, null, { n: null }], b: null, c: [] },
+    ],
   } satisfies Record<string, [string, Json]>;
   const columns = Object.entries(types).map(([name, [type]]) => ({ name, type }));
   const row = Object.fromEntries(Object.entries(types).map(([name, [, value]]) => [name, value]));
   const blank = Object.fromEntries(columns.map(({ name }) => [name, null]));
   expect(await call("POST", "/tables", { ...DEFINITION, columns })).toMatchObject({ status: 201, body: { columns } });
-  expect(await call("POST", `${ORDERS}/append`, { rows: [row, {}] })).toMatchObject({ body: { appended: 2, files: 1 } });
+  expect(await call("POST", `${ORDERS}/append`, { rows: [row, {}] })).toMatchObject({
+    body: { appended: 2, files: 1 },
+  });
   expect(stringifyJson((await call("POST", `${ORDERS}/scan`)).body.rows)).toBe(stringifyJson([row, blank]));
 });
 
@@ -90,7 +95,10 @@ it("refuses a bad request with its cause, and leaves the table as it was", async
     ["/rollback", { snapshot: "12" }, 404, "no snapshot 12"],
   ];
   for (const [path, request, status, message] of cases) {
-    expect(await call("POST", path === "/tables" ? path : ORDERS + path, request), stringifyJson(request)).toMatchObject({
+    expect(
+      await call("POST", path === "/tables" ? path : ORDERS + path, request),
+      stringifyJson(request),
+    ).toMatchObject({
       status,
       body: { error: { message: expect.stringContaining(message) } },
     });
@@ -114,5 +122,7 @@ it("reads an index's table, and refuses to write to it", async () => {
   const refusal = { status: 400, body: { error: { message: expect.stringContaining("read-only") } } };
   expect(await call("POST", `${path}/delete`, { where: "true" })).toMatchObject(refusal);
   expect(await call("DELETE", path)).toMatchObject(refusal);
-  expect(await call("POST", "/tables", { ...DEFINITION, bucket: "docs", table: "vectors.notes" })).toMatchObject(refusal);
+  expect(await call("POST", "/tables", { ...DEFINITION, bucket: "docs", table: "vectors.notes" })).toMatchObject(
+    refusal,
+  );
 });

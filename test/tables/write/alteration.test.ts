@@ -19,7 +19,8 @@ const tableOf = (columns: string, rest: Partial<CreateTableRequest> = {}) =>
 const altered = (table: TableMetadata, ...alterations: Alteration[]) =>
   alterations.reduce((base, one) => applyUpdates(base, planAlteration(base, one)!.updates, { nowMs: 1 }), table);
 const columnsOf = (table: TableMetadata) => formatType(currentSchema(table)).slice("struct<".length, -1);
-const specOf = (table: TableMetadata) => defaultSpec(table).fields.map((f) => `${f["field-id"]} ${f.name} ${f.transform}`);
+const specOf = (table: TableMetadata) =>
+  defaultSpec(table).fields.map((f) => `${f["field-id"]} ${f.name} ${f.transform}`);
 
 describe("the syntax of columns", () => {
   it.each([
@@ -27,7 +28,10 @@ describe("the syntax of columns", () => {
     ["d numeric( 9 , 2 ), e decimal(5), f fixed(4)", "d decimal(9, 2), e decimal(5, 0), f fixed[4]"],
     ["v array<real required>", "v list<float not null>"],
     ["m map<string,struct<a:int,b list<uuid>> not null>", "m map<string, struct<a int, b list<uuid>> not null>"],
-    ['"unit ""price"", net" double, __proto__ bool, 名前 string', '"unit ""price"", net" double, __proto__ boolean, 名前 string'],
+    [
+      '"unit ""price"", net" double, __proto__ bool, 名前 string',
+      '"unit ""price"", net" double, __proto__ boolean, 名前 string',
+    ],
     ["list list<int>, not int, Title string, title string", "list list<int>, not int, Title string, title string"],
   ])("reads %s", (text, expected) => {
     expect(columnsOf(tableOf(text))).toBe(expected);

@@ -12,7 +12,13 @@ import { DataWriter } from "../../../src/tables/write/data-writer.js";
 import { writeDeleteFile } from "../../../src/tables/write/delete-writer.js";
 import { describeFile } from "../../../src/tables/write/table-file.js";
 import { writeManifest } from "../../../src/tables/write/write-manifest.js";
-import { beforeNextCommit, TABLE, testNode, type TestNode, testTable } from "../../engine/lakehouse/tables/test-table.js";
+import {
+  beforeNextCommit,
+  TABLE,
+  testNode,
+  type TestNode,
+  testTable,
+} from "../../engine/lakehouse/tables/test-table.js";
 
 async function commit(node: TestNode, change: Change) {
   return commitChange(node.catalog, (await node.load()).record, change);
@@ -23,7 +29,13 @@ async function readNow(node: TestNode) {
   const pinned = pinIceberg(table);
   const { tasks } = await pinned.plan();
   const files = tasks.map(({ specId, entry }) => ({ specId, file: entry.data_file }));
-  return { pinned, tasks, files, basedOn: currentSnapshot(table.metadata)!, target: { ...table, runtime: systemRuntime } };
+  return {
+    pinned,
+    tasks,
+    files,
+    basedOn: currentSnapshot(table.metadata)!,
+    target: { ...table, runtime: systemRuntime },
+  };
 }
 
 /** Copies the live rows of every file, as compaction does. */
@@ -78,7 +90,10 @@ describe("a rewrite", () => {
     const rewrite = await rewriteOf(node);
     const rival = await testNode(node.store);
     beforeNextCommit(node, () => rival.deleteWhere(where));
-    await expect(commit(node, rewrite)).rejects.toMatchObject({ code: "conflict", message: expect.stringContaining(message) });
+    await expect(commit(node, rewrite)).rejects.toMatchObject({
+      code: "conflict",
+      message: expect.stringContaining(message),
+    });
     expect(await node.ids()).toEqual(left);
   });
 
@@ -132,7 +147,10 @@ it("replaces manifests, keeps their entries' sequence numbers, and does so only 
   const { basedOn, target } = await readNow(node);
   const replaced = await manifestsOf(node.files, basedOn);
   const entries = (await Promise.all(replaced.map((manifest) => entriesOf(node.files, manifest)))).flat();
-  const change: Change = { operation: "replace", manifests: { replaced, added: [await writeManifest(target, 0, entries)] } };
+  const change: Change = {
+    operation: "replace",
+    manifests: { replaced, added: [await writeManifest(target, 0, entries)] },
+  };
   await node.deleteWhere("id = 3");
   const { snapshot } = await commit(node, change);
   expect((await manifestsOf(node.files, snapshot!))[0]).toMatchObject({
@@ -195,19 +213,22 @@ describe("after an unknown outcome", () => {
     expect(await node.ids()).toEqual(fate === "did not land" ? [1] : [1, 9]);
   });
 
-  it.each(["append", "delete"])("an %s that stays in doubt deletes nothing, and can still land", async (kind) => {
-    const node = await testTable();
-    await node.append(1, 2);
-    const commits = vi.spyOn(node.catalog, "commit").mockRejectedValue(lost());
-    await expect(kind === "append" ? node.append(3) : node.deleteWhere("id = 2")).rejects.toMatchObject({
-      code: "unknown_outcome",
-      message: expect.stringMatching(/look for snapshot \d+/),
-    });
-    const [late] = commits.mock.calls;
-    commits.mockRestore();
-    await node.catalog.commit(...late);
-    expect(await node.ids()).toEqual(kind === "append" ? [1, 2, 3] : [1]);
-  });
+  it.each(["append", "delete"])(
+    "a write (%s) that stays in doubt deletes nothing, and can still land",
+    async (kind) => {
+      const node = await testTable();
+      await node.append(1, 2);
+      const commits = vi.spyOn(node.catalog, "commit").mockRejectedValue(lost());
+      await expect(kind === "append" ? node.append(3) : node.deleteWhere("id = 2")).rejects.toMatchObject({
+        code: "unknown_outcome",
+        message: expect.stringMatching(/look for snapshot \d+/),
+      });
+      const [late] = commits.mock.calls;
+      commits.mockRestore();
+      await node.catalog.commit(...late);
+      expect(await node.ids()).toEqual(kind === "append" ? [1, 2, 3] : [1]);
+    },
+  );
 });
 
 it("loses and doubles no row when nodes append, delete and rewrite at once", async () => {

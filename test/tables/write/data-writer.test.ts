@@ -35,7 +35,11 @@ const hexOf = (bounds: DataFile["lower_bounds"]) =>
   Object.fromEntries(bounds!.map(({ key, value }) => [key, value.toString("hex")]));
 function noise(count: number): string[] {
   const random = seededRandom(1);
-  return range(count).map(() => range(8).map(() => random().toString(36)).join(""));
+  return range(count).map(() =>
+    range(8)
+      .map(() => random().toString(36))
+      .join(""),
+  );
 }
 
 describe("a data file", () => {
@@ -70,7 +74,7 @@ describe("a data file", () => {
     await writer.write([
       [5, -3, null],
       [`01${"ff".repeat(40)}`, "00".repeat(40), null],
-      [uuid("f"), null, uuid("1")],
+      [uuid("7"), null, uuid("1")],
       [[NaN], null, [2]],
     ]);
     const [{ file }] = await writer.finish();
@@ -80,7 +84,7 @@ describe("a data file", () => {
       3: uuid("1").replaceAll("-", ""),
       5: "0000000000000040",
     });
-    expect(hexOf(file.upper_bounds)).toMatchObject({ 1: "05000000", 2: "02", 3: uuid("f").replaceAll("-", "") });
+    expect(hexOf(file.upper_bounds)).toMatchObject({ 1: "05000000", 2: "02", 3: uuid("7").replaceAll("-", "") });
     expect(file.null_value_counts).toEqual([1, 2, 3, 5].map((key) => ({ key, value: 1 })));
     expect(file.nan_value_counts).toEqual([{ key: 5, value: 1 }]);
     // Parquet's own bounds would hide the NaN.
@@ -92,6 +96,14 @@ describe("a data file", () => {
     const { writer } = writerOf("b binary", [], {}, { bufferBytes: 1 });
     await writer.write([["01", "ff".repeat(40)]]);
     expect((await writer.finish())[0].file.upper_bounds).toEqual([]);
+  });
+
+  it("has no bounds for UUIDs that Iceberg's Java library would order the other way", async () => {
+    const { writer, footerOf } = writerOf("u uuid");
+    await writer.write([["7", "8"].map((digit) => `${digit}0000000-0000-4000-8000-000000000000`)]);
+    const [{ file }] = await writer.finish();
+    expect([file.lower_bounds, file.upper_bounds]).toEqual([[], []]);
+    expect(footerOf(file).row_groups[0].columns[0].meta_data!.statistics).toBeUndefined();
   });
 
   it("follows the table's properties", async () => {
@@ -136,7 +148,12 @@ describe("a data writer", () => {
       const [first] = valuesOf(boundSpecOf(target.metadata, 0), file.partition);
       expect(new Set(rowsOf(file).map(({ n }) => n - (n % 50)))).toEqual(new Set([first]));
     }
-    expect(files.flatMap(rowsOf).map(({ n }) => n).sort((a, b) => a - b)).toEqual(range(1000));
+    expect(
+      files
+        .flatMap(rowsOf)
+        .map(({ n }) => n)
+        .sort((a, b) => a - b),
+    ).toEqual(range(1000));
   });
 
   it("tells apart partitions that look alike, and finds a source within a struct", async () => {

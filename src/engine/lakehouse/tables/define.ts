@@ -32,5 +32,7 @@ function identifierIdOf(fields: readonly NestedField[], name: string): number {
   const { id, type } = findPath(fields, name).at(-1)!;
   const isRequired = pathToField(fields, id)?.every(({ required }) => required);
   if (isRequired && typeof type === "string" && type !== "float" && type !== "double") return id;
-  return refuse(`column ${quote(name)} cannot identify rows: it must be a "not null" primitive, and no float or double`);
+  return refuse(
+    `column ${quote(name)} cannot identify rows: it must be a "not null" primitive, and no float or double`,
+  );
 }

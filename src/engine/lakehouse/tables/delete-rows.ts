@@ -13,8 +13,9 @@ import { writeDeleteFile } from "../../../tables/write/delete-writer.js";
 import { headOf } from "../../../tables/write/produce-snapshot.js";
 import { pathsOf, type TableFile } from "../../../tables/write/table-file.js";
 import { checkWritable } from "../../../tables/write/target.js";
-import type { Joins } from "../joins/joins.js";
+import type { Joins, TablePins } from "../joins/joins.js";
 import { targetOf, writeReplyOf } from "./append.js";
+import { bindingOf, shownPins } from "./binding.js";
 import type { DeleteRowsReply, DeleteRowsRequest } from "./requests.js";
 
 /** What the delete does to one data file that has matching rows. */
@@ -40,13 +41,16 @@ export async function deleteRows(
   try {
     // The long part comes before its turn among the node's writers.
     await deletion.changeFor(table);
-    const { snapshot, table: committed } = await commitChange(catalog, table.record, (head) => deletion.changeFor(head));
+    const { snapshot, table: committed } = await commitChange(catalog, table.record, (head) =>
+      deletion.changeFor(head),
+    );
     const { verdicts } = deletion;
     needed = verdicts.flatMap(({ deletes }) => deletes ?? []);
     return {
       deleted: verdicts.reduce((sum, { rows }) => sum + rows, 0),
       droppedFiles: verdicts.length - needed.length,
       deleteFiles: needed.length,
+      tables: shownPins(deletion.pins),
       ...writeReplyOf(snapshot, committed.warning),
     };
   } catch (error) {
@@ -61,6 +65,7 @@ export async function deleteRows(
 class Deletion {
   /** Those of the latest change. */
   verdicts: Verdict[] = [];
+  pins: TablePins = {};
   readonly written: TableFile[] = [];
   /** By a file and its deletes; undefined if no row matches. It holds for `question` alone. */
   private readonly judged = new Map<string, Verdict | undefined>();
@@ -80,12 +85,12 @@ class Deletion {
     const { bucket, where, params, branch } = this.request;
     checkWritable(table.metadata);
     headOf(table.metadata, branch);
-    const pinned = pinIceberg(table, { ref: table.metadata.refs[branch ?? ""] && branch });
+    const pinned = pinIceberg(table, { ref: branch });
     const name = formatTableName(table.record.name);
     await this.catalog.whileReading(table.record.id, pinned.snapshotId, async () => {
-      const pins = { [name]: pinned.snapshotId ?? null };
-      const binding = { name, columns: pinned.fields, bucket, where, params, nowMs: this.nowMs, pins };
-      const { predicate } = await this.joins.bindTableWhere(binding);
+      const binding = { ...bindingOf(name, pinned), bucket, where, params, nowMs: this.nowMs };
+      const { predicate, pins } = await this.joins.bindTableWhere(binding);
+      this.pins = pins;
       const question = [pinned.fields, predicate];
       if (!isDeepStrictEqual(question, this.question)) this.judged.clear();
       else if (pinned.snapshotId === this.snapshotId) return;
@@ -101,7 +106,11 @@ class Deletion {
     };
   }
 
-  private async judgeAll(table: CatalogTable, pinned: PinnedTable<IcebergTask>, predicate: Predicate): Promise<Verdict[]> {
+  private async judgeAll(
+    table: CatalogTable,
+    pinned: PinnedTable<IcebergTask>,
+    predicate: Predicate,
+  ): Promise<Verdict[]> {
     const { judged } = this;
     const keyOf = ({ path, deletesId }: IcebergTask): string => `${deletesId}\n${path}`;
     let planned: readonly IcebergTask[] = [];

@@ -11,7 +11,10 @@ import { formatType } from "../../../tables/write/column-syntax.js";
 import { formatPartitionTerm } from "../../../tables/write/partition-syntax.js";
 import type { HistoryReply, SnapshotDescription, TableDescription, TableRequest } from "./requests.js";
 
-export function describeTable({ bucket, table }: TableRequest, { metadata, metadataLocation }: OpenTable): TableDescription {
+export function describeTable(
+  { bucket, table }: TableRequest,
+  { metadata, metadataLocation }: OpenTable,
+): TableDescription {
   const schema = currentSchema(metadata);
   const names = new Map(allPathsOf(schema.fields).map((path) => [path.at(-1)!.id, nameOfPath(path)]));
   const nameOf = (id: number): string => names.get(id) ?? `#${id}`;
@@ -22,7 +25,13 @@ export function describeTable({ bucket, table }: TableRequest, { metadata, metad
     formatVersion: metadata["format-version"],
     location: metadata.location,
     metadataLocation,
-    columns: schema.fields.map(({ id, name, type, required, doc }) => ({ id, name, type: formatType(type), required, doc })),
+    columns: schema.fields.map(({ id, name, type, required, doc }) => ({
+      id,
+      name,
+      type: formatType(type),
+      required,
+      doc,
+    })),
     identifiers: (schema["identifier-field-ids"] ?? []).map(nameOf),
     partitionBy: defaultSpec(metadata).fields.map(({ "source-id": id, transform }) =>
       formatPartitionTerm({ column: nameOf(id), transform }),
@@ -43,7 +52,12 @@ export function describerOf({ refs }: TableMetadata): (snapshot: Snapshot) => Sn
     if (!namesAt.has(id)) namesAt.set(id, { tag: [], branch: [] });
     namesAt.get(id)![type].push(name);
   }
-  return ({ "snapshot-id": id, "parent-snapshot-id": parentId, "timestamp-ms": ms, summary: { operation, ...summary } }) => ({
+  return ({
+    "snapshot-id": id,
+    "parent-snapshot-id": parentId,
+    "timestamp-ms": ms,
+    summary: { operation, ...summary },
+  }) => ({
     id: String(id),
     parentId: parentId?.toString(),
     timestamp: new Date(ms).toISOString(),

@@ -26,7 +26,10 @@ export function setRef(catalog: Catalog, id: string, type: RefType, request: Set
     const ref = refs[name];
     if (!ref || (ref.type === type && (replace || ref["snapshot-id"] === target["snapshot-id"]))) return;
     const advice = ref.type === type ? '; to move it, give "replace"' : "";
-    throw new SeracError("conflict", `the table has a ${ref.type} ${quote(name)}, at snapshot ${ref["snapshot-id"]}${advice}`);
+    throw new SeracError(
+      "conflict",
+      `the table has a ${ref.type} ${quote(name)}, at snapshot ${ref["snapshot-id"]}${advice}`,
+    );
   });
 }
 

@@ -105,6 +105,8 @@ export interface DeleteRowsReply extends WriteReply {
   /** The data files of which no row was left. */
   readonly droppedFiles: number;
   readonly deleteFiles: number;
+  /** The snapshots at which subqueries read their tables. */
+  readonly tables?: TablePins;
 }
 
 export interface ScanTableRequest extends TableRequest, SnapshotSelector {

@@ -17,6 +17,7 @@ const cursorShape = z.strictObject({
   /** What `now()` is on every page. */
   nowMs: z.number().min(0).max(8e15),
   pins: z.record(z.string(), z.string().nullable()),
+  schemas: z.record(z.string(), z.int()).optional(),
   after: z.strictObject({ path: z.string(), position: z.int() }),
 });
 

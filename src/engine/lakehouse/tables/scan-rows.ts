@@ -10,6 +10,7 @@ import type { PinnedTable } from "../../../tables/pinned-table.js";
 import { sizeOfCell } from "../../../tables/write/cell-size.js";
 import type { Joins } from "../joins/joins.js";
 import type { Sources } from "../sources/sources.js";
+import { bindingOf, shownPins } from "./binding.js";
 import { choiceOf } from "./choose-snapshot.js";
 import type { ScanTableReply, ScanTableRequest } from "./requests.js";
 import { decodeScanCursor, encodeScanCursor } from "./scan-cursor.js";
@@ -45,19 +46,23 @@ export async function scanRows(
       ? [...new Set(select)].map((column) => scope.find(column))
       : flattenFields(pinned.fields).filter(({ steps }) => steps.length === 0);
     const columnIds = columnIdsOf(fields);
-    const given = { ...cursor?.pins, [name]: snapshotId ?? null };
-    const binding = { name, columns: pinned.fields, bucket, where, params, nowMs, pins: given };
-    const { predicate, pins } = await joins.bindTableWhere(binding);
+    const binding = { ...bindingOf(name, pinned, cursor), bucket, where, params, nowMs };
+    const { predicate, pins, schemas } = await joins.bindTableWhere(binding);
 
     // One row more tells whether there is another page.
-    const { report, batches } = await scanTable(pinned, { predicate, columnIds, after: cursor?.after, limit: limit + 1 });
+    const { report, batches } = await scanTable(pinned, {
+      predicate,
+      columnIds,
+      after: cursor?.after,
+      limit: limit + 1,
+    });
     const { rows, after } = await takePage(batches, limit, rowToJsonOf(fields, columnIds, "keep"));
-    const next = after && { tableId, snapshotId: snapshotId!, schemaId, nowMs, pins, after };
+    const next = after && { tableId, snapshotId: snapshotId!, schemaId, nowMs, pins, schemas, after };
     return {
       columns: fields.map((field) => field.name),
       rows,
       snapshot: snapshotId,
-      tables: Object.keys(pins).some((other) => other !== name) ? pins : undefined,
+      tables: shownPins(pins),
       nextCursor: next && encodeScanCursor(next, request),
       plan: request.explain ? report : undefined,
     };

@@ -51,7 +51,11 @@ describe("a delete", () => {
   it("drops the files of which no row is left, and writes position deletes for the others", async () => {
     const node = await testTable({ partitionBy: ["region"] });
     await node.append(1, 2, 3, 4, 5);
-    expect(await node.deleteWhere("region = 'even' OR id = 3")).toMatchObject({ deleted: 3, droppedFiles: 1, deleteFiles: 1 });
+    expect(await node.deleteWhere("region = 'even' OR id = 3")).toMatchObject({
+      deleted: 3,
+      droppedFiles: 1,
+      deleteFiles: 1,
+    });
     expect(await node.deleteWhere("id = 3")).toEqual({ deleted: 0, droppedFiles: 0, deleteFiles: 0 });
     expect(await node.ids()).toEqual([1, 5]);
     expect(await node.deleteWhere("true")).toMatchObject({ deleted: 2, droppedFiles: 1, deleteFiles: 0 });
@@ -90,7 +94,11 @@ describe("a delete", () => {
   it("works on files from before a partition column was widened, and before the partitioning changed", async () => {
     const node = await testTable({ partitionBy: ["truncate(10, id)"] });
     await node.append(1, 2, 11);
-    await node.tables.alter({ ...TABLE, columns: [{ action: "widen", column: "id", type: "long" }], partitionBy: ["region"] });
+    await node.tables.alter({
+      ...TABLE,
+      columns: [{ action: "widen", column: "id", type: "long" }],
+      partitionBy: ["region"],
+    });
     await node.append(12, 14);
     await node.deleteWhere("id IN (2, 11, 12)");
     expect(await node.ids()).toEqual([1, 14]);
@@ -100,8 +108,10 @@ describe("a delete", () => {
     const node = await testTable();
     await node.append(1, 2);
     const rival = await testNode(node.store);
-    beforeNextCommit(node, () => rival.append(7));
-    await node.deleteWhere("region IN (SELECT region FROM shop.orders WHERE id = 7 OR id = 2)");
+    await node.tables.alter({ ...TABLE, columns: [{ action: "rename", column: "region", to: "parity" }] });
+    beforeNextCommit(node, () => rival.tables.append({ ...TABLE, rows: [{ id: 7, parity: "odd" }] }));
+    const { tables } = await node.deleteWhere("parity IN (SELECT parity FROM shop.orders WHERE id = 7 OR id = 2)");
+    expect(tables).toEqual({ "lake/shop.orders": (await node.tables.describe(TABLE)).snapshot!.parentId });
     expect(await node.ids()).toEqual([]);
   });
 
@@ -127,7 +137,7 @@ describe("a scan", () => {
     await node.deleteWhere("true");
     await node.tables.alter({ ...TABLE, columns: [{ action: "rename", column: "n", to: "m" }] });
     const other = await testNode(node.store);
-    for (let cursor; (cursor = pages.at(-1)!.nextCursor); ) pages.push(await other.tables.scan({ ...request, cursor }));
+    for (let cursor; (cursor = pages.at(-1)!.nextCursor);) pages.push(await other.tables.scan({ ...request, cursor }));
     expect(pages.map(({ rows }) => rows.length)).toEqual([2, 2, 2]);
     expect(pages.flatMap(({ rows }) => rows.map(({ n }) => n)).sort()).toEqual([2, 3, 4, 5, 6, 7]);
 
@@ -155,7 +165,10 @@ describe("history", () => {
     const { snapshot: second } = await node.append(2);
     for (const asOf of ["v1", first, tagged.timestamp]) expect(await node.ids({ asOf })).toEqual([1]);
 
-    expect(await node.tables.rollBack({ ...TABLE, ref: "v1" })).toMatchObject({ snapshot: { id: first }, previous: second });
+    expect(await node.tables.rollBack({ ...TABLE, ref: "v1" })).toMatchObject({
+      snapshot: { id: first },
+      previous: second,
+    });
     const { snapshot: third } = await node.append(3);
     expect(await node.ids()).toEqual([1, 3]);
     expect((await node.tables.history(TABLE)).snapshots).toMatchObject([
