@@ -5,7 +5,7 @@ import { isLive } from "../../dist/tables/manifest.js";
 import { entriesOf, type OpenTable } from "../../dist/tables/open-table.js";
 import { pinIceberg } from "../../dist/tables/scan/pin-iceberg.js";
 import type { SuiteContext } from "../suite.js";
-import { maintain, type WatchedNode, withNode } from "./watched-node.js";
+import { flushLedgers, maintain, type WatchedNode, withNode } from "./watched-node.js";
 
 const NAME = { bucket: "bench", table: "shop.visits" };
 const COMMITS = 20;
@@ -46,8 +46,10 @@ export async function measurePlanning({ scratch, onProgress }: SuiteContext, fil
     return (await catalog.getTable(parseTableName(NAME.bucket, NAME.table))).id;
   });
   onProgress("Planning");
-  const planAs = (stage: string): Promise<Plan> =>
-    withNode(folder, (node) => plan(node, id, stage, Math.floor(days * 0.61)));
+  const planAs = async (stage: string): Promise<Plan> => {
+    await flushLedgers(folder);
+    return withNode(folder, (node) => plan(node, id, stage, Math.floor(days * 0.61)));
+  };
   const before = await planAs("As committed");
   await withNode(folder, ({ lakehouse }) => maintain(lakehouse, id, { jobs: ["manifestRewrite"] }));
   return { files: days * COMMITS, days, plans: [before, await planAs("Manifests rewritten")] };

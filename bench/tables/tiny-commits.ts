@@ -3,7 +3,7 @@ import type { JsonObject } from "../../dist/base/json.js";
 import { parseTableName } from "../../dist/tables/catalog/names.js";
 import { mean, quantile, type Spread, spreadOf } from "../statistics.js";
 import type { SuiteContext } from "../suite.js";
-import { maintain, type WatchedNode, withNode } from "./watched-node.js";
+import { flushLedgers, maintain, type WatchedNode, withNode } from "./watched-node.js";
 
 export const ROWS_PER_COMMIT = 100;
 const NAME = { bucket: "bench", table: "shop.events" };
@@ -63,6 +63,7 @@ export async function measureTinyCommits(
   const comparisons: Comparison[] = [];
   const compareAs = async (stage: Comparison["stage"]): Promise<void> => {
     onProgress(`Scanning: ${stage.toLowerCase()}`);
+    for (const folder of Object.values(folders)) await flushLedgers(folder);
     for (const cache of ["warm", "cold"] as const)
       comparisons.push({ stage, ...(await compare(folders, cache, rows, passes)) });
   };

@@ -1,4 +1,6 @@
 import type { Clock } from "../base/clock.js";
+import { SeracError } from "../base/errors.js";
+import { errnoOf } from "../storage/system-error.js";
 import type { JobFiles, ReadJob, RewriteJob, Rewritten, RowWorker } from "../tables/maintenance/rewrite-rows.js";
 import type { CompactionTask } from "./compaction-worker.js";
 import { WorkerPool } from "./worker-pool.js";
@@ -31,11 +33,19 @@ export class CompactionRunner implements RowWorker {
 
   private async run<Result>(task: CompactionTask, files: JobFiles): Promise<Result> {
     const timeout = new AbortController();
-    const cancel = this.clock.schedule(TIMEOUT_MINUTES * 60_000, () =>
-      timeout.abort(`it took more than ${TIMEOUT_MINUTES} minutes; lower the table's targetFileSizeMB`),
-    );
+    const cancel = this.clock.schedule(TIMEOUT_MINUTES * 60_000, () => timeout.abort());
     try {
       return await this.pool.run(task, files, timeout.signal);
+    } catch (error) {
+      const isOutOfMemory = error instanceof Error && errnoOf(error.cause) === "ERR_WORKER_OUT_OF_MEMORY";
+      if (!isOutOfMemory && !timeout.signal.aborted) throw error;
+      // Trying again would end in the same way, and hold up the table's other files.
+      const limit = isOutOfMemory ? `${HEAP_MB} MiB of memory` : `${TIMEOUT_MINUTES} minutes`;
+      const what = `"${task.job.inputs[0]?.path}" and the files beside it`;
+      throw new SeracError(
+        "unsupported",
+        `rewriting ${what} takes more than ${limit}; compact them with another engine`,
+      );
     } finally {
       cancel();
     }

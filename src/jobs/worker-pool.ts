@@ -41,8 +41,7 @@ export class WorkerPool {
     try {
       outcome = await this.pool.run({ ...task, port: port2 }, { transferList: [port2], signal });
     } catch (error) {
-      const cause = messageOf(signal?.reason ?? error);
-      throw new SeracError("unavailable", `a build worker stopped during a ${task.kind} job: ${cause}`, {
+      throw new SeracError("unavailable", `a build worker stopped during a ${task.kind} job: ${messageOf(error)}`, {
         cause: error,
       });
     } finally {

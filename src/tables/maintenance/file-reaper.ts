@@ -44,6 +44,7 @@ export class FileReaper {
     private readonly catalog: Catalog,
     private readonly table: CatalogTable,
     private readonly isReleased: (retired: RetiredSnapshot) => boolean,
+    private readonly signal?: AbortSignal,
   ) {
     this.needed = new ReachableFiles(table.files);
     this.folder = `${table.files.canonical(table.record.location).replace(/\/+$/, "")}/`;
@@ -58,6 +59,7 @@ export class FileReaper {
 
   /** Adds to `needed` what the table and its readers need now. Gives the retired snapshots that nobody needs. */
   async refresh(): Promise<RetiredSnapshot[]> {
+    this.signal?.throwIfAborted();
     const { catalog } = this;
     const { id, location } = this.table.record;
     // In this order: a snapshot is noted as retired before it leaves the table, so one of the two reads sees it.

@@ -21,7 +21,7 @@ export function checkOrphanAge(hours: number): void {
 export async function removeOrphans(
   catalog: Catalog,
   tableId: string,
-  { olderThanHours, dryRun = false }: { olderThanHours: number; dryRun?: boolean },
+  { olderThanHours, dryRun = false, signal }: { olderThanHours: number; dryRun?: boolean; signal?: AbortSignal },
 ): Promise<ListedFile[]> {
   checkOrphanAge(olderThanHours);
   const { runtime, settings } = catalog.context;
@@ -29,13 +29,14 @@ export async function removeOrphans(
   const cutoffMs = Math.max(0, Math.floor(nowMs - olderThanHours * HOUR_MS));
   // From here on no commit can add an older file, so what the table does not lead to now, it never will.
   const table = await (dryRun ? catalog.loadTable({ id: tableId }) : catalog.publishCutoff({ id: tableId }, cutoffMs));
-  const reaper = new FileReaper(catalog, table, () => false);
+  const reaper = new FileReaper(catalog, table, () => false, signal);
   await reaper.refresh();
   const earlier = versionAt(table, nowMs - settings.readerGraceMs);
   if (earlier !== undefined) await reaper.spareVersion(earlier);
 
   const orphans: ListedFile[] = [];
   for await (const file of table.files.list(table.record.location)) {
+    signal?.throwIfAborted();
     const isOld = (file.modifiedAtMs ?? Infinity) < cutoffMs - TIME_SLACK_MS;
     if (!isOld || reaper.needed.has(file.path) || !isTableFile(table.record, file, reaper.within(file.path))) continue;
     if (orphans.push(file) === MAX_ORPHANS) break;

@@ -17,7 +17,7 @@ export interface Sweep {
 export async function sweepRetired(
   catalog: Catalog,
   tableId: string,
-  { keepsMetadataFiles = false } = {},
+  { keepsMetadataFiles = false, signal }: { keepsMetadataFiles?: boolean; signal?: AbortSignal } = {},
 ): Promise<Sweep> {
   const { runtime, settings } = catalog.context;
   const releasedAtMs = runtime.clock.now() - settings.readerGraceMs;
@@ -31,7 +31,7 @@ export async function sweepRetired(
     return { deletedFiles: 0, nextAtMs: earliest(retired.filter((one) => !isReleased(one))) + settings.readerGraceMs };
   }
 
-  const reaper = new FileReaper(catalog, table, isReleased);
+  const reaper = new FileReaper(catalog, table, isReleased, signal);
   let deletedFiles = 0;
   if (retired.some(isReleased)) {
     const free = await reaper.refresh();

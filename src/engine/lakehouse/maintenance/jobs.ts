@@ -53,7 +53,11 @@ export const JOBS: {
     const last = runs.orphanCleanup;
     const dueAtMs = last?.failure === undefined ? dueAfter(last?.atMs ?? 0) : last.atMs + HOUR_MS;
     if (!round.isRequested && dueAtMs > round.nowMs()) return void round.comeBackAt(dueAtMs);
-    const orphans = await removeOrphans(round.tools.catalog, round.tableId, { olderThanHours, dryRun: round.dryRun });
+    const orphans = await removeOrphans(round.tools.catalog, round.tableId, {
+      olderThanHours,
+      dryRun: round.dryRun,
+      signal: round.tools.closing,
+    });
     round.comeBackAt(dueAfter(round.nowMs()));
     return {
       files: orphans.length,
@@ -76,7 +80,10 @@ export async function sweep(
     round.comeBackAt(lastAtMs + periodMs);
     return 0;
   }
-  const { deletedFiles, nextAtMs } = await sweepRetired(catalog, round.tableId, options);
+  const { deletedFiles, nextAtMs } = await sweepRetired(catalog, round.tableId, {
+    ...options,
+    signal: round.tools.closing,
+  });
   await updateMaintenanceRecord(catalog.ledger, round.tableId, () => ({ sweptAtMs }));
   round.comeBackAt(Math.max(nextAtMs, sweptAtMs + periodMs));
   return deletedFiles;

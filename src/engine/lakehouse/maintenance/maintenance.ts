@@ -144,8 +144,8 @@ export class Maintenance {
   /** One at a time on each table. */
   private round(tableId: string, request?: RunRequest): Promise<RoundOutcome> {
     const nodeId = (this.nodeId ??= newId(this.context.vectors.runtime));
-    const tools = { catalog: this.catalog, worker: this.worker, nodeId };
-    const start = (): Promise<RoundOutcome> => this.slots(() => runRound(tools, tableId, this.closing.signal, request));
+    const tools = { catalog: this.catalog, worker: this.worker, nodeId, closing: this.closing.signal };
+    const start = (): Promise<RoundOutcome> => this.slots(() => runRound(tools, tableId, request));
     const outcome = (this.rounds.get(tableId) ?? Promise.resolve()).then(start);
     const ended: Promise<unknown> = outcome
       .catch(() => {})

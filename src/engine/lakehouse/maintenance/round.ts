@@ -8,6 +8,8 @@ export interface RoundTools {
   readonly catalog: Catalog;
   readonly worker: RowWorker;
   readonly nodeId: string;
+  /** Aborted when the node shuts down. */
+  readonly closing: AbortSignal;
 }
 
 /** A table without a commit for so many periods is quiet. */

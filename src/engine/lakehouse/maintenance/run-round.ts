@@ -28,14 +28,9 @@ const TASK_NAMES: Record<MaintenanceJob, string> = {
 };
 
 /** Runs a table's jobs in turn, and records how they went. One that fails holds up no other. */
-export async function runRound(
-  tools: RoundTools,
-  tableId: string,
-  closing: AbortSignal,
-  request?: RunRequest,
-): Promise<RoundOutcome> {
+export async function runRound(tools: RoundTools, tableId: string, request?: RunRequest): Promise<RoundOutcome> {
+  const { catalog, closing } = tools;
   closing.throwIfAborted();
-  const { catalog } = tools;
   const subject = await loadSubject(catalog, tableId);
   const known = await catalog.ledger.read((records) => maintenanceRecordOf(records, tableId));
   const round = new Round(tools, tableId, subject.config, request);
