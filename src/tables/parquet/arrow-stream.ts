@@ -1,7 +1,7 @@
 import type { Data, DataType, Decimal, Field, FixedSizeBinary, Int32, Int64, List, Map_, Struct } from "apache-arrow";
 import { MIB } from "../../base/bytes.js";
 import { SeracError } from "../../base/errors.js";
-import { isDecimalType, parseDecimalType } from "../decimal.js";
+import { parseDecimalType } from "../decimal.js";
 import { isBytesType, isLongType, valueToBytes } from "../primitive-value.js";
 import { childrenOf, fixedLengthOf, type IcebergType, isFixedType, type NestedField } from "../schema.js";
 import { type Column, isVectorValues, type VectorValues } from "./columns.js";
@@ -77,12 +77,16 @@ function toArrowType(type: IcebergType): DataType {
       return new arrow.Binary();
     case "uuid":
       return new arrow.FixedSizeBinary(UUID_BYTES);
+    default:
+      return isFixedType(type) ? new arrow.FixedSizeBinary(fixedLengthOf(type)) : toArrowDecimal(type);
   }
-  if (isFixedType(type)) return new arrow.FixedSizeBinary(fixedLengthOf(type));
-  if (!isDecimalType(type)) throw new SeracError("unsupported", `this release cannot write the type ${type}`);
-  // The writer picks the physical type that the spec gives, except int64 rather than int32 for a precision of 1.
-  const { precision, scale } = parseDecimalType(type)!;
-  return new arrow.Decimal(scale, precision, 128);
+}
+
+/** The writer picks the physical type that the spec gives, except int64 rather than int32 for a precision of 1. */
+function toArrowDecimal(type: string): Decimal {
+  const digits = parseDecimalType(type);
+  if (!digits) throw new SeracError("unsupported", `this release cannot write the type ${type}`);
+  return new (loadArrow().Decimal)(digits.scale, digits.precision, 128);
 }
 
 function vectorData(type: List, { dimension, floats }: VectorValues, start: number, end: number): Data {
@@ -128,13 +132,15 @@ function cellData(type: IcebergType, arrowType: DataType, values: readonly unkno
     case "int":
     case "date":
       return makeData({ ...common, type: arrowType as Int32, data: new Int32Array(values as number[]) });
+    default: {
+      if (isLongType(type)) return makeData({ ...common, type: arrowType as Int64, data: packLongs(values as Long[]) });
+      if (!isBytesType(type)) {
+        return makeData({ ...common, type: arrowType as Decimal, data: packDecimals(values as (bigint | null)[]) });
+      }
+      const fixed = arrowType as FixedSizeBinary;
+      return makeData({ ...common, type: fixed, data: packFixed(values as Text[], fixed.byteWidth) });
+    }
   }
-  if (isLongType(type)) return makeData({ ...common, type: arrowType as Int64, data: packLongs(values as Long[]) });
-  if (isBytesType(type)) {
-    const fixed = arrowType as FixedSizeBinary;
-    return makeData({ ...common, type: fixed, data: packFixed(values as Text[], fixed.byteWidth) });
-  }
-  return makeData({ ...common, type: arrowType as Decimal, data: packDecimals(values as (bigint | null)[]) });
 }
 
 function structData(fields: readonly NestedField[], type: Struct, rows: readonly Items[]): Data<Struct> {

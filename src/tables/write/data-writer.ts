@@ -1,5 +1,5 @@
 import { MIB } from "../../base/bytes.js";
-import { invariant } from "../../base/errors.js";
+import { invariant, refuse } from "../../base/errors.js";
 import { Pacer } from "../../base/pacer.js";
 import type { Cell } from "../cell.js";
 import { checkColumn } from "../parquet/columns.js";
@@ -23,6 +23,8 @@ export interface DataWriterOptions {
   readonly specId?: number;
   /** Bounds both the rows that wait for a row group and, at four times this, the row groups that wait for a file. */
   readonly bufferBytes?: number;
+  /** Rows in more partitions than this are refused. By default there is no limit. */
+  readonly maxPartitions?: number;
 }
 
 const ROW_GROUP_BYTES = 16 * MIB;
@@ -53,7 +55,7 @@ export class DataWriter {
 
   constructor(
     private readonly target: WriteTarget,
-    options: DataWriterOptions = {},
+    private readonly options: DataWriterOptions = {},
   ) {
     const { metadata } = target;
     checkWritable(metadata);
@@ -96,6 +98,11 @@ export class DataWriter {
     const key = rowKeyOf(values);
     let partition = this.partitions.get(key);
     if (!partition) {
+      if (this.partitions.size === this.options.maxPartitions) {
+        refuse(
+          `the rows fall into more than ${this.partitions.size} partitions, each of which needs a file; send fewer at once, or partition the table more coarsely`,
+        );
+      }
       partition = { values, waiting: this.fields.map(() => []), waitingBytes: 0, builder: undefined };
       this.partitions.set(key, partition);
     }

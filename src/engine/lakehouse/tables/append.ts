@@ -15,6 +15,7 @@ import { checkWritable, type WriteTarget } from "../../../tables/write/target.js
 import type { AppendReply, AppendRequest, WriteReply } from "./requests.js";
 
 const MAX_PARTS = 1000;
+const MAX_PARTITIONS = 20_000;
 const CELLS_PER_BATCH = 65_536;
 /** In a snapshot's summary, so that no part is appended twice. */
 const PARTS_PROPERTY = "serac.parts";
@@ -76,7 +77,7 @@ function checkUnused({ snapshots }: TableMetadata, parts: readonly string[]): vo
 
 /** If it fails, it leaves no file. */
 async function writeRows(catalog: Catalog, table: CatalogTable, rows: readonly Json[]): Promise<TableFile[]> {
-  const writer = new DataWriter(targetOf(catalog, table));
+  const writer = new DataWriter(targetOf(catalog, table), { maxPartitions: MAX_PARTITIONS });
   const { fields } = currentSchema(table.metadata);
   const toRow = jsonToRowOf(fields);
   const batchRows = Math.ceil(CELLS_PER_BATCH / fields.length);

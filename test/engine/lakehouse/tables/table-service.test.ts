@@ -14,6 +14,13 @@ describe("an append", () => {
     expect(await node.paths()).toEqual(before);
   });
 
+  it("refuses rows in very many partitions before it writes a file", async () => {
+    const node = await testTable({ partitionBy: ["id"] });
+    const writes = vi.spyOn(node.files, "write");
+    await expect(node.append(...Array(20_001).keys())).rejects.toThrow("more than 20000 partitions");
+    expect(writes).not.toHaveBeenCalled();
+  });
+
   it("commits parts from any node as one snapshot, and each only once", async () => {
     const node = await testTable();
     const other = await testNode(node.store);
