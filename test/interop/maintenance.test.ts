@@ -64,7 +64,7 @@ it("keeps every row of Spark and PyIceberg, which write while their table is com
 
   await vi.waitFor(async () => {
     const { dataFiles, deleteFiles, manifests, snapshots } = await maintenance.health(id);
-    expect([dataFiles, deleteFiles, manifests <= 2, snapshots]).toEqual([1, 0, true, 8]);
+    expect([dataFiles, deleteFiles, manifests, snapshots]).toEqual([1, 0, 1, 8]);
   }, PATIENTLY);
   expect((await spark("SELECT id FROM db.busy ORDER BY id")).map((row) => row.id)).toEqual(expected);
   expect(notices).toEqual([]);

@@ -39,10 +39,10 @@ export class Inventories {
 
   async of(table: OpenTable): Promise<Inventory> {
     const pacer = new Pacer();
-    const manifests = await currentManifests(table);
+    const manifests = (await currentManifests(table)).filter((manifest) => liveFileCount(manifest) > 0);
     const read = async (manifest: ManifestFile): Promise<[string, readonly ListedEntry[]]> => {
       const { manifest_path: manifestPath, partition_spec_id: specId } = manifest;
-      const known = liveFileCount(manifest) === 0 ? [] : this.known.get(manifestPath);
+      const known = this.known.get(manifestPath);
       if (known) return [manifestPath, known];
       const entries = await liveEntriesOf(table.files, manifest);
       if (pacer.spend(200 + 50 * entries.length)) await pacer.rest();

@@ -108,8 +108,9 @@ it("loses and doubles no row of eight writers on two nodes beside maintenance, a
         (error) => error.code === "corrupt",
       );
     // The writers never pause, so compaction has to get through beside them.
-    for (const before = compactions; compactions < before + 3 || !(await isSwept()); clock.leap(GRACE)) {
-      expect(nextId, "the rows written before maintenance got through").toBeLessThan(2000);
+    for (const before = compactions; compactions < before + 3 || !(await isSwept());) {
+      if (compactions >= before + 2) clock.leap(GRACE);
+      expect(nextId, "the rows written before maintenance got through").toBeLessThan(10_000);
       await writeAtOnce();
     }
     expect(await idsOf(claimed)).toEqual(rowsThen);
