@@ -7,11 +7,9 @@ Out: [{"columns": [name], "rows": [[value]]} or {"error": text}], one for each s
 import json
 import math
 import sys
-import sysconfig
 import traceback
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
-from pathlib import Path
 from urllib.parse import urlparse
 
 ACCESS_KEY = "test"
@@ -20,7 +18,7 @@ REGION = "us-east-1"
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
-def open_pyiceberg(endpoint):
+def pyiceberg_scanner(endpoint):
     from pyiceberg.table import StaticTable
 
     properties = {}
@@ -41,16 +39,10 @@ def open_pyiceberg(endpoint):
     return scan
 
 
-def open_duckdb(endpoint):
-    import duckdb
+def duckdb_scanner(endpoint):
+    from open_duckdb import open_duckdb
 
-    database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
-    packages = Path(sysconfig.get_path("purelib"))
-    for name in ("httpfs", "avro", "iceberg"):
-        folder = packages / f"duckdb_extension_{name}" / "extensions" / f"v{duckdb.__version__}"
-        database.load_extension(str(folder / f"{name}.duckdb_extension"))
-    database.execute("SET enable_progress_bar = false")
-    database.execute("SET TimeZone = 'UTC'")
+    database = open_duckdb()
     if endpoint:
         url = urlparse(endpoint)
         database.execute(
@@ -99,7 +91,7 @@ def main():
     for location in (each["location"] for each in request["scans"]):
         if location.startswith("s3") and not endpoint:
             sys.exit(f"{location} needs an s3Endpoint: tests never reach a real cloud")
-    scan = {"pyiceberg": open_pyiceberg, "duckdb": open_duckdb}[request["reader"]](endpoint)
+    scan = {"pyiceberg": pyiceberg_scanner, "duckdb": duckdb_scanner}[request["reader"]](endpoint)
     sys.stdout.write(json.dumps([answer(scan, each) for each in request["scans"]]))
 
 
