@@ -12,6 +12,7 @@ import type { Client } from "./client.js";
 import { connected } from "./connect.js";
 import { ingestDocuments, originOptionsOf } from "./ingest-documents.js";
 import type { IngestFlags, KindChoice } from "./ingest-flags.js";
+import { namedTableOf, readNamedTable } from "./named-table.js";
 import type { Reporter } from "./reporter.js";
 import { countOf } from "./terminal-text.js";
 
@@ -19,14 +20,15 @@ const MAX_LISTED = 10;
 
 export function ingest(path: string, flags: IngestFlags, choice: KindChoice | undefined): Promise<void> {
   const work = async (serac: Client, reporter: Reporter): Promise<void> => {
+    const ingestTable = async (table: PinnedTable): Promise<void> => {
+      announceTable(path, table, choice, reporter);
+      await ingestRows(path, flags, serac, reporter, table);
+    };
+    const named = await namedTableOf(path);
+    if (named) return readNamedTable(named, flags, serac, ingestTable);
     const found = await openUserTable(path, { endpoint: flags.sourceEndpoint ?? flags.s3Endpoint });
     if (!found) return ingestPath(path, flags, choice, serac, reporter);
-    try {
-      announceTable(path, found.table, choice, reporter);
-      await ingestRows(path, flags, serac, reporter, found.table);
-    } finally {
-      await found.close();
-    }
+    await ingestTable(found.table).finally(() => found.close());
   };
   return connected(flags, work, { background: flags.watch });
 }

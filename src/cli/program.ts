@@ -60,7 +60,7 @@ function addIngest(program: Command): void {
     .description("index documents where they lie, or load the rows of files; a missing index is made")
     .argument(
       "<path>",
-      "a folder, a file or s3://bucket/prefix of documents; or a CSV, JSON, Parquet or Arrow file or folder; or the folder or metadata file of an Iceberg or Delta Lake table",
+      "a folder, a file or s3://bucket/prefix of documents; or a CSV, JSON, Parquet or Arrow file or folder; or an Iceberg or Delta Lake table, by its name in a catalog, its folder or its metadata file",
     )
     .addHelpText(
       "after",

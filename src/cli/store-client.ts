@@ -1,5 +1,7 @@
+import { z } from "zod";
 import { type OperationName, perform } from "../api/v1/endpoints.js";
 import type { Operation } from "../api/v1/lakehouse/operation.js";
+import { parseBody } from "../api/v1/schemas.js";
 import { quote, SeracError } from "../base/errors.js";
 import type {
   DocumentRequest,
@@ -10,11 +12,13 @@ import type {
 } from "../engine/document-operations.js";
 import { DocumentService } from "../engine/document-service.js";
 import type { Engine } from "../engine/engine.js";
+import type { TableSource } from "../engine/lakehouse/sources/table-source.js";
 import { openEngine } from "../engine/open-engine.js";
 import { Service } from "../engine/service.js";
 import { ROOTS_PREFIX } from "../objects/layout.js";
 import { openStore } from "../storage/open-store.js";
 import { TABLES_PREFIX } from "../tables/catalog/layout.js";
+import type { PinnedTable } from "../tables/pinned-table.js";
 import { BUCKETS_PREFIX } from "../vectors/layout.js";
 import { Client } from "./client.js";
 import { engineOptionsOf } from "./engine-options.js";
@@ -23,7 +27,7 @@ import type { Reporter } from "./reporter.js";
 
 /**
  * Serac's own API on a store, with no server. Opening an engine writes to its store, so only a call that makes an index
- * opens one where there is no store yet: a mistyped folder or a bad input leaves nothing behind.
+ * or a table opens one where there is no store yet: a mistyped folder or a bad input leaves nothing behind.
  */
 export class StoreClient extends Client {
   private engine: Promise<Engine> | undefined;
@@ -50,7 +54,13 @@ export class StoreClient extends Client {
   }
 
   async run<Request extends object, Reply>(operation: Operation<Request, Reply>, request: Request): Promise<Reply> {
+    // A bad request is refused in the words that a server would use. The other properties are those of the path.
+    parseBody(z.object(operation.body), request);
     return operation.run((await this.open(operation.mayCreateStore ?? false)).lakehouse, request);
+  }
+
+  async readTable(source: TableSource, use: (table: PinnedTable) => Promise<void>): Promise<void> {
+    return (await this.open(false)).lakehouse.sources.read(source, use);
   }
 
   async close(): Promise<void> {
@@ -67,7 +77,7 @@ export class StoreClient extends Client {
     if (!this.engine && !mayCreate && !(await holdsBuckets(flags))) {
       throw new SeracError(
         "not_found",
-        `there is no Serac data in ${quote(flags.store)}; load some with "serac ingest", or give --store or --endpoint`,
+        `there is no Serac data in ${quote(flags.store)}; make some with "serac ingest" or "serac table create", or give --store or --endpoint`,
       );
     }
     return (this.engine ??= openEngine({ ...engineOptionsOf(flags, reporter), background }));

@@ -36,12 +36,12 @@ export const vector = z.unknown().transform((input, context): number[] => {
 /** An object that refuses an unknown property, and names the known one that is most like it. */
 export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z.strictObject(shape, {
-    error: (issue) => {
-      if (issue.code !== "unrecognized_keys") return undefined;
-      const name = issue.keys[0]!;
-      return `has an unknown property ${quote(name)}${suggestName(name, Object.keys(shape)) || "; it takes none"}`;
-    },
+    error: (issue) => (issue.code === "unrecognized_keys" ? hasUnknown(issue.keys[0]!, shape) : undefined),
   });
+}
+
+function hasUnknown(name: string, shape: z.ZodRawShape): string {
+  return `has an unknown property ${quote(name)}${suggestName(name, Object.keys(shape)) || "; it takes none"}`;
 }
 
 /** Stops at the first bad item, so that a body of a million of them costs no more than one. */
@@ -95,7 +95,14 @@ export function checkParameters(query: object, known: readonly string[] = []): v
 function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_value")
     return mustBe(issue.values.map((value) => `"${String(value)}"`).join(" or "), issue.input);
+  if (issue.code === "unrecognized_keys" && issue.inst instanceof z.ZodObject)
+    return hasUnknown(issue.keys[0]!, issue.inst.shape);
+  if (issue.code === "too_big" && typeof issue.input === "number")
+    return mustBe(`${issue.inclusive ? "at most" : "below"} ${issue.maximum}`, issue.input);
+  if (issue.code === "too_small" && typeof issue.input === "number")
+    return mustBe(`${issue.inclusive ? "at least" : "above"} ${issue.minimum}`, issue.input);
   if (issue.code !== "invalid_type") return undefined;
+  if (issue.expected === "int") return mustBe("a whole number", issue.input);
   return mustBe(`${/^[aeiou]/.test(issue.expected) ? "an" : "a"} ${issue.expected}`, issue.input);
 }
 
