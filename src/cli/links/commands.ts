@@ -1,9 +1,10 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { LinkSettings } from "../../engine/lakehouse/links/operations.js";
 import { LANGUAGES } from "../../text/language.js";
 import { LIMITS } from "../../vectors/limits.js";
 import { examples } from "../examples.js";
 import { addIndexFlags, type IndexFlags, wholeNumber } from "../flags.js";
+import { addFields } from "../query-flags.js";
 
 export interface StatusFlags extends IndexFlags {
   readonly json?: boolean;
@@ -29,6 +30,8 @@ export function addLinkCommands(parent: Command): void {
         "serac link status --index shop/reviews",
       ),
     );
+  // Otherwise the default command would ask for its flags.
+  link.hook("preSubcommand", () => void (link.args.length === 0 && link.help({ error: true })));
   addCreate(link);
   addIndexFlags(link.command("status"))
     .description("show a link's lag, and the rows that it skipped")
@@ -47,13 +50,17 @@ export function addLinkCommands(parent: Command): void {
 }
 
 function addCreate(link: Command): void {
-  const more = (column: string, earlier: LinkFlags["key"]): string[] => [...(earlier || []), column];
+  const more = (text: string, earlier: LinkFlags["key"]): string[] => {
+    const columns = addFields(text);
+    if (columns.length === 0) throw new InvalidArgumentError("Give a column, or --no-key.");
+    return [...(earlier || []), ...columns];
+  };
   addIndexFlags(link.command("create", { isDefault: true }))
     .description('make the index and fill it; the word "create" may be left out')
     .argument("<table>", "such as lake/sales.reviews, other-catalog:sales.reviews, or a folder or metadata file")
     .option("--text <column>", "search this column by keywords, and embed it unless there is a vector column")
     .option("--vector <column>", "take the vectors from this list of floats")
-    .option("--key <column>", "names a row; repeatable; by default the table's identifier fields", more)
+    .option("--key <columns>", "name a row, with commas between them; by default the table's identifier fields", more)
     .option("--no-key", "name each row by a hash of its values")
     .option("--ref <name>", "follow this branch or tag")
     .option("--model <name>", "the model that embeds texts and queries")

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { TableRequest } from "../../engine/lakehouse/tables/requests.js";
 import { examples } from "../examples.js";
-import { addEndpointFlags, parseSize, wholeNumber } from "../flags.js";
+import { addEndpointFlags, wholeNumber } from "../flags.js";
 import { addTableFlags, type TableFlags } from "../tables/table-flags.js";
-import { type ConfigFlags, JOB_CHOICES, type MaintainFlags, parseHours, parseJobs } from "./flags.js";
+import { type ConfigFlags, JOB_CHOICES, type MaintainFlags, parseHours, parseJobs, parseTargetSize } from "./flags.js";
 
 const JSON_FLAG = ["--json", "print the reply as JSON"] as const;
 const count = wholeNumber(1, 2 ** 31 - 1);
@@ -36,7 +36,7 @@ export function addMaintenanceCommands(parent: Command): void {
     .option(...JSON_FLAG)
     .option("--enable <jobs>", `${JOB_CHOICES} or all`, parseJobs)
     .option("--disable <jobs>", "the same", parseJobs)
-    .option("--target-file-size <size>", "of compacted files, such as 256MiB", parseSize)
+    .option("--target-file-size <size>", "of compacted files, such as 256MiB", parseTargetSize)
     .option("--max-backlog <files>", "slow the writers when compaction is further behind", count)
     .option("--snapshot-age <time>", "expire older snapshots, such as 36h or 7d", parseHours)
     .option("--min-snapshots <count>", "keep so many of each branch, however old", count)

@@ -1,6 +1,8 @@
 import { InvalidArgumentError } from "commander";
+import { MIB } from "../../base/bytes.js";
 import { quote } from "../../base/errors.js";
 import type { MaintenanceJob } from "../../tables/maintenance/config.js";
+import { parseSize } from "../flags.js";
 import type { TableFlags } from "../tables/table-flags.js";
 
 /** As the command line spells them, in the order in which they run. */
@@ -41,6 +43,13 @@ export function parseJobs(text: string, earlier: MaintenanceJob[] = []): Mainten
     return named;
   });
   return [...earlier, ...jobs];
+}
+
+/** Whoever writes 256 means MiB, as the API does, and not files of 256 bytes. */
+export function parseTargetSize(text: string): number {
+  const bytes = parseSize(text);
+  if (bytes < MIB && !/b\s*$/i.test(text)) throw new InvalidArgumentError("Give a size with its unit, such as 256MiB.");
+  return bytes;
 }
 
 const UNITS_PER_HOUR = { s: 3600, m: 60, h: 1, d: 1 / 24 };

@@ -1,6 +1,7 @@
+import { resolve } from "node:path";
 import { appendRows, describeTable, stagePart } from "../../api/v1/lakehouse/table-operations.js";
 import { MIB } from "../../base/bytes.js";
-import { quote } from "../../base/errors.js";
+import { quote, refuse } from "../../base/errors.js";
 import { type JsonObject, stringifyJson } from "../../base/json.js";
 import type { AppendReply, TableDescription, TableRequest } from "../../engine/lakehouse/tables/requests.js";
 import { findSource, FORMAT_NAMES, type Source } from "../../ingest/source.js";
@@ -71,7 +72,11 @@ async function sourceOf(paths: readonly string[], reporter: Reporter): Promise<S
   for (const { count, first } of sources.flatMap(({ ignored }) => ignored ?? [])) {
     reporter.warn(`ignoring ${countOf(count, "file")} not named as ${FORMAT_NAMES}, such as ${quote(first)}`);
   }
-  return { path: paths.join(", "), files: sources.flatMap(({ files }) => files) };
+  const files = sources.flatMap((source) => source.files);
+  const seen = new Set<string>();
+  const twice = files.find((file) => seen.size === seen.add(resolve(file)).size);
+  if (twice !== undefined) refuse(`${quote(twice)} is given twice, which would double its rows`);
+  return { path: paths.join(", "), files };
 }
 
 function fieldsOf({ columns }: TableDescription): NestedField[] {

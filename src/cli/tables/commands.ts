@@ -13,6 +13,7 @@ import type { AppendFlags } from "./append.js";
 import type { AlterFlags, CreateFlags } from "./define.js";
 import type { RefFlags, RollBackFlags } from "./refs.js";
 import type { DeleteFlags, ScanFlags } from "./rows.js";
+import { splitList } from "./split-list.js";
 import { addTableFlags, type TableFlags } from "./table-flags.js";
 
 type FlagParser = (text: string) => void;
@@ -49,8 +50,8 @@ function addDefining(parent: Command): void {
     "--columns 'id uuid not null, items list<struct<sku string, count int>>' --identifier id",
   )
     .requiredOption("--columns <columns>", "names and types, with commas between them; repeatable", collect)
-    .option("--partition-by <field>", PARTITION_HELP, collect)
-    .option("--identifier <column>", "a column that identifies a row; repeatable", collect)
+    .option("--partition-by <field>", PARTITION_HELP, addItems)
+    .option("--identifier <column>", "a column that identifies a row; repeatable", addItems)
     .option("--set <name=value>", "a property of the table; repeatable", addProperty)
     .option("--location <location>", "where its files lie; by default in the store")
     .action(async (table: TableRequest, flags: CreateFlags) => (await define()).create(table, flags));
@@ -84,7 +85,7 @@ function addAlter(parent: Command): void {
     (parse: (text: string) => ColumnChange): FlagParser =>
     (text) => {
       const { changes = [] } = alter.opts<AlterFlags>();
-      alter.setOptionValue("changes", [...changes, parse(text)]);
+      alter.setOptionValue("changes", [...changes, ...splitList(text).map(parse)]);
     };
   const typed = (action: "add" | "widen"): FlagParser =>
     change((text) => {
@@ -104,7 +105,7 @@ function addAlter(parent: Command): void {
     .option("--rename <old=new>", "rename a column", renamed)
     .option("--widen <'name type'>", "int to long, float to double, or a decimal to more digits", typed("widen"))
     .option("--make-optional <column>", "allow nulls in a column", named("makeOptional"))
-    .option("--partition-by <field>", `replaces the partitioning: ${PARTITION_HELP}`, collect)
+    .option("--partition-by <field>", `replaces the partitioning: ${PARTITION_HELP}`, addItems)
     .option("--unpartitioned", "put new rows in no partition")
     .option("--set <name=value>", "set a property", addProperty)
     .option("--unset <name>", "remove a property", collect)
@@ -188,6 +189,10 @@ function addRefs(parent: Command): void {
 
 function collect(text: string, earlier: readonly string[] = []): string[] {
   return [...earlier, text];
+}
+
+function addItems(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, ...splitList(text)];
 }
 
 function addProperty(text: string, earlier: Properties = {}): Properties {

@@ -1,5 +1,8 @@
 import * as operations from "../../api/v1/lakehouse/table-operations.js";
+import { quote, refuse } from "../../base/errors.js";
+import { definitionOf } from "../../engine/lakehouse/tables/define.js";
 import type { ListTablesReply, TableDescription, TableRequest } from "../../engine/lakehouse/tables/requests.js";
+import { checkBucketName } from "../../tables/catalog/check-names.js";
 import type { Properties } from "../../tables/catalog/records.js";
 import type { ColumnChange } from "../../tables/write/evolve-schema.js";
 import { size } from "../format-plan.js";
@@ -29,6 +32,9 @@ const LABEL_WIDTH = 16;
 export function create(table: TableRequest, flags: CreateFlags): Promise<void> {
   const { columns, partitionBy, identifier: identifiers, set: properties, location } = flags;
   const request = { ...table, columns, partitionBy, identifiers, properties, location };
+  // Before a store is made for it.
+  checkBucketName(table.bucket);
+  definitionOf(request);
   return runAndPrint(operations.createTable, request, flags, (reply) =>
     lines(`Made ${nameOf(table)}, with ${countOf(reply.columns.length, "column")}, at ${reply.location}.`),
   );
@@ -46,11 +52,17 @@ export function describe(table: TableRequest, flags: TableFlags): Promise<void> 
 
 export function list(bucket: string | undefined, flags: TableFlags): Promise<void> {
   if (bucket === undefined) return runAndPrint(operations.listTables, {}, flags, formatList);
-  return runAndPrint(operations.listBucketTables, { bucket }, flags, formatList);
+  return runAndPrint(operations.listBucketTables, { bucket: bucket.replace(/\/$/, "") }, flags, formatList);
 }
 
 export function rename(table: TableRequest, to: string, flags: TableFlags): Promise<void> {
-  const request = { ...table, to: to.startsWith(`${table.bucket}/`) ? to.slice(table.bucket.length + 1) : to };
+  const [, bucket = table.bucket, name = to] = /^([^"/]*)\/(.*)$/s.exec(to) ?? [];
+  if (bucket !== table.bucket) {
+    refuse(
+      `a table cannot move to the bucket ${quote(bucket)}; a part of a name that holds a slash goes in double quotes`,
+    );
+  }
+  const request = { ...table, to: name };
   return runAndPrint(operations.renameTable, request, flags, (reply) =>
     lines(`${nameOf(table)} is now ${nameOf(reply)}.`),
   );

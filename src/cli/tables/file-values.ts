@@ -11,6 +11,8 @@ import { jsonOf } from "../query-flags.js";
 type ValueReader = (value: Json, isCell: boolean) => Json;
 
 const PAST_MICROSECONDS = /:\d\d[.,]\d{6}0*[1-9]/;
+/** A spreadsheet saves a number of twelve digits or more as it shows it, such as 1.23457E+15. */
+const SHORTENED = /^-?\d[.,]\d{1,5}E\+1[1-9]$/;
 const ANY_DAY = "1970-01-01";
 
 /** Of the types that people spell in several ways: numbers, dates and booleans. */
@@ -37,6 +39,9 @@ export function valueReaderOf(
     if (NULL_SPELLING.test(text)) return null;
     if (format?.type === "timestamp" && PAST_MICROSECONDS.test(text)) {
       warn(`column ${quote(name)} has times finer than the microsecond, to which they are cut`);
+    }
+    if (isCell && type !== "double" && type !== "float" && SHORTENED.test(text)) {
+      warn(`column ${quote(name)} has numbers like 1.23457E+15, whose last digits a spreadsheet may have dropped`);
     }
     if (format) return readCell(value, format);
     if (typeof type !== "string") return jsonOf(text) ?? value;

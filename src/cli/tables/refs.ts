@@ -44,7 +44,8 @@ export function history(table: TableRequest, flags: TableFlags): Promise<void> {
   return runAndPrint(operations.tableHistory, table, flags, formatHistory);
 }
 
-function formatHistory({ snapshots }: HistoryReply): string {
+function formatHistory(reply: HistoryReply): string {
+  const snapshots = reply.snapshots.toReversed();
   if (snapshots.length === 0) return lines("The table has no snapshot yet.");
   const counts = (heading: string, ...names: string[]): Column => ({
     heading,

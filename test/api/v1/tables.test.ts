@@ -126,3 +126,27 @@ it("reads an index's table, and refuses to write to it", async () => {
     refusal,
   );
 });
+
+it("takes epoch milliseconds for asOf, as an index does", async () => {
+  const { call } = await lake();
+  await call("POST", "/tables", DEFINITION);
+  await call("POST", `${ORDERS}/append`, { rows: [{ id: 1 }] });
+  const scan = async (asOf: number) => (await call("POST", `${ORDERS}/scan`, { asOf, select: ["id"] })).body;
+  expect(await scan(Date.UTC(9000, 0))).toMatchObject({ rows: [{ id: 1 }] });
+  expect(await scan(Date.UTC(1999, 0))).toMatchObject({
+    error: { message: expect.stringContaining("as of 1999-01-01") },
+  });
+});
+
+it.each<[string, Json, string]>([
+  ["alter", { set: { "format-version": 2 } }, "format-version"],
+  ["maintenance", { compaction: { enable: false } }, 'unknown property "enable"; the nearest name is "enabled"'],
+  ["maintenance", { compaction: { targetFileSizeMB: 0 } }, "must be above 0, not 0"],
+  ["maintenance", { compaction: { maxBacklogFiles: 1.5 } }, "must be a whole number, not 1.5"],
+])("says what is wrong in a request to %s of %j", async (route, body, message) => {
+  const { call } = await lake();
+  expect(await call("POST", `${ORDERS}/${route}`, body)).toMatchObject({
+    status: 400,
+    body: { error: { message: expect.stringContaining(message) } },
+  });
+});

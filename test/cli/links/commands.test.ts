@@ -38,6 +38,16 @@ describe("serac link", () => {
     expect(await engine.status({ bucket: "shop", index: "photos" })).toMatchObject({ rows: 2, unflushedChanges: 0 });
   });
 
+  it("lists its commands if it is given none, and takes key columns with commas", async () => {
+    const { engine, url } = await testServer();
+    const cwd = testFolder();
+    expect(await runSerac(["link"], { cwd })).toMatchObject({ code: 2, stderr: expect.stringContaining("status") });
+    await engine.lakehouse.tables.create({ ...TABLE, columns: ["id string, part int, v list<float>"] });
+    const flags = ["--key", "part,id", "--dimension", "2", "--endpoint", url];
+    const { stdout } = await runSerac(["link", "lake/sales.photos", "--vector", "v", ...INDEX, ...flags], { cwd });
+    expect(stdout).toContain('key "part" + "id"');
+  });
+
   it("shows, syncs and ends a link on a server", async () => {
     const { engine, url } = await testServer();
     const cwd = testFolder();

@@ -56,6 +56,11 @@ it("says so when it cuts a time to the microsecond", async () => {
   expect(notices.join()).toContain('column "at" has times finer than the microsecond');
 });
 
+it("says so when a spreadsheet has shortened a whole number", async () => {
+  const { notices } = await read("a.csv", "id,x\n1.23457E+15,1.5E+12\n", {}, "id long, x double");
+  expect(notices).toEqual([expect.stringContaining('column "id" has numbers like 1.23457E+15')]);
+});
+
 it("loses nothing of a Parquet file", async () => {
   const columns = "b binary, x double, m map<string, int>, d decimal(9, 3)";
   const builder = new FileBuilder(fieldsOf(columns), "snappy");

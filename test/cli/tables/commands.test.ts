@@ -1,5 +1,5 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, it, vi } from "vitest";
 import { buildProgram } from "../../../src/cli/program.js";
 import { testFolder } from "../../support/engines.js";
@@ -70,4 +70,46 @@ it("tells a writer that it was slowed, and why", async () => {
   engine.lakehouse.catalog.throttle = async () => ({ delayMs: 1, warning: "compaction is behind" });
   expect((await table("append", TABLE, fileOf("a.csv", "id\n1\n"))).stderr).toBe("warning: compaction is behind\n");
   expect((await table("delete", TABLE, "--where", "true")).stderr).toBe("warning: compaction is behind\n");
+});
+
+it("takes lists with commas, as --columns does", async () => {
+  const table = commandOn(["--endpoint", (await testServer()).url]);
+  const columns = 'id long not null, at date not null, "a,b" int, c int';
+  await table(
+    "create",
+    TABLE,
+    "--columns",
+    columns,
+    "--identifier",
+    "id, at",
+    "--partition-by",
+    "bucket(4, id),day(at)",
+  );
+  const changes = ["--add", "m map<string, int>, d decimal(9, 2)", "--drop", '"a,b",c', "--json"];
+  expect(JSON.parse((await table("alter", TABLE, ...changes)).stdout)).toMatchObject({
+    columns: ["id", "at", "m", "d"].map((name) => ({ name })),
+    identifiers: ["id", "at"],
+    partitionBy: ["bucket(4, id)", "day(at)"],
+  });
+});
+
+it("does not take another bucket for part of a new name, nor a file twice", async () => {
+  const table = commandOn(["--endpoint", (await testServer()).url]);
+  await table("create", TABLE, "--columns", "id int");
+  const file = fileOf("a.csv", "id\n1\n");
+  await expect(table("append", TABLE, dirname(file), file)).rejects.toThrow("is given twice");
+  await expect(table("rename", TABLE, "other/shop.orders")).rejects.toThrow('cannot move to the bucket "other"');
+  expect((await table("rename", TABLE, "lake/shop.old")).stdout).toContain("is now lake/shop.old.");
+  expect((await table("rename", "lake/shop.old", 'shop."a/b"')).stdout).toContain('is now lake/shop."a/b".');
+  expect((await table("list", "lake/")).stdout).toContain("a/b");
+});
+
+it("makes no store for a table that it refuses", async () => {
+  const store = join(testFolder(), "data");
+  const table = commandOn(["--store", store]);
+  await expect(table("create", TABLE, "--columns", "id lng")).rejects.toThrow('needs a type at "lng"');
+  await expect(table("create", "Lake/shop.orders", "--columns", "id long")).rejects.toThrow("cannot name");
+  await expect(table("maintenance", TABLE, "--target-file-size", "1GiB")).rejects.toThrow("at most 512, not 1024");
+  await expect(table("maintenance", TABLE, "--target-file-size", "256")).rejects.toThrow("with its unit");
+  expect(existsSync(store)).toBe(false);
 });

@@ -11,13 +11,21 @@ const texts = list(text);
 /** Each is checked against the table's schema. */
 const rows = satisfying<Json[]>("an array of objects", Array.isArray);
 /** Passed on untouched: a copy made by zod would lose a property named `__proto__`. */
-const properties = satisfying<Properties>(
-  "an object of strings",
-  (input) => isJsonObject(input) && Object.values(input).every((value) => typeof value === "string"),
-);
+const properties = satisfying<Properties>("an object of strings", isJsonObject).superRefine((input, context) => {
+  const name = Object.keys(input).find((each) => typeof input[each] !== "string");
+  if (name !== undefined)
+    context.addIssue({ code: "invalid_type", expected: "string", input: input[name], path: [name] });
+});
 /** A client that keeps all 64 bits may send an id as a number. */
-const snapshotId = z.preprocess((input) => (typeof input === "bigint" ? String(input) : input), text);
-const selector = { ref: text.optional(), snapshot: snapshotId.optional(), asOf: snapshotId.optional() };
+const snapshotId = z.preprocess(
+  (input) => (typeof input === "bigint" || Number.isSafeInteger(input) ? String(input) : input),
+  text,
+);
+/** As on an index, a number from 1973 to 9999 is a time in epoch milliseconds. */
+const isEpochMs = (input: unknown): input is number =>
+  typeof input === "number" && input >= 1e11 && input < Date.UTC(10_000, 0);
+const asOf = z.preprocess((input) => (isEpochMs(input) ? new Date(input).toISOString() : input), snapshotId);
+const selector = { ref: text.optional(), snapshot: snapshotId.optional(), asOf: asOf.optional() };
 
 const columnObject = strict({ name: text, type: text, required: z.boolean().optional(), doc: text.optional() });
 const column = z.union([text, columnObject], {
@@ -52,7 +60,7 @@ export const createTable: Operation<Api.CreateTableRequest, Api.TableDescription
   run: ({ tables }, request) => tables.create(request),
 };
 
-export const listTables: Operation<object, Api.ListTablesReply> = {
+export const listTables: Operation<Record<never, never>, Api.ListTablesReply> = {
   method: "GET",
   path: "/tables",
   body: {},
