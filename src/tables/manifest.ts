@@ -2,6 +2,7 @@ import { z } from "zod";
 import { corrupt } from "../base/errors.js";
 import type { Random } from "../base/random.js";
 import { decodeAvroFile, encodeAvroFile } from "./avro/container.js";
+import { decodeWithPrefixedFixed } from "./avro/prefixed-fixed.js";
 import { type AvroSchema, intMapOf, listOf, optionalField, recordOf, requiredField } from "./avro/schema.js";
 import { hasCounts, ManifestContent, type ManifestFile } from "./manifest-list.js";
 import type { BoundSpec } from "./partition-spec.js";
@@ -160,7 +161,10 @@ function decodeRecords(
   if (bytes.length !== listed.manifest_length) {
     throw corrupt(key, `has ${bytes.length} bytes; its manifest list says ${listed.manifest_length}`);
   }
-  const { metadata, records } = decodeAvroFile(key, bytes, projectionJson);
+  const rowCount = listed.added_rows_count + listed.existing_rows_count + listed.deleted_rows_count;
+  const { metadata, records } =
+    decodeWithPrefixedFixed(key, bytes, hasCounts(listed) ? rowCount : undefined) ??
+    decodeAvroFile(key, bytes, { projectionJson });
   checkReadableVersion(key, Number(metadata["format-version"] ?? 1));
   const expected = listed.added_files_count + listed.existing_files_count + listed.deleted_files_count;
   if (hasCounts(listed) && records.length !== expected) {

@@ -24,8 +24,10 @@ export const ANY_FILE: FileFilter = { kind: "and", operands: [] };
 
 /** A data file, with the deletes that apply to it. */
 export interface FileTask {
-  /** As the table records it. No other rows ever have this path. */
+  /** As the table records it. No other file of the snapshot has it. */
   readonly path: string;
+  /** Tells it from a file that had its path before, and was overwritten. */
+  readonly edition?: string;
   readonly sizeBytes: number;
   /** Deleted rows included. Undefined if the table does not say. */
   readonly recordCount: number | undefined;

@@ -173,7 +173,14 @@ export function decodeTableMetadata(key: string, bytes: Uint8Array): TableMetada
 export function parseTableMetadata(key: string, json: Json): TableMetadata {
   if (isJsonObject(json) && "format-version" in json) checkReadableVersion(key, json["format-version"]);
   const complete = isJsonObject(json) && json["format-version"] === 1 ? fromVersion1(json) : json;
-  const metadata = parseShape(key, metadataShape, complete);
+  // DuckDB's COPY leaves the last sequence number out.
+  const metadata = parseShape(
+    key,
+    metadataShape,
+    isJsonObject(complete) ? { "last-sequence-number": 0, ...complete } : complete,
+  );
+  for (const snapshot of metadata.snapshots)
+    metadata["last-sequence-number"] = Math.max(metadata["last-sequence-number"], snapshot["sequence-number"]);
   checkReferences(key, metadata);
   for (const { name, type } of metadata.schemas.flatMap((schema) => schema.fields)) {
     if (isKnownType(type)) continue;

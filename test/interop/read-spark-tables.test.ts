@@ -6,7 +6,7 @@ import { folderFiles } from "../../src/tables/files/folder-files.js";
 import type { OpenTable } from "../../src/tables/open-table.js";
 import type { FileFilter } from "../../src/tables/pinned-table.js";
 import { pinIceberg, type SnapshotChoice } from "../../src/tables/scan/pin-iceberg.js";
-import { BuiltTable, firstColumnOf } from "../tables/scan/built-table.js";
+import { BuiltTable, field, firstColumnOf } from "../tables/scan/built-table.js";
 import { DELETE_CASES, FIELDS } from "../tables/scan/delete-cases.js";
 import { avroCodecOf, openFolderTable } from "./support/folder-table.js";
 import { inOrder, plainRowsOf } from "./support/plain-rows.js";
@@ -53,6 +53,17 @@ describe("a table that Spark wrote", () => {
     await expectSparksRows("evolved", 3, { ref: "side" }, "VERSION AS OF 'side'");
     const asOfMs = (await open("evolved")).metadata.snapshots[1]!["timestamp-ms"] - 1;
     await expectSparksRows("evolved", 3, { asOfMs }, `TIMESTAMP AS OF '${new Date(asOfMs).toISOString()}'`);
+  });
+
+  it("has Spark's rows when it is partitioned by a fixed column, whose values Java writes with a length", async () => {
+    const fields = [field(1, "id", "int"), field(2, "code", "fixed[2]")];
+    const place = { files: folderFiles(warehouse), location: join(warehouse, "db", "fixed") };
+    await new BuiltTable(fields, place).partitionBy([2, "identity"]).publish();
+    // Read by its schema, the first manifest decodes to another partition, and the second does not decode.
+    await spark("INSERT INTO db.fixed VALUES (1, X'00ff')", "INSERT INTO db.fixed VALUES (2, X'0001'), (3, null)");
+    await expectSparksRows("fixed", 3);
+    const filter: FileFilter = { kind: "in", fieldId: 2, values: ["00ff"] };
+    expect(await firstColumnOf(pinIceberg(await open("fixed")), filter)).toEqual([1]);
   });
 
   it("has Spark's rows under position deletes of both scopes, and the deletion vectors that replace them", async () => {

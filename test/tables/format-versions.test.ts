@@ -46,6 +46,15 @@ const asVersion = (version: number, more: JsonObject): JsonObject => ({
   ...more,
 });
 
+describe("metadata as DuckDB's COPY writes it", () => {
+  it("takes the last sequence number, which it lacks, from its snapshots", () => {
+    const snapshots = [{ "snapshot-id": 1, "sequence-number": 3, "timestamp-ms": 5, "manifest-list": "l.avro" }];
+    const json = asVersion(2, { snapshots, "sort-orders": [] });
+    delete json["last-sequence-number"];
+    expect(parseTableMetadata("m", json)["last-sequence-number"]).toBe(3);
+  });
+});
+
 describe("metadata of version 1", () => {
   it("gains what later versions require, also from gzip, and is written back with what version 1 requires", () => {
     const metadata = decodeTableMetadata("m", gzipSync(stringifyJson(OLDEST)));

@@ -61,17 +61,24 @@ export function encodeAvroFile(schemaJson: string, { metadata, records }: AvroFi
   return Buffer.concat(parts);
 }
 
-/** Reads the records with the schema that the file carries. Of their fields, only those in `projectionJson` if given. */
-export function decodeAvroFile(key: string, bytes: Uint8Array, projectionJson?: string): AvroFile {
+interface Decoding {
+  /** Of the records' fields, only those in this schema are read. */
+  readonly projectionJson?: string;
+  /** Gives the schema by which the records were really written. */
+  readonly correct?: (schemaJson: string) => string;
+}
+
+/** Reads the records with the schema that the file carries. */
+export function decodeAvroFile(key: string, bytes: Uint8Array, decoding: Decoding = {}): AvroFile {
   try {
-    return decodeBlocks(key, asBuffer(bytes), projectionJson);
+    return decodeBlocks(key, asBuffer(bytes), decoding);
   } catch (error) {
     if (error instanceof SeracError) throw error;
     throw corrupt(key, `is not a valid Avro file: ${messageOf(error)}`, error);
   }
 }
 
-function decodeBlocks(key: string, bytes: Buffer, projectionJson: string | undefined): AvroFile {
+function decodeBlocks(key: string, bytes: Buffer, { projectionJson, correct }: Decoding): AvroFile {
   if (!MAGIC.equals(bytes.subarray(0, MAGIC.length))) throw new Error("it has the wrong magic number");
   const file = { bytes, offset: MAGIC.length };
   const header = take<Header>(file, HEADER);
@@ -85,8 +92,9 @@ function decodeBlocks(key: string, bytes: Buffer, projectionJson: string | undef
       `stored object "${key}" uses the Avro codec ${quote(codec)}; this release reads ${[...AVRO_CODECS.keys()].join(", ")}`,
     );
   }
-  const type = compileSchema(projectionJson ?? schemaJson);
-  const resolver = projectionJson === undefined ? undefined : type.createResolver(compileSchema(schemaJson));
+  const written = compileSchema(correct?.(schemaJson) ?? schemaJson);
+  const type = projectionJson === undefined ? written : compileSchema(projectionJson);
+  const resolver = projectionJson === undefined ? undefined : type.createResolver(written);
   const records: unknown[] = [];
   while (file.offset < bytes.length) {
     const { count, data, sync } = take<Block>(file, BLOCK);

@@ -24,7 +24,12 @@ const deletionVectorShape = z.object({
 });
 
 const removeShape = z.object({ path: z.string(), deletionVector: deletionVectorShape.nullish() });
-const addShape = removeShape.extend({ size: count, partitionValues: textMap, stats: z.string().nullish() });
+const addShape = removeShape.extend({
+  size: count,
+  modificationTime: z.number().catch(0),
+  partitionValues: textMap,
+  stats: z.string().nullish(),
+});
 
 const metadataShape = z.object({
   id: z.string(),

@@ -26,7 +26,14 @@ const COLUMNS = ((): readonly NestedField[] => {
     cardinality: "long",
   });
   return struct({
-    add: struct({ path: "string", size: "long", partitionValues: textMap(), stats: "string", deletionVector }),
+    add: struct({
+      path: "string",
+      size: "long",
+      modificationTime: "long",
+      partitionValues: textMap(),
+      stats: "string",
+      deletionVector,
+    }),
     metaData: struct({
       id: "string",
       format: struct({ provider: "string" }),

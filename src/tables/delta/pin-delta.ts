@@ -69,6 +69,7 @@ class PinnedDelta implements PinnedTable<DeltaTask> {
       if (this.mightHold(add, filter)) {
         tasks.push({
           path,
+          edition: `${add.modificationTime} ${add.size}`,
           sizeBytes: add.size,
           recordCount: recordCountOf(add.stats),
           deletesId: deletesIdOf(add),

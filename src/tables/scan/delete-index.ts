@@ -6,12 +6,13 @@ import { corrupt } from "../../base/errors.js";
 import { type DataFile, FileContent } from "../manifest.js";
 import type { BoundSpec } from "../partition-spec.js";
 import { DELETED_PATH } from "../position-deletes.js";
+import type { NestedField } from "../schema.js";
 import { boundSpecOf, latestPathTo, type TableMetadata } from "../table-metadata.js";
 import { knownValuesOf, rangeOfColumn } from "./file-ranges.js";
 import { isDeletionVector, type TableFile } from "./iceberg-task.js";
 import { memoized } from "./memoized.js";
 import { rowKeyOf } from "./row-key.js";
-import { mightOverlap, rangeOfValue, type ValueRange } from "./value-range.js";
+import { mightOverlap, rangeOfValue, trusted, type TrustedRange } from "./value-range.js";
 
 type DataEntry = Pick<TableFile, "entry" | "specId">;
 
@@ -19,8 +20,8 @@ interface Candidate<File> {
   readonly file: File;
   /** It applies to data files up to this sequence number. */
   readonly reach: number;
-  /** By field id, of the columns by which it names rows. */
-  readonly ranges: readonly (readonly [number, ValueRange | undefined])[];
+  /** Of the columns by which it names rows. Each has its place among the index's compared fields. */
+  readonly ranges: readonly { readonly place: number; readonly range: TrustedRange }[];
 }
 
 const EVERY_PARTITION = "";
@@ -29,6 +30,8 @@ const EVERY_PARTITION = "";
 export class DeleteIndex<File extends DataEntry = TableFile> {
   /** By scope, in the order of their reach. */
   private readonly candidates = new Map<string, Candidate<File>[]>();
+  private readonly comparedIds: number[] = [];
+  private lastFound: readonly File[] = [];
   private readonly specOf = memoized((specId: number): BoundSpec => boundSpecOf(this.metadata, specId));
   private readonly pathTo = memoized((fieldId: number) => latestPathTo(this.metadata, fieldId));
 
@@ -44,30 +47,31 @@ export class DeleteIndex<File extends DataEntry = TableFile> {
     for (const list of this.candidates.values()) list.sort((a, b) => a.reach - b.reach);
   }
 
-  /** Without those whose bounds show that they delete none of its rows. */
-  deletesOf(data: DataEntry): File[] {
+  /** Without those whose bounds show that they delete none of its rows. Neighbours that have the same share the array. */
+  deletesOf(data: DataEntry): readonly File[] {
     if (this.candidates.size === 0) return [];
     const { sequence_number, data_file } = data.entry;
     const partition = this.partitionOf(data);
-    const rangeOf = memoized((fieldId: number): ValueRange | undefined =>
-      fieldId === DELETED_PATH.id ? rangeOfValue(data_file.file_path) : rangeOfColumn(data_file, this.pathTo(fieldId)),
-    );
-    const overlaps = ([fieldId, deleted]: Candidate<File>["ranges"][number]): boolean => {
-      const present = rangeOf(fieldId);
-      return !deleted || !present || mightOverlap(deleted, present);
-    };
+    const present = this.comparedIds.map((id) => {
+      const range =
+        id === DELETED_PATH.id ? rangeOfValue(data_file.file_path) : rangeOfColumn(data_file, this.pathTo(id));
+      return range && trusted(range);
+    });
     const found: File[] = [];
     for (const scope of [fileScope(partition, data_file.file_path), partition, EVERY_PARTITION]) {
       const list = this.candidates.get(scope) ?? [];
       for (let i = bisect(list.length, (at) => list[at]!.reach < sequence_number); i < list.length; i++) {
-        if (list[i]!.ranges.every(overlaps)) found.push(list[i]!.file);
+        if (mightDelete(list[i]!, present)) found.push(list[i]!.file);
       }
     }
+    const { lastFound } = this;
+    if (found.length === lastFound.length && found.every((file, at) => file === lastFound[at])) return lastFound;
     const vectors = found.filter(({ entry }) => isDeletionVector(entry.data_file));
     if (vectors.length > 1)
       throw corrupt(data_file.file_path, `has ${vectors.length} deletion vectors; one is allowed`);
+    if (vectors.length === 0) return (this.lastFound = found);
     // A vector holds all the positions that were deleted before it.
-    return vectors.length === 0 ? found : [...vectors, ...found.filter(({ entry }) => isEquality(entry.data_file))];
+    return [...vectors, ...found.filter(({ entry }) => isEquality(entry.data_file))];
   }
 
   private place(file: File): [scope: string, Candidate<File>] {
@@ -75,17 +79,22 @@ export class DeleteIndex<File extends DataEntry = TableFile> {
     const partition = this.partitionOf(file);
     if (isEquality(data_file)) {
       const isGlobal = this.specOf(file.specId).fields.every(({ transform }) => transform === "void");
-      const ranges = (data_file.equality_ids ?? []).map(
-        (id) => [id, rangeOfColumn(data_file, this.pathTo(id))] as const,
-      );
+      const ranges = (data_file.equality_ids ?? []).flatMap((id) => this.rangesOf(data_file, this.pathTo(id)));
       return [isGlobal ? EVERY_PARTITION : partition, { file, reach: sequence_number - 1, ranges }];
     }
     const target = targetOf(data_file);
     if (target !== undefined) return [fileScope(partition, target), { file, reach: sequence_number, ranges: [] }];
     if (isDeletionVector(data_file))
       throw corrupt(data_file.file_path, "is listed without the data file that it is for");
-    const ranges = [[DELETED_PATH.id, rangeOfColumn(data_file, [DELETED_PATH])] as const];
-    return [partition, { file, reach: sequence_number, ranges }];
+    return [partition, { file, reach: sequence_number, ranges: this.rangesOf(data_file, [DELETED_PATH]) }];
+  }
+
+  /** None if the column has no range. */
+  private rangesOf(file: DataFile, path: readonly NestedField[] | undefined): Candidate<File>["ranges"] {
+    const [id, range] = [path?.at(-1)?.id, rangeOfColumn(file, path)];
+    if (id === undefined || !range) return [];
+    if (!this.comparedIds.includes(id)) this.comparedIds.push(id);
+    return [{ place: this.comparedIds.indexOf(id), range: trusted(range) }];
   }
 
   private partitionOf({ specId, entry }: DataEntry): string {
@@ -98,6 +107,15 @@ export class DeleteIndex<File extends DataEntry = TableFile> {
     );
     return rowKeyOf([specId, ...held]);
   }
+}
+
+/** It runs for every pair of a data file and a newer delete file of its partition, so it allocates nothing. */
+function mightDelete({ ranges }: Candidate<unknown>, present: readonly (TrustedRange | undefined)[]): boolean {
+  for (let i = 0; i < ranges.length; i++) {
+    const held = present[ranges[i]!.place];
+    if (held && !mightOverlap(ranges[i]!.range, held)) return false;
+  }
+  return true;
 }
 
 function isEquality(file: DataFile): boolean {

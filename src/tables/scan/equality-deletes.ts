@@ -43,7 +43,7 @@ export async function deletedKeysOf(
   }
   const found: DeletedKeys[] = [];
   for (const { fields, deletes } of byColumns.values()) {
-    const sets = await inParallel(deletes, (file) => readKeys(files, file, fields, nameMapping));
+    const sets = await inParallel(deletes, keyReaderOf(files, fields, nameMapping));
     found.push({ fields, sets: await mergedIfCheaper(sets.flat(), task.recordCount) });
   }
   return found;
@@ -60,13 +60,12 @@ function keyFieldOf(metadata: TableMetadata, file: DataFile, id: number): Nested
   return optional.reduceRight((child, parent) => ({ ...parent, type: { type: "struct", fields: [child] } }));
 }
 
-function readKeys(
+function keyReaderOf(
   files: FileReader,
-  file: DataFile,
   fields: readonly NestedField[],
   nameMapping: NameMapping | undefined,
-): Promise<Set<string>[]> {
-  const decode = async (): Promise<Set<string>[]> => {
+): (file: DataFile) => Promise<Set<string>[]> {
+  const decode = async (file: DataFile): Promise<Set<string>[]> => {
     const sets = [new Set<string>()];
     const request = { fields: fields.map(mustBeStored), nameMapping, recordCount: file.record_count };
     for await (const { positions, columns } of readParquetRows(parquetSourceOf(files, file), request)) {
@@ -81,7 +80,8 @@ function readKeys(
     return bytes;
   };
   const types = JSON.stringify(fields, ["id", "type", "fields"]);
-  return decodeOnce(files, `keys ${types} ${file.file_size_in_bytes} ${file.file_path}`, decode, bytesOf);
+  return (file) =>
+    decodeOnce(files, `keys ${types} ${file.file_size_in_bytes} ${file.file_path}`, () => decode(file), bytesOf);
 }
 
 /** A delete file that lacks one of its columns is damaged. Read as nulls or defaults, it would delete other rows. */

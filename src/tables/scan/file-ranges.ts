@@ -21,7 +21,8 @@ export function rangeOfSummary(type: PrimitiveType, summary: FieldSummary): Valu
     lower: boundOf(type, lower_bound),
     upper: boundOf(type, upper_bound),
     mayHaveNull: contains_null,
-    mayHaveNan: isFloating(type) && contains_nan !== false,
+    // DuckDB records that there is no NaN, also where there is.
+    mayHaveNan: isFloating(type),
     // The bounds are null if every value is null or NaN. If none is either, the writer has left them out.
     mayHaveValue: lower_bound !== null || upper_bound !== null || !(contains_null || contains_nan),
   };

@@ -45,14 +45,21 @@ export async function planFiles(
   const deleteManifests = manifests.filter(
     (one) => one.content === ManifestContent.deletes && one.sequence_number >= oldest,
   );
-  const index = new DeleteIndex(metadata, await filesIn(deleteManifests, "partition"));
+  const deleteFiles = await filesIn(deleteManifests, "partition");
+  const index = new DeleteIndex(metadata, deleteFiles);
 
   const tasks: IcebergTask[] = [];
+  const paths = new Set<string>();
   for (const file of dataFiles) {
     const { file_path: path, file_size_in_bytes: sizeBytes, record_count: recordCount } = file.entry.data_file;
+    // The spec leaves the rows of such a snapshot undefined.
+    if (paths.size === paths.add(path).size) throw corrupt(path, "is listed more than once in the table's snapshot");
     const deletes = index.deletesOf(file);
-    tasks.push({ ...file, path, sizeBytes, recordCount, deletes, deletesId: deletesIdOf(deletes) });
-    if (pacer.spend(5 + deletes.length)) await pacer.rest();
+    const last = tasks.at(-1);
+    const deletesId = last?.deletes === deletes ? last.deletesId : deletesIdOf(deletes);
+    const edition = `${file.entry.snapshot_id} ${sizeBytes}`;
+    tasks.push({ ...file, path, edition, sizeBytes, recordCount, deletes, deletesId });
+    if (pacer.spend(5 + (deletes.length + deleteFiles.length) / 64)) await pacer.rest();
   }
   const totalFiles = dataManifests.reduce((sum, manifest) => sum + liveFileCount(manifest), 0);
   return { tasks, manifests: { total: manifests.length, read }, totalFiles };

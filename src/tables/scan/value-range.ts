@@ -55,12 +55,22 @@ export function mightMatch(filter: FileFilter, rangeOf: (fieldId: number) => Val
 }
 
 /** Whether two sets of values can have one in common. Here null equals null, and NaN equals NaN. */
-export function mightOverlap(a: ValueRange, b: ValueRange): boolean {
+export function mightOverlap(a: TrustedRange, b: TrustedRange): boolean {
   if ((a.mayHaveNull && b.mayHaveNull) || (a.mayHaveNan && b.mayHaveNan)) return true;
-  const endsBefore = ({ upper }: Bounds, { lower }: Bounds): boolean =>
-    upper !== undefined && lower !== undefined && isBelow(upper, lower);
-  const [left, right] = [trustedBounds(a), trustedBounds(b)];
-  return a.mayHaveValue && b.mayHaveValue && !endsBefore(left, right) && !endsBefore(right, left);
+  return a.mayHaveValue && b.mayHaveValue && !endsBefore(a, b) && !endsBefore(b, a);
+}
+
+/** Its bounds have been checked, once for all the ranges that it is compared with. */
+export type TrustedRange = ValueRange & { readonly isTrusted: true };
+
+export function trusted(range: ValueRange): TrustedRange {
+  const { lower, upper } = trustedBounds(range);
+  const { mayHaveNull, mayHaveNan, mayHaveValue } = range;
+  return { lower, upper, mayHaveNull, mayHaveNan, mayHaveValue, isTrusted: true };
+}
+
+function endsBefore({ upper }: Bounds, { lower }: Bounds): boolean {
+  return upper !== undefined && lower !== undefined && isBelow(upper, lower);
 }
 
 type Bounds = Pick<ValueRange, "lower" | "upper">;

@@ -75,6 +75,12 @@ describe("a pinned table", () => {
     }
   });
 
+  it("has the partitions of a fixed column as Avro spells them, also where they look like a length", async () => {
+    const table = new BuiltTable([ID, field(2, "code", "fixed[1]")]).partitionBy([2, "identity"]);
+    await table.commit(await table.data([[1, "00"]], { partition: ["00"] }));
+    expect(await rowsOf(table.pin(), { kind: "in", fieldId: 2, values: ["00"] })).toEqual([[1, "00"]]);
+  });
+
   it("names a manifest that is missing, and reads it when it is back", async () => {
     const table = new BuiltTable([ID]);
     await table.commit(await table.data([[1]]));

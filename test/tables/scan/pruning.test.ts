@@ -182,6 +182,16 @@ describe("pruning", () => {
     expect([xIsSeven.file(0, file), xIsSeven.file(0, { ...file, lower_bounds: nan })]).toEqual([false, true]);
   });
 
+  it("finds a NaN partition in a manifest that claims to have none, as DuckDB's do", async () => {
+    const table = new BuiltTable([ID, field(2, "x", "float")]).partitionBy([2, "identity"]);
+    await table.commit(await table.data([[1, NaN]], { partition: [NaN] }));
+    const nan = Buffer.from(Float32Array.of(NaN).buffer);
+    const partitions = [{ contains_null: false, contains_nan: false, lower_bound: nan, upper_bound: nan }];
+    table.manifests = [{ ...table.manifests[0]!, partitions }];
+    await table.commit();
+    expect(await rowsOf(table.pin(), { kind: "nan", fieldId: 2 })).toEqual([[1, NaN]]);
+  });
+
   it("finds the nulls of a field whose struct is null, though the manifest counts none", async () => {
     const table = new BuiltTable([ID, field(2, "s", struct(field(3, "x", "double")))]);
     await table.commit(
