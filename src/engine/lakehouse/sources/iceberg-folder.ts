@@ -12,6 +12,7 @@ export const HINT_NAME = "version-hint.text";
 const SUFFIXES = [".metadata.json", ".gz.metadata.json", ".metadata.json.gz"];
 const PLAIN_NAME = /^v(\d{1,15})(?:\.gz)?\.metadata\.json(?:\.gz)?$/;
 const UNIQUE_NAME = /^(\d{1,15})-/;
+const FIRST_PREFIX = "00000-";
 const MAX_HINT_BYTES = 1024;
 /** Past this many versions after the hint, a listing is cheaper. */
 const MAX_PROBES = 8;
@@ -22,6 +23,8 @@ const numberIn = (pattern: RegExp, { path }: ListedFile): number => Number(patte
 
 export class IcebergFolder implements Versions<MetadataVersion> {
   private readonly metadataFolder: string;
+  /** The paths of the files numbered 0 when a version was last chosen from a listing. */
+  private firsts = new Set<string>();
 
   constructor(
     private readonly files: FileSystem,
@@ -32,7 +35,7 @@ export class IcebergFolder implements Versions<MetadataVersion> {
 
   async isNewest({ file }: MetadataVersion): Promise<boolean> {
     const plain = numberIn(PLAIN_NAME, file);
-    if (Number.isNaN(plain)) return this.isLastOfUnique(file);
+    if (Number.isNaN(plain)) return (await this.isLastOfUnique(file)) && !(await this.hasNewFirst());
     return !(await this.plainVersion(plain + 1)) && isSameFile(await this.files.stat(file.path), file);
   }
 
@@ -87,6 +90,16 @@ export class IcebergFolder implements Versions<MetadataVersion> {
     return isThere;
   }
 
+  /** A table that is made over the files of a dropped one begins at 0 again. One request. */
+  private async hasNewFirst(): Promise<boolean> {
+    for await (const file of this.files.list(this.metadataFolder, `${this.metadataFolder}/${FIRST_PREFIX}`)) {
+      const name = baseNameOf(file.path);
+      if (!name.startsWith(FIRST_PREFIX)) break;
+      if (METADATA_NAME.test(name) && !this.firsts.has(file.path)) return true;
+    }
+    return false;
+  }
+
   private async chooseListed(
     hint: string,
     open: (file: ListedFile) => Promise<MetadataVersion>,
@@ -111,15 +124,16 @@ export class IcebergFolder implements Versions<MetadataVersion> {
     const last = versions.filter(({ file }) => !replaced.has(baseNameOf(file.path)));
     const chosen = last.length === 1 ? last[0] : last.find(({ file }) => stemOf(file.path) === hint);
     if (!chosen) throw this.ambiguous((last.length > 0 ? last : versions).map(({ file }) => file));
-    await this.checkNoLaterTable(chosen, all);
+    const firsts = all.filter((file) => numberIn(UNIQUE_NAME, file) === 0);
+    await this.checkNoLaterTable(chosen, firsts);
+    this.firsts = new Set(firsts.map(({ path }) => path));
     return chosen;
   }
 
   /** A table that was dropped and made again in one folder may have lower numbers than the dropped one left. */
-  private async checkNoLaterTable(chosen: MetadataVersion, all: readonly ListedFile[]): Promise<void> {
-    const firsts = all.filter((file) => numberIn(UNIQUE_NAME, file) === 0);
+  private async checkNoLaterTable(chosen: MetadataVersion, firsts: readonly ListedFile[]): Promise<void> {
     if (firsts.length < 2) return;
-    const latest = firsts.sort((a, b) => (b.modifiedAtMs ?? 0) - (a.modifiedAtMs ?? 0)).slice(0, MAX_RIVALS);
+    const latest = firsts.toSorted((a, b) => (b.modifiedAtMs ?? 0) - (a.modifiedAtMs ?? 0)).slice(0, MAX_RIVALS);
     const own = chosen.table.metadata;
     for (const { file, table } of await inParallel(latest, (file) => openMetadataFile(this.files, file))) {
       const isOther = table.metadata["table-uuid"] !== own["table-uuid"];

@@ -65,9 +65,12 @@ describe("an Iceberg folder", () => {
   });
 
   it("does not take a dropped table's files for the table that replaced it", async () => {
-    const { write, newest } = await folderWith({ [unique(0)]: 1, [unique(1)]: 2 });
+    const { files, folder, write, newest } = await folderWith({ [unique(0)]: 1, [unique(1)]: 2 });
+    const polled = await tableAt(files, folder);
+    await polled.pin();
     await write(unique(0, "b"), 3, { "table-uuid": "another", "last-updated-ms": 2000 });
     await expect(newest()).rejects.toThrow("is ambiguous");
+    await expect(polled.pin()).rejects.toThrow("is ambiguous");
   });
 
   it("looks for a copied table's files where it lies now", async () => {
@@ -78,7 +81,7 @@ describe("an Iceberg folder", () => {
 
   it.each([
     ["v1.metadata.json", "v2.gz.metadata.json", ["stat", "stat", "stat", "stat"]],
-    [unique(1), unique(2), ["list"]],
+    [unique(1), unique(2), ["list", "list"]],
   ])("polls %s without reading, and sees the next version", async (first, second, methods) => {
     const { files, folder, requests, write } = await folderWith({ [first]: 1 });
     const table = await tableAt(files, folder);
