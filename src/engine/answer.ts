@@ -102,7 +102,7 @@ async function searchJoined(
   readerOf: ReaderSource,
 ): Promise<JoinedResult> {
   checkSearch(wanted);
-  const { paging, grouping, select, trace, allowance = { bytes: LIMITS.bytesPerRead } } = wanted;
+  const { paging, grouping, trace, allowance = { bytes: LIMITS.bytesPerRead } } = wanted;
   const cursor = paging?.cursor === undefined ? undefined : decodeCursor(paging.cursor, paging.request, !!grouping);
   const nowMs = cursor?.nowMs ?? index.context.runtime.clock.now();
   const reader = readerOf({ bucket, nowMs, pins: cursor?.tables, schemas: cursor?.schemas });
@@ -119,7 +119,7 @@ async function searchJoined(
   const result = await search(index, { ...wanted, answered, needs, joined, allowance });
   if (lookups.length === 0) return { ...result, reader };
   const { byHit, warnings } = await runLookups(reader, lookups, result.hits, allowance);
-  if (select) for (const hit of result.hits) keepFields(hit, select);
+  if (result.selected) for (const hit of result.hits) keepFields(hit, result.selected);
   trace?.mark("lookup");
   return { ...result, warnings: [...result.warnings, ...warnings], reader, lookups: byHit };
 }

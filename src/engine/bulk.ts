@@ -150,9 +150,10 @@ export async function exportStream(
   send: (bytes: Uint8Array, tables?: TablePins) => Promise<void>,
 ): Promise<void> {
   const { bucket, index, where, params, filter, asOf, select, includeVectors = true } = request;
-  const selected = select && new Set(select);
   const read = { where, params, filter, asOf, select, returnVectors: includeVectors };
-  await engine.export({ bucket, index }, read, async ({ definition, columns, warnings, tables, batches }) => {
+  await engine.export({ bucket, index }, read, async (exported) => {
+    const { definition, columns, warnings, tables, batches } = exported;
+    const selected = exported.selected && new Set(exported.selected);
     const encoder = new ArrowEncoder({
       dimension: includeVectors ? definition.dimension : undefined,
       columns: columns.filter(({ field }) => selected?.has(field) ?? true),

@@ -14,6 +14,8 @@ export interface ExportRequest extends SelectRequest {
 export interface ExportedRows extends ReadResult {
   /** Those of the table, and those that the unflushed rows would add. */
   readonly columns: readonly Column[];
+  /** The fields that the request's `select` stands for. */
+  readonly selected?: readonly string[];
   /** Those that subqueries read. */
   readonly tables?: TablePins;
   /** In the order in which the rows are stored. */
@@ -27,12 +29,13 @@ export function exportRows<T>(
   use: (rows: ExportedRows) => Promise<T>,
 ): Promise<T> {
   return readSelection(index, request, (selection, fields) => {
-    fields.resolveSelected(request.select ?? []);
+    const selected = request.select && fields.resolveSelected(request.select).fields;
     const { view, recent } = selection;
     const unflushed = recent.flatMap(({ rows }) => rows.map((row) => row.metadata));
     return use({
       ...resultOf(view, fields),
       columns: evolveColumns(view.root.columns, unflushed),
+      selected,
       tables: request.answered?.pins,
       batches: batchesAt(view, locationsOf(selection), { metadata: true, vector: request.returnVectors }),
     });

@@ -1,10 +1,11 @@
 import { quote, SeracError } from "../base/errors.js";
 import { suggestName } from "../base/nearest-name.js";
 import type { ColumnType } from "../vectors/fields/column-types.js";
-import type { FieldKinds, FieldTally } from "../vectors/fields/field-kinds.js";
+import { type FieldKinds, type FieldTally, KIND } from "../vectors/fields/field-kinds.js";
 import { declaredTypes } from "../vectors/fields/schema.js";
+import type { TableColumns } from "../vectors/fields/table-columns.js";
 import type { IndexDefinition } from "../vectors/root.js";
-import { ROW_KEY, type Test } from "./predicate.js";
+import { ALWAYS, ANY_TERM, anyOf, type Predicate, ROW_KEY, type Test } from "./predicate.js";
 
 /** What is known of a field. With neither property, nothing is: any comparison is allowed, and may find no term. */
 export interface FieldInfo {
@@ -14,6 +15,8 @@ export interface FieldInfo {
   readonly kinds?: FieldKinds;
   /** For messages, the type that the field has in its table. */
   readonly tableType?: string;
+  /** For a table's column that is no field of the index's rows: the rows in which it is not null. */
+  readonly presence?: Predicate;
 }
 
 /** What a condition's names are looked up in: an index or a table. */
@@ -23,7 +26,34 @@ export interface FieldScope {
   resolveFilterable(name: string): FieldInfo;
 }
 
+/** The fields that an answer is to have, and whether the vector is among them. */
+export interface Selected {
+  readonly fields: readonly string[];
+  readonly hasVector: boolean;
+}
+
 const MAX_WARNINGS = 5;
+const NO_COLUMNS: TableColumns = { types: [], structs: [] };
+const columnInfos = new WeakMap<TableColumns, ReadonlyMap<string, FieldInfo>>();
+
+function infosOf(columns: TableColumns): ReadonlyMap<string, FieldInfo> {
+  if (!columnInfos.has(columns)) {
+    const infos = new Map<string, FieldInfo>(columns.types.map(({ name, type }) => [name, { declared: type }]));
+    const kinds = [KIND.object, 0] as const;
+    const has = (field: string): Test => ({
+      kind: "test",
+      field,
+      reading: "shape",
+      scope: "value",
+      condition: ANY_TERM,
+    });
+    for (const { name, fields } of columns.structs)
+      infos.set(name, { kinds, tableType: "struct", presence: anyOf(fields.map(has)) });
+    if (columns.vector !== undefined) infos.set(columns.vector, { kinds, tableType: "vector", presence: ALWAYS });
+    columnInfos.set(columns, infos);
+  }
+  return columnInfos.get(columns)!;
+}
 
 /** Looks up the fields that one request names, and collects the warnings about them. */
 export class FieldResolver implements FieldScope {
@@ -34,16 +64,19 @@ export class FieldResolver implements FieldScope {
   private readonly index: string;
   private readonly definition: IndexDefinition;
   private readonly tallies: readonly FieldTally[];
+  private readonly columns: TableColumns;
 
   /** The tallies, together, have the fields of all rows. */
-  constructor(index: string, definition: IndexDefinition, tallies: readonly FieldTally[]) {
+  constructor(index: string, definition: IndexDefinition, tallies: readonly FieldTally[], columns = NO_COLUMNS) {
     this.index = index;
     this.definition = definition;
     this.tallies = tallies;
+    this.columns = columns;
   }
 
   /** Whether the field is declared, or a row is known to have had it. */
   has(name: string): boolean {
+    if (infosOf(this.columns).has(name)) return true;
     return declaredTypes(this.definition.schema).has(name) || this.tallies.some(({ kinds }) => kinds.has(name));
   }
 
@@ -66,6 +99,8 @@ export class FieldResolver implements FieldScope {
     const types = declaredTypes(schema);
     const declared = types.get(name);
     if (declared) return { declared };
+    const column = infosOf(this.columns).get(name);
+    if (column) return column;
     if (schema?.strict) {
       throw new SeracError(
         "invalid",
@@ -84,9 +119,14 @@ export class FieldResolver implements FieldScope {
     return {};
   }
 
-  /** For the fields that an answer is to have. It has the key anyway. */
-  resolveSelected(names: readonly string[]): void {
+  /** An answer has the key anyway. A table's struct stands for the fields within it. */
+  resolveSelected(names: readonly string[]): Selected {
     for (const name of names) if (name !== "key" && name !== "_key") this.resolve(name);
+    const { structs, vector } = this.columns;
+    return {
+      fields: names.flatMap((name) => structs.find((struct) => struct.name === name)?.fields ?? name),
+      hasVector: names.some((name) => name === vector),
+    };
   }
 
   /** Says that no row has a field. */

@@ -41,7 +41,7 @@ export function bindFieldTest(test: FieldTest, info: FieldInfo): Predicate {
   };
   switch (test.kind) {
     case "exists":
-      return where("shape", ANY_TERM);
+      return info.presence ?? where("shape", ANY_TERM);
     case "startsWith":
       return where("string", { kind: "pattern", prefix: test.prefix });
     case "compare": {

@@ -31,7 +31,7 @@ export class Pruner {
   judge(stats: RowStats, partition?: readonly PartitionValue[], predicate = this.predicate): Verdict {
     if (predicate.kind === "not") return OPPOSITE[this.judge(stats, partition, predicate.operand)];
     if (predicate.kind === "test") {
-      const verdict = judgeBounds(predicate, stats);
+      const verdict = this.isMeasured(predicate) ? judgeBounds(predicate, stats) : "some";
       return verdict === "some" && partition && !this.mayLieIn(predicate, partition) ? "none" : verdict;
     }
     const decisive = predicate.kind === "and" ? "none" : "all";
@@ -42,6 +42,11 @@ export class Pruner {
       if (verdict === "some") result = verdict;
     }
     return result;
+  }
+
+  /** Statistics have these two readings only for the fields that the schema declares. */
+  private isMeasured({ field, reading }: Test): boolean {
+    return (reading !== "double" && reading !== "decimal") || declaredTypes(this.schema).has(field!);
   }
 
   /** Ranges need no such test: the bounds of a file lie within its partition. */

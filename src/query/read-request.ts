@@ -26,10 +26,11 @@ const tallies = new WeakMap<SeenFields, FieldTally>();
 
 /** Knows the fields of a view's rows, and those of `more`. */
 export async function fieldsOf(index: VectorIndex, view: IndexView, ...more: FieldTally[]): Promise<FieldResolver> {
-  const { seenFields, definition } = view.root;
+  const { seenFields, definition, attributes } = view.root;
   if (!tallies.has(seenFields)) tallies.set(seenFields, new FieldTally(seenFields));
   const all = [tallies.get(seenFields)!, await view.memtable.tallyFields(), ...more];
-  return new FieldResolver(index.name.index, definition, all);
+  const columns = attributes.link === undefined ? undefined : definition.tableColumns;
+  return new FieldResolver(index.name.index, definition, all, columns);
 }
 
 /** Gives `use` the rows that a request selects. The view is held until `use` settles. */

@@ -28,6 +28,8 @@ export interface Hit extends Row, Pick<Candidate, "score" | "keywordScores"> {
 export interface SearchResult extends ReadResult {
   /** Best first; equal ones in the order of their keys. */
   readonly hits: Hit[];
+  /** The fields that the request's `select` stands for. */
+  readonly selected?: readonly string[];
   readonly nextCursor?: string;
   /** One for each vector search of a segment. */
   readonly segments: readonly SegmentReport[];
@@ -60,7 +62,8 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
     const fields = namesFields ? await fieldsOf(index, view) : undefined;
     const predicate = fields ? bind(fields, nowMs) : ALWAYS;
     if (grouping) fields!.resolveFilterable(grouping.field);
-    if (select) fields!.resolveSelected(select);
+    const selected = select && fields!.resolveSelected(select);
+    const wanted = selected?.hasVector ? { ...request, returnVectors: true } : request;
     if (needs) for (const field of needs) fields!.resolve(field);
 
     // The postings are read beside the columns, and a failure is thrown where they are awaited.
@@ -73,9 +76,9 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
     trace?.selected(selection, vectors);
 
     const { hits, next } = await (vectors || keywords
-      ? rankedPage(index, selection, { vectors, keywords }, request, cursor)
-      : listedPage(selection, request, cursor));
-    if (select) for (const hit of hits) keepFields(hit, needs ? [...select, ...needs] : select);
+      ? rankedPage(index, selection, { vectors, keywords }, wanted, cursor)
+      : listedPage(selection, wanted, cursor));
+    if (selected) for (const hit of hits) keepFields(hit, needs ? [...selected.fields, ...needs] : selected.fields);
     trace?.mark("fetch");
     const { uuid } = view.root;
     const position = paging && { request: paging.request, uuid, slot: view.slot, snapshot: view.snapshot?.id, nowMs };
@@ -86,6 +89,7 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
       snapshot,
       warnings: keywords ? keywordWarnings(await keywords, fields) : warnings,
       hits,
+      selected: selected?.fields,
       nextCursor: position && next && encodeCursor({ ...position, ...next, ...joined }),
       segments: vectors?.reports ?? [],
       vectorsRead: vectors?.vectorsRead ?? 0,

@@ -8,6 +8,7 @@ import type { Column } from "./columns.js";
 import type { SeenFields } from "./fields/field-kinds.js";
 import type { RowStats } from "./fields/row-stats.js";
 import type { IndexSchema } from "./fields/schema.js";
+import type { TableColumns } from "./fields/table-columns.js";
 import type { CheckedRange } from "./segment/segment-format.js";
 
 export interface IndexName {
@@ -32,6 +33,8 @@ export interface IndexDefinition {
   /** The metadata field that holds a row's text. */
   readonly textField?: string;
   readonly schema?: IndexSchema;
+  /** Of a linked index. Unlike the rest, it grows when the table gains a column. */
+  readonly tableColumns?: TableColumns;
   /** How long a replaced snapshot stays, if that is longer than the node's own retention. */
   readonly historyHours?: number;
 }

@@ -106,7 +106,7 @@ function hasShape({ field }: Target, condition: Condition): Predicate {
 }
 
 function isPresent(target: Target): Predicate {
-  return target.field === ROW_KEY ? ALWAYS : hasShape(target, NOT_NULL);
+  return target.field === ROW_KEY ? ALWAYS : (target.info.presence ?? hasShape(target, NOT_NULL));
 }
 
 function compare(target: Target, operator: Operator, value: Constant, nowMs: number): Predicate {

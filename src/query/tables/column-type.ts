@@ -21,7 +21,12 @@ export function scalarTypeFor(type: IcebergType): ScalarType | undefined {
  * primitives, or a list that may hold a null, which a declared one cannot.
  */
 export function columnTypeFor(type: IcebergType): ColumnType | undefined {
+  return typeof type !== "string" && type.type === "list" && !type["element-required"] ? undefined : comparedAs(type);
+}
+
+/** As `scalarTypeFor`, and for a list of primitives too. */
+export function comparedAs(type: IcebergType): ColumnType | undefined {
   if (typeof type === "string" || type.type !== "list") return scalarTypeFor(type);
-  const element = type["element-required"] ? scalarTypeFor(type.element) : undefined;
+  const element = scalarTypeFor(type.element);
   return element && `list<${element}>`;
 }

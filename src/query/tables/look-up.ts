@@ -36,13 +36,17 @@ export interface LookupResult {
   readonly report: ScanReport;
 }
 
+export function columnsReadBy(probes: readonly Probe[]): number[] {
+  return columnIdsOf(probes.flatMap(({ column, select }) => [column, ...select]));
+}
+
 /** One scan serves all the probes. What the hits are given is taken from `allowance`. */
 export async function lookUp(
   table: PinnedTable,
   probes: readonly Probe[],
   allowance: Allowance,
 ): Promise<LookupResult> {
-  const columnIds = columnIdsOf(probes.flatMap(({ column, select }) => [column, ...select]));
+  const columnIds = columnsReadBy(probes);
   const matchers = probes.map((probe) => new Matcher(probe, columnIds, allowance));
   const predicate = anyOf(matchers.map((matcher) => matcher.predicate()));
   const { report, batches } = await scanTable(table, { predicate, columnIds, isSparse: true });

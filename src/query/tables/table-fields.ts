@@ -4,7 +4,7 @@ import { type FlatField, flattenFields } from "../../tables/json/flat-fields.js"
 import { describeType, type NestedField } from "../../tables/schema.js";
 import { KIND } from "../../vectors/fields/field-kinds.js";
 import type { FieldInfo, FieldScope } from "../field-resolver.js";
-import { scalarTypeFor } from "./column-type.js";
+import { comparedAs } from "./column-type.js";
 
 const fieldsByColumns = new WeakMap<readonly NestedField[], ReadonlyMap<string, FlatField>>();
 
@@ -52,12 +52,12 @@ export class TableFields implements FieldScope {
 
   resolveFilterable(name: string): FieldInfo {
     const { type } = this.find(name);
-    const isList = typeof type !== "string" && type.type === "list";
-    const scalar = scalarTypeFor(isList ? type.element : type);
+    const declared = comparedAs(type);
     const tableType = describeType(type);
-    if (scalar) return { declared: isList ? `list<${scalar}>` : scalar, tableType };
+    if (declared) return { declared, tableType };
     // A column of the type "unknown" is all null, and compares with anything.
     if (type === "unknown") return {};
+    const isList = typeof type !== "string" && type.type === "list";
     return { kinds: isList ? [KIND.list, KIND.object] : [KIND.object, 0], tableType };
   }
 }

@@ -3,6 +3,7 @@ import type { TablePins } from "../../../query/cursor.js";
 import { ALWAYS, type Predicate } from "../../../query/predicate.js";
 import type { Answered, Selector } from "../../../query/selector.js";
 import { mayHaveSubquery, Where } from "../../../query/sql/where.js";
+import { BatchCache } from "../../../query/tables/batch-cache.js";
 import { TableFields } from "../../../query/tables/table-fields.js";
 import { ValueCache } from "../../../query/tables/value-cache.js";
 import type { NestedField } from "../../../tables/schema.js";
@@ -27,6 +28,7 @@ export type ReaderSource = (viewpoint: Viewpoint) => TableReader;
 /** Reads the tables that subqueries and lookups name. */
 export class Joins {
   private readonly cache = new ValueCache();
+  private readonly batches = new BatchCache();
 
   constructor(private readonly sources: Sources) {}
 
@@ -34,7 +36,7 @@ export class Joins {
   async reading<T>(use: (readerOf: ReaderSource) => Promise<T>): Promise<T> {
     const tables = new OpenTables(this.sources);
     try {
-      return await use((viewpoint) => new TableReader(tables, this.cache, viewpoint));
+      return await use((viewpoint) => new TableReader(tables, this.cache, this.batches, viewpoint));
     } finally {
       await tables.close();
     }

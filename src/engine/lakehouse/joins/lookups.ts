@@ -2,7 +2,7 @@ import { quote, refuse } from "../../../base/errors.js";
 import type { Json } from "../../../base/json.js";
 import { readTableReference, TABLE_FORMS, type TableReference } from "../../../query/sql/table-reference.js";
 import { comparedTypeOf } from "../../../query/tables/collect-values.js";
-import { type Found, lookUp, type Probe } from "../../../query/tables/look-up.js";
+import { columnsReadBy, type Found, lookUp, type Probe } from "../../../query/tables/look-up.js";
 import { TableFields } from "../../../query/tables/table-fields.js";
 import { isReadable } from "../../../tables/json/flat-fields.js";
 import { checkCount } from "../../../vectors/check-input.js";
@@ -60,7 +60,7 @@ export async function runLookups(
   for (const [name, table] of new Map(lookups.map(({ source }) => [source.name, source.table]))) {
     const ofTable = lookups.filter(({ source }) => source.name === name);
     const probes = ofTable.map((lookup) => ({ ...lookup, values: hits.map((hit) => fieldOf(hit, lookup.field)) }));
-    const result = await lookUp(table, probes, allowance);
+    const result = await lookUp(reader.batches.over(name, table, columnsReadBy(probes).length), probes, allowance);
     ofTable.forEach((lookup, at) => found.set(lookup, result.found[at]!));
     warnings.push(...result.warnings);
     reader.record(name, "lookup", result.report);

@@ -9,6 +9,7 @@ import type { Where } from "../../../query/sql/where.js";
 import { comparedTypeOf, MAX_VALUE_BYTES, refuseTooManyValues } from "../../../query/tables/collect-values.js";
 import type { ScanReport } from "../../../query/tables/scan-table.js";
 import { TableFields } from "../../../query/tables/table-fields.js";
+import type { BatchCache } from "../../../query/tables/batch-cache.js";
 import type { ValueCache } from "../../../query/tables/value-cache.js";
 import type { FlatField } from "../../../tables/json/flat-fields.js";
 import type { PinnedTable } from "../../../tables/pinned-table.js";
@@ -42,6 +43,7 @@ export class TableReader {
   constructor(
     private readonly tables: OpenTables,
     private readonly cache: ValueCache,
+    readonly batches: BatchCache,
     readonly viewpoint: Viewpoint,
   ) {}
 

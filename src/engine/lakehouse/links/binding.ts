@@ -1,12 +1,14 @@
 // Which of a table's columns an index has, and in which roles.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { quote, refuse } from "../../../base/errors.js";
-import { columnTypeFor } from "../../../query/tables/column-type.js";
+import { columnTypeFor, comparedAs } from "../../../query/tables/column-type.js";
 import { TableFields } from "../../../query/tables/table-fields.js";
-import { type FlatField, isReadable, leafFieldsOf } from "../../../tables/json/flat-fields.js";
+import { type FlatField, flattenFields, isReadable, leafFieldsOf } from "../../../tables/json/flat-fields.js";
 import type { PinnedTable } from "../../../tables/pinned-table.js";
 import { childrenOf, describeType, fieldIdsOf, type IcebergType } from "../../../tables/schema.js";
-import { type IndexSchema, parseSchema } from "../../../vectors/fields/schema.js";
+import { declaredTypes, type IndexSchema, parseSchema } from "../../../vectors/fields/schema.js";
+import type { TableColumns } from "../../../vectors/fields/table-columns.js";
 import { LIMITS } from "../../../vectors/limits.js";
 import type { LinkSettings } from "./operations.js";
 
@@ -20,7 +22,9 @@ export interface Binding {
   readonly text?: BoundField;
   readonly vector?: BoundField;
   readonly key: readonly BoundField[];
-  /** Differs whenever a row of the table would make another row of the index. */
+  /** A hash for each field of the rows: of its id, its name and its type. */
+  readonly shapes: readonly string[];
+  /** Differs whenever a row of the table would make another row of the index, or a name would mean another. */
   readonly digest: string;
   /** Those of types that Serac cannot read, and those past an index's limit. */
   readonly omitted: readonly string[];
@@ -34,13 +38,17 @@ export interface Columns {
   readonly key: readonly FlatField[];
   /** The fields of a row's metadata, by ascending id. */
   readonly metadata: readonly FlatField[];
+  /** Those that hold some of these fields, inner ones first. */
+  readonly structs: readonly FlatField[];
   readonly schema: IndexSchema;
+  readonly tableColumns: TableColumns;
 }
 
 type Roles = Pick<Columns, "text" | "vector" | "key">;
 type Table = Pick<PinnedTable, "tableId" | "fields" | "identifierFieldIds">;
 
 const MAX_DECLARED_NAME_LENGTH = 256;
+const DIGEST_LENGTH = 16;
 
 /** For a new link. `label` is the table's name in messages. */
 export function chooseColumns(table: Table, label: string, { text, vector, key }: LinkSettings): Columns {
@@ -64,6 +72,13 @@ export function followColumns(table: Table, label: string, before: Binding): Col
   return bind(table, { text: text && follow(text), vector: vector && follow(vector), key: key.map(follow) });
 }
 
+/** Whether every row that was made under `before` is still one that the index may hold, as after a column is added. */
+export function onlyAdds(before: Binding, after: Binding): boolean {
+  const rolesOf = ({ text, vector, key }: Binding): unknown => [text?.id, vector?.id, key.map(({ id }) => id)];
+  const shapes = new Set(after.shapes);
+  return isDeepStrictEqual(rolesOf(before), rolesOf(after)) && before.shapes.every((shape) => shapes.has(shape));
+}
+
 function bind({ tableId, fields }: Table, roles: Roles): Columns {
   const { text, vector, key } = roles;
   const readable = new Set(fields.filter(isReadable).map(({ id }) => id));
@@ -83,17 +98,60 @@ function bind({ tableId, fields }: Table, roles: Roles): Columns {
   const metadata = ranked.toSorted((a, b) => a.id - b.id);
   const kept = new Set(metadata);
   const bound = ({ id, name }: FlatField): BoundField => ({ id, name });
-  const shapes = metadata.map(({ id, name, type }) => [id, name, describeType(type), fieldIdsOf(childrenOf(type))]);
-  const identity = [shapes, schema, text?.id, vector?.id, key.map(({ id }) => id)];
+  const structs = flattenFields(fields)
+    .filter((outer) => isStruct(outer) && metadata.some((field) => isWithin(field, outer)))
+    .sort((a, b) => b.steps.length - a.steps.length || a.id - b.id);
+  const tableColumns = describeColumns({ vector, metadata, structs });
+  const shapes = [...metadata, ...structs].map((field) => shapeOf(field, schema));
   const binding = {
     tableId,
     text: text && bound(text),
     vector: vector && bound(vector),
     key: key.map(bound),
-    digest: createHash("sha256").update(JSON.stringify(identity)).digest("base64url"),
+    shapes,
+    digest: digestOf([shapes, text?.id, vector && bound(vector), key.map(({ id }) => id)]),
     omitted: leaves.filter((each) => !kept.has(each)).map(({ name }) => name),
   };
-  return { ...roles, binding, metadata, schema };
+  return { ...roles, binding, metadata, structs, schema, tableColumns };
+}
+
+function describeColumns({
+  vector,
+  metadata,
+  structs,
+}: Pick<Columns, "vector" | "metadata" | "structs">): TableColumns {
+  const stored = [...metadata, ...structs];
+  return {
+    vector: vector?.name,
+    types: metadata.flatMap(({ name, type }) => {
+      const compared = comparedAs(type);
+      return compared ? [{ name, type: compared }] : [];
+    }),
+    structs: structs.map((outer) => ({
+      name: outer.name,
+      fields: stored.filter((field) => isWithin(field, outer)).map(({ name }) => name),
+    })),
+  };
+}
+
+function isStruct({ type }: FlatField): boolean {
+  return typeof type !== "string" && type.type === "struct";
+}
+
+/** Or is that field itself. */
+function isWithin({ columnId, steps }: FlatField, outer: FlatField): boolean {
+  return columnId === outer.columnId && outer.steps.every((step, at) => steps[at] === step);
+}
+
+/** A struct's own leaves out its fields, which have theirs. */
+function shapeOf(field: FlatField, schema: IndexSchema): string {
+  const { id, name, type } = field;
+  if (isStruct(field)) return digestOf([id, name]);
+  return digestOf([id, name, describeType(type), fieldIdsOf(childrenOf(type)), declaredTypes(schema).get(name)]);
+}
+
+function digestOf(value: unknown): string {
+  return hash("sha256", JSON.stringify(value), "base64url").slice(0, DIGEST_LENGTH);
 }
 
 function isDeclarable(name: string): boolean {

@@ -14,7 +14,7 @@ import type { Link } from "./link.js";
 import type { LinkedIndex } from "./linked-index.js";
 import { planChanges } from "./planner.js";
 import { RowMaker } from "./row-maker.js";
-import { byIdentity, identityOf, type MappedFile } from "./row-map.js";
+import { byIdentity, type FileIdentity, identify, identityOf, type MappedFile } from "./row-map.js";
 import { SpareVectors } from "./spare-vectors.js";
 import { type Donor, type TextContext, TextVectors } from "./text-vectors.js";
 
@@ -70,9 +70,9 @@ export class Copier {
 
   /** The files that the index is to hold next. Rows that were removed may be in any new file, so all go together. */
   private nextStep(tasks: readonly FileTask[]): readonly FileTask[] | undefined {
-    const { table, link } = this.job;
+    const { link } = this.job;
     const known = byIdentity([...this.files, ...this.inDoubt]);
-    const isKnown = (task: FileTask): boolean => known.has(identityOf(table.tableId, task));
+    const isKnown = (task: FileTask): boolean => known.has(identityOf(this.identify(task)));
     if (tasks.filter(isKnown).length < known.size) return tasks;
     let rows = 0;
     const step = tasks.filter((task) => {
@@ -104,13 +104,19 @@ export class Copier {
   }
 
   private async mapFiles(tasks: readonly FileTask[], reader: FileReader): Promise<MappedFile[]> {
-    const { tableId } = this.job.table;
     const known = byIdentity([...this.inDoubt, ...this.files]);
-    const byPath = new Map(this.files.filter((file) => file.tableId === tableId).map((file) => [file.path, file]));
+    const byPath = new Map(this.files.map((file) => [file.path, file]));
     const limit = pLimit(PARALLEL_FILES);
-    return limit
-      .map(tasks, (task) => known.get(identityOf(tableId, task)) ?? reader.map(task, byPath.get(task.path)))
-      .finally(() => limit.clearQueue());
+    const map = async (task: FileTask): Promise<MappedFile> => {
+      const [file, earlier] = [this.identify(task), byPath.get(task.path)];
+      const same = earlier?.origin === file.origin ? earlier : undefined;
+      return known.get(identityOf(file)) ?? { ...file, parts: await reader.map(task, same) };
+    };
+    return limit.map(tasks, map).finally(() => limit.clearQueue());
+  }
+
+  private identify(task: FileTask): FileIdentity {
+    return identify(this.job.table, this.job.columns.binding, task);
   }
 
   private async putInDoubt(after: readonly MappedFile[]): Promise<void> {

@@ -56,7 +56,7 @@ export async function putLink(context: LinkContext, request: LinkRequest): Promi
 async function define(
   { models }: LinkContext,
   table: PinnedTable,
-  { vector, text, schema }: Columns,
+  { vector, text, schema, tableColumns }: Columns,
   settings: LinkSettings,
 ): Promise<IndexDefinition> {
   const { model = vector ? undefined : DEFAULT_MODEL, metric = "cosine" } = settings;
@@ -67,7 +67,7 @@ async function define(
   if (embedder && embedder.dimension !== dimension)
     refuse(`model ${quote(embedder.model)} makes ${embedder.dimension} dimensions, not ${dimension}`);
   const modelPart = embedder && modelDefinition(embedder);
-  return { dimension, ...modelPart, metric, nonFilterableFields: [], textField: text?.name, schema };
+  return { dimension, ...modelPart, metric, nonFilterableFields: [], textField: text?.name, schema, tableColumns };
 }
 
 /** The commonest length, since the first vector may be a bad one. */

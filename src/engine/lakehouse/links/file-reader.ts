@@ -23,9 +23,8 @@ export class FileReader {
   ) {}
 
   /** `earlier` is the same file's map under other deletes. */
-  async map(task: FileTask, earlier: MappedFile | undefined): Promise<MappedFile> {
-    const parts = (earlier && (await this.dropDeleted(task, earlier))) ?? (await this.scan(task));
-    return { tableId: this.table.tableId, path: task.path, deletesId: task.deletesId, parts };
+  async map(task: FileTask, earlier: MappedFile | undefined): Promise<MapPart[]> {
+    return (earlier && (await this.dropDeleted(task, earlier))) ?? this.scan(task);
   }
 
   /** The `count` rows of a file that are wanted. */
@@ -51,7 +50,7 @@ export class FileReader {
       for (const position of positions) isLive[position] = 1;
       live += positions.length;
     }
-    const parts = await this.maps.revise(earlier, (entry) => (isLive[entry.position] ? entry : undefined));
+    const parts = await this.maps.keepOnly(earlier, (position) => isLive[position] === 1);
     return parts.reduce((sum, { rows }) => sum + rows, 0) === live ? parts : undefined;
   }
 

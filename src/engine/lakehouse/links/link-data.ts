@@ -24,10 +24,12 @@ export class LinkData {
     return `${this.prefix}${kind}/${id}`;
   }
 
-  /** Gives the object's id, and where each block ends. */
+  /** Gives the object's id, and where each block ends. Bytes are a block that is encoded already. */
   async write(kind: Kind, blocks: readonly object[]): Promise<{ id: string; ends: number[] }> {
     const id = newId(this.context.runtime);
-    const encoded = blocks.map((block) => encodeCheckedJson(FORMAT_VERSION, block));
+    const encoded = blocks.map((block) =>
+      block instanceof Uint8Array ? block : encodeCheckedJson(FORMAT_VERSION, block),
+    );
     await this.context.store.put(this.keyOf(kind, id), Buffer.concat(encoded));
     let end = 0;
     return { id, ends: encoded.map(({ length }) => (end += length)) };
@@ -35,17 +37,17 @@ export class LinkData {
 
   /** Of an object that has one block. */
   async read<Block>(kind: Kind, id: string): Promise<Block> {
-    const key = this.keyOf(kind, id);
-    return decodeCheckedJson(key, FORMAT_VERSION, await this.bytesOf(key));
+    return this.decode(kind, id, await this.bytesOf(this.keyOf(kind, id)));
   }
 
   /** The blocks that lie between some offsets, in one request. */
-  async readBlocks<Block>(kind: Kind, id: string, offset: number, ends: readonly number[]): Promise<Block[]> {
-    const key = this.keyOf(kind, id);
-    const bytes = await this.bytesOf(key, { offset, length: ends.at(-1)! - offset });
-    return ends.map((end, at) =>
-      decodeCheckedJson(key, FORMAT_VERSION, bytes.subarray((ends[at - 1] ?? offset) - offset, end - offset)),
-    );
+  async readEncoded(kind: Kind, id: string, offset: number, ends: readonly number[]): Promise<Uint8Array[]> {
+    const bytes = await this.bytesOf(this.keyOf(kind, id), { offset, length: ends.at(-1)! - offset });
+    return ends.map((end, at) => bytes.subarray((ends[at - 1] ?? offset) - offset, end - offset));
+  }
+
+  decode<Block>(kind: Kind, id: string, encoded: Uint8Array): Block {
+    return decodeCheckedJson(this.keyOf(kind, id), FORMAT_VERSION, encoded);
   }
 
   async idsOf(kind: Kind): Promise<string[]> {

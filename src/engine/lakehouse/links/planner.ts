@@ -35,6 +35,8 @@ interface Piece {
   isBefore?: boolean;
   isAfter?: boolean;
   isInDoubt?: boolean;
+  /** The only ones that need be read. */
+  blocks?: readonly number[];
 }
 
 /** The rows that the maps which were read have with one key. */
@@ -62,8 +64,9 @@ export async function planChanges(context: PlannerContext, files: FileSets, plan
   const pieces = piecesOf(files);
   const isKept = ({ isBefore, isAfter, isInDoubt }: Piece): boolean => !!isBefore && !!isAfter && !isInDoubt;
   const changed = pieces.filter((piece) => !isKept(piece));
+  if (!hasDoubts) narrow(changed);
   const bits = bitsFor(
-    changed.reduce((sum, { part }) => sum + part.rows, 0),
+    changed.reduce((sum, { part, blocks }) => sum + part.rows * (blocks ? blocks.length / part.ends.length : 1), 0),
     context.shareRows,
   );
   const pacer = new Pacer();
@@ -99,6 +102,16 @@ function piecesOf({ before, after, inDoubt }: FileSets): Piece[] {
   return [...pieces.values()];
 }
 
+/** The blocks that a part shares with the one that it replaces would only cancel out. */
+function narrow(changed: readonly Piece[]): void {
+  const leaving = new Map(changed.filter(({ isBefore }) => isBefore).map((piece) => [piece.part.id, piece]));
+  for (const piece of changed) {
+    const { basis } = piece.part;
+    const replaced = basis && piece.isAfter ? leaving.get(basis.id) : undefined;
+    if (replaced) piece.blocks = replaced.blocks = basis?.blocks;
+  }
+}
+
 async function gather(
   { maps, signal }: PlannerContext,
   pieces: readonly Piece[],
@@ -111,7 +124,7 @@ async function gather(
     signal.throwIfAborted();
     const some = pieces.slice(first, first + PARALLEL_READS);
     // In order, so that of the duplicates of a key the first in a file takes the first slot.
-    const read = await Promise.all(some.map(({ part }) => maps.readPart(part, share)));
+    const read = await Promise.all(some.map(({ part, blocks }) => maps.readPart(part, share, blocks)));
     for (const [at, { path, isBefore, isAfter }] of some.entries()) {
       for (const entry of read[at]!) {
         if (pacer.spend()) await pacer.rest();

@@ -1,10 +1,11 @@
-// A change of the table's columns fills a successor of the index, which takes the vectors from the index that serves
-// meanwhile. Any round may take the next step: recorded -> made -> filled -> promoted by a seal -> recorded as serving.
+// A change of the table's columns, other than a new one, fills a successor of the index, which takes the vectors from
+// the index that serves meanwhile.
+// Any round may take the next step: recorded -> made -> filled -> promoted by a seal -> recorded as serving.
 import { invariant } from "../../../base/errors.js";
 import { newId } from "../../../base/ids.js";
 import { changeRoot } from "../../../vectors/maintenance/commit.js";
-import type { TextField } from "../../../vectors/root.js";
-import type { Columns } from "./binding.js";
+import type { LiveRoot, TextField } from "../../../vectors/root.js";
+import { type Columns, onlyAdds } from "./binding.js";
 import type { Claim } from "./claim.js";
 import { emptyCopy } from "./link-record.js";
 import type { Link } from "./link.js";
@@ -25,12 +26,14 @@ export class Rebuild {
   }
 
   /** Discards a successor that was for other columns. Returns the one to fill, if the index needs one. */
-  async prepare({ binding, schema }: Columns): Promise<LinkedIndex | undefined> {
+  async prepare(columns: Columns): Promise<LinkedIndex | undefined> {
+    const { binding, schema, tableColumns } = columns;
     const { link, claim, index } = this;
     const { serving, building } = claim.record;
     if (building && (building.isAbandoned || building.binding.digest !== binding.digest)) await this.discard();
     if (!claim.record.building) {
       if (!serving.isAbandoned && serving.binding.digest === binding.digest) return undefined;
+      if (!serving.isAbandoned && onlyAdds(serving.binding, binding)) return void (await this.extend(columns));
       await claim.change(() => ({ building: emptyCopy(binding, newId(link.vectors.runtime)) }));
     }
     const uuid = claim.record.building!.uuid!;
@@ -38,7 +41,7 @@ export class Rebuild {
     if (textField !== serving.binding.text?.name) await this.makeSearchable(textField!);
     await link.access.indexes.addSuccessor(index.name, uuid, async ({ definition }) => {
       await claim.check();
-      return { ...definition, schema, textField };
+      return { ...definition, schema, tableColumns, textField };
     });
     return index.successor(uuid);
   }
@@ -47,6 +50,12 @@ export class Rebuild {
     await this.index.promote(this.claim.record.building!.uuid!);
     await this.recordPromotion();
     invariant(!this.claim.record.building, "a successor that was filled has taken over");
+  }
+
+  /** The binding is recorded last, so that a round which fails before that begins here again. */
+  private async extend({ binding, tableColumns }: Columns): Promise<void> {
+    await this.changeRoot((root) => ({ ...root, definition: { ...root.definition, tableColumns } }));
+    await this.claim.change(({ serving }) => ({ serving: { ...serving, binding } }));
   }
 
   private async recordPromotion(): Promise<void> {
@@ -77,15 +86,21 @@ export class Rebuild {
     if (field !== lasting) await this.changeTextFields((fields) => fields.filter((each) => each.field !== field));
   }
 
-  private async changeTextFields(
+  private changeTextFields(
     change: (fields: readonly TextField[], own: TextField) => readonly TextField[],
   ): Promise<void> {
+    return this.changeRoot((root) => {
+      const { textFields } = root.attributes;
+      const own = textFields.find(({ field }) => field === root.definition.textField)!;
+      return { ...root, attributes: { ...root.attributes, textFields: change(textFields, own) } };
+    });
+  }
+
+  private async changeRoot(change: (root: LiveRoot) => LiveRoot): Promise<void> {
     await this.link.access.use(this.index.name, (index) =>
       changeRoot(index, async (root) => {
         await this.claim.check();
-        const { textFields } = root.attributes;
-        const own = textFields.find(({ field }) => field === root.definition.textField)!;
-        return { ...root, attributes: { ...root.attributes, textFields: change(textFields, own) } };
+        return change(root);
       }),
     );
   }

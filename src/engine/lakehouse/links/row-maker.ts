@@ -58,6 +58,12 @@ export class RowMaker {
   readonly embeddedField: string | undefined;
   readonly isKeyless: boolean;
   private readonly values: readonly { readonly name: string; readonly read: Read<Json> }[];
+  private readonly structs: readonly {
+    readonly name: string;
+    readonly fields: readonly string[];
+    readonly read: Read<Cell>;
+  }[];
+  private readonly stored: readonly FlatField[];
   private readonly keyParts: readonly Read<Json>[];
   private readonly readVector: Read<Cell> | undefined;
 
@@ -65,11 +71,13 @@ export class RowMaker {
     private readonly columns: Columns,
     private readonly definition: Pick<IndexDefinition, "dimension" | "metric">,
   ) {
-    const { metadata, vector, text, key } = columns;
+    const { metadata, structs, tableColumns, vector, text, key } = columns;
     this.columnIds = columnIdsOf(vector ? [...metadata, vector] : metadata);
     this.embeddedField = vector ? undefined : text!.name;
     this.isKeyless = key.length === 0;
     this.values = metadata.map((field) => ({ name: field.name, read: this.jsonReaderOf(field) }));
+    this.structs = structs.map((field, at) => ({ ...tableColumns.structs[at]!, read: this.cellReaderOf(field) }));
+    this.stored = [...metadata, ...structs];
     this.keyParts = key.map((field) => this.jsonReaderOf(field));
     this.readVector = vector && this.cellReaderOf(vector);
   }
@@ -96,7 +104,7 @@ export class RowMaker {
   /** They are the same for a row that was just made, and for that row as the index gives it back. */
   hashesOf({ metadata, vector }: Omit<Row, "key">): Hashes {
     const values: Json[] = [];
-    for (const { id, name } of this.columns.metadata) {
+    for (const { id, name } of this.stored) {
       const value = valueOf(metadata, name);
       if (value !== undefined) values.push(id, value);
     }
@@ -117,6 +125,11 @@ export class RowMaker {
       const cell = type && toCell(type, value);
       if (type && cell === undefined) omitted.push(name);
       else setProperty(metadata, name, type ? cellToJson(type, cell!) : value);
+    }
+    // A struct of nulls is not a null struct.
+    for (const { name, fields, read } of this.structs) {
+      const isBare = read(batch, row) !== null && !fields.some((field) => Object.hasOwn(metadata, field));
+      if (isBare) setProperty(metadata, name, {});
     }
     return { metadata, omitted };
   }

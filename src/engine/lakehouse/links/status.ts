@@ -8,7 +8,7 @@ import type { LinkRecord, TableVersion } from "./link-record.js";
 import type { Link } from "./link.js";
 import type { LinkSnapshot, LinkStatus } from "./operations.js";
 import { columnsOf, versionOf } from "./round.js";
-import { byIdentity, identityOf } from "./row-map.js";
+import { byIdentity, identify, identityOf } from "./row-map.js";
 
 type Distance = Required<Pick<LinkStatus, "newest" | "lag">> & { readonly isSynced: boolean };
 
@@ -50,7 +50,8 @@ export async function statusOf(link: Link, record: LinkRecord): Promise<LinkStat
 }
 
 async function distanceOf({ maps }: Link, record: LinkRecord, table: PinnedTable, nowMs: number): Promise<Distance> {
-  const { digest } = columnsOf(table, record).binding;
+  const { binding } = columnsOf(table, record);
+  const { digest } = binding;
   const newest = snapshotOf(table);
   if (hasReached(record, { ...versionOf(table), digest }))
     return { newest, lag: { seconds: 0, files: 0 }, isSynced: true };
@@ -60,7 +61,9 @@ async function distanceOf({ maps }: Link, record: LinkRecord, table: PinnedTable
   const files = copy.binding.digest === digest ? await maps.readList(copy.files).catch(unless("corrupt")) : [];
   const gone = byIdentity(files ?? []);
   const { tasks } = await table.plan();
-  const paths = new Set(tasks.filter((task) => !gone.delete(identityOf(table.tableId, task))).map(({ path }) => path));
+  const paths = new Set(
+    tasks.filter((task) => !gone.delete(identityOf(identify(table, binding, task)))).map(({ path }) => path),
+  );
   for (const { path } of gone.values()) paths.add(path);
   const seconds = Math.max(0, Math.round(nowMs - behindSince(record, table, nowMs)) / 1000);
   return { newest, lag: { seconds, files: paths.size }, isSynced: false };

@@ -1,5 +1,6 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { refuse } from "../../../../src/base/errors.js";
+import { LinkData } from "../../../../src/engine/lakehouse/links/link-data.js";
 import type { LinkSettings } from "../../../../src/engine/lakehouse/links/operations.js";
 import { DOCS, failure, keysOf, listEveryRow, storedKeys } from "../../test-node.js";
 import { ask, keysFor, keysWhere } from "../../test-service.js";
@@ -79,6 +80,22 @@ describe("following a table", () => {
     expect(await indexedRows(engine)).toEqual(inOrder(reviews(0, 20)));
   });
 
+  it("decodes only the blocks of a row map from which rows were deleted", async () => {
+    const table = tableOf(reviews(0, 1024));
+    const tuning = { ...TINY, partRows: 512, shareRows: 1024, batchRows: 1024 };
+    const { engine, sync } = await linked(table, { text: "text", key: ["id"] }, tuning);
+    const decode = vi.spyOn(LinkData.prototype, "decode");
+    onTestFinished(() => decode.mockRestore());
+    for (const gone of [7, 8]) {
+      decode.mockClear();
+      table.merge("merge-on-read", ({ n }) => (n === gone ? null : undefined));
+      await sync();
+      // Of 256 blocks: one to change it, and both of its versions to compare them. And the two directories.
+      expect(decode.mock.calls.filter(([kind]) => kind === "rows")).toHaveLength(5);
+    }
+    expect(await indexedRows(engine)).toEqual(inOrder(table.rows));
+  });
+
   it("keeps the vectors of texts that pass from key to key, also across a failure half way", async () => {
     const table = tableOf(reviews(0, 30));
     const { engine, sync, embedded, embedder } = await linked(table);
@@ -117,7 +134,7 @@ describe("following a table", () => {
     embedder.before = () => Promise.reject(new Error("the model is down"));
     await expect(sync()).rejects.toThrow("the model is down");
     embedder.before = () => {};
-    table.addColumn("more", "int");
+    table.changeColumn("n", { name: "count" });
     await sync();
     expect([await indexedRows(engine), embedded()]).toEqual([inOrder(table.rows), ["new"]]);
   });
