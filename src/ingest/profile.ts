@@ -14,6 +14,8 @@ const WIDENINGS: readonly (readonly ScalarType[])[] = [
   ["date", "timestamp", "string"],
 ];
 
+const TIME_TYPES: readonly ScalarType[] = ["date", "timestamp"];
+
 export class Profile {
   /** The cells that CSV files have in this column. */
   readonly cells = new CellTally((array) => (this.arrayType = widen(this.arrayType, this.typeOfArray(array))));
@@ -43,7 +45,9 @@ export class Profile {
       const given = record.types?.get(name);
       const found = this.typeOf(value);
       // A file's list may hold nulls, which a declared one may not.
-      type = Array.isArray(value) && value.includes(null) ? "mixed" : (given ?? found);
+      if (Array.isArray(value) && value.includes(null)) type = "mixed";
+      // So may its times lie outside the years 1 to 9999, and those are strings.
+      else type = given && TIME_TYPES.includes(scalarTypeOf(given)) ? widen(given, found) : (given ?? found);
       this.hasUntypedValues ||= given === undefined;
       this.valueType = widen(this.valueType, type);
     }

@@ -56,6 +56,12 @@ describe("a table's rows", () => {
     );
   });
 
+  it("have a column of dates as strings if one lies past the year 9999", async () => {
+    const rows = ["2024-03-01", "+012000-01-01"].map((day, id) => ({ id, text: "words", day, days: [day] }));
+    const { loaded } = await load({ columns: ["id long, text string, day date, days list<date>"] }, rows);
+    expect(loaded.map(({ metadata }) => metadata)).toEqual(rows.map(({ id, day, days }) => ({ id, day, days })));
+  });
+
   it("are keyed by the table's identifier, and never by a part of it", async () => {
     const columns = ["id long not null, sku string not null, text string"];
     const rows = ["a", "b"].map((sku) => ({ id: 1, sku, text: "same" }));
