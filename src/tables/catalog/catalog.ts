@@ -5,7 +5,7 @@ import { manifestsOf } from "../open-table.js";
 import { currentSnapshot, type TableMetadata } from "../table-metadata.js";
 import { newTableMetadata, type TableDefinition } from "../updates/new-table.js";
 import { deleteBucket, getBucket, insertBucket, putBucket } from "./buckets.js";
-import { isShared } from "./claims.js";
+import { sharesLocation } from "./claims.js";
 import { Committer } from "./committer.js";
 import { blameRequest } from "./errors.js";
 import { BUCKETS, LEDGER_KEYS, NAMESPACES, TABLES, withinNamespace } from "./layout.js";
@@ -14,6 +14,7 @@ import { MetadataFiles, writeLocationsOf } from "./metadata-files.js";
 import type { NamespaceName, TableName } from "./names.js";
 import { checkExists, deleteNamespace, getNamespace, insertNamespace, putNamespace } from "./namespaces.js";
 import { readPage } from "./pages.js";
+import { foreignFoldersIn, whereaboutsOf } from "./pointer.js";
 import { schedulePurge } from "./purge.js";
 import type { Attributes, BucketRecord, NamespaceRecord, Properties, TableRecord } from "./records.js";
 import type {
@@ -159,12 +160,14 @@ export class Catalog {
 
   /** With `overwrite`, a table of that name is dropped, and keeps its files. */
   async registerTable(name: TableName, metadataLocation: string, { overwrite = false } = {}): Promise<CatalogTable> {
-    const { files } = this.context.places;
+    const { places } = this.context;
+    const { files } = places;
     const metadata = await this.metadataFiles.readForeign(metadataLocation);
     await this.metadataFiles.checkLocations(metadata);
     const snapshot = currentSnapshot(metadata);
-    if (snapshot && !isEncrypted(snapshot)) await manifestsOf(files, snapshot).catch(blameRequest);
-    const pointer = { metadataLocation, locations: writeLocationsOf(metadata) };
+    const manifests = snapshot && !isEncrypted(snapshot) ? await manifestsOf(files, snapshot).catch(blameRequest) : [];
+    const foreignFolders = await foreignFoldersIn(places, metadata.location, manifests);
+    const pointer = { ...(await whereaboutsOf(places, this.ledger, metadata, { foreignFolders })), metadataLocation };
     const { replaced, record } = await this.ledger.transact(async (txn) => {
       const replaced = overwrite ? await findTable(txn, name) : undefined;
       if (replaced) deleteTable(txn, files, replaced);
@@ -263,9 +266,9 @@ export class Catalog {
     return this.loadTable({ id });
   }
 
-  /** Whether another table's location is this one's, within it or around it. Then nothing may delete files there. */
-  sharesLocation({ location, id }: TableRecord): Promise<boolean> {
-    return this.ledger.read((records) => isShared(records, this.context.places.files, location, id));
+  /** Whether another table has files at this one's location, within it or around it. Then nothing may delete files there. */
+  sharesLocation(record: TableRecord): Promise<boolean> {
+    return this.ledger.read((records) => sharesLocation(records, this.context.places.files, record));
   }
 
   /** Claims a snapshot until `read` settles. A short read writes nothing: the readers' grace period covers it. */

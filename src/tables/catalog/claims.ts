@@ -7,6 +7,7 @@ import { LOCATIONS, SEPARATOR } from "./layout.js";
 import type { LocationClaim, TableRecord } from "./records.js";
 
 export interface Claimant {
+  readonly key: string;
   readonly tableId: string;
   readonly claim: LocationClaim;
 }
@@ -15,8 +16,15 @@ function folderOf(files: FileSystem, location: string): string {
   return `${withoutEndSlash(files.canonical(location))}/`;
 }
 
+/** The part of a path below a location. Undefined if it lies elsewhere. */
+export function pathBelow(files: FileSystem, location: string, path: string): string | undefined {
+  const [canonical, folder] = [files.canonical(path), folderOf(files, location)];
+  const rest = canonical.slice(folder.length);
+  return canonical.startsWith(folder) && !rest.split("/").includes("..") ? rest : undefined;
+}
+
 export function isBelow(files: FileSystem, location: string, path: string): boolean {
-  return files.canonical(path).startsWith(folderOf(files, location));
+  return pathBelow(files, location, path) !== undefined;
 }
 
 export function claimKey(files: FileSystem, location: string, tableId: string): string {
@@ -27,9 +35,14 @@ export function locationsOf({ location, otherLocations = [] }: TableRecord): str
   return [location, ...otherLocations];
 }
 
+export function claimedBy(record: TableRecord): string[] {
+  const { realLocation = [], borrowedLocations = [] } = record;
+  return locationsOf(record).concat(realLocation, borrowedLocations);
+}
+
 async function* claimsFrom(records: Records, prefix: string): AsyncGenerator<Claimant> {
   for await (const [key, claim] of records.scan(LOCATIONS, { prefix })) {
-    yield { tableId: key.slice(key.lastIndexOf(SEPARATOR) + 1), claim };
+    yield { key, tableId: key.slice(key.lastIndexOf(SEPARATOR) + 1), claim };
   }
 }
 
@@ -37,31 +50,64 @@ export function claimsAt(records: Records, files: FileSystem, location: string):
   return claimsFrom(records, claimKey(files, location, ""));
 }
 
-/** Whether any claim on the location, within it or around it passes the test. */
-async function anyClaimNear(
-  records: Records,
-  files: FileSystem,
-  location: string,
-  test: (claimant: Claimant) => boolean,
-): Promise<boolean> {
+/** The innermost first, each with its last slash. */
+function foldersAround(folder: string): string[] {
+  return [...folder.slice(0, -1).matchAll(/\//g)].map(({ index }) => folder.slice(0, index + 1)).reverse();
+}
+
+/** Those on the location, within it and around it. */
+async function* claimsNear(records: Records, files: FileSystem, location: string): AsyncGenerator<Claimant> {
   const folder = folderOf(files, location);
-  const around = [...folder.slice(0, -1).matchAll(/\//g)].map(({ index }) => folder.slice(0, index + 1) + SEPARATOR);
-  for (const prefix of [folder, ...around]) {
-    for await (const claimant of claimsFrom(records, prefix)) if (test(claimant)) return true;
+  yield* claimsFrom(records, folder);
+  for (const outer of foldersAround(folder)) yield* claimsFrom(records, outer + SEPARATOR);
+}
+
+export async function isShared(records: Records, files: FileSystem, location: string, id: string): Promise<boolean> {
+  for await (const { tableId, claim } of claimsNear(records, files, location)) {
+    if (tableId !== id && (claim.state === "live" || claim.state === "staged")) return true;
   }
   return false;
 }
 
-export function isShared(records: Records, files: FileSystem, location: string, id: string): Promise<boolean> {
-  return anyClaimNear(records, files, location, ({ tableId, claim }) => tableId !== id && claim.state !== "deleting");
+export async function sharesLocation(records: Records, files: FileSystem, record: TableRecord): Promise<boolean> {
+  const { id, location, realLocation } = record;
+  if (await isShared(records, files, location, id)) return true;
+  return realLocation !== undefined && isShared(records, files, realLocation, id);
+}
+
+/** For each folder, the innermost location that holds it, unless the table `id` claims that one itself. */
+export async function locationsAround(
+  records: Records,
+  files: FileSystem,
+  folders: readonly string[],
+  id: string | undefined,
+): Promise<string[]> {
+  const seen = new Set<string>();
+  const found: string[] = [];
+  for (const folder of folders.map((one) => folderOf(files, one))) {
+    for (const place of [folder, ...foldersAround(folder)]) {
+      if (seen.has(place)) break;
+      seen.add(place);
+      const claimants: string[] = [];
+      for await (const { tableId } of claimsFrom(records, place + SEPARATOR)) claimants.push(tableId);
+      if (claimants.length === 0) continue;
+      if (claimants.every((claimant) => claimant !== id)) found.push(withoutEndSlash(place));
+      break;
+    }
+  }
+  return found;
 }
 
 export async function claimLocation(txn: Transaction, files: FileSystem, location: string, id: string): Promise<void> {
-  if (await anyClaimNear(txn, files, location, ({ claim }) => claim.state === "deleting")) {
+  const dropped: string[] = [];
+  for await (const { key, claim } of claimsNear(txn, files, location)) {
+    if (claim.state === "dropped") dropped.push(key);
+    if (claim.state !== "deleting") continue;
     throw new SeracError(
       "conflict",
       `the files of a dropped table are being deleted at ${quote(location)}; choose another location, or try again later`,
     );
   }
+  for (const key of dropped) txn.delete(LOCATIONS, key);
   txn.put(LOCATIONS, claimKey(files, location, id), { state: "live" });
 }

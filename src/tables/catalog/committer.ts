@@ -7,15 +7,16 @@ import type { TableMetadata } from "../table-metadata.js";
 import { applyUpdates, checkSuccessor } from "../updates/apply-updates.js";
 import { metadataFromUpdates } from "../updates/new-table.js";
 import { checkRequirements, stale } from "../updates/requirements.js";
-import { isBelow } from "./claims.js";
+import { isBelow, sharesLocation } from "./claims.js";
 import { describeTable, noSuchTable } from "./errors.js";
 import { tableKey } from "./layout.js";
 import { type MetadataFiles, writeLocationsOf } from "./metadata-files.js";
 import type { TableName } from "./names.js";
+import { type Whereabouts, whereaboutsOf } from "./pointer.js";
 import type { Attributes, TableRecord } from "./records.js";
 import type { CatalogContext, CatalogTable, CommitOptions, TableChange } from "./requests.js";
 import { stageLocation } from "./staging.js";
-import { insertTable, movePointer } from "./swap.js";
+import { insertTable, movePointer, tokenAfter } from "./swap.js";
 import { checkNameFree, findTable, getTable } from "./table-records.js";
 import { Turns } from "./turns.js";
 import { Verifier } from "./verifier.js";
@@ -35,6 +36,7 @@ interface Proposal {
   /** Where `metadata` is stored, if it is. */
   readonly storedAt?: string;
   readonly maxCutoffMs: number;
+  readonly whereabouts: Whereabouts;
   readonly attributes?: Attributes;
 }
 
@@ -88,11 +90,29 @@ export class Committer {
 
   /** The metadata has no snapshot, and its locations are checked. */
   async create(name: TableName, metadata: TableMetadata, attributes?: Attributes): Promise<CatalogTable> {
-    const proposal = { name, metadata, attributes, maxCutoffMs: Infinity };
+    const whereabouts = await whereaboutsOf(this.context.places, this.ledger, metadata);
+    const proposal = { name, metadata, attributes, whereabouts, maxCutoffMs: Infinity };
     return (await this.run([tableKey(name)], async () => [proposal]))[0]!;
   }
 
+  /** AWS's SDKs send a request again if its reply is lost. A conflict would then have the client delete live files. */
   async setMetadataLocation(name: TableName, storedAt: string, versionToken: string): Promise<CatalogTable> {
+    try {
+      return await this.commitStored(name, storedAt, versionToken);
+    } catch (error) {
+      if (!hasCode(error, "conflict")) throw error;
+      const record = await this.ledger.read((records) => getTable(records, name));
+      const applied = { ...record, metadataLocation: storedAt, versionToken: tokenAfter(versionToken, storedAt) };
+      if (!record.recentTokens?.includes(applied.versionToken)) throw error;
+      return this.metadataFiles.open(applied);
+    }
+  }
+
+  settled(): Promise<void> {
+    return this.turns.settled();
+  }
+
+  private async commitStored(name: TableName, storedAt: string, versionToken: string): Promise<CatalogTable> {
     const read = (): Promise<TableRecord> => this.ledger.read((records) => getTable(records, name, versionToken));
     const [table] = await this.run([(await read()).id], async () => {
       const record = await read();
@@ -106,10 +126,6 @@ export class Committer {
       return [await this.verified({ name, record, base, metadata, storedAt })];
     });
     return table!;
-  }
-
-  settled(): Promise<void> {
-    return this.turns.settled();
   }
 
   private run(keys: readonly string[], propose: () => Promise<Proposal[]>): Promise<CatalogTable[]> {
@@ -148,14 +164,14 @@ export class Committer {
     return this.verified({ name: table, metadata: { ...described, location } });
   }
 
-  private async verified(proposal: Omit<Proposal, "maxCutoffMs">): Promise<Proposal> {
+  private async verified(proposal: Omit<Proposal, "maxCutoffMs" | "whereabouts">): Promise<Proposal> {
     const { base, metadata, record, storedAt } = proposal;
     await this.metadataFiles.checkLocations(metadata, base);
     const path = storedAt === record?.metadataLocation ? undefined : storedAt;
-    return {
-      ...proposal,
-      maxCutoffMs: await this.verifier.verify(base, metadata, { cutoffMs: record?.cutoffMs, path }),
-    };
+    const { maxCutoffMs, foreignFolders } = await this.verifier.verify(base, metadata, { record, path });
+    const { places } = this.context;
+    const whereabouts = await whereaboutsOf(places, this.ledger, metadata, { foreignFolders, tableId: record?.id });
+    return { ...proposal, maxCutoffMs, whereabouts };
   }
 
   /** Undefined if a table has changed meanwhile. */
@@ -191,11 +207,12 @@ export class Committer {
       present.push(now);
     }
     const records: TableRecord[] = [];
-    for (const [i, { name, path, metadata, attributes }] of stored.entries()) {
+    for (const [i, { name, path, storedAt, whereabouts, attributes }] of stored.entries()) {
       const now = present[i];
-      const pointer = { metadataLocation: path, locations: writeLocationsOf(metadata) };
+      const pointer = { ...whereabouts, metadataLocation: path };
       if (!now) records.push(await insertTable(txn, this.context, name, pointer, { attributes }));
-      else records.push(now.metadataLocation === path ? now : await movePointer(txn, this.context, now, pointer));
+      else if (now.metadataLocation === path) records.push(now);
+      else records.push(await movePointer(txn, this.context, now, pointer, storedAt !== undefined));
     }
     return records;
   }
@@ -208,13 +225,22 @@ export class Committer {
     if (sizeBytes !== undefined) this.metadataFiles.remember(table, sizeBytes);
     if (record.versionToken !== stored.record?.versionToken) this.onChange(record);
     if (base && sizeBytes && metadata.properties["write.metadata.delete-after-commit.enabled"] === "true") {
-      const logOf = (one: TableMetadata): string[] => one["metadata-log"].map((entry) => entry["metadata-file"]);
-      const kept = new Set(logOf(metadata));
-      // A registered table's log may name any path.
-      const isOurs = (file: string): boolean => writeLocationsOf(metadata).some((place) => isBelow(files, place, file));
-      await this.metadataFiles.discard(logOf(base).filter((file) => !kept.has(file) && isOurs(file)));
+      await this.deleteUnlogged(table, base).catch((error: unknown) =>
+        this.context.onError(`deleting old metadata files of ${describeTable(record.name)}`, error),
+      );
     }
     return table;
+  }
+
+  private async deleteUnlogged({ files, metadata, record }: CatalogTable, base: TableMetadata): Promise<void> {
+    const logOf = (one: TableMetadata): string[] => one["metadata-log"].map((entry) => entry["metadata-file"]);
+    const kept = new Set(logOf(metadata));
+    // A registered table's log may name any path, and the very file at which another table stands.
+    const isOurs = (file: string): boolean => writeLocationsOf(metadata).some((place) => isBelow(files, place, file));
+    const unlogged = logOf(base).filter((file) => !kept.has(file) && isOurs(file));
+    if (unlogged.length === 0) return;
+    const isShared = this.ledger.read((all) => sharesLocation(all, files, record), { maxStalenessMs: Infinity });
+    if (!(await isShared)) await this.metadataFiles.discard(unlogged);
   }
 }
 

@@ -4,6 +4,7 @@ import { LRUCache } from "lru-cache";
 import { MIB } from "../../base/bytes.js";
 import { hasCode, quote, refuse, SeracError } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
+import { folderAround } from "../files/paths.js";
 import { decodeTableMetadata, encodeTableMetadata, type TableMetadata } from "../table-metadata.js";
 import { withoutEndSlash } from "../updates/apply-updates.js";
 import { checkCharacters } from "./check-names.js";
@@ -56,7 +57,7 @@ export class MetadataFiles {
 
   /** One that a request names. */
   async readForeign(path: string): Promise<TableMetadata> {
-    await this.checkLocation(path.slice(0, Math.max(0, path.lastIndexOf("/"))) || path);
+    await this.checkLocation(folderAround(path));
     const { files } = this.context.places;
     const sizeBytes = (await files.stat(path))?.sizeBytes ?? 0;
     if (sizeBytes > MAX_METADATA_BYTES) refuse(`${quote(path)} is too large for a metadata file: ${sizeBytes} bytes`);

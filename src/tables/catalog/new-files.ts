@@ -1,11 +1,14 @@
 import { asBuffer } from "../../base/bytes.js";
-import { corrupt, refuse } from "../../base/errors.js";
+import { corrupt, quote, refuse } from "../../base/errors.js";
 import type { ListedFile } from "../files/file-system.js";
+import { folderAround } from "../files/paths.js";
 import type { TableMetadata } from "../table-metadata.js";
 import { forEachAtOnce } from "./at-once.js";
-import { isBelow } from "./claims.js";
+import { isBelow, pathBelow } from "./claims.js";
+import { mayBeOwn } from "./own-files.js";
 import type { Places } from "./places.js";
 import { filesOfSnapshots } from "./reachable.js";
+import type { TableRecord } from "./records.js";
 
 const MAX_NEW_FILES = 500_000;
 const PARALLEL_STATS = 32;
@@ -22,6 +25,8 @@ export interface ExpectedFile {
 
 /** The files that one commit brings into a table. */
 export class NewFiles {
+  /** Those of their folders that lie outside the table's location, with links followed. */
+  readonly foreignFolders = new Set<string>();
   private readonly expected = new Map<string, ExpectedFile>();
   private readonly allowedFolders = new Set<string>();
 
@@ -32,10 +37,9 @@ export class NewFiles {
 
   async add(file: ExpectedFile): Promise<void> {
     const { path } = file;
-    const folder = path.slice(0, Math.max(0, path.lastIndexOf("/"))) || path;
+    const folder = folderAround(path);
     if (!this.allowedFolders.has(folder)) {
-      const isAtHome = isBelow(this.places.files, this.location, path) && !path.includes("/../");
-      if (!isAtHome) await this.places.check(folder);
+      if (!isBelow(this.places.files, this.location, path)) await this.admitForeign(folder);
       this.allowedFolders.add(folder);
     }
     this.expected.set(path, file);
@@ -43,8 +47,9 @@ export class NewFiles {
   }
 
   /** Looks at each file. Resolves to when the oldest was written that orphan cleanup could take. */
-  async verify(base: TableMetadata | undefined, cutoffMs = -Infinity): Promise<number> {
+  async verify(base: TableMetadata | undefined, record: TableRecord | undefined): Promise<number> {
     const { files } = this.places;
+    const cutoffMs = record?.cutoffMs ?? -Infinity;
     const old = new Map<string, string>();
     let oldestAtMs = Infinity;
     let footerChecks = 0;
@@ -52,12 +57,24 @@ export class NewFiles {
       const found = await this.stat(file);
       if (file.isParquet && footerChecks++ < MAX_FOOTER_CHECKS) await this.checkParquetEnd(file.path, found.sizeBytes);
       const { modifiedAtMs = Infinity } = found;
-      if (!isBelow(files, base?.location ?? this.location, file.path)) return;
+      const relativePath = record && pathBelow(files, record.location, file.path);
+      if (!record || relativePath === undefined || !mayBeOwn(record, found, relativePath)) return;
       if (modifiedAtMs < cutoffMs) old.set(files.canonical(file.path), file.path);
       else oldestAtMs = Math.min(oldestAtMs, modifiedAtMs);
     });
     if (base && old.size > 0) await this.checkRetained(base, old, cutoffMs);
     return oldestAtMs;
+  }
+
+  private async admitForeign(folder: string): Promise<void> {
+    const { places, location } = this;
+    await places.check(folder);
+    const real = await places.follow(folder);
+    // Orphan cleanup would find the file under its other name, to which nothing leads.
+    if (isBelow(places.files, await places.follow(location), `${real}/`)) {
+      refuse(`a link leads ${quote(folder)} into the table's location; name its files as below ${quote(location)}`);
+    }
+    this.foreignFolders.add(real);
   }
 
   private async stat({ path, sizeBytes }: ExpectedFile): Promise<ListedFile> {

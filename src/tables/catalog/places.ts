@@ -10,4 +10,6 @@ export interface Places {
   release(location: string): Promise<void>;
   /** Refuses, as "invalid", a location outside the allowed stores or among Serac's own data. */
   check(location: string): Promise<void>;
+  /** The canonical path to which a location leads, once its symbolic links are followed. */
+  follow(location: string): Promise<string>;
 }

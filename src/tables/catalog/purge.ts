@@ -1,13 +1,14 @@
 // Deleting the files of dropped tables.
 import { unless } from "../../base/errors.js";
 import type { Ledger } from "../../storage/ledger/ledger.js";
-import type { Records, Transaction } from "../../storage/ledger/records.js";
+import type { Transaction } from "../../storage/ledger/records.js";
 import type { FileSystem } from "../files/file-system.js";
-import { openTable } from "../open-table.js";
+import { type OpenTable, openTable } from "../open-table.js";
 import { forEachAtOnce } from "./at-once.js";
 import { claimKey, isBelow, isShared, locationsOf } from "./claims.js";
 import { LOCATIONS, purgeKey, PURGES } from "./layout.js";
 import type { Leases } from "./leases.js";
+import { allowsDeletion } from "./own-files.js";
 import { filesOfSnapshots } from "./reachable.js";
 import type { Purge, TableRecord } from "./records.js";
 import type { CatalogContext } from "./requests.js";
@@ -26,14 +27,16 @@ export async function schedulePurge(
   keepsFiles: boolean,
 ): Promise<void> {
   const { id: tableId, ownLocation, metadataLocation } = record;
-  const purge = await withoutShared(txn, places.files, {
+  const whole = {
     tableId,
     dueAtMs: runtime.clock.now() + settings.readerGraceMs,
     ownLocation,
     locations: keepsFiles ? [] : locationsOf(record).filter((location) => location !== ownLocation),
     metadataLocation,
     keepsFiles,
-  });
+  };
+  const purge = await narrowed(whole, async (place) => !(await isShared(txn, places.files, place, tableId)));
+  for (const place of placesOf(purge)) txn.put(LOCATIONS, claimKey(places.files, place, tableId), { state: "dropped" });
   if (placesOf(purge).length > 0) txn.put(PURGES, purgeKey(purge), purge);
 }
 
@@ -52,12 +55,15 @@ export async function runPurge(
     if (!(await txn.get(PURGES, purgeKey(due)))) return undefined;
     txn.delete(PURGES, purgeKey(due));
     const dueAtMs = runtime.clock.now() + (isRead ? Math.min(settings.leaseMs, RETRY_MS) : RETRY_MS);
-    const next = { ...(isRead ? due : await withoutShared(txn, files, due)), dueAtMs };
+    const isStillDoomed = async (place: string): Promise<boolean> =>
+      (await txn.get(LOCATIONS, claimKey(files, place, due.tableId))) !== undefined &&
+      !(await isShared(txn, files, place, due.tableId));
+    const next = { ...(isRead ? due : await narrowed(due, isStillDoomed)), dueAtMs };
     txn.put(PURGES, purgeKey(next), next);
     if (isRead) return undefined;
     unclaim(txn, files, due);
-    if (next.keepsFiles) return next;
-    for (const place of placesOf(next)) txn.put(LOCATIONS, claimKey(files, place, due.tableId), { state: "deleting" });
+    const claim = { state: next.keepsFiles ? "dropped" : "deleting" } as const;
+    for (const place of placesOf(next)) txn.put(LOCATIONS, claimKey(files, place, due.tableId), claim);
     return next;
   });
   if (!purge) return;
@@ -81,9 +87,9 @@ function unclaim(txn: Transaction, files: FileSystem, purge: Purge): void {
   for (const place of placesOf(purge)) txn.delete(LOCATIONS, claimKey(files, place, purge.tableId));
 }
 
-async function withoutShared(records: Records, files: FileSystem, purge: Purge): Promise<Purge> {
+async function narrowed(purge: Purge, isDoomed: (place: string) => Promise<boolean>): Promise<Purge> {
   const alone = new Set<string | undefined>();
-  for (const place of placesOf(purge)) if (!(await isShared(records, files, place, purge.tableId))) alone.add(place);
+  for (const place of placesOf(purge)) if (await isDoomed(place)) alone.add(place);
   return {
     ...purge,
     ownLocation: alone.has(purge.ownLocation) ? purge.ownLocation : undefined,
@@ -94,9 +100,12 @@ async function withoutShared(records: Records, files: FileSystem, purge: Purge):
 /** In an order in which a purge that was cut short still finds the rest. */
 async function* doomedFiles(files: FileSystem, purge: Purge): AsyncGenerator<string[]> {
   const { ownLocation, locations, metadataLocation } = purge;
-  if (metadataLocation !== undefined && locations.length > 0) {
-    for await (const paths of referencedFiles(files, metadataLocation)) {
-      yield paths.filter((path) => !path.includes("/../") && locations.some((place) => isBelow(files, place, path)));
+  const table =
+    metadataLocation === undefined ? undefined : await openTable(files, metadataLocation).catch(unless("corrupt"));
+  if (table && !allowsDeletion(table.metadata)) return;
+  if (table && locations.length > 0) {
+    for await (const paths of referencedFiles(table)) {
+      yield paths.filter((path) => locations.some((place) => isBelow(files, place, path)));
     }
   }
   if (ownLocation === undefined) return;
@@ -105,10 +114,7 @@ async function* doomedFiles(files: FileSystem, purge: Purge): AsyncGenerator<str
   yield batch;
 }
 
-async function* referencedFiles(files: FileSystem, metadataLocation: string): AsyncGenerator<string[]> {
-  const metadata = (await openTable(files, metadataLocation).catch(unless("corrupt")))?.metadata;
-  // Iceberg's mark on a table whose files are also another's.
-  if (!metadata || metadata.properties["gc.enabled"]?.toLowerCase() === "false") return;
+async function* referencedFiles({ files, metadata, metadataLocation }: OpenTable): AsyncGenerator<string[]> {
   const readable = metadata.snapshots.filter((snapshot) => !isEncrypted(snapshot));
   yield* filesOfSnapshots(files, readable);
   yield [...statisticsPathsOf(metadata), ...metadata["metadata-log"].map((entry) => entry["metadata-file"])];

@@ -41,19 +41,29 @@ export interface TableRecord {
   readonly modifiedAtMs: number;
   /** Its files were there before it, so another catalog may know them too. */
   readonly isRegistered: boolean;
-  /** A commit may not add a file below `location` that is older than this: orphan cleanup may be deleting it. */
+  /** A commit may not add a file that is older than this, if it lies where orphan cleanup may be deleting it. */
   readonly cutoffMs?: number;
   readonly attributes: Attributes;
   /** The location that Serac made for it, if it did. All that lies there is the table's. */
   readonly ownLocation?: string;
   /** Where it may have files apart from `location`: where it lay before, and where its properties have sent writers. */
   readonly otherLocations?: readonly string[];
+  /** When it came to `location`, if it lay elsewhere before. */
+  readonly movedAtMs?: number;
+  /** Where `location` leads, if that is through a symbolic link. */
+  readonly realLocation?: string;
+  /** Other tables' locations in which it has had files, as after `add_files`. Nothing is deleted there while it exists. */
+  readonly borrowedLocations?: readonly string[];
+  /** Those that the last metadata files of clients gave it, by which a request that comes again is known. */
+  readonly recentTokens?: readonly string[];
 }
 
 export type LocationClaim =
   | { readonly state: "live" }
   /** Made for a table that is not yet committed. */
   | { readonly state: "staged"; readonly purgeKey: string }
+  /** Its purge is not yet due. A table that comes to lie there takes this claim away, and so calls that off. */
+  | { readonly state: "dropped" }
   /** No table may come to lie there meanwhile. */
   | { readonly state: "deleting" };
 

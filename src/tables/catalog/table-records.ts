@@ -2,7 +2,7 @@ import { SeracError } from "../../base/errors.js";
 import type { Records, Transaction } from "../../storage/ledger/records.js";
 import type { FileSystem } from "../files/file-system.js";
 import { checkSize } from "./check-names.js";
-import { claimKey, claimLocation, locationsOf } from "./claims.js";
+import { claimedBy, claimKey, claimLocation } from "./claims.js";
 import { CatalogError, describeTable, noSuchTable } from "./errors.js";
 import { LOCATIONS, SEPARATOR, TABLE_NAMES, tableKey, TABLES, withinBucket, withinNamespace } from "./layout.js";
 import type { TableName } from "./names.js";
@@ -59,8 +59,8 @@ export async function putTable(
     if (before) txn.delete(TABLE_NAMES, tableKey(before.name));
     txn.put(TABLE_NAMES, tableKey(record.name), record.id);
   }
-  const claimed = new Set(before && locationsOf(before));
-  for (const location of locationsOf(record)) {
+  const claimed = new Set(before && claimedBy(before));
+  for (const location of claimedBy(record)) {
     if (!claimed.has(location)) await claimLocation(txn, files, location, record.id);
   }
   txn.put(TABLES, record.id, checkSize("a table's policy, tags and locations", record));
@@ -70,5 +70,5 @@ export async function putTable(
 export function deleteTable(txn: Transaction, files: FileSystem, record: TableRecord): void {
   txn.delete(TABLE_NAMES, tableKey(record.name));
   txn.delete(TABLES, record.id);
-  for (const location of locationsOf(record)) txn.delete(LOCATIONS, claimKey(files, location, record.id));
+  for (const location of claimedBy(record)) txn.delete(LOCATIONS, claimKey(files, location, record.id));
 }

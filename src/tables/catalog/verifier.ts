@@ -10,9 +10,16 @@ import { entryCheckFor } from "./check-entry.js";
 import { blameRequest } from "./errors.js";
 import { type ExpectedFile, NewFiles } from "./new-files.js";
 import type { Places } from "./places.js";
+import type { TableRecord } from "./records.js";
 
 const PARALLEL_MANIFESTS = 8;
 const CACHED_MANIFEST_RECORDS = 20_000;
+
+interface Verdict {
+  /** The highest cutoff under which the commit is still sound. */
+  readonly maxCutoffMs: number;
+  readonly foreignFolders: readonly string[];
+}
 
 /** Checks the files that a commit adds. Its work grows with what the commit changed, and not with the table. */
 export class Verifier {
@@ -24,12 +31,12 @@ export class Verifier {
 
   constructor(private readonly places: Places) {}
 
-  /** Resolves to the highest cutoff under which the commit is still sound. `path` is a metadata file that the client wrote. */
+  /** `path` is a metadata file that the client wrote. */
   async verify(
     base: TableMetadata | undefined,
     next: TableMetadata,
-    { cutoffMs, path }: { cutoffMs?: number; path?: string },
-  ): Promise<number> {
+    { record, path }: { record?: TableRecord; path?: string },
+  ): Promise<Verdict> {
     try {
       const added = new NewFiles(this.places, next.location);
       if (path !== undefined) await added.add({ path });
@@ -43,7 +50,7 @@ export class Verifier {
       const knownStatistics = new Set(base && statisticsPathsOf(base));
       for (const path of statisticsPathsOf(next)) if (!knownStatistics.has(path)) await added.add({ path });
       if (base) await this.checkRemovedSpecs(base, next);
-      return await added.verify(base, cutoffMs);
+      return { maxCutoffMs: await added.verify(base, record), foreignFolders: [...added.foreignFolders] };
     } catch (error) {
       return blameRequest(error);
     }

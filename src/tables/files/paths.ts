@@ -14,6 +14,11 @@ export function canonicalFolder(folder: string): string {
   return canonicalPath(`${folder}/`).replace(/(?<!\/)\/+$|(?<=^file:\/\/)\/$/, "");
 }
 
+/** The folder that holds a file, as the path spells it. */
+export function folderAround(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf("/"))) || path;
+}
+
 /** Whether `path` is `folder` or lies below it. Both are canonical. */
 export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(`${folder}/`);

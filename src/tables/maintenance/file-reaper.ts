@@ -1,42 +1,27 @@
 import { SeracError, unless } from "../../base/errors.js";
 import type { Catalog, CatalogTable } from "../catalog/catalog.js";
-import type { TableRecord } from "../catalog/records.js";
-import type { ListedFile } from "../files/file-system.js";
+import { pathBelow } from "../catalog/claims.js";
+import { allowsDeletion } from "../catalog/own-files.js";
 import { openTable } from "../open-table.js";
 import { inParallel } from "../table-files.js";
-import type { TableMetadata } from "../table-metadata.js";
 import { ReachableFiles } from "./reachable-files.js";
 import { type RetiredSnapshot, retiredSnapshotsOf, toRetired } from "./retired-snapshots.js";
 
 /** So many files are deleted on the strength of one look at the table. */
 const FILES_PER_BATCH = 256;
-/** A table's first files are written before its record. */
-const CREATION_MS = 60_000;
-
-export function allowsDeletion({ properties }: TableMetadata): boolean {
-  // Iceberg's library takes any other word for false.
-  return (properties["gc.enabled"] ?? "true").toLowerCase() === "true";
-}
 
 /** Why no file of the table may be deleted, if so. */
 export async function obstacleToDeletion(catalog: Catalog, table: CatalogTable): Promise<string | undefined> {
   if (!allowsDeletion(table.metadata)) return "the table's property gc.enabled is false";
-  if (await catalog.sharesLocation(table.record)) return "another table lies at, within or around the table's location";
+  if (await catalog.sharesLocation(table.record))
+    return "another table has files at, within or around the table's location";
   return undefined;
-}
-
-/** In a folder that its user chose, the table need not be alone. */
-export function mayBeOwn(record: TableRecord, { modifiedAtMs = 0 }: ListedFile, relativePath: string): boolean {
-  if (record.location === record.ownLocation) return true;
-  const isNewer = record.isRegistered || modifiedAtMs >= record.createdAtMs - CREATION_MS;
-  return isNewer && /^(?:data|metadata)\//.test(relativePath);
 }
 
 /** The one way by which maintenance deletes a file that was ever committed, or that another wrote. */
 export class FileReaper {
   /** What must stay. It only grows. */
   readonly needed: ReachableFiles;
-  private readonly folder: string;
   private readonly seenIds = new Set<string>();
 
   /** `isReleased` picks the retired snapshots whose files may go, unless a reader claims them. */
@@ -47,14 +32,11 @@ export class FileReaper {
     private readonly signal?: AbortSignal,
   ) {
     this.needed = new ReachableFiles(table.files);
-    this.folder = `${table.files.canonical(table.record.location).replace(/\/+$/, "")}/`;
   }
 
   /** The part of a path below the table's location. Undefined for a file that lies elsewhere, which is never deleted. */
   within(path: string): string | undefined {
-    const canonical = this.table.files.canonical(path);
-    const rest = canonical.slice(this.folder.length);
-    return canonical.startsWith(this.folder) && !rest.split("/").includes("..") ? rest : undefined;
+    return pathBelow(this.table.files, this.table.record.location, path);
   }
 
   /** Adds to `needed` what the table and its readers need now. Gives the retired snapshots that nobody needs. */

@@ -1,9 +1,10 @@
 import { refuse } from "../../base/errors.js";
 import type { Catalog, CatalogTable } from "../catalog/catalog.js";
+import { mayBeOwn } from "../catalog/own-files.js";
 import type { TableRecord } from "../catalog/records.js";
 import type { ListedFile } from "../files/file-system.js";
 import { HOUR_MS, MIN_ORPHAN_AGE_HOURS } from "./config.js";
-import { FileReaper, mayBeOwn } from "./file-reaper.js";
+import { FileReaper } from "./file-reaper.js";
 
 /** S3 gives a file's time in whole seconds to a commit, and perhaps more finely to a listing. */
 const TIME_SLACK_MS = 1000;

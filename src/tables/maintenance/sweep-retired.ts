@@ -1,5 +1,6 @@
 import type { Catalog, CatalogTable } from "../catalog/catalog.js";
-import { FileReaper, mayBeOwn, obstacleToDeletion } from "./file-reaper.js";
+import { mayBeOwn } from "../catalog/own-files.js";
+import { FileReaper, obstacleToDeletion } from "./file-reaper.js";
 import { ReachableFiles } from "./reachable-files.js";
 import { forgetRetired, type RetiredSnapshot, retiredSnapshotsOf } from "./retired-snapshots.js";
 

@@ -5,7 +5,15 @@ import { checkSchemaChange } from "./evolution.js";
 import { PREVIOUS_VERSIONS_PROPERTY, removeProperties, setProperties, upgradeFormatVersion } from "./properties.js";
 import type { TableRequirement } from "./requirements.js";
 import { addSchema, removeSchemas, setCurrentSchema } from "./schemas.js";
-import { addSnapshot, removeRef, removeSnapshots, removeStatistics, setRef, setStatistics } from "./snapshots.js";
+import {
+  addSnapshot,
+  checkRefs,
+  removeRef,
+  removeSnapshots,
+  removeStatistics,
+  setRef,
+  setStatistics,
+} from "./snapshots.js";
 import { addSortOrder, addSpec, checkDefaultsFit, removeSpecs, setDefaultSortOrder, setDefaultSpec } from "./specs.js";
 import type { TableUpdate } from "./updates.js";
 
@@ -26,8 +34,9 @@ export function applyUpdates(
   { nowMs, metadataLocation, requirements = [] }: UpdateOptions,
 ): TableMetadata {
   const draft = new Draft(base, Math.floor(nowMs));
-  for (const update of updates) applyUpdate(draft, update);
+  for (const update of withRemovalsJoined(updates)) applyUpdate(draft, update);
   if (draft.metadata === base) return base;
+  checkRefs(draft.metadata, base);
   const isReplacement =
     base["current-snapshot-id"] === undefined
       ? asksToReplace(requirements)
@@ -42,6 +51,25 @@ export function applyUpdates(
     draft.set("metadata-log", log.slice(-Math.max(1, Number.isNaN(limit) ? DEFAULT_PREVIOUS_VERSIONS : limit)));
   }
   return finish(draft);
+}
+
+/**
+ * Iceberg's Java library sends an update for each snapshot that it expires, and between them the removal of its
+ * statistics. One at a time, each would be a pass over all the snapshots.
+ */
+function withRemovalsJoined(updates: readonly TableUpdate[]): TableUpdate[] {
+  const joined: TableUpdate[] = [];
+  let ids: bigint[] | undefined;
+  for (const update of updates) {
+    if (update.action === "remove-snapshots") {
+      if (!ids) joined.push({ ...update, "snapshot-ids": (ids = []) });
+      for (const id of update["snapshot-ids"]) ids.push(id);
+      continue;
+    }
+    if (update.action !== "remove-statistics" && update.action !== "remove-partition-statistics") ids = undefined;
+    joined.push(update);
+  }
+  return joined;
 }
 
 /** REPLACE TABLE gives out new field ids, and unlike ALTER TABLE does not mind which schema is current. */

@@ -12,7 +12,7 @@ interface PlacedField extends NestedField {
 /** Engines print the defaults of other types in more than one way. */
 const ONE_SPELLING: readonly IcebergType[] = ["string", "int", "long", "boolean"];
 
-export function checkSchemaChange(base: TableMetadata, schema: Schema): void {
+export function checkSchemaChange(base: TableMetadata, schema: Schema, hasRows = base.snapshots.length > 0): void {
   const present = new Map(placed(currentSchema(base).fields).map((field) => [field.id, field]));
   for (const field of placed(schema.fields)) {
     const column = `column ${quote(field.name)} (field id ${field.id})`;
@@ -20,7 +20,7 @@ export function checkSchemaChange(base: TableMetadata, schema: Schema): void {
     const earlier = before ?? (field.id <= base["last-column-id"] ? droppedField(base, field, column) : undefined);
     if (earlier) checkSameColumn(base, earlier, field, column);
     // Where its parent is new, earlier rows have a null for the parent.
-    const isInEarlierRows = field.parentId === undefined || present.has(field.parentId);
+    const isInEarlierRows = hasRows && (field.parentId === undefined || present.has(field.parentId));
     if (field.required && isInEarlierRows && !(before ? before.required : hasDefault(field))) {
       const advice = before ? "" : "; make it optional, or give it an initial default in format version 3";
       refuse(`${column} cannot be required: earlier rows may have no value for it${advice}`);

@@ -7,7 +7,7 @@ import { applyUpdate, checkSnapshotSchemas, finish } from "./apply-updates.js";
 import { Draft } from "./draft.js";
 import { parseFormatVersion, VERSION_PROPERTY, withoutReserved } from "./properties.js";
 import { checkTypesKnown } from "./schemas.js";
-import { refsOf } from "./snapshots.js";
+import { checkRefs, refsOf } from "./snapshots.js";
 import { checkDefaultsFit } from "./specs.js";
 import { LAST_ADDED, type NewPartitionField, type TableUpdate } from "./updates.js";
 
@@ -78,6 +78,7 @@ export function metadataFromUpdates(updates: readonly TableUpdate[], origin: Tab
   draft.set("table-uuid", metadata["table-uuid"] || origin.uuid);
   checkDefaultsFit(draft.metadata);
   checkSnapshotSchemas(draft.metadata);
+  checkRefs(draft.metadata);
   return finish(draft);
 }
 

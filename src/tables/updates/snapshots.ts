@@ -68,7 +68,7 @@ export function removeRef(draft: Draft, name: string): void {
   if (name === MAIN_BRANCH) draft.set("current-snapshot-id", undefined);
 }
 
-/** Their refs and statistics go with them. */
+/** Their statistics go with them. A ref stays, for `checkRefs` to find if the commit does not remove it too. */
 export function removeSnapshots(draft: Draft, ids: readonly bigint[]): void {
   const { metadata } = draft;
   const removed = new Set(ids);
@@ -76,10 +76,21 @@ export function removeSnapshots(draft: Draft, ids: readonly bigint[]): void {
   draft.set("snapshots", without(metadata.snapshots, isRemoved));
   draft.set("statistics", without(metadata.statistics, isRemoved));
   draft.set("partition-statistics", without(metadata["partition-statistics"], isRemoved));
-  for (const [name, ref] of Object.entries(metadata.refs)) if (isRemoved(ref)) removeRef(draft, name);
   // With a gap in the log, a read as of that time would get the snapshot before it.
   const gap = metadata["snapshot-log"].findLastIndex(isRemoved);
   if (gap >= 0) draft.set("snapshot-log", metadata["snapshot-log"].slice(gap + 1));
+}
+
+/**
+ * Engines never expire a snapshot that a ref is at, and send no requirement with an expiry. So such a ref was set after
+ * the engine looked, by a tag or a rollback, and the engine would go on to delete its files.
+ */
+export function checkRefs({ refs, snapshots }: TableMetadata, base?: TableMetadata): void {
+  const kept = new Set(snapshots.map((snapshot) => snapshot["snapshot-id"]));
+  for (const [name, { type, "snapshot-id": id }] of Object.entries(refs)) {
+    if (kept.has(id) || (base?.refs[name]?.["snapshot-id"] === id && !snapshotById(base, id))) continue;
+    throw stale(`${type} ${quote(name)} is at snapshot ${id}, which it removes`);
+  }
 }
 
 type StatisticsList = "statistics" | "partition-statistics";

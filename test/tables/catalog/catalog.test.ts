@@ -208,6 +208,30 @@ describe("a purge", () => {
     expect(await livePaths(await catalog.loadTable(named("u")))).toHaveLength(1);
   });
 
+  it("is called off by a table that is registered there, even if that leaves again", async () => {
+    const { catalog, clock, pathsBelow } = await testCatalog();
+    const { location, metadataLocation = "" } = await catalog.createTable(T, DEFINITION);
+    await catalog.dropTable(T, { purge: true });
+    await catalog.registerTable(T, metadataLocation);
+    await append(catalog, T);
+    await catalog.unregisterTable(T);
+    const paths = await pathsBelow(location);
+    await clock.advance(readerGraceMs);
+    await catalog.upkeep.run();
+    expect(await pathsBelow(location)).toEqual(paths);
+  });
+
+  it.each([undefined, `${ALLOWED}/mine`])("deletes nothing if gc.enabled is off (location %s)", async (location) => {
+    const { catalog, clock, pathsBelow } = await testCatalog();
+    await catalog.createTable(T, { ...DEFINITION, location, properties: { "gc.enabled": "no" } });
+    await append(catalog, T);
+    const paths = await pathsBelow(ALLOWED);
+    await catalog.dropTable(T, { purge: true });
+    await clock.advance(readerGraceMs);
+    await catalog.upkeep.run();
+    expect(await pathsBelow(ALLOWED)).toEqual(paths);
+  });
+
   it("keeps new tables out while it is unfinished, and is taken up again", async () => {
     const { catalog, other, clock, store, pathsBelow } = await testCatalog();
     const { location, metadataLocation = "" } = await catalog.createTable(T, DEFINITION);

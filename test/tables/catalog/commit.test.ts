@@ -170,6 +170,28 @@ describe("a commit", () => {
     expect([results.map(({ warning }) => warning), sleeps]).toEqual([["behind", undefined, undefined], [70]]);
   });
 
+  it("deletes no earlier metadata file from a location that another table shares", async () => {
+    const { catalog, before } = await withTable();
+    await catalog.registerTable(U, before.metadataLocation);
+    const properties = {
+      "write.metadata.delete-after-commit.enabled": "true",
+      "write.metadata.previous-versions-max": "1",
+    };
+    for (const n of "123") await catalog.commit(U, setProperties({ ...properties, n }));
+    expect(await before.files.stat(before.metadataLocation)).toBeDefined();
+  });
+
+  it("is stale if it expires a snapshot that a rollback has made current meanwhile", async () => {
+    const { catalog, before } = await withTable();
+    await append(catalog, T);
+    const id = before.metadata.snapshots[0]["snapshot-id"];
+    const rollback = { action: "set-snapshot-ref", "ref-name": "main", type: "branch", "snapshot-id": id } as const;
+    await catalog.commit(T, { requirements: [], updates: [rollback] });
+    await expect(
+      catalog.commit(T, { requirements: [], updates: [{ action: "remove-snapshots", "snapshot-ids": [id] }] }),
+    ).rejects.toMatchObject(failure("conflict", /branch "main" is at snapshot/));
+  });
+
   it("writes its metadata as the table's properties say", async () => {
     const { catalog, other, before, pathsBelow } = await withTable();
     const properties = {
@@ -226,7 +248,20 @@ describe("a metadata file that the client wrote", () => {
     await expect(set()).rejects.toMatchObject({ code: "invalid", objectKey: dataPath });
     await files.write(dataPath, PARQUET);
     expect(await manifestsOf(files, (await set()).metadata.snapshots[1])).toHaveLength(2);
-    await expect(set()).rejects.toMatchObject(failure("conflict", /token/));
+    await expect(
+      catalog.setMetadataLocation(T, before.metadataLocation, before.record.versionToken),
+    ).rejects.toMatchObject(failure("conflict", /token/));
+  });
+
+  it("is no conflict when a client that lost the reply sends it again, whatever came since", async () => {
+    const { catalog, other, files, before } = await withTable();
+    const path = `${before.record.location}/metadata/mine.metadata.json`;
+    await files.write(path, encodeTableMetadata(before.metadata));
+    const first = await catalog.setMetadataLocation(T, path, before.record.versionToken);
+    const later = await append(catalog, T);
+    const again = await other.setMetadataLocation(T, path, before.record.versionToken);
+    expect(again.record.versionToken).toBe(first.record.versionToken);
+    expect(await other.getTable(T)).toEqual(later.record);
   });
 });
 

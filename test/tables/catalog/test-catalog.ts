@@ -41,6 +41,7 @@ export function catalogOn(store: Store, runtime: Runtime) {
     places: {
       files: storeFiles(store),
       newLocation: async (id) => `${ALLOWED}/made/${id}`,
+      follow: async (location) => location,
       release: async (location) => void released.push(location),
       check: async (location) => void (location.startsWith(`${ALLOWED}/`) || refuse(`${location} is not allowed`)),
     },

@@ -123,7 +123,7 @@ describe("snapshot expiry", () => {
       await lake.catalog.registerTable(TWIN, metadataLocation);
       return new Set();
     });
-    await expect(sweep(lake)).rejects.toThrow("another table lies at");
+    await expect(sweep(lake)).rejects.toThrow("another table has files at");
     expect([await sweep(lake), await isThere()]).toEqual([0, true]);
   });
 

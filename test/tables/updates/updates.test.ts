@@ -199,6 +199,11 @@ describe("a schema", () => {
     expect(() => apply(base, ...evolve(...fields))).toThrow(invalid(message));
   });
 
+  it("may gain a required column while the table has no rows", () => {
+    const fields = [ID, { ...DAY, required: true }, field(6, "new", "int", { required: true })];
+    expect(currentSchema(apply(table(), ...evolve(...fields))).fields).toEqual(fields);
+  });
+
   it("cannot give a dropped column's id to another, even in two steps", () => {
     const [add] = evolve(ID, DAY, field(2, "cost", "decimal(9, 2)"));
     expect(() => apply(apply(base, ...evolve(ID, DAY)), add)).toThrow(invalid(/used before; new columns begin at 6/));
@@ -223,7 +228,11 @@ describe("a schema", () => {
     const remove = (id: number) => ({ action: "remove-schemas", "schema-ids": [id] });
     expect(() => apply(next, remove(1))).toThrow(invalid(/current one/));
     expect(() => apply(next, remove(0))).toThrow(invalid(/would lack/));
-    expect(apply(next, { action: "remove-snapshots", "snapshot-ids": [BIG + 1n] }, remove(0)).schemas).toHaveLength(1);
+    const expiry = [
+      { action: "remove-snapshot-ref", "ref-name": "main" },
+      { action: "remove-snapshots", "snapshot-ids": [BIG + 1n] },
+    ];
+    expect(apply(next, ...expiry, remove(0)).schemas).toHaveLength(1);
   });
 });
 
@@ -313,7 +322,7 @@ describe("snapshots", () => {
     expect(() => apply(withSnapshots(1), update)).toThrow(invalid(message));
   });
 
-  it("take their refs, statistics and the log before them along when removed", () => {
+  it("take their statistics and the log before them along when removed, but never a ref", () => {
     const file = (n: bigint) => ({ "snapshot-id": BIG + n, "statistics-path": "s", "file-size-in-bytes": 1 });
     const describe = (n: bigint) => [
       { action: "set-statistics", statistics: { ...file(n), "file-footer-size-in-bytes": 1, "blob-metadata": [] } },
@@ -326,7 +335,9 @@ describe("snapshots", () => {
       ...describe(3n),
       ...describe(3n),
     );
-    const next = apply(base, { action: "remove-snapshots", "snapshot-ids": [BIG + 2n, 77] });
+    const expiry = [77, BIG + 2n].map((id) => ({ action: "remove-snapshots", "snapshot-ids": [id] }));
+    expect(() => apply(base, ...expiry)).toThrow(/stale.*tag "v2" is at snapshot/);
+    const next = apply(base, ...expiry, { action: "remove-snapshot-ref", "ref-name": "v2" });
     expect([logOf(next), Object.keys(next.refs), next.snapshots.length]).toEqual([[3], ["main"], 2]);
     expect(next).toMatchObject({ statistics: [file(3n)], "partition-statistics": [file(3n)] });
     const removals = ["remove-statistics", "remove-partition-statistics"].map((action) => ({

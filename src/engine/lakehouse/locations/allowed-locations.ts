@@ -65,6 +65,10 @@ export class AllowedLocations {
     else this.s3Of(path);
   }
 
+  async follow(path: string): Promise<string> {
+    return (await this.folderOf(path)?.resolve(path)) ?? canonicalFolder(path);
+  }
+
   close(): Promise<void> {
     return this.s3.close();
   }

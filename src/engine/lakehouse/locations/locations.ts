@@ -61,6 +61,10 @@ export class Locations implements Places {
     });
   }
 
+  follow(location: string): Promise<string> {
+    return this.allowed.follow(location);
+  }
+
   /** The properties with which an Iceberg client reaches the files at `location`. `serverUrl` is how it reached us. */
   clientConfig(location: string, serverUrl: string): Record<string, string> {
     if (!splitS3Path(location)) return {};

@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
 import { messageOf } from "../../../base/errors.js";
 import type { Catalog, CatalogTable } from "../../../tables/catalog/catalog.js";
+import { allowsDeletion } from "../../../tables/catalog/own-files.js";
 import type { BucketRecord, TableRecord } from "../../../tables/catalog/records.js";
 import { type EffectiveConfig, effectiveConfig, type MaintenanceJob } from "../../../tables/maintenance/config.js";
-import { allowsDeletion, obstacleToDeletion } from "../../../tables/maintenance/file-reaper.js";
+import { obstacleToDeletion } from "../../../tables/maintenance/file-reaper.js";
 import { FORMAT_VERSION, type TableMetadata } from "../../../tables/table-metadata.js";
 import { checkWritable } from "../../../tables/write/target.js";
 
