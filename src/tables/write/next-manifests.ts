@@ -1,3 +1,4 @@
+import { SeracError } from "../../base/errors.js";
 import { type DataFile, EntryStatus, FileContent, type ManifestEntry } from "../manifest.js";
 import { ManifestContent, type ManifestFile } from "../manifest-list.js";
 import { comparePartitions, valuesOf } from "../partition-tuple.js";
@@ -8,7 +9,6 @@ import { boundSpecOf } from "../table-metadata.js";
 import type { Change } from "./change.js";
 import type { ManifestMemo } from "./manifest-memo.js";
 import type { WriteTarget } from "./target.js";
-import { staleChange } from "./validate.js";
 import { buildManifest, type EncodedManifest } from "./write-manifest.js";
 
 interface Draft {
@@ -62,6 +62,10 @@ export async function nextManifests(
     min_sequence_number: Math.min(manifest.min_sequence_number, sequenceNumber),
   }));
   return { manifests: [...fresh, ...kept], encoded, removed };
+}
+
+export function staleChange(problem: string): SeracError {
+  return new SeracError("conflict", `the table changed meanwhile: ${problem}. Nothing was committed`);
 }
 
 function withoutReplaced({ manifests }: Change, inherited: readonly ManifestFile[]): readonly ManifestFile[] {

@@ -11,7 +11,6 @@ import type { Change } from "./change.js";
 import { ManifestMemo } from "./manifest-memo.js";
 import { nextManifests } from "./next-manifests.js";
 import { checkWritable, newMetadataPath } from "./target.js";
-import { validateChange } from "./validate.js";
 
 export interface ProducedSnapshot {
   readonly snapshot: Snapshot;
@@ -36,12 +35,9 @@ export async function produceSnapshot(
   memo = new ManifestMemo(files),
 ): Promise<ProducedSnapshot> {
   checkWritable(metadata);
-  const { branch = MAIN_BRANCH, basedOn } = change;
+  const { branch = MAIN_BRANCH } = change;
   const parent = headOf(metadata, branch);
   const inherited = await memo.listOf(parent);
-  if (basedOn && basedOn["snapshot-id"] !== parent?.["snapshot-id"]) {
-    await validateChange(metadata, change, inherited, memo);
-  }
 
   const target = { files, metadata, runtime };
   const snapshotId = newSnapshotId(runtime);

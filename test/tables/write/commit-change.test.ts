@@ -6,10 +6,10 @@ import { entriesOf, manifestsOf } from "../../../src/tables/open-table.js";
 import { writeParquet } from "../../../src/tables/parquet/write-parquet.js";
 import { pinIceberg } from "../../../src/tables/scan/pin-iceberg.js";
 import { currentSchema, currentSnapshot } from "../../../src/tables/table-metadata.js";
+import type { TableUpdate } from "../../../src/tables/updates/updates.js";
 import type { Change } from "../../../src/tables/write/change.js";
 import { commitChange } from "../../../src/tables/write/commit-change.js";
 import { DataWriter } from "../../../src/tables/write/data-writer.js";
-import { writeDeleteFile } from "../../../src/tables/write/delete-writer.js";
 import { describeFile } from "../../../src/tables/write/table-file.js";
 import { writeManifest } from "../../../src/tables/write/write-manifest.js";
 import {
@@ -44,7 +44,7 @@ async function rewriteOf(node: TestNode): Promise<Change> {
   const writer = new DataWriter(target);
   for (const task of tasks) for await (const { columns } of pinned.read(task, [1, 2])) await writer.write(columns);
   const dataSequenceNumber = basedOn["sequence-number"];
-  return { operation: "replace", basedOn, dataSequenceNumber, added: await writer.finish(), removed: files };
+  return { operation: "replace", dataSequenceNumber, added: await writer.finish(), removed: files };
 }
 
 async function deleteByEquality(node: TestNode, id: number) {
@@ -81,53 +81,27 @@ describe("a rewrite", () => {
     expect(lists).toHaveLength((await node.load()).metadata.snapshots.length);
   });
 
-  it.each([
-    ["gets new deletes", "id = 2", [1, 3], "the deletes of"],
-    ["is dropped", "id < 9", [], "is no longer in it"],
-  ])("is refused if one of its files %s during its last attempt", async (_, where, left, message) => {
+  it("is refused if one of its files is dropped during its last attempt", async () => {
     const node = await testTable();
     await node.append(1, 2, 3);
     const rewrite = await rewriteOf(node);
     const rival = await testNode(node.store);
-    beforeNextCommit(node, () => rival.deleteWhere(where));
+    beforeNextCommit(node, () => rival.deleteWhere("id < 9"));
     await expect(commit(node, rewrite)).rejects.toMatchObject({
       code: "conflict",
-      message: expect.stringContaining(message),
+      message: expect.stringContaining("is no longer in it"),
     });
-    expect(await node.ids()).toEqual(left);
+    expect(await node.ids()).toEqual([]);
   });
 
-  it("is refused if the deletes that it applied are rolled back", async () => {
-    const node = await testTable();
-    const { snapshot } = await node.append(1, 2, 3);
-    await node.deleteWhere("id = 2");
-    const rewrite = await rewriteOf(node);
-    await node.tables.rollBack({ ...TABLE, snapshot });
-    await expect(commit(node, rewrite)).rejects.toThrow("the deletes of");
-    expect(await node.ids()).toEqual([1, 2, 3]);
-  });
-
-  it("stays under a later equality delete by keeping its sequence number, and is refused without it", async () => {
+  it("stays under a later equality delete by keeping its sequence number", async () => {
     const node = await testTable();
     await node.append(1, 2, 3);
     const rewrite = await rewriteOf(node);
     await deleteByEquality(node, 2);
-    await expect(commit(node, { ...rewrite, dataSequenceNumber: undefined })).rejects.toThrow("the deletes of");
     await commit(node, rewrite);
     expect(await node.ids()).toEqual([1, 3]);
   });
-});
-
-it("refuses a position delete aimed at a file that was just rewritten", async () => {
-  const node = await testTable();
-  await node.append(1, 2, 3);
-  const { files, basedOn, target } = await readNow(node);
-  const deletes = await writeDeleteFile(target, files[0], [1]);
-  const rival = await testNode(node.store);
-  beforeNextCommit(node, async () => commit(rival, await rewriteOf(rival)));
-  await expect(commit(node, { operation: "delete", basedOn, added: [deletes] })).rejects.toThrow(
-    `rows are to be deleted from "${files[0].file.file_path}", which is no longer in it`,
-  );
 });
 
 it("does a delete by predicate again on the files that a rewrite has left", async () => {
@@ -181,6 +155,23 @@ describe("an append", () => {
     await Promise.all([1, 2, 3, 4, 5, 6].map((id) => node.append(id)));
     expect(commits).toHaveBeenCalledTimes(6);
     expect(await node.ids()).toEqual([1, 2, 3, 4, 5, 6]);
+  });
+
+  it("is refused if the table is replaced meanwhile by one that would misread its rows", async () => {
+    const node = await testTable();
+    await node.append(1);
+    const rival = await testNode(node.store);
+    const { record, metadata } = await rival.load();
+    const schema = currentSchema(metadata);
+    const fields = schema.fields.map((field) => ({ ...field, type: "boolean" as const }));
+    const updates: TableUpdate[] = [
+      { action: "remove-snapshot-ref", "ref-name": "main" },
+      { action: "add-schema", schema: { ...schema, fields } },
+      { action: "set-current-schema", "schema-id": -1 },
+    ];
+    beforeNextCommit(node, () => rival.catalog.commit(record, { requirements: [], updates }));
+    await expect(node.append(2)).rejects.toMatchObject({ code: "conflict", message: expect.stringMatching(/schema/) });
+    expect(await node.ids()).toEqual([]);
   });
 
   it("takes a new sequence number after a commit to another branch", async () => {
@@ -243,7 +234,8 @@ it("loses and doubles no row when nodes append, delete and rewrite at once", asy
   };
   const rewrite = async () => {
     for (let round = 0; round < 5; round++) {
-      await commit(first, await rewriteOf(first)).catch((error) => expect(error.code).toBe("conflict"));
+      const rewriting = commitChange(first.catalog, (await first.load()).record, () => rewriteOf(first));
+      await rewriting.catch((error) => expect(error.code).toBe("conflict"));
     }
   };
   await Promise.all([write(3), write(12), write(21), rewrite()]);

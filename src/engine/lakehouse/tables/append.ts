@@ -4,10 +4,13 @@ import { Pacer } from "../../../base/pacer.js";
 import type { Catalog, CatalogTable } from "../../../tables/catalog/catalog.js";
 import type { Cell } from "../../../tables/cell.js";
 import { jsonToRowOf } from "../../../tables/json/json-to-cell.js";
+import { sameFields } from "../../../tables/schema.js";
 import { inParallel } from "../../../tables/table-files.js";
 import { currentSchema, type Snapshot, type TableMetadata } from "../../../tables/table-metadata.js";
+import { checkSchemaChange } from "../../../tables/updates/evolution.js";
 import { commitChange, discard } from "../../../tables/write/commit-change.js";
 import { DataWriter } from "../../../tables/write/data-writer.js";
+import { staleChange } from "../../../tables/write/next-manifests.js";
 import { headOf } from "../../../tables/write/produce-snapshot.js";
 import { pathOfPart, readPart, writePart } from "../../../tables/write/staged-parts.js";
 import { pathsOf, type TableFile } from "../../../tables/write/table-file.js";
@@ -49,6 +52,7 @@ export async function append(catalog: Catalog, table: CatalogTable, request: App
   const summary = parts.length > 0 ? { [PARTS_PROPERTY]: parts.join(",") } : undefined;
   const committed = await commitChange(catalog, table.record, async ({ metadata }) => {
     checkUnused(metadata, parts);
+    checkStillFits(table.metadata, metadata);
     return { operation: "append", branch, added, summary };
   }).catch(async (error: unknown) => {
     // The parts' files stay: another request may have committed them, or may yet.
@@ -64,6 +68,17 @@ export async function append(catalog: Catalog, table: CatalogTable, request: App
     files: added.length,
     ...writeReplyOf(committed.snapshot, committed.table.warning),
   };
+}
+
+/** Files fit any schema that evolves from theirs, but REPLACE TABLE may give their field ids other types. */
+function checkStillFits(writtenFor: TableMetadata, head: TableMetadata): void {
+  const schema = currentSchema(head);
+  if (sameFields(schema.fields, currentSchema(writtenFor).fields)) return;
+  try {
+    checkSchemaChange(writtenFor, schema, true);
+  } catch (error) {
+    throw hasCode(error, "invalid") ? staleChange("the rows do not fit its new schema") : error;
+  }
 }
 
 function checkUnused({ snapshots }: TableMetadata, parts: readonly string[]): void {

@@ -77,7 +77,7 @@ export function describeHistory(metadata: TableMetadata): HistoryReply {
   const describe = describerOf(metadata);
   return {
     snapshots: metadata.snapshots
-      .toSorted((a, b) => b["sequence-number"] - a["sequence-number"] || b["timestamp-ms"] - a["timestamp-ms"])
+      .toSorted((a, b) => a["sequence-number"] - b["sequence-number"] || a["timestamp-ms"] - b["timestamp-ms"])
       .map((snapshot) => ({ ...describe(snapshot), isAncestor: ancestors.has(snapshot["snapshot-id"]) })),
   };
 }

@@ -68,7 +68,7 @@ export interface ListTablesReply {
 }
 
 export interface HistoryReply {
-  /** The newest first. A snapshot that was rolled back, or is of another branch, is no ancestor of the current one. */
+  /** The oldest first. A snapshot that was rolled back, or is of another branch, is no ancestor of the current one. */
   readonly snapshots: readonly (SnapshotDescription & { readonly isAncestor: boolean })[];
 }
 

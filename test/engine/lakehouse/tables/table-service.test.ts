@@ -179,9 +179,9 @@ describe("history", () => {
     const { snapshot: third } = await node.append(3);
     expect(await node.ids()).toEqual([1, 3]);
     expect((await node.tables.history(TABLE)).snapshots).toMatchObject([
-      { id: third, parentId: first, branches: ["main"], isAncestor: true },
-      { id: second, isAncestor: false },
       { id: first, tags: ["v1"], isAncestor: true, operation: "append" },
+      { id: second, isAncestor: false },
+      { id: third, parentId: first, branches: ["main"], isAncestor: true },
     ]);
     await node.tables.rollBack({ ...TABLE, snapshot: second });
     expect(await node.ids()).toEqual([1, 2]);
