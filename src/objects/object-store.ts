@@ -245,6 +245,11 @@ export class ObjectStore {
     await this.upkeeps.get(bucket)!.run();
   }
 
+  /** For a process that ends before `upkeep` is due. A bucket that this node has not opened is left alone. */
+  async flushTableBucket(bucket: string, minEntries: number): Promise<void> {
+    if (this.upkeeps.has(bucket)) await (await this.context.ledgers.open(bucket)).flush(minEntries);
+  }
+
   /** Waits for the upkeep and the commits under way. The store stays open. */
   async close(): Promise<void> {
     await Promise.all([...this.upkeeps.values()].map((upkeep) => upkeep.settled()));

@@ -8,7 +8,7 @@ import { refuseField } from "../aws-json/invalid-fields.js";
 import { optional, wholeNumber } from "../aws-json/members.js";
 import { operation } from "../aws-json/operation.js";
 import { bucketArnOf, tableArnOf } from "./arns.js";
-import { inBucket, isoTime, ofTable, tableNameOf } from "./members.js";
+import { inBucket, ofTable, tableNameOf } from "./members.js";
 import { BUCKET, type Route, TABLE } from "./route.js";
 
 const MAX_INT = 2 ** 31 - 1;
@@ -136,8 +136,7 @@ const getJobStatus = operation(ofTable, async (input, { engine, region }) => {
   const table = await engine.lakehouse.catalog.getTable(tableNameOf(input));
   const jobs = await engine.lakehouse.maintenance.status(table.id);
   const entries = Object.entries(JOBS).map(([type, job]) => {
-    const { state, lastRunAtMs, message } = jobs[job];
-    const lastRunTimestamp = lastRunAtMs === undefined ? undefined : isoTime(lastRunAtMs);
+    const { state, lastRunAt: lastRunTimestamp, message } = jobs[job];
     return [type, { status: STATES[state], lastRunTimestamp, failureMessage: message }] as const;
   });
   return { tableARN: tableArnOf(region, table), status: Object.fromEntries(entries) };

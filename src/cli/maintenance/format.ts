@@ -40,8 +40,8 @@ export function formatHealth(health: HealthReport): string[] {
   ];
 }
 
-function statusText({ state, lastRunAtMs, message }: JobStatus): string {
-  const time = lastRunAtMs === undefined ? "" : `, last run ${new Date(lastRunAtMs).toISOString()}`;
+function statusText({ state, lastRunAt, message }: JobStatus): string {
+  const time = lastRunAt === undefined ? "" : `, last run ${lastRunAt}`;
   return state.replace("_", " ") + time + (message === undefined ? "" : `: ${message}`);
 }
 

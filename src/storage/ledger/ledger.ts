@@ -89,6 +89,13 @@ export class Ledger {
     });
   }
 
+  /** Does not wait for the log's age, if this node has seen it hold `minEntries`. */
+  flush(minEntries: number): Promise<void> {
+    return this.upkeep(async () => {
+      if (this.follower.entries.length >= minEntries && (await this.compact("newest"))) await this.cleanUp();
+    });
+  }
+
   /** Afterwards no stored object holds a record that was deleted or replaced before the call. It rewrites all the others. */
   scrub(): Promise<void> {
     const { follower, context, keys } = this;

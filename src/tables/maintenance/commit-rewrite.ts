@@ -1,7 +1,14 @@
 import type { Catalog, CatalogTable } from "../catalog/catalog.js";
+import { currentSnapshot } from "../table-metadata.js";
 import type { Change } from "../write/change.js";
 import { commitChange } from "../write/commit-change.js";
 import { withRightOfWay } from "./right-of-way.js";
+
+/**
+ * How far Flink, Spark Streaming and Kafka Connect have come. After a restart each looks for it among the head's
+ * ancestors, and commits its last batch again if expiry has left only snapshots of maintenance that lack it.
+ */
+const STREAM_PROGRESS = /^(?:flink\.|spark\.sql\.streaming\.|kafka\.connect\.offsets\.)/;
 
 /** `prepare` is asked at each attempt, and keeps what it can of its work on the one before. */
 export async function commitRewrite(
@@ -11,7 +18,14 @@ export async function commitRewrite(
 ): Promise<void> {
   // Once before the commit takes its turn, during which this node's writers wait.
   if (!(await prepare(await catalog.loadTable({ id })))) return;
+  const changeOn = async (table: CatalogTable): Promise<Change | undefined> => {
+    const change = await prepare(table);
+    const progress = Object.entries(currentSnapshot(table.metadata)?.summary ?? {}).filter(([name]) =>
+      STREAM_PROGRESS.test(name),
+    );
+    return change && { ...change, summary: { ...Object.fromEntries(progress), ...change.summary } };
+  };
   await withRightOfWay(catalog, id, (beginAttempt) =>
-    commitChange(catalog, { id }, (table) => beginAttempt().then(() => prepare(table)), { isMaintenance: true }),
+    commitChange(catalog, { id }, (table) => beginAttempt().then(() => changeOn(table)), { isMaintenance: true }),
   );
 }

@@ -5,7 +5,8 @@ import { type EffectiveConfig, MAINTENANCE_JOBS, type MaintenanceJob } from "./c
 
 export interface JobStatus {
   readonly state: "never_run" | "successful" | "failed" | "disabled";
-  readonly lastRunAtMs?: number;
+  /** In ISO 8601. */
+  readonly lastRunAt?: string;
   /** Why it failed, or why it cannot run on this table. */
   readonly message?: string;
 }
@@ -58,11 +59,11 @@ export function statusOf(
 ): MaintenanceStatus {
   const statusOfJob = (job: MaintenanceJob): JobStatus => {
     const run = runs[job];
-    const lastRunAtMs = run?.atMs;
-    if (obstacles[job] !== undefined) return { state: "disabled", lastRunAtMs, message: obstacles[job] };
-    if (!config[job].enabled) return { state: "disabled", lastRunAtMs };
-    if (run?.failure !== undefined) return { state: "failed", lastRunAtMs, message: run.failure };
-    return { state: run ? "successful" : "never_run", lastRunAtMs };
+    const lastRunAt = run && new Date(run.atMs).toISOString();
+    if (obstacles[job] !== undefined) return { state: "disabled", lastRunAt, message: obstacles[job] };
+    if (!config[job].enabled) return { state: "disabled", lastRunAt };
+    if (run?.failure !== undefined) return { state: "failed", lastRunAt, message: run.failure };
+    return { state: run ? "successful" : "never_run", lastRunAt };
   };
   // It has an entry for each job.
   return Object.fromEntries(MAINTENANCE_JOBS.map((job) => [job, statusOfJob(job)])) as MaintenanceStatus;

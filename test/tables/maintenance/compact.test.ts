@@ -6,7 +6,7 @@ import { findLiveRows, rewriteRows, type RowWorker } from "../../../src/tables/m
 import { FileContent } from "../../../src/tables/manifest.js";
 import { writeParquet } from "../../../src/tables/parquet/write-parquet.js";
 import { tupleOf } from "../../../src/tables/partition-tuple.js";
-import { boundSpecOf, currentSchema } from "../../../src/tables/table-metadata.js";
+import { boundSpecOf, currentSchema, currentSnapshot } from "../../../src/tables/table-metadata.js";
 import { commitChange } from "../../../src/tables/write/commit-change.js";
 import { describeFile } from "../../../src/tables/write/table-file.js";
 import { type Lake, NAME, range, rowOf, testLake } from "./test-lake.js";
@@ -145,4 +145,14 @@ describe("compaction", () => {
     await lake.files.write(path, new Uint8Array(size));
     expect(await compact(lake)).toMatchObject({ data: 7, problems: [{ code: "corrupt", objectKey: path }] });
   });
+});
+
+it("carries a stream's progress forward, so that expiry cannot make its writer commit a batch twice", async () => {
+  const lake = await filled();
+  const progress = { "flink.job-id": "j", "flink.operator-id": "o", "flink.max-committed-checkpoint-id": "7" };
+  await commitChange(lake.catalog, lake, { operation: "append", summary: { ...progress, "wap.id": "w" } });
+  await compact(lake);
+  const { summary } = currentSnapshot((await lake.load()).metadata)!;
+  expect(summary).toMatchObject({ ...progress, operation: "replace" });
+  expect(summary).not.toHaveProperty(["wap.id"]);
 });

@@ -11,6 +11,8 @@ import type { Round } from "./round.js";
 /** No batch begins after this long, so that other tables get their turn and a caller gets an answer. */
 const BACKGROUND_BUDGET_MS = 60_000;
 const REQUESTED_BUDGET_MS = 240_000;
+/** Renewed at each batch. It is short, since a node that has died holds up compaction for as long. */
+const LEASE_MS = 120_000;
 /** Tiny files shrink when they are merged, so what one pass writes may still be small. */
 const REQUESTED_PASSES = 4;
 
@@ -88,10 +90,11 @@ export class CompactionJob {
   private async holdLease(): Promise<boolean> {
     const { catalog, nodeId } = this.round.tools;
     const nowMs = this.round.nowMs();
-    const untilMs = nowMs + catalog.context.settings.leaseMs;
+    const { leaseMs } = catalog.context.settings;
+    const own = { nodeId, untilMs: nowMs + Math.min(leaseMs, LEASE_MS) };
     const { lease } = await this.update(({ lease, lag }) => {
       const isTaken = lease && lease.nodeId !== nodeId && lease.untilMs > nowMs;
-      return isTaken && !this.round.isRequested ? {} : { lease: { nodeId, untilMs }, lag: lag && { ...lag, untilMs } };
+      return isTaken && !this.round.isRequested ? {} : { lease: own, lag: lag && { ...lag, untilMs: nowMs + leaseMs } };
     });
     if (lease?.nodeId === nodeId) return true;
     this.round.comeBackAt(nowMs);

@@ -18,6 +18,7 @@ import { checkOrphanAge } from "../../../tables/maintenance/orphan-files.js";
 import { retiredSnapshotsOf } from "../../../tables/maintenance/retired-snapshots.js";
 import { forget } from "../../../tables/maintenance/sweep-retired.js";
 import type { LakehouseContext } from "../context.js";
+import { flushLedgers } from "./flush-ledgers.js";
 import type { ConfigChange, ConfigReport, HealthReport, RunReport, RunRequest } from "./report.js";
 import { type RoundOutcome, runRound } from "./run-round.js";
 import { Schedule } from "./schedule.js";
@@ -27,6 +28,8 @@ import { throttleOf, writerDelayMs } from "./throttle.js";
 
 /** Each has a worker thread to itself, so that none waits for one while it holds up writers. */
 const PARALLEL_ROUNDS = 2;
+/** A log of so many entries takes longer to read than to flush. */
+const LONG_LOG = 32;
 
 /** Keeps the catalog's tables compact and clean. */
 export class Maintenance {
@@ -37,6 +40,8 @@ export class Maintenance {
   private readonly rounds = new Map<string, Promise<unknown>>();
   private readonly closing = new AbortController();
   private readonly stopListening: () => void;
+  /** Without background work, the locations of the tables that this node has changed. */
+  private readonly changed = new Set<string>();
   private nodeId: string | undefined;
 
   constructor(
@@ -45,7 +50,9 @@ export class Maintenance {
   ) {
     this.worker = new CompactionRunner(context.vectors.runtime.clock, PARALLEL_ROUNDS);
     this.schedule = new Schedule(context, (tableId) => this.runInBackground(tableId));
-    this.stopListening = catalog.onTableChange(({ id }) => this.schedule.soon(id));
+    this.stopListening = catalog.onTableChange(({ id, location }) =>
+      context.background ? this.schedule.soon(id) : this.changed.add(location),
+    );
     catalog.throttle = (table) => throttleOf(catalog, table);
   }
 
@@ -73,24 +80,29 @@ export class Maintenance {
     const { compaction } = config;
     const files = table ? fileHealthOf(table.metadata, await new Inventories().of(table), compaction) : NO_FILES;
     const delayMs = writerDelayMs(known, compaction, this.context.vectors.runtime.clock.now());
+    const jobs = statusOf(known, config, obstacles);
+    const isStuck = jobs.compaction.state === "failed" && files.backlogFiles > 0;
     return {
-      snapshotId: table?.metadata["current-snapshot-id"]?.toString(),
+      snapshot: table?.metadata["current-snapshot-id"]?.toString(),
       ...files,
       targetFileSizeMB: compaction.targetFileSizeMB,
       snapshots: table?.metadata.snapshots.length ?? 0,
       retiredSnapshots: retired.length,
       maxBacklogFiles: compaction.maxBacklogFiles,
-      keepsUp: delayMs === 0 && files.backlogFiles <= compaction.maxBacklogFiles,
+      keepsUp: !isStuck && delayMs === 0 && files.backlogFiles <= compaction.maxBacklogFiles,
       writerDelayMs: delayMs,
-      jobs: statusOf(known, config, obstacles),
+      jobs,
     };
   }
 
   /** Runs the jobs now, and more thoroughly than in the background. */
   async run(tableId: string, request: RunRequest = {}): Promise<RunReport> {
     if (request.olderThanHours !== undefined) checkOrphanAge(request.olderThanHours);
+    const { location } = await this.catalog.getTable({ id: tableId });
     const { report } = await this.round(tableId, request);
-    if (!request.dryRun) this.schedule.soon(tableId);
+    if (request.dryRun) return report;
+    this.schedule.soon(tableId);
+    await flushLedgers(this.context, this.catalog, [location], 1);
     return report;
   }
 
@@ -119,6 +131,9 @@ export class Maintenance {
     this.stopListening();
     this.closing.abort(new SeracError("unavailable", "the engine is shutting down"));
     await Promise.all([this.schedule.stop(), this.worker.close(), ...this.rounds.values()]);
+    const changed = [...this.changed];
+    this.changed.clear();
+    if (changed.length > 0) await flushLedgers(this.context, this.catalog, changed, LONG_LOG);
   }
 
   private recordOf(tableId: string): Promise<MaintenanceRecord> {

@@ -56,13 +56,13 @@ export interface RunReport {
 }
 
 export interface HealthReport extends FileHealth {
-  readonly snapshotId?: string;
+  readonly snapshot?: string;
   readonly targetFileSizeMB: number;
   readonly snapshots: number;
   /** Expired snapshots whose files wait out the readers' grace period. */
   readonly retiredSnapshots: number;
   readonly maxBacklogFiles: number;
-  /** Whether the backlog is within its limit. */
+  /** Whether the backlog is within its limit, and compaction does not fail on it. */
   readonly keepsUp: boolean;
   /** By how much each commit is delayed now. */
   readonly writerDelayMs: number;

@@ -7,6 +7,7 @@ import { MAINTENANCE, updateMaintenanceRecord } from "../../../../src/tables/mai
 import { currentSnapshot } from "../../../../src/tables/table-metadata.js";
 import {
   HOUR,
+  type Lake,
   type LakeOptions,
   MINUTE,
   NAME,
@@ -122,6 +123,18 @@ it.each([
   expect((await maintenance.run(id, { jobs: [job] })).jobs).toEqual({ [job]: { state: "skipped", message } });
 });
 
+it("does not say that compaction keeps up while it fails", async () => {
+  const lake = await testLake();
+  for (const id of range(0, 5)) await lake.append([id]);
+  await lake.files.delete((await lake.stored("/data"))[0]);
+  await lake.maintenance.run(lake.id, { jobs: ["compaction"] });
+  expect(await lake.maintenance.health(lake.id)).toMatchObject({
+    keepsUp: false,
+    snapshot: expect.stringMatching(/^\d+$/),
+    jobs: { compaction: { state: "failed", lastRunAt: expect.stringMatching(/^\d{4}-.*Z$/) } },
+  });
+});
+
 it("slows writers on every node while compaction falls behind, and tells them", async () => {
   const lake = await testLake({ background: true, tableSettings: { maintenancePeriodMs: 20, leaseMs: 60 * MINUTE } });
   const other = (await lake.openNode({ background: false })).lakehouse;
@@ -145,6 +158,8 @@ it("slows writers on every node while compaction falls behind, and tells them", 
   try {
     expect(warnings.flatMap((some) => some ?? [])).toEqual([]);
     expect(await health()).toMatchObject({ keepsUp: false, backlogFiles: 6, writerDelayMs: 300 });
+    const { lease } = (await lake.catalog.ledger.read((records) => records.get(MAINTENANCE, lake.id)))!;
+    expect(lease!.untilMs).toBeLessThanOrEqual(lake.clock.now() + 2 * MINUTE);
     expect(await append(12)).toEqual([expect.stringMatching(/6 files behind.* delayed by 300 ms/)]);
     await configure(false);
     expect((await append(13)) ?? []).toEqual([]);
@@ -174,4 +189,20 @@ it("gets a commit through beside a writer on another node that would win every r
   await Promise.all(appends);
   expect(attempts).toBeGreaterThan(3);
   expect(await lake.ids()).toEqual(range(0, appends.length));
+});
+
+describe("without background work", () => {
+  it.each<[string, (lake: Lake) => Promise<unknown>]>([
+    ["a requested round", (lake) => lake.maintenance.run(lake.id, { jobs: ["snapshotExpiry"] })],
+    ["closing after many commits", (lake) => lake.engine.close()],
+  ])("%s leaves no long log for the next process to read", async (_, end) => {
+    const store = new CountingStore(new MemoryStore());
+    const lake = await testLake({ store });
+    for (const id of range(0, 64)) await lake.append([id]);
+    await end(lake);
+    const { catalog } = (await lake.openNode()).lakehouse;
+    const before = store.counters.requests.get;
+    await catalog.loadTable(ORDERS);
+    expect(store.counters.requests.get - before).toBeLessThan(40);
+  });
 });
