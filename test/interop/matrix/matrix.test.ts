@@ -89,7 +89,7 @@ it.each([
       `${path}/snapshots`,
     );
     expect(snapshots, table).toHaveLength(2);
-    expect(snapshots[0]).toMatchObject({ operation: "replace", summary: { "total-delete-files": "0" } });
+    expect(snapshots[1]).toMatchObject({ operation: "replace", summary: { "total-delete-files": "0" } });
     const after = new Set(await storedPaths(table));
     expect(before.filter((file) => file.endsWith(".parquet") && !after.has(file))).not.toEqual([]);
   }
