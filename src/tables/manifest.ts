@@ -138,11 +138,8 @@ export function decodeManifest(key: string, bytes: Uint8Array, listed: ManifestF
   });
 }
 
-const PATH_ONLY = JSON.stringify(
-  recordOf("manifest_entry", [
-    requiredField(2, "data_file", recordOf("r2", [requiredField(100, "file_path", "string")])),
-  ]),
-);
+/** `data_file`, and its `file_path`. */
+const PATH_ONLY = [2, 100];
 const pathsShape = z.array(z.object({ data_file: z.object({ file_path: z.string() }) }));
 
 /** The path of each entry, live or not. It passes over the column metrics, which are most of a manifest. */
@@ -156,7 +153,7 @@ function decodeRecords(
   key: string,
   bytes: Uint8Array,
   listed: ManifestFile,
-  projectionJson?: string,
+  fieldIds?: readonly number[],
 ): readonly unknown[] {
   if (bytes.length !== listed.manifest_length) {
     throw corrupt(key, `has ${bytes.length} bytes; its manifest list says ${listed.manifest_length}`);
@@ -164,7 +161,7 @@ function decodeRecords(
   const rowCount = listed.added_rows_count + listed.existing_rows_count + listed.deleted_rows_count;
   const { metadata, records } =
     decodeWithPrefixedFixed(key, bytes, hasCounts(listed) ? rowCount : undefined) ??
-    decodeAvroFile(key, bytes, { projectionJson });
+    decodeAvroFile(key, bytes, { fieldIds });
   checkReadableVersion(key, Number(metadata["format-version"] ?? 1));
   const expected = listed.added_files_count + listed.existing_files_count + listed.deleted_files_count;
   if (hasCounts(listed) && records.length !== expected) {

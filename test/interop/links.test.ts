@@ -64,7 +64,7 @@ describe("an indexed table that Spark changes", () => {
       );
       const { snapshot } = await engine.lakehouse.tables.describe(TABLE);
       const status = await links.sync(DOCS);
-      expect(status).toMatchObject({ state: "synced", rows: rows.length, synced: { snapshotId: snapshot!.id } });
+      expect(status).toMatchObject({ state: "synced", rows: rows.length, synced: { id: snapshot!.id } });
       const fresh = rows.map(({ text }) => text).filter((text) => !known.has(text));
       expect(embedded()).toEqual(fresh.sort());
       known = new Set(rows.map(({ text }) => text));
@@ -121,7 +121,7 @@ describe("a link to a table elsewhere", () => {
       for (const name of readdirSync(whole))
         if (parseInt(name) <= version) renameSync(join(whole, name), join(log, name));
       await link({ location: folder });
-      expect((await links.sync(DOCS)).synced?.snapshotId).toBe(String(version));
+      expect((await links.sync(DOCS)).synced?.id).toBe(String(version));
       expect(await rows()).toEqual(inOrder(wanted));
       counts.push(embedded().length);
     }

@@ -47,9 +47,9 @@ function describeColumns({ text, vector, key, model }: LinkStatus): string {
     .join(", ");
 }
 
-function describeSnapshot({ snapshotId, committedAt }: LinkSnapshot): string {
-  if (snapshotId === null) return "the empty table";
-  return `snapshot ${snapshotId}${committedAt ? ` of ${committedAt}` : ""}`;
+function describeSnapshot({ id, timestamp }: LinkSnapshot): string {
+  if (id === null) return "the empty table";
+  return `snapshot ${id}${timestamp ? ` of ${timestamp}` : ""}`;
 }
 
 function describeRow({ key, file, position, message }: FlawedRow): string {

@@ -4,7 +4,7 @@ import { asBuffer } from "../../base/bytes.js";
 import { corrupt, messageOf, quote, SeracError } from "../../base/errors.js";
 import { type Random, randomBelow } from "../../base/random.js";
 import { AVRO_CODECS } from "./codecs.js";
-import { compileSchema } from "./schema.js";
+import { compileSchema, projectSchema } from "./schema.js";
 
 // An Avro object container file. avsc frames these only through streams, which need the event loop.
 //
@@ -62,8 +62,8 @@ export function encodeAvroFile(schemaJson: string, { metadata, records }: AvroFi
 }
 
 interface Decoding {
-  /** Of the records' fields, only those in this schema are read. */
-  readonly projectionJson?: string;
+  /** Of the fields at every depth, only those with these ids are read. */
+  readonly fieldIds?: readonly number[];
   /** Gives the schema by which the records were really written. */
   readonly correct?: (schemaJson: string) => string;
 }
@@ -78,7 +78,7 @@ export function decodeAvroFile(key: string, bytes: Uint8Array, decoding: Decodin
   }
 }
 
-function decodeBlocks(key: string, bytes: Buffer, { projectionJson, correct }: Decoding): AvroFile {
+function decodeBlocks(key: string, bytes: Buffer, { fieldIds, correct }: Decoding): AvroFile {
   if (!MAGIC.equals(bytes.subarray(0, MAGIC.length))) throw new Error("it has the wrong magic number");
   const file = { bytes, offset: MAGIC.length };
   const header = take<Header>(file, HEADER);
@@ -93,8 +93,8 @@ function decodeBlocks(key: string, bytes: Buffer, { projectionJson, correct }: D
     );
   }
   const written = compileSchema(correct?.(schemaJson) ?? schemaJson);
-  const type = projectionJson === undefined ? written : compileSchema(projectionJson);
-  const resolver = projectionJson === undefined ? undefined : type.createResolver(written);
+  const type = fieldIds ? compileSchema(projectSchema(schemaJson, fieldIds)) : written;
+  const resolver = fieldIds && type.createResolver(written);
   const records: unknown[] = [];
   while (file.offset < bytes.length) {
     const { count, data, sync } = take<Block>(file, BLOCK);

@@ -86,6 +86,14 @@ export function compileSchema(json: string): avro.Type {
   return type;
 }
 
+/** Keeps the names of the records, which Avro matches by, and which differ from writer to writer. */
+export function projectSchema(json: string, fieldIds: readonly number[]): string {
+  const isWanted = (field: unknown): boolean => isJsonObject(field) && fieldIds.some((id) => id === field["field-id"]);
+  const project = (name: string, node: unknown): unknown =>
+    name === "fields" && Array.isArray(node) ? node.filter(isWanted) : node;
+  return JSON.stringify(JSON.parse(json, project));
+}
+
 function adaptField(_: string, node: unknown): unknown {
   const isField = typeof node === "object" && node !== null && "field-id" in node && "type" in node;
   if (!isField) return node;

@@ -7,7 +7,6 @@ Out: {"rows": [row] of every file, "tables": {name: [[row] for each snapshot]}, 
 import json
 import os
 import sys
-import sysconfig
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
@@ -16,6 +15,7 @@ from uuid import UUID
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
+from open_duckdb import open_duckdb
 from plain_rows import plain_rows
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.types import DoubleType, LongType, StringType
@@ -111,15 +111,6 @@ def write_tables(folder, table):
         scans = [written.scan(snapshot_id=each.snapshot_id) for each in written.snapshots()]
         found[f"v{version}"] = [plain_rows(scan.to_arrow()) for scan in scans]
     return found
-
-
-def open_duckdb():
-    database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
-    for name in ("avro", "iceberg"):
-        extensions = Path(sysconfig.get_path("purelib")) / f"duckdb_extension_{name}" / "extensions"
-        database.load_extension(str(extensions / f"v{duckdb.__version__}" / f"{name}.duckdb_extension"))
-    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-    return database
 
 
 def scan(database, location, recorded, version, snapshot):

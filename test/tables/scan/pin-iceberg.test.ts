@@ -1,7 +1,8 @@
 import { describe, expect, it } from "vitest";
 import type { Json } from "../../../src/base/json.js";
+import { decodeAvroFile, encodeAvroFile } from "../../../src/tables/avro/container.js";
 import type { Cell } from "../../../src/tables/cell.js";
-import type { DataFile } from "../../../src/tables/manifest.js";
+import { type DataFile, decodeManifestPaths } from "../../../src/tables/manifest.js";
 import { encodeManifestList } from "../../../src/tables/manifest-list.js";
 import type { SnapshotChoice } from "../../../src/tables/scan/pin-iceberg.js";
 import type { IcebergType } from "../../../src/tables/schema.js";
@@ -79,6 +80,19 @@ describe("a pinned table", () => {
     const table = new BuiltTable([ID, field(2, "code", "fixed[1]")]).partitionBy([2, "identity"]);
     await table.commit(await table.data([[1, "00"]], { partition: ["00"] }));
     expect(await rowsOf(table.pin(), { kind: "in", fieldId: 2, values: ["00"] })).toEqual([[1, "00"]]);
+  });
+
+  it("has manifests whose paths can be read alone, whatever their writer named the records", async () => {
+    const table = new BuiltTable([ID]);
+    const data = await table.data([[1]]);
+    await table.commit(data);
+    const listed = table.manifests[0]!;
+    const file = decodeAvroFile("m", await table.files.read(listed.manifest_path));
+    const schema = file.metadata["avro.schema"]!.replace('"r2"', '"data_file"').replace('"manifest_entry"', '"entry"');
+    const bytes = encodeAvroFile(schema, file, () => 0);
+    expect(decodeManifestPaths("m", bytes, { ...listed, manifest_length: bytes.length })).toEqual([
+      data.file.file_path,
+    ]);
   });
 
   it("names a manifest that is missing, and reads it when it is back", async () => {

@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import { SeracError, unless } from "../../../base/errors.js";
 import { creationTimeOf } from "../../../base/ids.js";
 import { removeLink } from "../../../vectors/catalog/dropped-data.js";
+import type { IndexName } from "../../../vectors/root.js";
 import type { TableSource } from "../sources/table-source.js";
 import { Claim, ClaimLost } from "./claim.js";
 import type { LinkRecord, TableVersion } from "./link-record.js";
@@ -23,8 +24,9 @@ export function hasReached({ synced, serving, behindSinceMs }: LinkRecord, goal:
 
 /** One node's work on one link, a round at a time. */
 export class Follower {
-  /** As it last saw it. */
+  /** As it last saw them. */
   source: TableSource | undefined;
+  name: IndexName | undefined;
   private readonly lane = pLimit(1);
   private claim: Claim | undefined;
   private stopped: SeracError | undefined;
@@ -64,6 +66,7 @@ export class Follower {
     const first = (await pointer.read())?.value;
     if (!first || first.isEnded) return (await this.liveRecord()) !== undefined;
     this.source = first.source;
+    this.name = first.name;
     const goal = await sources.read(first.source, async (table) => ({
       ...versionOf(table),
       digest: columnsOf(table, first).binding.digest,

@@ -91,7 +91,11 @@ export class Links {
   /** For a server: it also takes up the links that other processes make, since those may stop. */
   standBy(): void {
     if (this.isClosed || !this.context.background) return;
-    this.discovery ??= this.newWatch("look for links", LOOK_FOR_LINKS_MS, () => this.resume());
+    this.discovery ??= this.newWatch(
+      () => "look for links",
+      LOOK_FOR_LINKS_MS,
+      () => this.resume(),
+    );
   }
 
   async close(): Promise<void> {
@@ -130,12 +134,16 @@ export class Links {
       if (!(await this.lanes(() => follower.catchUp("leave")))) this.forget(id);
     };
     const followed = this.followed.get(id)!;
-    (followed.watch ??= this.newWatch("sync of a linked index", this.context.settings.pollMs, look)).lookNow();
+    const task = (): string =>
+      follower.name
+        ? `sync of the linked index ${quote(`${follower.name.bucket}/${follower.name.index}`)}`
+        : `sync of link ${id}`;
+    (followed.watch ??= this.newWatch(task, this.context.settings.pollMs, look)).lookNow();
   }
 
-  private newWatch(task: string, pollMs: number, look: () => Promise<void>): Watch {
+  private newWatch(task: () => string, pollMs: number, look: () => Promise<void>): Watch {
     const { vectors, onError } = this.context;
-    return new Watch({ clock: vectors.runtime.clock, pollMs, onError: (error) => onError(task, error) }, look);
+    return new Watch({ clock: vectors.runtime.clock, pollMs, onError: (error) => onError(task(), error) }, look);
   }
 
   private hearOf({ name }: TableRecord): void {

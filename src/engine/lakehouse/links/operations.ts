@@ -46,8 +46,8 @@ export interface FlawedRow extends Flaw {
 
 export interface LinkSnapshot {
   /** Null for a table that has no snapshot yet. */
-  readonly snapshotId: string | null;
-  readonly committedAt?: string;
+  readonly id: string | null;
+  readonly timestamp?: string;
 }
 
 export interface LinkStatus extends IndexName {

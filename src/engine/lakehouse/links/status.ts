@@ -71,8 +71,8 @@ async function distanceOf({ maps }: Link, record: LinkRecord, table: PinnedTable
 
 function snapshotOf({ snapshotId, committedAtMs }: TableVersion): LinkSnapshot {
   return {
-    snapshotId: snapshotId ?? null,
-    committedAt: committedAtMs === undefined ? undefined : timeOf(committedAtMs),
+    id: snapshotId ?? null,
+    timestamp: committedAtMs === undefined ? undefined : timeOf(committedAtMs),
   };
 }
 

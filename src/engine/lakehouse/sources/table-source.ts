@@ -21,7 +21,7 @@ export const tableSourceShape: z.ZodType<TableSource> = z.union(
     z.strictObject({ catalog: text, table: text, ref }),
     z.strictObject({ location: text, ref }),
   ],
-  'expected {"bucket", "table"}, {"catalog", "table"} or {"location"}, each with an optional "ref"',
+  'must be {"bucket", "table"}, {"catalog", "table"} or {"location"}, each with an optional "ref"',
 );
 
 /** For a command's help. */

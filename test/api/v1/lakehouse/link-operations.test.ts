@@ -20,12 +20,12 @@ describe("a link through /v1", () => {
     expect(await get(`${PLAIN_PATH}/link`)).toMatchObject(failure(404, "not_found", "follows no table"));
     expect(await call("PUT", LINK, request)).toMatchObject({
       status: 200,
-      body: { state: "behind", rows: 0, newest: { snapshotId: snapshot }, lag: { files: 1 } },
+      body: { state: "behind", rows: 0, newest: { id: snapshot }, lag: { files: 1 } },
     });
     const synced = await post(`${LINK}/sync`);
     expect(synced.body).toMatchObject({
       state: "synced",
-      synced: { snapshotId: snapshot },
+      synced: { id: snapshot },
       rows: 1,
       skipped: { rows: 1 },
     });

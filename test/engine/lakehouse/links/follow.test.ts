@@ -44,7 +44,7 @@ describe("following a table", () => {
     const before = await logEntries();
     table.compact(30);
     table.expire();
-    expect(await sync()).toMatchObject({ state: "synced", rows: 45, synced: { snapshotId: "1" } });
+    expect(await sync()).toMatchObject({ state: "synced", rows: 45, synced: { id: "1" } });
     expect([await logEntries(), embedded()]).toEqual([before, []]);
     // Four parts and two for the files, and their list.
     expect(await storedKeys(store, /link-data/)).toHaveLength(7);

@@ -117,7 +117,7 @@ describe("an index linked to a table of the catalog", () => {
   it("can be asked for again, but not with other settings, nor of an ordinary index", async () => {
     const { engine, links, store } = await nodeWithTable("id string, text string", []);
     await Promise.all([links.link(LINK), links.link(LINK)]);
-    expect(await links.sync(DOCS)).toMatchObject({ state: "synced", rows: 0, synced: { snapshotId: null } });
+    expect(await links.sync(DOCS)).toMatchObject({ state: "synced", rows: 0, synced: { id: null } });
     expect(await storedKeys(store, /^vectors\/links/)).toHaveLength(1);
     await expect(links.link({ ...LINK, key: [] })).rejects.toMatchObject(failure("conflict", 'another "key"'));
     const plain = { ...DOCS, index: "plain" };
@@ -225,8 +225,8 @@ describe("in the background", () => {
     await clock.advance(2000);
     expect(await links.status(DOCS)).toMatchObject({
       state: "behind",
-      synced: { snapshotId: null },
-      newest: { snapshotId: "0" },
+      synced: { id: null },
+      newest: { id: "0" },
       lag: { seconds: 2, files: 2 },
     });
     await clock.advance(POLL_MS);
