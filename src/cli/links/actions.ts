@@ -21,7 +21,10 @@ export async function link(table: string, flags: LinkFlags): Promise<void> {
     // A table of Serac's own catalog cannot be in a store that does not exist yet.
     const put = { ...putLink, mayCreateStore: !("bucket" in source) };
     const status = await serac.run(put, { ...index, source, text, vector, key, model, dimension, metric, language });
-    return wait ? syncWithProgress(serac, reporter, flags) : status;
+    if (wait) return syncWithProgress(serac, reporter, flags);
+    if (flags.endpoint === undefined)
+      reporter.notice('A server on this store fills the index, or "serac link sync" does.');
+    return status;
   };
   print(await connected(flags, work, { background: wait }), flags);
 }

@@ -139,7 +139,7 @@ it("takes epoch milliseconds for asOf, as an index does", async () => {
 });
 
 it.each<[string, Json, string]>([
-  ["alter", { set: { "format-version": 2 } }, "format-version"],
+  ["alter", { set: { retries: 2 } }, '"set.retries" must be a string'],
   ["maintenance", { compaction: { enable: false } }, 'unknown property "enable"; the nearest name is "enabled"'],
   ["maintenance", { compaction: { targetFileSizeMB: 0 } }, "must be above 0, not 0"],
   ["maintenance", { compaction: { maxBacklogFiles: 1.5 } }, "must be a whole number, not 1.5"],

@@ -22,6 +22,7 @@ describe("serac link", () => {
     await tables.create({ ...TABLE, columns: COLUMNS });
     const rows = [{ id: "a", v: [1, 0] }, { id: "a", v: [0, 1] }, { id: "b\u001b[2J" }];
     const { snapshot } = await tables.append({ ...TABLE, rows });
+    expect((await run([...LINK, "--no-wait"])).stderr).toContain('"serac link sync"');
     const { code, stdout, stderr } = await run(LINK);
     expect([code, stderr]).toEqual([0, ""]);
     expect(stdout.replace(/ of \d{4}-.*/, "").split("\n")).toEqual([

@@ -13,8 +13,7 @@ const rows = satisfying<Json[]>("an array of objects", Array.isArray);
 /** Passed on untouched: a copy made by zod would lose a property named `__proto__`. */
 const properties = satisfying<Properties>("an object of strings", isJsonObject).superRefine((input, context) => {
   const name = Object.keys(input).find((each) => typeof input[each] !== "string");
-  if (name !== undefined)
-    context.addIssue({ code: "invalid_type", expected: "string", input: input[name], path: [name] });
+  if (name !== undefined) context.addIssue({ code: "custom", path: [name], message: "must be a string" });
 });
 /** A client that keeps all 64 bits may send an id as a number. */
 const snapshotId = z.preprocess(
