@@ -107,6 +107,28 @@ export function isLive(entry: ManifestEntry): boolean {
   return entry.status !== EntryStatus.deleted;
 }
 
+type EntryCounts = Pick<ManifestFile, Extract<keyof ManifestFile, `${string}_count`>>;
+
+export function countsOf(files: (status: number) => number, rows: (status: number) => number): EntryCounts {
+  return {
+    added_files_count: files(EntryStatus.added),
+    existing_files_count: files(EntryStatus.existing),
+    deleted_files_count: files(EntryStatus.deleted),
+    added_rows_count: rows(EntryStatus.added),
+    existing_rows_count: rows(EntryStatus.existing),
+    deleted_rows_count: rows(EntryStatus.deleted),
+  };
+}
+
+/** What a manifest list records of these entries. */
+export function countEntries(entries: readonly ManifestEntry[]): EntryCounts {
+  const having = (status: number): ManifestEntry[] => entries.filter((entry) => entry.status === status);
+  return countsOf(
+    (status) => having(status).length,
+    (status) => having(status).reduce((sum, entry) => sum + entry.data_file.record_count, 0),
+  );
+}
+
 /** Sequence numbers are always explicit, since a commit that loses its race writes its manifests anew. */
 export function encodeManifest(header: ManifestHeader, entries: readonly ManifestEntry[], random: Random): Uint8Array {
   const metadata = {

@@ -1,7 +1,7 @@
 import { corrupt, SeracError } from "../base/errors.js";
 import { decodeAvroFile } from "./avro/container.js";
 import type { FileSystem } from "./files/file-system.js";
-import { decodeManifest, EntryStatus, type ManifestEntry } from "./manifest.js";
+import { countEntries, countsOf, decodeManifest, type ManifestEntry } from "./manifest.js";
 import {
   decodeManifestList,
   hasCounts,
@@ -78,26 +78,5 @@ async function describeUnlisted(files: FileSystem, path: string, snapshot: Snaps
 
 async function withCounts(files: FileSystem, manifest: ManifestFile): Promise<ManifestFile> {
   if (hasCounts(manifest)) return manifest;
-  const entries = await entriesOf(files, manifest);
-  const having = (status: number): ManifestEntry[] => entries.filter((entry) => entry.status === status);
-  return {
-    ...manifest,
-    ...countsOf(
-      (status) => having(status).length,
-      (status) => having(status).reduce((sum, entry) => sum + entry.data_file.record_count, 0),
-    ),
-  };
-}
-
-type Counts = Pick<ManifestFile, Extract<keyof ManifestFile, `${string}_count`>>;
-
-function countsOf(files: (status: number) => number, rows: (status: number) => number): Counts {
-  return {
-    added_files_count: files(EntryStatus.added),
-    existing_files_count: files(EntryStatus.existing),
-    deleted_files_count: files(EntryStatus.deleted),
-    added_rows_count: rows(EntryStatus.added),
-    existing_rows_count: rows(EntryStatus.existing),
-    deleted_rows_count: rows(EntryStatus.deleted),
-  };
+  return { ...manifest, ...countEntries(await entriesOf(files, manifest)) };
 }

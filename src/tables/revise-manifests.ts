@@ -1,7 +1,15 @@
 import { corrupt, SeracError } from "../base/errors.js";
 import { newId } from "../base/ids.js";
 import { keyOf, pathOf, type TableContext } from "./location.js";
-import { type DataFile, encodeManifest, EntryStatus, FileContent, isLive, type ManifestEntry } from "./manifest.js";
+import {
+  type DataFile,
+  countEntries,
+  encodeManifest,
+  EntryStatus,
+  FileContent,
+  isLive,
+  type ManifestEntry,
+} from "./manifest.js";
 import { liveFileCount, ManifestContent, type ManifestFile } from "./manifest-list.js";
 import type { BoundSpec } from "./partition-spec.js";
 import { comparePartitions, summarizePartitions, valuesOf } from "./partition-tuple.js";
@@ -150,9 +158,6 @@ function buildManifest(
   const key = `${context.prefix}/metadata/${newId(context.runtime)}-m${content}.avro`;
   const header = { schema: currentSchema(metadata), spec, content };
   const bytes = encodeManifest(header, entries, context.runtime.random);
-  const having = (status: number): ManifestEntry[] => entries.filter((entry) => entry.status === status);
-  const rowsHaving = (status: number): number =>
-    having(status).reduce((sum, entry) => sum + entry.data_file.record_count, 0);
   const manifest: ManifestFile = {
     manifest_path: pathOf(metadata, context, key),
     manifest_length: bytes.length,
@@ -161,12 +166,7 @@ function buildManifest(
     sequence_number: sequenceNumber,
     min_sequence_number: Math.min(sequenceNumber, ...entries.filter(isLive).map((entry) => entry.sequence_number)),
     added_snapshot_id: snapshotId,
-    added_files_count: having(EntryStatus.added).length,
-    existing_files_count: having(EntryStatus.existing).length,
-    deleted_files_count: having(EntryStatus.deleted).length,
-    added_rows_count: rowsHaving(EntryStatus.added),
-    existing_rows_count: rowsHaving(EntryStatus.existing),
-    deleted_rows_count: rowsHaving(EntryStatus.deleted),
+    ...countEntries(entries),
     partitions: summarizePartitions(
       spec,
       entries.map((entry) => entry.data_file.partition),

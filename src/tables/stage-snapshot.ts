@@ -1,11 +1,11 @@
-import { asBuffer } from "../base/bytes.js";
 import { SeracError } from "../base/errors.js";
 import { newId } from "../base/ids.js";
 import { type Random, randomBelow } from "../base/random.js";
+import { describeFile } from "./describe-file.js";
 import { pathOf, type TableContext } from "./location.js";
 import { type DataFile, FileContent } from "./manifest.js";
 import { encodeManifestList } from "./manifest-list.js";
-import type { ColumnMetrics, FileMetrics } from "./metrics.js";
+import type { FileMetrics } from "./metrics.js";
 import type { PartitionValue } from "./partition.js";
 import { bindSpec, type BoundSpec, withFreeNames } from "./partition-spec.js";
 import { type PartitionTuple, toTuple } from "./partition-tuple.js";
@@ -166,28 +166,9 @@ function toDataFile(
   partition: PartitionTuple,
 ): DataFile {
   const { metrics, referencedDataKey } = file;
-  const byField = <T>(pick: (column: ColumnMetrics) => T | undefined): { key: number; value: T }[] =>
-    metrics.columns.flatMap((column) => {
-      const value = pick(column);
-      return value === undefined ? [] : [{ key: column.fieldId, value }];
-    });
   return {
+    ...describeFile(pathOf(metadata, context, file.key), partition, metrics),
     content: file.content === "data" ? FileContent.data : FileContent.positionDeletes,
-    file_path: pathOf(metadata, context, file.key),
-    file_format: "PARQUET",
-    partition,
-    record_count: metrics.recordCount,
-    file_size_in_bytes: metrics.fileSizeBytes,
-    column_sizes: null,
-    value_counts: byField((column) => column.valueCount),
-    null_value_counts: byField((column) => column.nullCount),
-    nan_value_counts: byField((column) => column.nanCount),
-    lower_bounds: byField(({ lowerBound }) => lowerBound && asBuffer(lowerBound)),
-    upper_bounds: byField(({ upperBound }) => upperBound && asBuffer(upperBound)),
-    key_metadata: null,
-    split_offsets: null,
-    equality_ids: null,
-    sort_order_id: null,
     referenced_data_file: referencedDataKey === undefined ? null : pathOf(metadata, context, referencedDataKey),
   };
 }

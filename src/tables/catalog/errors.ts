@@ -22,8 +22,8 @@ export function describeTable(table: TableRef): string {
   return "id" in table ? `the table with id ${quote(table.id)}` : `table ${quote(formatTableName(table))}`;
 }
 
-export function noSuchTable(table: TableRef): CatalogError {
-  return new CatalogError("no_table", `${describeTable(table)} does not exist`);
+export function noSuchTable(table: TableRef, advice = ""): CatalogError {
+  return new CatalogError("no_table", `${describeTable(table)} does not exist${advice}`);
 }
 
 /** For `catch`: a bad file that a request brings is the request's fault, and no damage to the store. */

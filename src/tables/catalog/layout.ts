@@ -55,6 +55,12 @@ export function tableKey(table: TableName): string {
   return withinNamespace(table) + table.name;
 }
 
+/** The levels of the namespace, and then the name. */
+export function partsOfTableKey(key: string): string[] {
+  const [, namespace = "", name = ""] = key.split(SEPARATOR);
+  return [...namespace.split(LEVEL_SEPARATOR), name];
+}
+
 const TIME_DIGITS = 16;
 
 /** The soonest comes first. */

@@ -1,15 +1,29 @@
-import { SeracError } from "../../base/errors.js";
+import { quote, SeracError } from "../../base/errors.js";
+import { suggestName } from "../../base/nearest-name.js";
 import type { Records, Transaction } from "../../storage/ledger/records.js";
 import type { FileSystem } from "../files/file-system.js";
 import { checkSize } from "./check-names.js";
 import { claimedBy, claimKey, claimLocation } from "./claims.js";
 import { CatalogError, describeTable, noSuchTable } from "./errors.js";
-import { LOCATIONS, SEPARATOR, TABLE_NAMES, tableKey, TABLES, withinBucket, withinNamespace } from "./layout.js";
-import type { TableName } from "./names.js";
+import {
+  BUCKETS,
+  LOCATIONS,
+  partsOfTableKey,
+  SEPARATOR,
+  TABLE_NAMES,
+  tableKey,
+  TABLES,
+  withinBucket,
+  withinNamespace,
+} from "./layout.js";
+import { joinDotted, type TableName } from "./names.js";
 import { checkExists, getNamespace } from "./namespaces.js";
 import { readPage } from "./pages.js";
 import type { TableRecord } from "./records.js";
 import type { Page, PageRequest, TableRef } from "./requests.js";
+
+/** Engines often ask whether a table exists, so a miss must stay cheap. */
+const MAX_COMPARED_NAMES = 200;
 
 export async function findTable(records: Records, table: TableRef): Promise<TableRecord | undefined> {
   const id = "id" in table ? table.id : await records.get(TABLE_NAMES, tableKey(table));
@@ -19,11 +33,20 @@ export async function findTable(records: Records, table: TableRef): Promise<Tabl
 /** A token, if one is given, must be the table's. */
 export async function getTable(records: Records, table: TableRef, versionToken?: string): Promise<TableRecord> {
   const record = await findTable(records, table);
-  if (!record) throw noSuchTable(table);
+  if (!record) throw noSuchTable(table, "id" in table ? "" : await adviceFor(records, table));
   if (versionToken !== undefined && versionToken !== record.versionToken) {
     throw new SeracError("conflict", `${describeTable(table)} has another version token; read it and try again`);
   }
   return record;
+}
+
+async function adviceFor(records: Records, { bucket, namespace, name }: TableName): Promise<string> {
+  if (!(await records.get(BUCKETS, bucket))) return `, nor does table bucket ${quote(bucket)}`;
+  const known: string[] = [];
+  for await (const [key] of records.scan(TABLE_NAMES, { prefix: withinBucket(bucket) })) {
+    if (known.push(joinDotted(partsOfTableKey(key))) === MAX_COMPARED_NAMES) break;
+  }
+  return suggestName(joinDotted([...namespace, name]), known);
 }
 
 export async function listTables(

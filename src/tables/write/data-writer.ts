@@ -13,7 +13,8 @@ import { boundSpecOf, currentSchema } from "../table-metadata.js";
 import { CELL_BYTES, sizeOfCell } from "./cell-size.js";
 import { allowedMetrics } from "./metrics-modes.js";
 import { partitionerOf, type PartitionValues } from "./partitioner.js";
-import { describeFile, type TableFile } from "./table-file.js";
+import { describeFile } from "../describe-file.js";
+import type { TableFile } from "./table-file.js";
 import { checkWritable, codecOf, newDataPath, targetFileBytesOf, type WriteTarget } from "./target.js";
 
 export interface DataWriterOptions {

@@ -1,6 +1,7 @@
 import { FileContent } from "../manifest.js";
 import { writePositionDeletes } from "../position-deletes.js";
-import { describeFile, type TableFile } from "./table-file.js";
+import { describeFile } from "../describe-file.js";
+import type { TableFile } from "./table-file.js";
 import { checkWritable, newDataPath, type WriteTarget } from "./target.js";
 
 /** A position delete file aimed at one data file, in that file's spec and partition. `positions` ascend. */

@@ -1,4 +1,4 @@
-import { encodeManifest, EntryStatus, FileContent, isLive, type ManifestEntry } from "../manifest.js";
+import { countEntries, encodeManifest, EntryStatus, FileContent, isLive, type ManifestEntry } from "../manifest.js";
 import { ManifestContent, type ManifestFile } from "../manifest-list.js";
 import { isMisreadRange } from "../parquet/uuid-bounds.js";
 import { summarizePartitions, tupleOf, valuesOf } from "../partition-tuple.js";
@@ -23,9 +23,6 @@ export function buildManifest(target: WriteTarget, specId: number, given: readon
   });
   const header = { schema: currentSchema(target.metadata), spec, content };
   const bytes = encodeManifest(header, entries, target.runtime.random);
-  const having = (status: number): ManifestEntry[] => entries.filter((entry) => entry.status === status);
-  const rowsHaving = (status: number): number =>
-    having(status).reduce((sum, entry) => sum + entry.data_file.record_count, 0);
   const ranges = summarizePartitions(
     spec,
     entries.map((entry) => entry.data_file.partition),
@@ -40,12 +37,7 @@ export function buildManifest(target: WriteTarget, specId: number, given: readon
       .filter(isLive)
       .reduce((least, entry) => Math.min(least, entry.sequence_number), Number.MAX_SAFE_INTEGER),
     added_snapshot_id: -1n,
-    added_files_count: having(EntryStatus.added).length,
-    existing_files_count: having(EntryStatus.existing).length,
-    deleted_files_count: having(EntryStatus.deleted).length,
-    added_rows_count: rowsHaving(EntryStatus.added),
-    existing_rows_count: rowsHaving(EntryStatus.existing),
-    deleted_rows_count: rowsHaving(EntryStatus.deleted),
+    ...countEntries(entries),
     // One field's bounds cannot be left out: readers take that to mean that its values are all null.
     partitions: ranges.some((one, i) => isMisreadRange(spec.types[i]!, one.lower_bound, one.upper_bound))
       ? null

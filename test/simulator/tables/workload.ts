@@ -13,7 +13,7 @@ import { FileContent } from "../../../src/tables/manifest.js";
 import { writeParquet } from "../../../src/tables/parquet/write-parquet.js";
 import { currentSchema } from "../../../src/tables/table-metadata.js";
 import { commitChange } from "../../../src/tables/write/commit-change.js";
-import { describeFile } from "../../../src/tables/write/table-file.js";
+import { describeFile } from "../../../src/tables/describe-file.js";
 
 export const TABLE = { bucket: "lake", table: "db.t" };
 export const TABLE_NAME = { bucket: "lake", namespace: ["db"], name: "t" };

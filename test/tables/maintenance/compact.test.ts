@@ -8,7 +8,7 @@ import { writeParquet } from "../../../src/tables/parquet/write-parquet.js";
 import { tupleOf } from "../../../src/tables/partition-tuple.js";
 import { boundSpecOf, currentSchema, currentSnapshot } from "../../../src/tables/table-metadata.js";
 import { commitChange } from "../../../src/tables/write/commit-change.js";
-import { describeFile } from "../../../src/tables/write/table-file.js";
+import { describeFile } from "../../../src/tables/describe-file.js";
 import { type Lake, NAME, range, rowOf, testLake } from "./test-lake.js";
 
 /** Compacts on this thread. `meanwhile` runs after the plan is made, and before the commit. */

@@ -8,7 +8,7 @@ import { tupleOf } from "../../../src/tables/partition-tuple.js";
 import { pinIceberg } from "../../../src/tables/scan/pin-iceberg.js";
 import { boundSpecOf } from "../../../src/tables/table-metadata.js";
 import { commitChange } from "../../../src/tables/write/commit-change.js";
-import { describeFile } from "../../../src/tables/write/table-file.js";
+import { describeFile } from "../../../src/tables/describe-file.js";
 import { range, testLake } from "./test-lake.js";
 
 let serial = 0;

@@ -25,7 +25,8 @@ import {
   parseTableMetadata,
   type TableMetadata,
 } from "../../../src/tables/table-metadata.js";
-import { describeFile, type TableFile } from "../../../src/tables/write/table-file.js";
+import { describeFile } from "../../../src/tables/describe-file.js";
+import type { TableFile } from "../../../src/tables/write/table-file.js";
 
 export type Rows = readonly (readonly Cell[])[];
 

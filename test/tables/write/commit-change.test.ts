@@ -10,7 +10,7 @@ import type { TableUpdate } from "../../../src/tables/updates/updates.js";
 import type { Change } from "../../../src/tables/write/change.js";
 import { commitChange } from "../../../src/tables/write/commit-change.js";
 import { DataWriter } from "../../../src/tables/write/data-writer.js";
-import { describeFile } from "../../../src/tables/write/table-file.js";
+import { describeFile } from "../../../src/tables/describe-file.js";
 import { writeManifest } from "../../../src/tables/write/write-manifest.js";
 import {
   beforeNextCommit,

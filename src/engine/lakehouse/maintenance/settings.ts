@@ -21,5 +21,10 @@ export async function configureBucket(catalog: Catalog, name: string, change?: C
 function applying({ reset, ...settings }: ConfigChange): (attributes: Attributes) => Attributes {
   const { data, error } = maintenanceConfigShape.safeParse(settings);
   if (error) refuse(error.issues.map(({ path, message }) => `${quote(path.join("."))}: ${message}`).join("; "));
-  return (attributes) => ({ ...attributes, maintenance: mergeConfigs(reset ? {} : attributes.maintenance, data) });
+  return (attributes) => {
+    const maintenance = mergeConfigs(reset ? {} : attributes.maintenance, data);
+    const { minSnapshotsToKeep: least = 1, maxSnapshotsToKeep: most = Infinity } = maintenance.snapshotExpiry ?? {};
+    if (least > most) refuse(`"minSnapshotsToKeep" is ${least}, which is above "maxSnapshotsToKeep", ${most}`);
+    return { ...attributes, maintenance };
+  };
 }

@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
+import { testEngine } from "../../../support/engines.js";
 import { beforeNextCommit, rowsOf, TABLE, testNode, testTable } from "./test-table.js";
 
 describe("an append", () => {
@@ -226,4 +227,23 @@ it("writes to a table of version 1 once it is upgraded as the refusal says", asy
   await node.tables.alter({ ...TABLE, set: { "format-version": "2" } });
   await node.append(1);
   expect(await node.ids()).toEqual([1]);
+});
+
+it("names the nearest table to a missing one, or the missing bucket", async () => {
+  const { tables } = await testTable();
+  await tables.create({ bucket: "lake", table: "crm.eu.customers", columns: ["id int"] });
+  const describing = (bucket: string, table: string) => expect(tables.describe({ bucket, table })).rejects;
+  await describing("lake", "Shop.Order").toThrow('does not exist; the nearest name is "shop.orders"');
+  await describing("lake", "crm.customers").toThrow('the nearest name is "crm.eu.customers"');
+  await describing("lak", "shop.orders").toThrow('does not exist, nor does table bucket "lak"');
+});
+
+it("refuses to keep more snapshots at least than at most", async () => {
+  const { tables, maintenance } = (await testEngine()).lakehouse;
+  await tables.create({ ...TABLE, columns: ["id int"] });
+  const before = await maintenance.configureBucket("lake", { snapshotExpiry: { maxSnapshotsToKeep: 2 } });
+  await expect(maintenance.configureBucket("lake", { snapshotExpiry: { minSnapshotsToKeep: 10 } })).rejects.toThrow(
+    '"minSnapshotsToKeep" is 10, which is above "maxSnapshotsToKeep", 2',
+  );
+  expect(await maintenance.configureBucket("lake")).toEqual(before);
 });
