@@ -162,8 +162,7 @@ export class Catalog {
   async registerTable(name: TableName, metadataLocation: string, { overwrite = false } = {}): Promise<CatalogTable> {
     const { places } = this.context;
     const { files } = places;
-    const metadata = await this.metadataFiles.readForeign(metadataLocation);
-    await this.metadataFiles.checkLocations(metadata);
+    const metadata = await this.metadataFiles.readToRegister(metadataLocation);
     const snapshot = currentSnapshot(metadata);
     const manifests = snapshot && !isEncrypted(snapshot) ? await manifestsOf(files, snapshot).catch(blameRequest) : [];
     const foreignFolders = await foreignFoldersIn(places, metadata.location, manifests);

@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import { MIB } from "../../base/bytes.js";
 import { hasCode, quote, refuse, SeracError } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
-import { folderAround } from "../files/paths.js";
+import { canonicalFolder, canonicalPath, folderAround, isWithin } from "../files/paths.js";
 import { decodeTableMetadata, encodeTableMetadata, type TableMetadata } from "../table-metadata.js";
 import { withoutEndSlash } from "../updates/apply-updates.js";
 import { checkCharacters } from "./check-names.js";
@@ -65,6 +65,18 @@ export class MetadataFiles {
       .read(path)
       .then((bytes) => decodeTableMetadata(path, bytes))
       .catch(blameRequest);
+  }
+
+  /** With its locations checked. */
+  async readToRegister(path: string): Promise<TableMetadata> {
+    const metadata = await this.readForeign(path);
+    await this.checkLocations(metadata).catch((error: unknown) => {
+      if (!hasCode(error, "invalid") || isWithin(canonicalPath(path), canonicalFolder(metadata.location))) throw error;
+      refuse(
+        `${error.message}. The metadata file lies elsewhere: if the table was copied or moved, rewrite its paths first, as Spark's rewrite_table_path does, or give its folder to "serac link" or "serac ingest"`,
+      );
+    });
+    return metadata;
   }
 
   /** Those that `base` has were checked before. */

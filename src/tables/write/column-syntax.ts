@@ -101,7 +101,9 @@ class Parser {
     const [, name = "", first, second = "0"] = /^(\w+)(?:\s*.\s*(\d+)\s*(?:,\s*(\d+)\s*)?.)?$/.exec(written) ?? [];
     const isDecimal = name === "decimal" || name === "numeric";
     let type: string = ALIASES.get(name) ?? name;
-    if (first !== undefined) type = isDecimal ? `decimal(${first}, ${second})` : `${name}[${first}]`;
+    // Iceberg's strings have no length, so it is dropped, as in Spark.
+    if (first !== undefined && name !== "varchar")
+      type = isDecimal ? `decimal(${first}, ${second})` : `${name}[${first}]`;
     // The types of version 3 are not among those that Serac writes.
     if (isPrimitiveType(type) && !isOpaqueType(type) && !/_ns$|^unknown$/.test(type)) return type;
     this.at = start;

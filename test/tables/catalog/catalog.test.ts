@@ -113,6 +113,7 @@ describe("a catalog", () => {
     ]) {
       await expect(attempt()).rejects.toMatchObject(failure("invalid", /not allowed/));
     }
+    await expect(catalog.registerTable(named("u"), `${ALLOWED}/x/moved.json`)).rejects.toThrow("copied or moved");
     expect(await catalog.allTables()).toMatchObject([{ metadataLocation }]);
   });
 

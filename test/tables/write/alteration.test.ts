@@ -26,6 +26,7 @@ describe("the syntax of columns", () => {
   it.each([
     ["id BIGINT NOT NULL,name:text", "id long not null, name string"],
     ["d numeric( 9 , 2 ), e decimal(5), f fixed(4)", "d decimal(9, 2), e decimal(5, 0), f fixed[4]"],
+    ["s VARCHAR(20)", "s string"],
     ["v array<real required>", "v list<float not null>"],
     ["m map<string,struct<a:int,b list<uuid>> not null>", "m map<string, struct<a int, b list<uuid>> not null>"],
     [
