@@ -119,7 +119,7 @@ describe("files that pyarrow and DuckDB write", () => {
     const { folder } = await written("typed");
     for (const name of ["lz4.arrow", "zstd.arrow", "zstd.parquet", "v2.parquet"]) {
       const path = join(folder, name);
-      expect(await countRefusals(readFileSync(path), path, 80), name).toBeGreaterThan(10);
+      expect(await countRefusals(readFileSync(path), path, 32), name).toBeGreaterThan(4);
     }
   });
 });

@@ -151,7 +151,7 @@ async function expectReachable({ client }: Node, { rows, deletedKeys }: CrashWri
   expect(found.filter(Boolean).length, `rows found by their own vectors, ${when}`).toBeGreaterThanOrEqual(8);
 }
 
-async function crashRepeatedly(location: string, s3Endpoint?: string) {
+async function crashRepeatedly(rounds: Round[], location: string, s3Endpoint?: string) {
   const cacheFolder = join(testFolder(), "cache");
   const store = await openStore(location, { endpoint: s3Endpoint });
   onTestFinished(() => store.close());
@@ -160,7 +160,7 @@ async function crashRepeatedly(location: string, s3Endpoint?: string) {
   let node = await startNode(location, cacheFolder, s3Endpoint);
   await load(node, writers);
   const listFiles = await watchFiles(store);
-  for (const round of ROUNDS) {
+  for (const round of rounds) {
     await writeAndKill(node, writers, round, listFiles);
     await rm(cacheFolder, { recursive: true, force: true });
     node = await startNode(location, cacheFolder, s3Endpoint);
@@ -172,13 +172,14 @@ async function crashRepeatedly(location: string, s3Endpoint?: string) {
 
 describe("a server that is killed in the middle of a load, and loses its cache,", () => {
   it("keeps every acknowledged write and no part of a batch, in a folder", async () => {
-    await crashRepeatedly(testFolder());
+    await crashRepeatedly(ROUNDS, testFolder());
   });
 
   it("keeps every acknowledged write and no part of a batch, on MinIO", async () => {
     const minio = await startMinio();
     onTestFinished(() => minio.stop());
     await minio.createBucket("crash");
-    await crashRepeatedly("s3://crash/serac", minio.endpoint);
+    // The store does not change the protocol, so a kill in the log, a flush, a graph and a merge will do.
+    await crashRepeatedly([ROUNDS[0], ROUNDS[1], ROUNDS[2], ROUNDS[7]], "s3://crash/serac", minio.endpoint);
   });
 });

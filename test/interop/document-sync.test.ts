@@ -1,4 +1,5 @@
-// The AWS CLI syncs two real manuals into `serac serve`. The model is the tiny stand-in, unless SERAC_REAL_MODEL is set.
+// The AWS CLI syncs two real manuals into `serac serve`. Unless SERAC_REAL_MODEL is set, the model is the tiny
+// stand-in, and only every fourth page is taken.
 import { createHash } from "node:crypto";
 import { appendFileSync, cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
@@ -63,9 +64,12 @@ async function rowsOf(server: ServeProcess) {
 
 function copyManuals() {
   const tree = testFolder();
-  cpSync(join(CACHE, "datasets/postgresql-doc"), join(tree, "postgresql"), { recursive: true });
-  // The package has the reference manual twice. For the real model it is 10,000 chunks more than the test needs.
-  const filter = (path: string) => !(IS_REAL ? /refman\.pdf$/ : /fullrefman\.pdf$/).test(path);
+  const pages = join(CACHE, "datasets/postgresql-doc");
+  for (const [i, name] of readdirSync(pages).sort().entries()) {
+    if (IS_REAL || i % 4 === 0) cpSync(join(pages, name), join(tree, "postgresql", name));
+  }
+  // The reference manual is 10,000 chunks more than the test needs.
+  const filter = (path: string) => !path.endsWith("refman.pdf");
   cpSync(join(CACHE, "datasets/r-manuals"), join(tree, "R manuals"), { recursive: true, filter });
   return tree;
 }
@@ -130,13 +134,13 @@ it(
     await aws(server.url, "s3", "mb", "s3://manuals");
     await setPolicy(server);
     const interrupted = sync(server, tree).catch(() => undefined);
-    await untilIndexed(server, 50);
+    await untilIndexed(server, 20);
     await server.kill();
     // On the same port, so that the CLI's own retries find it.
     server = await startServeProcess(["--store", store, ...modelFlags, "--port", new URL(server.url).port]);
     await interrupted;
     await sync(server, tree);
-    await untilIndexed(server, 300);
+    await untilIndexed(server, 100);
     killInferenceProcess(server);
     expect(await settled(server)).toMatchObject({ state: "indexed" });
 

@@ -4,10 +4,14 @@ import { existsSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { parseJson, stringifyJson } from "../../../src/base/json.js";
+import { TEST_ENV } from "../../support/env.js";
 
 const PYTHON = fileURLToPath(new URL("../../../.cache/venv/bin/python", import.meta.url));
 const SCRIPTS = new URL("../python/", import.meta.url);
 const TIMEOUT_MS = 300_000;
+
+/** The packages are installed uncompiled, so without its cache Python would compile them at each start. */
+export const PYTHON_ENV = { ...process.env, ...TEST_ENV, PYTHONUTF8: "1", PYTHONDONTWRITEBYTECODE: "" };
 
 export function pythonCommand(script: string): [program: string, args: string[]] {
   if (!existsSync(PYTHON)) throw new Error(`${PYTHON} is missing; run .ci/install-python`);
@@ -20,7 +24,7 @@ export function pythonCommand(script: string): [program: string, args: string[]]
  */
 export async function runPython<Output>(script: string, input: unknown): Promise<Output> {
   const child = spawn(...pythonCommand(script), {
-    env: { ...process.env, PYTHONUTF8: "1", AWS_EC2_METADATA_DISABLED: "true" },
+    env: PYTHON_ENV,
     timeout: TIMEOUT_MS,
   });
   // A script that dies before reading its input is reported below, by its exit status.

@@ -3,8 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import type { TestProject } from "vitest/node";
-import { TEST_ENV } from "../../support/env.js";
-import { pythonCommand } from "./python.js";
+import { PYTHON_ENV, pythonCommand } from "./python.js";
 
 declare module "vitest" {
   interface ProvidedContext {
@@ -18,7 +17,7 @@ export default async function startSpark(project: TestProject) {
   if (running) return project.provide("sparkUrl", running);
 
   const child = spawn(...pythonCommand("spark_server.py"), {
-    env: { ...process.env, ...TEST_ENV, PYTHONUTF8: "1" },
+    env: PYTHON_ENV,
     stdio: ["pipe", "pipe", "ignore"],
   });
   const ended = once(child, "close");
