@@ -63,8 +63,12 @@ export function valueTestOf(type: PrimitiveType): (value: unknown) => boolean {
       return (value) => typeof value === "string" && value.length % 2 === 0 && HEX.test(value);
     case "time":
       return (value) => isLong(value) && value >= 0 && value < MICROS_PER_DAY;
+    default:
+      return isLongType(type) ? isLong : sizedValueTestOf(type);
   }
-  if (isLongType(type)) return isLong;
+}
+
+function sizedValueTestOf(type: PrimitiveType): (value: unknown) => boolean {
   if (isFixedType(type)) {
     const digits = 2 * fixedLengthOf(type);
     return (value) => typeof value === "string" && value.length === digits && HEX.test(value);
@@ -101,9 +105,10 @@ export function serializeBound(type: PrimitiveType, value: PrimitiveValue): Uint
     case "int":
     case "date":
       return bytesOf(4, (view) => view.setInt32(0, Number(value), true));
+    default:
+      if (isLongType(type)) return bytesOf(8, (view) => view.setBigInt64(0, BigInt(value), true));
+      return isBytesType(type) ? valueToBytes(String(value)) : toBigEndian(BigInt(value));
   }
-  if (isLongType(type)) return bytesOf(8, (view) => view.setBigInt64(0, BigInt(value), true));
-  return isBytesType(type) ? valueToBytes(String(value)) : toBigEndian(BigInt(value));
 }
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
@@ -130,13 +135,14 @@ export function deserializeBound(type: PrimitiveType, bytes: Uint8Array): Primit
     case "int":
     case "date":
       return length === 4 ? buffer.readInt32LE() : undefined;
+    default:
+      if (isLongType(type)) {
+        if (length === 4) return widenInt(type, buffer.readInt32LE());
+        return length === 8 ? buffer.readBigInt64LE() : undefined;
+      }
+      if (isBytesType(type)) return type === "uuid" && length !== 16 ? undefined : bytesToValue(type, buffer);
+      return isDecimalType(type) && length > 0 ? fromBigEndian(buffer) : undefined;
   }
-  if (isLongType(type)) {
-    if (length === 4) return widenInt(type, buffer.readInt32LE());
-    return length === 8 ? buffer.readBigInt64LE() : undefined;
-  }
-  if (isBytesType(type)) return type === "uuid" && length !== 16 ? undefined : bytesToValue(type, buffer);
-  return isDecimalType(type) && length > 0 ? fromBigEndian(buffer) : undefined;
 }
 
 /** An int as the long, or a date as the timestamp, that its column has since become. */
