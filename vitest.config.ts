@@ -1,6 +1,19 @@
 import { defineConfig } from "vitest/config";
 import { TEST_ENV as env } from "./test/support/env.js";
 
+/** These replace a module or watch what is loaded, so each needs modules of its own. */
+const ISOLATED = [
+  "test/ingest/documents/extractor.test.ts",
+  "test/ingest/origins/folder.test.ts",
+  "test/storage/block-cache.test.ts",
+  "test/storage/local-store.test.ts",
+  "test/tables/parquet/libraries.test.ts",
+];
+
+const quick = { env, testTimeout: 300_000, hookTimeout: 120_000 };
+/** Loading the engine takes a second, so a worker keeps its modules from one file to the next. */
+const shared = { isolate: false, setupFiles: ["test/support/restore-after-file.ts"] };
+
 export default defineConfig({
   test: {
     // The default leaves a core to the main process, which has little to do.
@@ -10,12 +23,12 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/interop/**"],
-          env,
-          testTimeout: 300_000,
-          hookTimeout: 120_000,
+          exclude: ["test/interop/**", ...ISOLATED],
+          ...quick,
+          ...shared,
         },
       },
+      { test: { name: "isolated", include: ISOLATED, ...quick } },
       {
         test: {
           name: "interop",

@@ -70,7 +70,7 @@ const GUARDS: Record<string, [() => void, RegExp, number]> = {
       vi.spyOn(foreignRows, "refuseForeignRows").mockResolvedValue(() => false);
     },
     /foreign row \w+ is lost/,
-    2,
+    15,
   ],
   "a switch does not wait for the backfill's objects": [
     () => {
