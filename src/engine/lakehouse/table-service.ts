@@ -118,6 +118,18 @@ export class TableService {
     return rollBack(this.catalog, (await this.openToWrite(request)).record.id, request);
   }
 
+  async idToMaintain(request: Api.TableRequest): Promise<string> {
+    const name = nameOf(request);
+    try {
+      return (await this.catalog.getTable(name)).id;
+    } catch (error) {
+      if (!hasCode(error, "not_found") || !(await this.isAmongIndexes(name))) throw error;
+      refuse(
+        `${quote(formatTableName(name))} is the name of an index's table, which the index maintains; use "serac stats" and "serac optimize"`,
+      );
+    }
+  }
+
   private async openToRead(request: Api.TableRequest): Promise<OpenTable> {
     const name = nameOf(request);
     try {

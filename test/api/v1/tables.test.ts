@@ -125,6 +125,10 @@ it("reads an index's table, and refuses to write to it", async () => {
   expect(await call("POST", "/tables", { ...DEFINITION, bucket: "docs", table: "vectors.notes" })).toMatchObject(
     refusal,
   );
+  expect(await call("GET", `${path}/health`)).toMatchObject({
+    status: 400,
+    body: { error: { message: expect.stringContaining("serac optimize") } },
+  });
 });
 
 it("takes epoch milliseconds for asOf, as an index does", async () => {

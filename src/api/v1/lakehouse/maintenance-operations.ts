@@ -1,7 +1,5 @@
 import { z } from "zod";
-import type { Lakehouse } from "../../../engine/lakehouse/lakehouse.js";
 import type * as Api from "../../../engine/lakehouse/maintenance/report.js";
-import { parseTableName } from "../../../tables/catalog/names.js";
 import { MAINTENANCE_JOBS, maintenanceConfigShape } from "../../../tables/maintenance/config.js";
 import { list, number } from "../schemas.js";
 import { type Operation, TABLE_PATH } from "./operation.js";
@@ -17,16 +15,12 @@ interface TableRequest extends BucketRequest {
 const BUCKET_PATH = "/table-buckets/:bucket";
 const configChange = { ...maintenanceConfigShape.shape, reset: z.boolean().optional() };
 
-async function idOf({ catalog }: Lakehouse, { bucket, table }: TableRequest): Promise<string> {
-  return (await catalog.getTable(parseTableName(bucket, table))).id;
-}
-
 export const tableHealth: Operation<TableRequest, Api.HealthReport> = {
   method: "GET",
   path: `${TABLE_PATH}/health`,
   body: {},
   hallmark: "keepsUp",
-  run: async (lakehouse, request) => lakehouse.maintenance.health(await idOf(lakehouse, request)),
+  run: async (lakehouse, request) => lakehouse.maintenance.health(await lakehouse.tables.idToMaintain(request)),
 };
 
 export const maintainTable: Operation<TableRequest & Api.RunRequest, Api.RunReport> = {
@@ -38,7 +32,7 @@ export const maintainTable: Operation<TableRequest & Api.RunRequest, Api.RunRepo
     olderThanHours: number.optional(),
   },
   hallmark: "jobs",
-  run: async (lakehouse, request) => lakehouse.maintenance.run(await idOf(lakehouse, request), request),
+  run: async (lakehouse, request) => lakehouse.maintenance.run(await lakehouse.tables.idToMaintain(request), request),
 };
 
 export const getTableMaintenance: Operation<TableRequest, Api.ConfigReport> = {
@@ -46,7 +40,7 @@ export const getTableMaintenance: Operation<TableRequest, Api.ConfigReport> = {
   path: `${TABLE_PATH}/maintenance`,
   body: {},
   hallmark: "overrides",
-  run: async (lakehouse, request) => lakehouse.maintenance.configureTable(await idOf(lakehouse, request)),
+  run: async (lakehouse, request) => lakehouse.maintenance.configureTable(await lakehouse.tables.idToMaintain(request)),
 };
 
 export const setTableMaintenance: Operation<TableRequest & Api.ConfigChange, Api.ConfigReport> = {
@@ -54,7 +48,7 @@ export const setTableMaintenance: Operation<TableRequest & Api.ConfigChange, Api
   method: "POST",
   body: configChange,
   run: async (lakehouse, { bucket, table, ...change }) =>
-    lakehouse.maintenance.configureTable(await idOf(lakehouse, { bucket, table }), change),
+    lakehouse.maintenance.configureTable(await lakehouse.tables.idToMaintain({ bucket, table }), change),
 };
 
 export const getBucketMaintenance: Operation<BucketRequest, Api.ConfigReport> = {
