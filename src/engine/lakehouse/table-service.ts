@@ -72,7 +72,7 @@ export class TableService {
 
   /** A registered table keeps its files, since another catalog may know them. */
   async drop(request: Api.TableRequest): Promise<{ readonly keepsFiles: boolean }> {
-    const { name, isRegistered } = await this.toChange(request, (name) => this.catalog.getTable(name));
+    const { name, isRegistered } = await this.find(request, (name) => this.catalog.getTable(name), refuseIndexChange);
     await this.catalog.dropTable(name, { purge: !isRegistered });
     return { keepsFiles: isRegistered };
   }
@@ -80,7 +80,7 @@ export class TableService {
   async rename(request: Api.TableRequest & { readonly to: string }): Promise<Api.TableRequest> {
     const renamed = { bucket: request.bucket, table: request.to };
     const to = nameOf(renamed);
-    const { name } = await this.toChange(request, (name) => this.catalog.getTable(name));
+    const { name } = await this.find(request, (name) => this.catalog.getTable(name), refuseIndexChange);
     await this.makeNamespace(to);
     await this.catalog.renameTable(name, to);
     return renamed;
@@ -119,38 +119,32 @@ export class TableService {
   }
 
   async idToMaintain(request: Api.TableRequest): Promise<string> {
-    const name = nameOf(request);
-    try {
-      return (await this.catalog.getTable(name)).id;
-    } catch (error) {
-      if (!hasCode(error, "not_found") || !(await this.isAmongIndexes(name))) throw error;
-      refuse(
-        `${quote(formatTableName(name))} is the name of an index's table, which the index maintains; use "serac stats" and "serac optimize"`,
-      );
-    }
+    return (await this.find(request, (name) => this.catalog.getTable(name), refuseIndexMaintenance)).id;
   }
 
-  private async openToRead(request: Api.TableRequest): Promise<OpenTable> {
-    const name = nameOf(request);
-    try {
-      return await this.catalog.loadTable(name);
-    } catch (error) {
-      if (!hasCode(error, "not_found") || !(await this.isAmongIndexes(name))) throw error;
-      return this.sources.indexTables.load({ bucket: name.bucket, index: name.name });
-    }
+  private openToRead(request: Api.TableRequest): Promise<OpenTable> {
+    return this.find<OpenTable>(
+      request,
+      (name) => this.catalog.loadTable(name),
+      ({ bucket, name }) => this.sources.indexTables.load({ bucket, index: name }),
+    );
   }
 
   private openToWrite(request: Api.TableRequest): Promise<CatalogTable> {
-    return this.toChange(request, (name) => this.catalog.loadTable(name));
+    return this.find(request, (name) => this.catalog.loadTable(name), refuseIndexChange);
   }
 
-  private async toChange<Found>(request: Api.TableRequest, find: (name: TableName) => Promise<Found>): Promise<Found> {
+  private async find<Found>(
+    request: Api.TableRequest,
+    inCatalog: (name: TableName) => Promise<Found>,
+    amongIndexes: (name: TableName) => Promise<Found>,
+  ): Promise<Found> {
     const name = nameOf(request);
     try {
-      return await find(name);
+      return await inCatalog(name);
     } catch (error) {
-      if (hasCode(error, "not_found")) await this.checkNotAmongIndexes(name);
-      throw error;
+      if (!hasCode(error, "not_found") || !(await this.isAmongIndexes(name))) throw error;
+      return amongIndexes(name);
     }
   }
 
@@ -158,17 +152,10 @@ export class TableService {
     return joinDotted(namespace) === INDEX_NAMESPACE && this.sources.indexTables.hasBucket(bucket);
   }
 
-  private async checkNotAmongIndexes(name: TableName): Promise<void> {
-    if (!(await this.isAmongIndexes(name))) return;
-    refuse(
-      `${quote(formatTableName(name))} is the name of an index's table, which is read-only, since nothing would order a commit against the index's log; write to the index, or copy a table into it with "serac ingest"`,
-    );
-  }
-
   private async makeNamespace(name: TableName): Promise<void> {
     const { bucket, namespace } = name;
     checkPart("table", name.name);
-    await this.checkNotAmongIndexes(name);
+    if (await this.isAmongIndexes(name)) refuseIndexChange(name);
     if (await this.catalog.getNamespace({ bucket, namespace }).catch(unless("not_found"))) return;
     await this.catalog.createNamespace({ bucket, namespace }, {}, { makeBucket: true }).catch(unless("conflict"));
   }
@@ -184,4 +171,16 @@ export class TableService {
 
 function nameOf({ bucket, table }: Api.TableRequest): TableName {
   return parseTableName(bucket, table);
+}
+
+function refuseIndexChange(name: TableName): never {
+  refuse(
+    `${quote(formatTableName(name))} is the name of an index's table, which is read-only, since nothing would order a commit against the index's log; write to the index, or copy a table into it with "serac ingest"`,
+  );
+}
+
+function refuseIndexMaintenance(name: TableName): never {
+  refuse(
+    `${quote(formatTableName(name))} is the name of an index's table, which the index maintains; use "serac stats" and "serac optimize"`,
+  );
 }
