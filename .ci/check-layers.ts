@@ -6,7 +6,7 @@ import ts from "typescript";
 /** Top to bottom. Folders on one line do not know each other. */
 const LAYERS: readonly string[][] = [
   ["cli"],
-  ["api"],
+  ["api", "bench"],
   ["engine"],
   ["ingest", "jobs"],
   ["query"],
