@@ -1,6 +1,5 @@
+import { asBuffer } from "../base/bytes.js";
 import type { Address } from "../kernels/exports.js";
-import { type Matrix, rowAddress } from "../kernels/matrix.js";
-import { METRIC_CODES } from "../kernels/metric.js";
 import { withScratch } from "../kernels/scratch.js";
 import { CodeSearch } from "../pq/code-search.js";
 import type { Codes } from "../pq/codes.js";
@@ -22,10 +21,10 @@ const MIN_POOL_SIZE = 40;
 const MAX_POOL_SIZE = 1500;
 const POOL_GROWTH = 1.2;
 
-export function tuneWalk(codes: Codes, vectors: Matrix, nodes: Address, queries: readonly SampleQuery[]): WalkTuning {
+export function tuneWalk(codes: Codes, nodes: Address, queries: readonly SampleQuery[]): WalkTuning {
   const wanted = queries.reduce((sum, query) => sum + query.neighbours.length, 0);
   for (let poolSize = MIN_POOL_SIZE; ; poolSize = Math.ceil(poolSize * POOL_GROWTH)) {
-    const walks = queries.map((query) => runWalk(codes, vectors, nodes, query, poolSize));
+    const walks = queries.map((query) => runWalk(codes, nodes, query, poolSize));
     const reachesRecall = walks.reduce((sum, walk) => sum + walk.found, 0) >= wanted * KEPT_BY_WALK;
     if (!reachesRecall && poolSize < MAX_POOL_SIZE) continue;
     const typicalHops = Math.ceil(walks.reduce((sum, walk) => sum + walk.hops, 0) / walks.length);
@@ -33,16 +32,10 @@ export function tuneWalk(codes: Codes, vectors: Matrix, nodes: Address, queries:
   }
 }
 
-function runWalk(
-  codes: Codes,
-  vectors: Matrix,
-  nodes: Address,
-  query: SampleQuery,
-  poolSize: number,
-): { found: number; hops: number } {
+function runWalk(codes: Codes, nodes: Address, query: SampleQuery, poolSize: number): { found: number; hops: number } {
   const { arena } = codes;
   return withScratch(arena, (scratch) => {
-    const vector = rowAddress(vectors, query.row);
+    const vector = scratch.copyOf(query.vector);
     const search = new CodeSearch(scratch, codes, vector, 0, poolSize);
     const walk = new BeamSearch(scratch, search, codes.rowCount);
     for (; walk.wanted > 0; walk.step()) {
@@ -54,18 +47,12 @@ function runWalk(
       }
     }
     search.finish(0, 0);
-    const bound = query.neighbours.at(-1)?.distance ?? -Infinity;
-    let found = 0;
-    for (let i = 0; i < search.candidateCount && found < query.neighbours.length; i++) {
-      const row = search.row(i);
-      const distance = arena.kernels.distance(
-        METRIC_CODES[codes.metric],
-        vector,
-        rowAddress(vectors, row),
-        codes.dimension,
-      );
-      if (row !== query.row && distance <= bound) found++;
-    }
+    // Copies of a vector share a record, and any of them will do.
+    const recordOf = (row: number): string =>
+      asBuffer(arena.bytes(codes.records + row * codes.recordBytes, codes.recordBytes)).toString("latin1");
+    const rows = Array.from({ length: search.candidateCount }, (_, i) => search.row(i));
+    const records = new Set(rows.filter((row) => row !== query.row).map(recordOf));
+    const found = query.neighbours.filter(({ row }) => records.has(recordOf(row))).length;
     return { found, hops: walk.hops };
   });
 }

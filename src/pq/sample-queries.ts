@@ -1,17 +1,18 @@
 import { KIB } from "../base/bytes.js";
 import { type Random, sampleBelow } from "../base/random.js";
-import { type Matrix, rowAddress } from "../kernels/matrix.js";
+import { type Matrix, rowAddress, rowOf } from "../kernels/matrix.js";
 import { type Metric, METRIC_CODES } from "../kernels/metric.js";
 import { withScratch } from "../kernels/scratch.js";
+import { sampleQueryCountFor } from "./code-shape.js";
 
 /** Segments tune themselves for this many results; other sizes are scaled from it. */
 export const TUNING_TOP_K = 10;
-const QUERY_COUNT = 256;
 const CHUNK_BYTES = 256 * KIB;
 
 /** One of a segment's own rows, used as a query. */
 export interface SampleQuery {
   readonly row: number;
+  readonly vector: Float32Array;
   /** Its true nearest rows, itself left out, nearest first. */
   readonly neighbours: { row: number; distance: number }[];
 }
@@ -19,8 +20,9 @@ export interface SampleQuery {
 /** Picks queries and answers them by brute force. */
 export function sampleQueries(vectors: Matrix, metric: Metric, random: Random): SampleQuery[] {
   const { arena, rowCount, dimension } = vectors;
-  const queries = Array.from(sampleBelow(random, rowCount, QUERY_COUNT), (row): SampleQuery => ({
+  const queries = Array.from(sampleBelow(random, rowCount, sampleQueryCountFor(rowCount)), (row): SampleQuery => ({
     row,
+    vector: rowOf(vectors, row).slice(),
     neighbours: [],
   }));
   const chunkRows = Math.ceil(CHUNK_BYTES / (dimension * 4));

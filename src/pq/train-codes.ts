@@ -3,14 +3,13 @@ import type { Address } from "../kernels/exports.js";
 import { type Matrix, permuteRows, rowAddress, rowOf } from "../kernels/matrix.js";
 import type { Metric } from "../kernels/metric.js";
 import { type Scratch, withScratch } from "../kernels/scratch.js";
+import { clusterCountFor, subDimensionFor } from "./code-shape.js";
 import { type Codes, codesAt, codesBytes, type CodeShape, projectRow } from "./codes.js";
 import { ASSIGN_BATCH_ROWS, assignNearest, trainCentroids } from "./kmeans.js";
 
 const TRAINING_ROWS_PER_CLUSTER = 48;
 const CODEBOOK_TRAINING_ROWS = 4096;
 const CODEBOOK_ROUNDS = 12;
-/** Below this, scanning every code costs less than ranking centroids would save. */
-const MIN_ROWS_TO_CLUSTER = 512;
 const WILD_LENGTH = 100;
 const MAX_WILD_SHARE = 0.01;
 
@@ -24,7 +23,7 @@ export interface TrainedCodes {
 /** Clusters the vectors, reorders them in place by cluster, and encodes them. The codes live in `home`. */
 export function trainCodes(vectors: Matrix, metric: Metric, random: Random, home: Scratch): TrainedCodes {
   const { arena, rowCount, dimension } = vectors;
-  const clusterCount = rowCount < MIN_ROWS_TO_CLUSTER ? 1 : Math.round(Math.sqrt(rowCount));
+  const clusterCount = clusterCountFor(rowCount);
   const drawn = sampleBelow(
     random,
     rowCount,
@@ -54,11 +53,6 @@ export function trainCodes(vectors: Matrix, metric: Metric, random: Random, home
   const order = encodeInClusterOrder(codes, vectors);
   permuteRows(vectors, order);
   return { shape, codes, order };
-}
-
-/** One bit a dimension from 256 dimensions up. Shorter vectors have less redundancy, and their codes are small anyway. */
-function subDimensionFor(dimension: number): number {
-  return dimension <= 32 ? 1 : dimension < 256 ? 2 : 4;
 }
 
 /** Leaves out the rows that are wildly longer than the median, which would drag the origin away from all the others. */

@@ -1,4 +1,3 @@
-import { type Matrix, rowAddress } from "../kernels/matrix.js";
 import { withScratch } from "../kernels/scratch.js";
 import { CodeSearch } from "./code-search.js";
 import type { Codes } from "./codes.js";
@@ -49,8 +48,8 @@ interface Trial {
   readonly nearestTerm: number;
 }
 
-export function tuneScan(codes: Codes, vectors: Matrix, queries: readonly SampleQuery[]): ScanTuning {
-  const trials = queries.map((query) => runTrial(codes, vectors, query));
+export function tuneScan(codes: Codes, queries: readonly SampleQuery[]): ScanTuning {
+  const trials = queries.map((query) => runTrial(codes, query));
   const findings = trials.flatMap((trial) => trial.findings);
   const poolSize = Math.max(
     MIN_POOL_SIZE,
@@ -70,9 +69,9 @@ export function tuneScan(codes: Codes, vectors: Matrix, queries: readonly Sample
     ),
   );
   const { anchor, reach } = tuneReach(codes, trials, poolSize);
-  const scanned = queries.map(({ row }) =>
+  const scanned = queries.map(({ vector }) =>
     withScratch(codes.arena, (scratch) =>
-      new CodeSearch(scratch, codes, rowAddress(vectors, row), 0, poolSize).scan(MIN_ROWS, reach, anchor),
+      new CodeSearch(scratch, codes, scratch.copyOf(vector), 0, poolSize).scan(MIN_ROWS, reach, anchor),
     ),
   );
   const farthest = Math.max(...trials.map(({ estimates }) => estimates[Math.min(TUNING_TOP_K, estimates.length) - 1]!));
@@ -123,12 +122,12 @@ export function poolSizeFor(tunedSize: number, topK: number, effort: number): nu
   return Math.ceil(Math.max(topK, TUNING_TOP_K) + spare * effort);
 }
 
-function runTrial(codes: Codes, vectors: Matrix, query: SampleQuery): Trial {
+function runTrial(codes: Codes, query: SampleQuery): Trial {
   return withScratch(codes.arena, (scratch) => {
     const search = new CodeSearch(
       scratch,
       codes,
-      rowAddress(vectors, query.row),
+      scratch.copyOf(query.vector),
       0,
       Math.min(codes.rowCount, RANKED_ROWS),
     );

@@ -32,7 +32,7 @@ export async function graphJob(context: JobContext, { segment, key, seed }: Grap
 
   const random = seededRandom(seed);
   const nodes = buildGraph(codes, vectors, random, scratch);
-  const tuning = tuneWalk(codes, vectors, nodes, sampleQueries(vectors, codes.metric, random));
+  const tuning = tuneWalk(codes, nodes, sampleQueries(vectors, codes.metric, random));
   await objects.write(key, arena.bytes(nodes, rowCount * NODE_BYTES).slice());
   return { key, formatVersion: GRAPH_FORMAT_VERSION, tuning };
 }

@@ -57,7 +57,7 @@ export async function writeSegment(
   const { metric, schema } = plan.definition;
   const random = seededRandom(plan.seed);
   const { shape, codes, order } = trainCodes(vectors, metric, random, scratch);
-  const tuning = tuneScan(codes, vectors, sampleQueries(vectors, metric, random));
+  const tuning = tuneScan(codes, sampleQueries(vectors, metric, random));
   const keys = Array.from(order, (row) => input.keys[row]!);
   const metadataJson = Array.from(order, (row) => input.metadataJson[row]!);
   const vectorChecksums = Int32Array.from(keys, (_, row) =>

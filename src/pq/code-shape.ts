@@ -1,0 +1,18 @@
+// How finely a segment is clustered and encoded, and how many queries it is tuned on.
+
+/** Below this, scanning every code costs less than ranking centroids would save. */
+const MIN_ROWS_TO_CLUSTER = 512;
+
+export function clusterCountFor(rowCount: number): number {
+  return rowCount < MIN_ROWS_TO_CLUSTER ? 1 : Math.round(Math.sqrt(rowCount));
+}
+
+/** One bit a dimension from 256 dimensions up. Shorter vectors have less redundancy, and their codes are small anyway. */
+export function subDimensionFor(dimension: number): number {
+  return dimension <= 32 ? 1 : dimension < 256 ? 2 : 4;
+}
+
+/** Each is answered by brute force when the segment is built. */
+export function sampleQueryCountFor(rowCount: number): number {
+  return Math.min(rowCount, 256);
+}
