@@ -1,8 +1,7 @@
-import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { GIB, KIB, roundUp } from "../base/bytes.js";
 import { invariant, SeracError } from "../base/errors.js";
 import type { Address, Kernels } from "./exports.js";
+import { instantiateKernels, type KernelSet, kernelSet } from "./kernel-set.js";
 
 export interface Block {
   readonly arena: Arena;
@@ -14,8 +13,6 @@ const PAGE_BYTES = 64 * KIB;
 /** Addresses stay below 2^31, where JavaScript and WebAssembly agree on their sign. */
 const MAX_BYTES = 2 * GIB;
 const ALIGNMENT = 64;
-
-let compiled: WebAssembly.Module | undefined;
 
 /**
  * One WebAssembly memory, the kernels that work on it, and a first-fit allocator.
@@ -38,11 +35,8 @@ export class Arena {
   /** The first page is left to the module, so that address 0 can mean "none". */
   private top = PAGE_BYTES;
 
-  constructor() {
-    compiled ??= new WebAssembly.Module(readFileSync(createRequire(import.meta.url).resolve("#kernels.wasm")));
-    const instance = new WebAssembly.Instance(compiled, { env: { memory: this.memory } });
-    // The build makes the module from the sources that Kernels describes.
-    this.kernels = instance.exports as unknown as Kernels;
+  constructor(set: KernelSet = kernelSet()) {
+    this.kernels = instantiateKernels(this.memory, set);
     this.refreshViews();
   }
 

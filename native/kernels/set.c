@@ -1,0 +1,5 @@
+#include "kernel.h"
+
+const Kernel KERNELS[] = {
+    {0},
+};

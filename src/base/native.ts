@@ -1,0 +1,18 @@
+import { createRequire } from "node:module";
+
+/** What native/ exports. */
+export interface NativeAddon {
+  /** Undefined if this processor cannot run the set. `memory` must never move. */
+  bindKernels(set: string, memory: Uint8Array): object | undefined;
+}
+
+/** Undefined where it was not built or does not load, and when SERAC_KERNELS is `wasm`. */
+export const nativeAddon: NativeAddon | undefined = process.env.SERAC_KERNELS === "wasm" ? undefined : load();
+
+function load(): NativeAddon | undefined {
+  try {
+    return createRequire(import.meta.url)("#serac.node");
+  } catch {
+    return undefined;
+  }
+}
