@@ -1,6 +1,9 @@
+import type { Profile, Section } from "../dist/bench/report/report.js";
+
 export const TOP_K = 10;
 
 export interface Flags {
+  readonly profile: Profile;
   readonly datasets?: string;
   readonly rows?: number;
   readonly queries?: number;
@@ -13,6 +16,8 @@ export interface SuiteContext extends Flags {
   readonly scratch: string;
   readonly onProgress: (message: string) => void;
 }
+
+export type Suite = (context: SuiteContext) => Promise<Section[]>;
 
 export interface Outcome {
   /** All that the suite found. It is saved as JSON. */

@@ -5,7 +5,7 @@ import type { Embedder } from "../../dist/models/embedder.js";
 import { OUTPUT_FOLDER } from "../paths.js";
 
 const FOLDER = join(OUTPUT_FOLDER, "embeddings");
-const TEXTS_PER_FILE = 256;
+export const TEXTS_PER_FILE = 256;
 
 /** What an upsert would make of each text. Batches are cached under a hash of the model's name and their texts. */
 export async function embedPassages(embedder: Embedder, texts: readonly string[]): Promise<Float32Array[]> {

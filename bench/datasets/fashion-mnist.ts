@@ -23,6 +23,13 @@ export function loadFashionMnist(folder?: string): LabelledDataset {
   };
 }
 
+export const FASHION = { rows: 60_000, dimension: 784 } as const;
+
+/** The pixels of all the images, end to end. */
+export function readFashionImages(split: "train" | "t10k", folder?: string): Uint8Array {
+  return readIdx(join(findDataset("fashion-mnist", FILES, folder), `${split}-images-idx3-ubyte.gz`), 3).values;
+}
+
 function readIdx(path: string, axes: number): Vectors & { values: Uint8Array } {
   try {
     const file = gunzipSync(readFileSync(path));
