@@ -35,6 +35,7 @@ export class IndexOptimizer {
   private readonly context: OptimizerContext;
   private readonly flushLane = pLimit(1);
   private readonly buildLane = pLimit(1);
+  private readonly duties: Duty[];
   private readonly routines: Routine[];
   private lastCleanupAtMs: number;
   /** It starts at none, since the disk cache may be older than this process. */
@@ -46,7 +47,7 @@ export class IndexOptimizer {
     this.index = index;
     this.context = context;
     this.lastCleanupAtMs = index.context.runtime.clock.now();
-    const duties: Duty[] = [
+    this.duties = [
       { name: "flush", dueAtMs: () => this.flushDueAtMs(), run: () => this.flushLane(() => this.flushIfDue()) },
       { name: "build", dueAtMs: () => this.nextBuild()?.dueAtMs, run: () => this.buildLane(() => this.runNextBuild()) },
       { name: "cleanup", dueAtMs: () => this.nextCleanupAtMs(), run: () => context.longBuilds(() => this.cleanUp()) },
@@ -57,7 +58,7 @@ export class IndexOptimizer {
       if (!index.follower.ended) context.onError(`${task} of ${label}`, error);
     };
     this.routines = context.background
-      ? duties.map((duty) => new Routine(duty, index.context.runtime.clock, report))
+      ? this.duties.map((duty) => new Routine(duty, index.context.runtime.clock, report))
       : [];
     index.follower.onChange = () => {
       if (this.mustWipe()) index.wipeCaches().catch((error: unknown) => this.isStopped || report("cache wipe", error));
@@ -66,6 +67,34 @@ export class IndexOptimizer {
       if (context.background) void this.stop().then(onEnded);
     };
     index.follower.onChange();
+  }
+
+  /** Only this node knows which objects are damaged, so building those again counts as begun. */
+  get isAtWork(): boolean {
+    return this.routines.some(({ isRunning }) => isRunning) || (this.index.damaged.size > 0 && !!this.nextBuild());
+  }
+
+  /** The name and the time of each duty that has something to do. */
+  pendingDuties(): [name: string, dueAtMs: number][] {
+    return this.duties.flatMap((duty) => {
+      const dueAtMs = duty.dueAtMs();
+      return dueAtMs === undefined ? [] : [[duty.name, dueAtMs]];
+    });
+  }
+
+  /** Does a duty that fell due while the index was closed, without the wait that follows an open. */
+  async runNow(name: string): Promise<void> {
+    const { index } = this;
+    const { runtime, settings } = index.context;
+    const duty = this.duties.find((each) => each.name === name)!;
+    const dueAtMs = name === "cleanup" ? cleanupDueAtMs(index.root, settings.retentionMs) : duty.dueAtMs();
+    try {
+      if (name === "flush") await this.flush();
+      else if ((dueAtMs ?? Infinity) <= runtime.clock.now()) await duty.run();
+    } catch (error) {
+      index.noteDamage(error);
+      if (!index.follower.ended) throw error;
+    }
   }
 
   /** Holds a writer back while the memtable is over its limit. */

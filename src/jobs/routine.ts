@@ -31,6 +31,10 @@ export class Routine {
     this.onError = onError;
   }
 
+  get isRunning(): boolean {
+    return this.running !== undefined;
+  }
+
   /** Call it when the duty may have become due sooner. */
   poke(): void {
     if (this.running || this.stopped) return;

@@ -91,6 +91,8 @@ export interface SegmentRef {
   readonly size: number;
   /** The length of the part that is loaded into RAM. */
   readonly residentBytes: number;
+  /** Where in that part the codes begin. They go into an arena. */
+  readonly codesOffset: number;
   readonly rowCount: number;
   /** The sum of its rows' weights: see `weightOf`. */
   readonly rawBytes: number;

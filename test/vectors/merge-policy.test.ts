@@ -8,7 +8,7 @@ const CAPS = { maxSegmentRows: 1_000_000, maxSegmentBytes: 1_000_000_000 };
 function segmentOf(rowCount: number, deleted = 0, rowBytes = 100): SegmentRef {
   const file = { key: "", size: 0, checksum: 0, rowCount };
   const files = [{ ...file, deletes: { ...file, rowCount: deleted } }];
-  return { id: "", key: "", size: 0, residentBytes: 0, rowCount, rawBytes: rowCount * rowBytes, files };
+  return { id: "", key: "", size: 0, residentBytes: 0, codesOffset: 0, rowCount, rawBytes: rowCount * rowBytes, files };
 }
 const liveRows = (group: readonly SegmentRef[]) =>
   group.reduce((sum, each) => sum + each.rowCount - deletedRows(each), 0);

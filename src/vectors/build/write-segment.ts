@@ -76,7 +76,7 @@ export async function writeSegment(
   const keyColumn = encodeKeys(keys);
   const texts = plan.textFields.map((textField) => buildText(metadataJson, textField));
   const layouts = files.map((file) => file.layout);
-  const { bytes, residentBytes, textOffsets } = encodeSegment(
+  const { bytes, residentBytes, codesOffset, textOffsets } = encodeSegment(
     {
       header: { shape, tuning, keyBytes: keyColumn.bytes.length, hasPlaces: !!places, files: layouts },
       vectorChecksums,
@@ -92,6 +92,7 @@ export async function writeSegment(
     key: segmentKey(plan.indexUuid, plan.segmentId),
     size: bytes.length,
     residentBytes,
+    codesOffset,
     rowCount,
     rawBytes,
     files: files.map((file) => file.ref),

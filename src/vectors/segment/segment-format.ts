@@ -67,7 +67,7 @@ export function encodeSegment(
   parts: Omit<ResidentParts, "metadataEnds">,
   metadataJson: readonly string[],
   texts: readonly Uint8Array[],
-): { bytes: Uint8Array; residentBytes: number; textOffsets: number[] } {
+): { bytes: Uint8Array; residentBytes: number; codesOffset: number; textOffsets: number[] } {
   const header = Buffer.from(JSON.stringify(parts.header));
   let metadataBytes = 0;
   const metadataEnds = Uint32Array.from(
@@ -101,7 +101,7 @@ export function encodeSegment(
     at = end;
   }
   const textOffsets = texts.map((text) => (at += asBuffer(text).copy(bytes, at)) - text.length);
-  return { bytes, residentBytes, textOffsets };
+  return { bytes, residentBytes, codesOffset: residentBytes - roundUp(parts.codes.length, 8), textOffsets };
 }
 
 export function isSoundResidentPart(stored: Uint8Array): boolean {
