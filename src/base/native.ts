@@ -4,6 +4,10 @@ import { createRequire } from "node:module";
 export interface NativeAddon {
   /** Undefined if this processor cannot run the set. `memory` must never move. */
   bindKernels(set: string, memory: Uint8Array): object | undefined;
+  /** native/io.c describes these three. */
+  bindCachedRead(call: Float64Array): () => void;
+  addressOf(bytes: Uint8Array): number;
+  tuneForRandomReads(fd: number): void;
 }
 
 /** Undefined where it was not built or does not load, and when SERAC_KERNELS is `wasm`. */

@@ -1,4 +1,4 @@
-import { currentMeter } from "./meter.js";
+import { currentMeter, type Meter } from "./meter.js";
 import type {
   ByteRange,
   ListedObject,
@@ -27,18 +27,18 @@ export class CountingStore implements Store {
   };
   readonly url: string;
   readonly localPath?: (key: string) => string;
+  readonly absenceTest?: (key: string) => () => boolean;
   private readonly store: Store;
 
   constructor(store: Store) {
     this.store = store;
     this.url = store.url;
     this.localPath = store.localPath?.bind(store);
+    this.absenceTest = store.absenceTest && ((key) => this.countedTest(store.absenceTest!(key)));
   }
 
   async get(key: string, range?: ByteRange): Promise<StoredObject | undefined> {
-    this.counters.requests.get++;
-    const meter = currentMeter();
-    if (meter) meter.storeRequests++;
+    const meter = this.countGet();
     const object = await this.store.get(key, range);
     if (meter) meter.storeBytes += object?.bytes.length ?? 0;
     this.counters.bytesRead += object?.bytes.length ?? 0;
@@ -76,6 +76,22 @@ export class CountingStore implements Store {
 
   close(): Promise<void> {
     return this.store.close();
+  }
+
+  private countGet(): Meter | undefined {
+    this.counters.requests.get++;
+    const meter = currentMeter();
+    if (meter) meter.storeRequests++;
+    return meter;
+  }
+
+  /** It counts only when it stands in for a `get`. */
+  private countedTest(isAbsent: () => boolean): () => boolean {
+    return () => {
+      if (!isAbsent()) return false;
+      this.countGet();
+      return true;
+    };
   }
 
   private async *counted(stream: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {

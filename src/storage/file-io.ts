@@ -11,12 +11,20 @@ const MAX_CALL_BYTES = GIB;
 /** Reads `length` bytes into a buffer of their own, or fewer if the file ends first. */
 export async function readAt(fd: number, position: number, length: number): Promise<Uint8Array> {
   const bytes = new Uint8Array(length);
-  for (let done = 0; done < length;) {
-    const { bytesRead } = await readAsync(fd, bytes, done, Math.min(length - done, MAX_CALL_BYTES), position + done);
-    if (bytesRead === 0) return bytes.subarray(0, done);
+  const count = await fillFrom(fd, position, bytes);
+  return count < length ? bytes.subarray(0, count) : bytes;
+}
+
+/** Returns how many bytes it read: fewer than `target` holds if the file ends first. */
+export async function fillFrom(fd: number, position: number, target: Uint8Array): Promise<number> {
+  let done = 0;
+  while (done < target.length) {
+    const length = Math.min(target.length - done, MAX_CALL_BYTES);
+    const { bytesRead } = await readAsync(fd, target, done, length, position + done);
+    if (bytesRead === 0) break;
     done += bytesRead;
   }
-  return bytes;
+  return done;
 }
 
 export async function writeAt(fd: number, position: number, bytes: Uint8Array): Promise<void> {

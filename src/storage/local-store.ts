@@ -115,6 +115,17 @@ export class LocalStore implements Store {
     return locate(path) ?? path;
   }
 
+  absenceTest(key: string): () => boolean {
+    const path = this.pathOf(key);
+    return () => {
+      try {
+        return statIfPresent(path) === undefined;
+      } catch {
+        return false;
+      }
+    };
+  }
+
   /** Nothing stays open between calls. */
   async close(): Promise<void> {}
 

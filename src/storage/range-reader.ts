@@ -5,8 +5,8 @@ export interface RangeReader {
   readonly key: string;
 
   /**
-   * Copies a range into `target` without waiting, if those bytes are on this machine and its disk has been answering
-   * at the speed of memory. False means: use `read`. It runs many times a query, so it allocates nothing.
+   * Copies a range into `target` without waiting, if those bytes are in this machine's page cache.
+   * False means: use `read`. It runs many times a query, so it allocates nothing.
    */
   tryRead(offset: number, length: number, target: Uint8Array, targetOffset: number): boolean;
 
@@ -15,6 +15,9 @@ export interface RangeReader {
    * object throws a SeracError with code "corrupt".
    */
   read(ranges: readonly ByteRange[]): Promise<Uint8Array[]>;
+
+  /** Like `read` of one long range, but into the caller's memory, which nothing writes to once it has settled. */
+  readInto(offset: number, target: Uint8Array): Promise<void>;
 
   /** Whether a range is on this machine, so that reading it needs no request to the store. */
   isLocal(offset: number, length: number): boolean;

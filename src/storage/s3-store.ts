@@ -32,6 +32,7 @@ export class S3Store implements Store {
   /** Empty, or ends in a slash. */
   private readonly prefix: string;
   private readonly connection: S3Connection;
+  private readonly deletes = new Set<Promise<unknown>>();
 
   constructor(options: S3StoreOptions) {
     const { bucket, endpoint } = options;
@@ -127,12 +128,15 @@ export class S3Store implements Store {
 
   async delete(key: string): Promise<void> {
     const address = this.addressOf(key);
-    const reply = await this.connection.send(({ s3, options }) => s3.deleteObject(address, options));
+    const sent = this.connection.send(({ s3, options }) => s3.deleteObject(address, options));
+    this.deletes.add(sent);
+    const reply = await sent.finally(() => this.deletes.delete(sent));
     if (!reply.ok && reply.failure.name !== "NoSuchKey") throw explain(`delete ${this.url}/${key}`, reply.failure);
   }
 
+  /** Deletes that are under way, such as the probe's, get to end their attempt. */
   close(): Promise<void> {
-    return this.connection.close();
+    return this.connection.close(this.deletes);
   }
 
   private addressOf(key: string): ObjectAddress {

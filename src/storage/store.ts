@@ -75,6 +75,12 @@ export interface Store {
   /** The file that holds an object's bytes, for stores on this machine's disk. It need not exist. */
   localPath?(key: string): string;
 
+  /**
+   * For stores on this machine's disk: a test, in one system call, of whether a `get` would now find nothing. False
+   * means: use `get`. No other key may ever have had this one as a folder.
+   */
+  absenceTest?(key: string): () => boolean;
+
   close(): Promise<void>;
 }
 

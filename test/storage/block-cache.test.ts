@@ -71,8 +71,8 @@ describe("the block cache", () => {
     expect(store.counters.requests.get).toBe(2);
   });
 
-  it("fetches distant ranges in parallel, 64 at a time", async () => {
-    const { reader, store } = await start({ bytes: new Uint8Array(100 * 200_000) });
+  it("fetches distant ranges in parallel, 192 at a time", async () => {
+    const { reader, store } = await start({ bytes: new Uint8Array(200 * 200_000) });
     const get = store.get.bind(store);
     let running = 0;
     let most = 0;
@@ -82,8 +82,8 @@ describe("the block cache", () => {
       running--;
       return get(key, range);
     });
-    await reader.read(Array.from({ length: 100 }, (_, i) => ({ offset: i * 200_000, length: 1 })));
-    expect(most).toBe(64);
+    await reader.read(Array.from({ length: 200 }, (_, i) => ({ offset: i * 200_000, length: 1 })));
+    expect(most).toBe(192);
   });
 
   it("does not remember a failed request", async () => {

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { KIB } from "../../base/bytes.js";
 import type { ByteRange, Store } from "../store.js";
-import { MAX_PARALLEL_READS, coalesce, getExactly } from "./ranges.js";
+import { MAX_PARALLEL_GETS, coalesce, getExactly } from "./ranges.js";
 import type { Admission, Slab } from "./slab.js";
 
 /** Fetching this many unwanted bytes costs far less than another request. */
@@ -18,7 +18,7 @@ export interface CachedObject {
 export class BlockFetcher {
   private readonly store: Store;
   private readonly slab: Slab;
-  private readonly limit = pLimit(MAX_PARALLEL_READS);
+  private readonly limit = pLimit(MAX_PARALLEL_GETS);
   private readonly underWay = new Map<string, Promise<Uint8Array>>();
   /** The blocks under way that may enter the slab, each with its object's id. */
   private readonly welcome = new Map<string, string>();

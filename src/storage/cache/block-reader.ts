@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { allEnded } from "../../base/all-ended.js";
 import type { RangeReader } from "../range-reader.js";
 import type { ByteRange } from "../store.js";
 import type { BlockFetcher, CachedObject } from "./block-fetcher.js";
@@ -55,19 +56,14 @@ export class BlockReader implements RangeReader {
   async read(ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
     checkRanges(this.key, this.object.size, ranges);
     const results = ranges.map(({ length }) => new Uint8Array(length));
-    const pieces = this.cut(ranges, results);
-    const held: number[] = [];
-    const absent: number[] = [];
-    for (const block of pieces.keys()) (this.slotOf(block) === undefined ? absent : held).push(block);
-
-    const missed = new Set<number>();
-    await Promise.all([
-      this.fillFromSlab(held, pieces).then((lost) => this.fillFromStore(lost, pieces, missed)),
-      this.fillFromStore(absent, pieces, missed),
-    ]);
-    this.counters.misses += missed.size;
-    this.counters.asyncHits += ranges.length - missed.size;
+    await this.fillAll(ranges, results);
     return results;
+  }
+
+  async readInto(offset: number, target: Uint8Array): Promise<void> {
+    const ranges = [{ offset, length: target.length }];
+    checkRanges(this.key, this.object.size, ranges);
+    await this.fillAll(ranges, [target]);
   }
 
   isLocal(offset: number, length: number): boolean {
@@ -91,6 +87,21 @@ export class BlockReader implements RangeReader {
   private slotOf(block: number): number | undefined {
     if (this.blocks.size === 0) this.blocks = this.slab.blocksOf(this.object.id);
     return this.blocks.get(block);
+  }
+
+  private async fillAll(ranges: readonly ByteRange[], results: readonly Uint8Array[]): Promise<void> {
+    const pieces = this.cut(ranges, results);
+    const held: number[] = [];
+    const absent: number[] = [];
+    for (const block of pieces.keys()) (this.slotOf(block) === undefined ? absent : held).push(block);
+
+    const missed = new Set<number>();
+    await allEnded([
+      this.fillFromSlab(held, pieces).then((lost) => this.fillFromStore(lost, pieces, missed)),
+      this.fillFromStore(absent, pieces, missed),
+    ]);
+    this.counters.misses += missed.size;
+    this.counters.asyncHits += ranges.length - missed.size;
   }
 
   private cut(ranges: readonly ByteRange[], results: readonly Uint8Array[]): Map<number, Piece[]> {
@@ -125,7 +136,7 @@ export class BlockReader implements RangeReader {
 
   private async fillFromStore(blocks: number[], pieces: Map<number, Piece[]>, missed: Set<number>): Promise<void> {
     const isScan = blocks.length > Math.max(MIN_SCAN_BLOCKS, this.slab.slotCount * SCAN_SHARE);
-    await Promise.all(
+    await allEnded(
       this.fetcher.fetch(this.object, blocks, isScan ? "spare" : "evict").map(async (arrival, i) => {
         const wanted = pieces.get(blocks[i]!)!;
         fill(wanted, await arrival, 0);

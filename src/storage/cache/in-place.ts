@@ -2,35 +2,30 @@ import { closeSync, openSync } from "node:fs";
 import pLimit from "p-limit";
 import { KIB } from "../../base/bytes.js";
 import { SeracError, messageOf, quote } from "../../base/errors.js";
-import { readAt } from "../file-io.js";
 import { folderOf, type RangeReader } from "../range-reader.js";
 import type { ByteRange } from "../store.js";
 import { isAbsent } from "../system-error.js";
 import { CacheCounters, type CountedCache } from "./counters.js";
+import { DiskFile } from "./disk-file.js";
 import { MAX_PARALLEL_READS, checkRanges, missing, readCoalesced, tooShort } from "./ranges.js";
 import { SyncGate } from "./sync-gate.js";
 
 const MAX_OPEN_FILES = 256;
 const GAP_BYTES = 4 * KIB;
 
-class OpenFile {
+class OpenFile extends DiskFile {
   /** Whether it was read since eviction last passed it. */
   referenced = true;
   /** Once retired, it starts no new read, and closes after the last one under way. */
   retired = false;
   readsUnderWay = 0;
-  readonly fd: number;
-
-  constructor(fd: number) {
-    this.fd = fd;
-  }
 }
 
 /** Reads a local store's own files. The operating system's page cache is the only copy. */
 export class InPlaceCache implements CountedCache {
   readonly capacityBytes = Infinity;
   readonly counters = new CacheCounters();
-  readonly gate = new SyncGate();
+  private readonly gate = new SyncGate();
   /** Oldest first. */
   private readonly files = new Map<string, OpenFile>();
   private readonly limit = pLimit(MAX_PARALLEL_READS);
@@ -75,25 +70,22 @@ export class InPlaceCache implements CountedCache {
     }
   }
 
-  readSpan(key: string, span: ByteRange): Promise<Uint8Array> {
-    return this.limit(async () => {
-      const bytes = await this.readFile(key, span).catch((cause: unknown) => {
-        if (cause instanceof SeracError) throw cause;
-        if (isAbsent(cause)) throw missing(key);
-        throw new SeracError("unavailable", `cannot read stored object ${quote(key)}: ${messageOf(cause)}`, { cause });
-      });
-      if (bytes.length < span.length) throw tooShort(key, span);
-      return bytes;
+  async fill(key: string, offset: number, target: Uint8Array): Promise<void> {
+    const isFull = await this.limit(() => this.fillFromFile(key, offset, target)).catch((cause: unknown) => {
+      if (cause instanceof SeracError) throw cause;
+      if (isAbsent(cause)) throw missing(key);
+      throw new SeracError("unavailable", `cannot read stored object ${quote(key)}: ${messageOf(cause)}`, { cause });
     });
+    if (!isFull) throw tooShort(key, { offset, length: target.length });
   }
 
-  private async readFile(key: string, { offset, length }: ByteRange): Promise<Uint8Array> {
+  private async fillFromFile(key: string, offset: number, target: Uint8Array): Promise<boolean> {
     const file = this.open(key);
     file.referenced = true;
     file.readsUnderWay++;
     if (this.closed) this.drop(key);
     try {
-      return await readAt(file.fd, offset, length);
+      return await file.fill(offset, target);
     } finally {
       if (--file.readsUnderWay === 0 && file.retired) closeSync(file.fd);
     }
@@ -103,7 +95,7 @@ export class InPlaceCache implements CountedCache {
     let file = this.files.get(key);
     if (file) return file;
     if (this.files.size >= MAX_OPEN_FILES) this.evict();
-    file = new OpenFile(openSync(this.pathOf(key), "r"));
+    file = new OpenFile(openSync(this.pathOf(key), "r"), this.gate);
     this.files.set(key, file);
     return file;
   }
@@ -135,7 +127,7 @@ class InPlaceReader implements RangeReader {
     if (!this.isLocal(offset, length)) return false;
     let file = this.file;
     if (file === undefined || file.retired) file = this.file = this.cache.tryOpen(this.key);
-    if (file === undefined || !this.cache.gate.read(file.fd, target, targetOffset, length, offset)) return false;
+    if (file === undefined || !file.tryRead(offset, length, target, targetOffset)) return false;
     file.referenced = true;
     this.cache.counters.syncHits++;
     return true;
@@ -143,9 +135,19 @@ class InPlaceReader implements RangeReader {
 
   async read(ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
     checkRanges(this.key, this.size, ranges);
-    const results = await readCoalesced(ranges, GAP_BYTES, (span) => this.cache.readSpan(this.key, span));
+    const results = await readCoalesced(ranges, GAP_BYTES, async ({ offset, length }) => {
+      const bytes = new Uint8Array(length);
+      await this.cache.fill(this.key, offset, bytes);
+      return bytes;
+    });
     this.cache.counters.asyncHits += ranges.length;
     return results;
+  }
+
+  async readInto(offset: number, target: Uint8Array): Promise<void> {
+    checkRanges(this.key, this.size, [{ offset, length: target.length }]);
+    await this.cache.fill(this.key, offset, target);
+    this.cache.counters.asyncHits++;
   }
 
   isLocal(offset: number, length: number): boolean {

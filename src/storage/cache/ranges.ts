@@ -4,6 +4,8 @@ import { checkRange } from "../keys.js";
 import type { ByteRange, Store } from "../store.js";
 
 export const MAX_PARALLEL_READS = 64;
+/** Enough for all of a cold query's at once. It leaves some of the store's 256 connections to the log. */
+export const MAX_PARALLEL_GETS = 192;
 
 /** Merging stops here: past this size, parallel requests finish sooner than one long one. */
 export const MAX_SPAN_BYTES = 4 * MIB;

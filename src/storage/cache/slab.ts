@@ -1,5 +1,6 @@
 import { messageOf, SeracError } from "../../base/errors.js";
-import { readAt, writeAt } from "../file-io.js";
+import { writeAt } from "../file-io.js";
+import { DiskFile } from "./disk-file.js";
 import { type SlabFiles, openSlabFiles } from "./slab-files.js";
 import { SlotRecords } from "./slot-records.js";
 import { SyncGate } from "./sync-gate.js";
@@ -25,9 +26,8 @@ export class Slab {
   readonly slotCount: number;
   readonly blockBytes: number;
   private readonly files: SlabFiles;
-  private readonly fd: number;
+  private readonly file: DiskFile;
   private readonly records: SlotRecords;
-  private readonly gate = new SyncGate();
   private readonly objects = new Map<string, Map<number, number>>();
   private readonly states: Uint8Array;
   private readonly lengths: Uint32Array;
@@ -45,7 +45,7 @@ export class Slab {
 
   private constructor(files: SlabFiles, records: SlotRecords, slotCount: number, blockBytes: number) {
     this.files = files;
-    this.fd = files.blocks.fd;
+    this.file = new DiskFile(files.blocks.fd, new SyncGate());
     this.records = records;
     this.slotCount = slotCount;
     this.blockBytes = blockBytes;
@@ -90,7 +90,7 @@ export class Slab {
   tryRead(slot: number, start: number, length: number, target: Uint8Array, targetOffset: number): boolean {
     if (this.states[slot] !== VERIFIED || start + length > this.lengths[slot]!) return false;
     this.referenced[slot] = 1;
-    return this.gate.read(this.fd, target, targetOffset, length, slot * this.blockBytes + start);
+    return this.file.tryRead(slot * this.blockBytes + start, length, target, targetOffset);
   }
 
   /** Part of a block, or undefined if the slab does not hold it intact. */
@@ -155,7 +155,7 @@ export class Slab {
       // The end of an earlier, longer block goes now, since a wipe passes over a slot that is being written.
       const padded = bytes.length < this.extents[slot]! ? Buffer.concat([bytes], this.extents[slot]) : bytes;
       this.extents[slot] = padded.length;
-      await writeAt(this.fd, slot * this.blockBytes, padded);
+      await writeAt(this.file.fd, slot * this.blockBytes, padded);
       this.extents[slot] = bytes.length;
     } catch {
       return this.free(slot);
@@ -189,7 +189,7 @@ export class Slab {
 
   private async zero(slot: number, start: number): Promise<void> {
     const zeros = new Uint8Array(this.extents[slot]! - start);
-    const written = writeAt(this.fd, slot * this.blockBytes + start, zeros).then(
+    const written = writeAt(this.file.fd, slot * this.blockBytes + start, zeros).then(
       () => void (this.extents[slot] = start),
     );
     this.zeroing.set(slot, written);
@@ -200,9 +200,12 @@ export class Slab {
     const position = slot * this.blockBytes;
     const stored = this.lengths[slot]!;
     if (start + length > stored) return undefined;
-    if (this.states[slot] === VERIFIED && length < stored) return readAt(this.fd, position + start, length);
-    const whole = await readAt(this.fd, position, stored);
-    if (!this.records.matches(slot, whole)) return undefined;
+    if (this.states[slot] === VERIFIED && length < stored) {
+      const part = new Uint8Array(length);
+      return (await this.file.fill(position + start, part)) ? part : undefined;
+    }
+    const whole = new Uint8Array(stored);
+    if (!(await this.file.fill(position, whole)) || !this.records.matches(slot, whole)) return undefined;
     if (this.states[slot] === UNVERIFIED) this.states[slot] = VERIFIED;
     return whole.subarray(start, start + length);
   }

@@ -74,6 +74,10 @@ export class LedgerFollower extends Follower<LogContext> {
     if (this.exists) await super.sync();
   }
 
+  override freshen(maxStalenessMs: number): Promise<void> | undefined {
+    return this.exists ? super.freshen(maxStalenessMs) : this.sync();
+  }
+
   /** The root comes before the first entry. */
   async create(): Promise<void> {
     if (!this.exists) this.adopt((await this.pointer.update((base) => (base ? undefined : EMPTY_ROOT))).latest);

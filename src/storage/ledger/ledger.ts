@@ -44,7 +44,7 @@ export class Ledger {
   /** By default it sees every acknowledged write. `use` runs again if a run is replaced under it. */
   async read<T>(use: (records: Records) => Promise<T> | T, { maxStalenessMs = 0 } = {}): Promise<T> {
     const { follower } = this;
-    if (follower.isStale(maxStalenessMs)) await follower.sync();
+    await follower.freshen(maxStalenessMs);
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const { state } = follower;
       try {

@@ -1,8 +1,10 @@
 import { corrupt, SeracError } from "../../base/errors.js";
 import { backOff, type Runtime } from "../../base/runtime.js";
+import { unmetered } from "../meter.js";
 import type { Store } from "../store.js";
 import { decodeFrame, type Frame } from "./frame.js";
 import { type LogState, slotKey } from "./log-state.js";
+import { SharedLooks } from "./shared-looks.js";
 
 /** Every node of a store must use the same times. */
 export interface LogSettings {
@@ -18,7 +20,10 @@ export interface LogContext {
   readonly settings: LogSettings;
 }
 
-const MAX_PARALLEL_SLOTS = 16;
+/** How many slots are asked for at once, round after round, while the log goes on. The last number repeats. */
+const SLOTS_TO_KEEP_UP = [2, 8, 32, 128];
+/** A new follower may have a whole tail before it. */
+const SLOTS_TO_START = [32, 128];
 const MAX_RESOLVE_ATTEMPTS = 8;
 
 /**
@@ -41,6 +46,9 @@ export abstract class Follower<Context extends LogContext> {
   private readonly prefix: string;
   private rootReadAtMs: number;
   private catchingUp: Promise<void> | undefined;
+  private refreshing: Promise<void> | undefined;
+  private readonly looks: SharedLooks;
+  private nextSlot: { readonly slot: number; readonly isAbsent: () => boolean } | undefined;
 
   /** `rootReadAtMs` is when the read of the root began. */
   constructor(context: Context, prefix: string, watermark: number, rootReadAtMs: number) {
@@ -48,6 +56,7 @@ export abstract class Follower<Context extends LogContext> {
     this.prefix = prefix;
     this.appliedThrough = watermark;
     this.rootReadAtMs = rootReadAtMs;
+    this.looks = new SharedLooks(context.runtime.clock, () => this.look());
   }
 
   /** Throws if the follower has ended. */
@@ -60,18 +69,26 @@ export abstract class Follower<Context extends LogContext> {
   protected abstract applyFrame(slot: number, frame: Frame): void;
 
   /** Applies every write that was acknowledged before this call. It takes one round trip if there is none. */
-  async sync(): Promise<void> {
-    const startedAtMs = this.context.runtime.clock.now();
-    while (!(await this.advance(1))) {
-      // Readers that are behind share one download, and then each looks at the end of the log for itself.
-      if (this.catchingUp) {
-        await this.catchingUp;
-        continue;
-      }
-      await (this.catchingUp = this.catchUp().finally(() => (this.catchingUp = undefined)));
-      break;
-    }
-    this.currentAsOfMs = Math.max(this.currentAsOfMs, startedAtMs);
+  sync(): Promise<void> {
+    return this.looks.join();
+  }
+
+  /**
+   * What a read that allows this much staleness must wait for, if anything. From half way to that limit the log is read
+   * behind the reader, so that at a steady rate none waits.
+   */
+  freshen(maxStalenessMs: number): Promise<void> | undefined {
+    const nowMs = this.context.runtime.clock.now();
+    const ageMs = nowMs - this.currentAsOfMs;
+    const limitMs = Math.min(maxStalenessMs, this.context.settings.rootTrustMs);
+    if (ageMs >= 0 && ageMs < limitMs / 2) return undefined;
+    if (this.seesEndOfLog(nowMs)) return undefined;
+    if (ageMs < 0 || ageMs >= limitMs) return this.sync();
+    // If it keeps failing, a reader soon has to wait, and hears why.
+    this.refreshing ??= unmetered(() => this.sync())
+      .catch(() => {})
+      .finally(() => (this.refreshing = undefined));
+    return undefined;
   }
 
   /** Whether a read that allows this much staleness must `sync` first. */
@@ -90,6 +107,16 @@ export abstract class Follower<Context extends LogContext> {
   /** Reads the root again if it is half way to losing its trust. Run beside a request to the log, it adds no wait. */
   renewRoot(): Promise<void> | undefined {
     return this.trustsRoot(this.context.settings.rootTrustMs / 2) ? undefined : this.refreshRoot();
+  }
+
+  /**
+   * What a write must wait for, if anything. After a long pause the next slot is likely to be trimmed, and a write there
+   * ends as "unknown". While the root is still trusted, it is renewed beside the write.
+   */
+  prepareToWrite(): Promise<void> | undefined {
+    if (!this.trustsRoot(this.context.settings.rootTrustMs)) return this.refreshRoot();
+    this.renewRoot()?.catch(() => {});
+    return undefined;
   }
 
   /**
@@ -144,10 +171,37 @@ export abstract class Follower<Context extends LogContext> {
     return ageMs >= 0 && ageMs < maxAgeMs;
   }
 
+  /** A whole `sync` without a promise, where the store can tell at once that the next slot is empty. */
+  private seesEndOfLog(nowMs: number): boolean {
+    const { store, settings } = this.context;
+    if (!store.absenceTest || this.ended) return false;
+    const slot = this.appliedThrough + 1;
+    if (this.nextSlot?.slot !== slot) this.nextSlot = { slot, isAbsent: store.absenceTest(slotKey(this.prefix, slot)) };
+    // The root's age is judged after the look, since the process may have been stopped before it.
+    if (!this.nextSlot.isAbsent() || !this.trustsRoot(settings.rootTrustMs / 2)) return false;
+    this.currentAsOfMs = Math.max(this.currentAsOfMs, nowMs);
+    return true;
+  }
+
+  private async look(): Promise<void> {
+    const startedAtMs = this.context.runtime.clock.now();
+    while (!(await this.advance(1))) {
+      // Readers that are behind share one download, and then each looks at the end of the log for itself.
+      if (this.catchingUp) {
+        await this.catchingUp;
+        continue;
+      }
+      await (this.catchingUp = this.catchUp().finally(() => (this.catchingUp = undefined)));
+      break;
+    }
+    this.currentAsOfMs = Math.max(this.currentAsOfMs, startedAtMs);
+  }
+
   private async catchUp(): Promise<void> {
-    for (let count = 2; !(await this.advance(count)); count = Math.min(count * 2, MAX_PARALLEL_SLOTS)) {
+    const counts = this.currentAsOfMs === -Infinity ? SLOTS_TO_START : SLOTS_TO_KEEP_UP;
+    for (let round = 0; !(await this.advance(counts[round] ?? counts.at(-1)!)); round++) {
       // Far behind, it is cheaper to learn of a flush than to replay what it holds.
-      if (count === MAX_PARALLEL_SLOTS / 2) await this.refreshRoot();
+      if (round === 1) await this.refreshRoot();
     }
   }
 

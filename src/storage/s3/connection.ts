@@ -78,8 +78,10 @@ export class S3Connection {
     }
   }
 
-  async close(): Promise<void> {
+  /** Cuts off every request but the `awaited` ones. None is tried again. */
+  async close(awaited: Iterable<Promise<unknown>>): Promise<void> {
     this.closed = true;
+    await Promise.allSettled(awaited);
     (await this.client)?.destroy();
   }
 }

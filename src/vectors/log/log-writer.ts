@@ -120,8 +120,7 @@ export class LogWriter {
     const { follower } = this;
     const bytes = encodeEntry(entry);
     for (let attempt = 0, checked = edit?.slot ?? Infinity; attempt < MAX_SLOT_ATTEMPTS; attempt++) {
-      // After a long pause the next slot is likely to be trimmed, and a write there ends as "unknown".
-      await follower.renewRoot();
+      await follower.prepareToWrite();
       follower.checkLive();
       const slot = follower.appliedThrough + 1;
       while (checked < slot - 1) {
