@@ -17,6 +17,7 @@ export abstract class Client implements Operations, DocumentOperations {
   readonly createIndex = this.forward("createIndex");
   readonly status = this.forward("status");
   readonly count = this.forward("count");
+  readonly recall = this.forward("recall");
   readonly upsert = this.forward("upsert");
   readonly update = this.forward("update");
   readonly delete = this.forward("delete");

@@ -25,6 +25,7 @@ const HALLMARKS: { readonly [Name in OperationName]: keyof Awaited<ReturnType<Op
   createIndex: "table",
   status: "table",
   count: "count",
+  recall: "recall",
   upsert: "upserted",
   update: "updated",
   delete: "deleted",
@@ -116,15 +117,17 @@ function jsonOfPairs(pairs: Pairs = []): string | undefined {
 
 interface WithVectors {
   readonly vector?: ArrayLike<number>;
+  readonly vectors?: readonly ArrayLike<number>[];
   readonly rows?: readonly WithVectors[];
   readonly queries?: readonly WithVectors[];
 }
 
 /** A copy that JSON can hold: it would write a Float32Array as an object. */
-function withPlainVectors({ vector, rows, queries, ...rest }: WithVectors): Record<string, unknown> {
+function withPlainVectors({ vector, vectors, rows, queries, ...rest }: WithVectors): Record<string, unknown> {
   return {
     ...rest,
     vector: vector && Array.from(vector),
+    vectors: vectors?.map((each) => Array.from(each)),
     rows: rows?.map(withPlainVectors),
     queries: queries?.map(withPlainVectors),
   };

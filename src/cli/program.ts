@@ -7,6 +7,7 @@ import { addIngestFlags, type IngestFlags, kindOfFlags } from "./ingest-flags.js
 import { addLinkCommands } from "./links/commands.js";
 import { addMaintenanceCommands } from "./maintenance/commands.js";
 import { addQueryFlags, type QueryFlags } from "./query-flags.js";
+import { addRecallFlags, type RecallFlags } from "./recall-flags.js";
 import type { ServeFlags } from "./serve.js";
 import { addStatsFlags, type StatsFlags } from "./stats-flags.js";
 import { addTableCommands } from "./tables/commands.js";
@@ -30,6 +31,7 @@ export function buildProgram(): Command {
   addQuery(program);
   addOptimize(program);
   addStats(program);
+  addRecall(program);
   const table = program.command("table").description("make, write, read and maintain Iceberg tables");
   addTableCommands(table);
   addMaintenanceCommands(table);
@@ -101,6 +103,19 @@ function addOptimize(program: Command): void {
     .description("flush an index, merge its segments and build their graphs")
     .addHelpText("after", examples("serac optimize --index demo/incidents"))
     .action(async (flags: IndexFlags) => (await import("./optimize.js")).optimize(flags));
+}
+
+function addRecall(program: Command): void {
+  addRecallFlags(addIndexFlags(program.command("recall")))
+    .description("measure how many of the true nearest rows a vector search finds, with live rows as queries")
+    .addHelpText(
+      "after",
+      examples(
+        "serac recall --index demo/incidents",
+        `serac recall --index demo/incidents --where "customer = 'acme'" --effort 0.5 --samples 500`,
+      ),
+    )
+    .action(async (flags: RecallFlags) => (await import("./recall.js")).recall(flags));
 }
 
 function addStats(program: Command): void {

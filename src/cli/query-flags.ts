@@ -17,11 +17,15 @@ const NUMBER = /^-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 const PARAM = /^([^:=]+)(:?)=(.*)$/s;
 export const LOOKUP_FORM = "<table> on <field>[=<column>] [select <columns>] [as <name>] [all]";
 
-export function addQueryFlags(command: Command): Command {
+export function addConditionFlags(command: Command): Command {
   return command
     .option("--where <sql>", "keep only rows that pass this SQL condition", once)
     .option("--param <name=value>", "the string for :name; write name:=5 for a number or other JSON", addParam)
-    .option("--filter <json>", "keep only rows that pass this S3 Vectors filter", parseFilter)
+    .option("--filter <json>", "keep only rows that pass this S3 Vectors filter", parseFilter);
+}
+
+export function addQueryFlags(command: Command): Command {
+  return addConditionFlags(command)
     .option("--like <key>", "search with the vector of this row, in place of a text")
     .addOption(new Option("--mode <mode>", "for a text, hybrid by default").choices(["vector", "keyword", "hybrid"]))
     .option("--top-k <number>", "how many hits", wholeNumber(1, LIMITS.topK), DEFAULT_TOP_K)
@@ -88,7 +92,7 @@ function parseEffort(text: string): QueryRequest["effort"] {
   return text === "exact" ? text : numberOf(text, '4, or "exact"');
 }
 
-function numberOf(text: string, example: string): number {
+export function numberOf(text: string, example: string): number {
   if (NUMBER.test(text) && Number.isFinite(Number(text))) return Number(text);
   throw new InvalidArgumentError(`Give a number such as ${example}.`);
 }

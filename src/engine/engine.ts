@@ -1,6 +1,6 @@
 import { hasCode, quote, SeracError } from "../base/errors.js";
 import type { DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
-import { IndexOptimizer, type OptimizerContext } from "../jobs/index-optimizer.js";
+import type { IndexOptimizer, OptimizerContext } from "../jobs/index-optimizer.js";
 import { Routine } from "../jobs/routine.js";
 import { ObjectStore } from "../objects/object-store.js";
 import {
@@ -12,12 +12,13 @@ import {
   updateRows,
 } from "../query/edit-rows.js";
 import { type ExportedRows, type ExportRequest, exportRows } from "../query/export-rows.js";
+import { type Measurement, measureRecall } from "../query/measure-recall.js";
 import { search, type SearchRequest, type SearchResult } from "../query/search.js";
 import type { Answered, Selector } from "../query/selector.js";
 import { Buckets } from "../vectors/catalog/buckets.js";
 import { eraseDroppedData, finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
 import { Indexes } from "../vectors/catalog/indexes.js";
-import { OpenIndexes } from "../vectors/catalog/open-indexes.js";
+import { OpenIndexes, type OpenLimits } from "../vectors/catalog/open-indexes.js";
 import { checkCount, checkKey, checkTextFields } from "../vectors/check-input.js";
 import type { VectorContext } from "../vectors/context.js";
 import { type AsOf, checkTagName, type SnapshotInfo } from "../vectors/history/snapshots.js";
@@ -34,10 +35,11 @@ import { answerCount, answerQuery, mayReadTables } from "./answer.js";
 import { Documents } from "./documents.js";
 import { checkSameModel, type ModelSource } from "./embedding.js";
 import type { IndexAccess } from "./index-access.js";
+import { IndexKeeper } from "./index-keeper.js";
 import type { LakehouseOptions } from "./lakehouse/context.js";
 import { Lakehouse } from "./lakehouse/lakehouse.js";
 import { checkNotLinked } from "./lakehouse/links/guard.js";
-import type { CountReply, CountRequest, QueryReply, QueryRequest } from "./operations.js";
+import type { CountReply, CountRequest, QueryReply, QueryRequest, RecallReply } from "./operations.js";
 import { Policies } from "./policies/policies.js";
 
 export interface EngineParts {
@@ -46,6 +48,7 @@ export interface EngineParts {
   readonly models: ModelSource;
   readonly extractor: DocumentExtractor;
   readonly lakehouse?: LakehouseOptions;
+  readonly openLimits?: OpenLimits;
 }
 
 const SWEEP = "removal of dropped indexes";
@@ -61,7 +64,7 @@ export class Engine {
   readonly models: EngineParts["models"];
   readonly parts: EngineParts;
   private readonly open: OpenIndexes;
-  private readonly optimizers = new WeakMap<VectorIndex, IndexOptimizer>();
+  private readonly keeper: IndexKeeper;
   private readonly sweeper: Routine | undefined;
   private sweepAtMs: number | undefined;
   private closing: Promise<void> | undefined;
@@ -72,15 +75,12 @@ export class Engine {
     this.models = parts.models;
     this.buckets = new Buckets(vectors);
     this.indexes = new Indexes(vectors, this.buckets);
-    this.open = new OpenIndexes(vectors, this.indexes, (index) => {
-      this.optimizers.set(
-        index,
-        new IndexOptimizer(index, { ...optimizer, background: optimizer.background && !this.closing }, () =>
-          this.afterDrop(index),
-        ),
-      );
-    });
     const { runtime } = vectors;
+    this.keeper = new IndexKeeper(optimizer, runtime.clock, {
+      visit: (name, work) => this.open.visit(name, work),
+      onDropped: (index) => this.afterDrop(index),
+    });
+    this.open = new OpenIndexes(vectors, this.indexes, this.keeper, parts.openLimits);
     const access = this.indexAccess();
     const objects = (this.objects = new ObjectStore(vectors));
     const documents = (this.documents = new Documents(access, parts.extractor, runtime.clock));
@@ -168,6 +168,13 @@ export class Engine {
         ? this.lakehouse.joins.reading((readerOf) => answerCount(index, request, readerOf))
         : answerCount(index, request),
     );
+  }
+
+  measureRecall(name: IndexName, request: Measurement): Promise<RecallReply> {
+    return this.use(name, async (index) => {
+      const answered = await this.answer(name, request);
+      return { ...(await measureRecall(index, { ...request, answered })), ...(answered && { tables: answered.pins }) };
+    });
   }
 
   /** Holds one state of the index until `use` settles. */
@@ -268,7 +275,7 @@ export class Engine {
     if (!this.closing) await this.lakehouse.resume().catch(report("recovery of the tables"));
     for await (const name of this.indexes.namesEverUsed()) {
       if (this.closing) return;
-      await this.use(name, (index) => index.follower.sync()).catch(report(`recovery of ${name.bucket}/${name.index}`));
+      await this.open.visit(name, (index) => index.follower.sync()).catch(report(`recovery of ${name.bucket}/${name.index}`));
     }
   }
 
@@ -280,7 +287,7 @@ export class Engine {
   private async shutDown(): Promise<void> {
     const { vectors, optimizer } = this.parts;
     const indexes = this.open.all();
-    const stopping = [this.sweeper?.stop(), ...indexes.map((index) => this.optimizerOf(index).stop())];
+    const stopping = [this.sweeper?.stop(), this.keeper.stop(indexes)];
     await Promise.all([
       ...indexes.map((index) => index.writer.settled()),
       optimizer.runner.close(),
@@ -331,6 +338,7 @@ export class Engine {
     return this.use(name, async (index) => {
       if (embeddedFor) await index.check(() => checkSameModel(name, index.root.definition, embeddedFor));
       await this.optimizerOf(index).makeRoom();
+      if (this.open.mustFlush(index)) await this.optimizerOf(index).flush();
       return work(index);
     });
   }
@@ -350,12 +358,12 @@ export class Engine {
   }
 
   private optimizerOf(index: VectorIndex): IndexOptimizer {
-    return this.optimizers.get(index)!;
+    return this.keeper.optimizerOf(index);
   }
 
   /** A build may have gone on writing after the index's data was removed, so the reminder is left again. */
   private afterDrop({ name, root, follower }: VectorIndex): void {
-    if (this.closing || follower.ended === "promoted") return;
+    if (this.closing) return;
     finishDrop(this.parts.vectors, name, root.uuid, follower.heir).then(
       () => this.sweepLater(),
       (error: unknown) => this.parts.optimizer.onError(SWEEP, error),

@@ -4,6 +4,7 @@ import type { TablePins } from "../query/cursor.js";
 import type { QueryPlan } from "../query/explain.js";
 import type { Facet } from "../query/facets.js";
 import type { Fusion } from "../query/fusion.js";
+import type { Recall, RecallOptions } from "../query/measure-recall.js";
 import type { Selector } from "../query/selector.js";
 import type { Found } from "../query/tables/look-up.js";
 import type { IndexSchema, SchemaInput } from "../vectors/fields/schema.js";
@@ -109,6 +110,10 @@ export interface CountReply extends ReadReply {
   readonly facets?: readonly Facet[];
 }
 
+export interface RecallRequest extends IndexName, Selector, RecallOptions {}
+
+export interface RecallReply extends Recall, JoinedReply {}
+
 /** With a `dimension` and no `model`, the index is for the caller's own vectors. */
 export interface CreateIndexRequest extends IndexName {
   readonly model?: string;
@@ -200,6 +205,8 @@ export interface Operations {
   /** Answers in the order of the queries. If one is refused, so is the batch. */
   queryBatch(request: { readonly queries: readonly QueryRequest[] }): Promise<{ results: readonly QueryReply[] }>;
   count(request: CountRequest): Promise<CountReply>;
+  /** Compares the vector search with an exact one, which reads every matching row once. */
+  recall(request: RecallRequest): Promise<RecallReply>;
   /** Also creates the bucket, if it is missing. */
   createIndex(request: CreateIndexRequest): Promise<StatusReply>;
   status(name: IndexName): Promise<StatusReply>;

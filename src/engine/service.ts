@@ -23,6 +23,8 @@ import {
   type OptimizeRequest,
   type QueryReply,
   type QueryRequest,
+  type RecallReply,
+  type RecallRequest,
   type ReplaceReply,
   type ReplaceRequest,
   type StatusReply,
@@ -64,6 +66,10 @@ export class Service implements Operations {
 
   count(request: CountRequest): Promise<CountReply> {
     return this.engine.count(request);
+  }
+
+  recall({ bucket, index, topK = DEFAULT_TOP_K, ...request }: RecallRequest): Promise<RecallReply> {
+    return this.engine.measureRecall({ bucket, index }, { ...request, topK });
   }
 
   async createIndex({ bucket, index, language, ...request }: CreateIndexRequest): Promise<StatusReply> {

@@ -30,6 +30,8 @@ export const LIMITS = {
   queryTextLength: 64 * KIB,
   queriesPerBatch: 256,
   hitsPerBatch: 100_000,
+  recallQueries: 1000,
+  recallSeed: 2 ** 32 - 1,
   rerankCandidates: 1000,
   mmrCandidates: 1000,
   facets: 32,

@@ -19,6 +19,7 @@ export const ENDPOINTS: Readonly<Record<OperationName, Endpoint>> = {
   createIndex: { method: "POST", path: "/indexes", status: 201 },
   status: { method: "GET", path: INDEX },
   count: { method: "POST", path: `${INDEX}/count` },
+  recall: { method: "POST", path: `${INDEX}/recall` },
   upsert: { method: "POST", path: `${INDEX}/upsert` },
   update: { method: "POST", path: `${INDEX}/update` },
   delete: { method: "POST", path: `${INDEX}/delete` },
