@@ -84,7 +84,9 @@ function createApp(onNotice: OnNotice): FastifyInstance {
   });
   // The content type is ignored: `curl -d` calls its JSON a form.
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", (_: FastifyRequest, body: IncomingMessage) => readJsonBody(body));
+  app.addContentTypeParser("*", (request: FastifyRequest, body: IncomingMessage) =>
+    readJsonBody(body, request.routeOptions.config.vectors),
+  );
   app.setReplySerializer(stringifyJson);
   app.setErrorHandler((error, request, reply) => {
     if (sendError(reply, error) >= 500) onNotice(describeFailure(request, error));

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 
-/** A unit is about a microsecond of work. */
-const UNITS_PER_TURN = 10_000;
+/** A unit is about a microsecond of work. A request that arrives meanwhile waits for the turn to end. */
+const UNITS_PER_TURN = 2000;
 
 /** Splits a long loop over turns of the event loop: `if (pacer.spend(n)) await pacer.rest()`. */
 export class Pacer {

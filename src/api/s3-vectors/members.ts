@@ -22,7 +22,8 @@ export const namePageMembers = {
 export const indexMode = z.enum(["CLASSIC", "ENHANCED"]);
 
 /** A plain loop, since a schema for each float costs more than storing it. The engine refuses NaN, naming the key. */
-const floats = z.unknown().transform((input, context): number[] => {
+const floats = z.unknown().transform((input, context): Float32Array | number[] => {
+  if (input instanceof Float32Array) return input;
   const values = Array.isArray(input) ? input : itemsOfTypedArray(input);
   if (!values) {
     context.issues.push({ code: "custom", input, message: mustBe("an array of numbers", input) });

@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { isJsonObject } from "../../base/json.js";
 import { awsJsonService, type ServiceOptions } from "../aws-json/service.js";
+import { EACH, VectorJson } from "../vector-json.js";
 import { bucketOperations } from "./buckets.js";
 import { awsErrorOf } from "./errors.js";
 import { indexOperations } from "./indexes.js";
@@ -14,12 +15,16 @@ interface OnResource {
 }
 
 const POSTED = { ...bucketOperations, ...policyOperations, ...indexOperations, ...vectorOperations };
+const VECTORS: Partial<Record<string, VectorJson>> = {
+  PutVectors: new VectorJson("vectors", EACH, "data", "float32"),
+  QueryVectors: new VectorJson("queryVector", "float32"),
+};
 
 /** The S3 Vectors API. */
 export async function s3VectorsRoutes(app: FastifyInstance, options: ServiceOptions): Promise<void> {
   const answer = awsJsonService(app, options, awsErrorOf);
   for (const [name, operation] of Object.entries(POSTED)) {
-    app.post(`/${name}`, ({ body }, reply) => answer(operation, body, reply));
+    app.post(`/${name}`, { config: { vectors: VECTORS[name] } }, ({ body }, reply) => answer(operation, body, reply));
   }
   app.get<OnResource>("/tags/*", ({ params }, reply) => {
     return answer(listTagsForResource, { resourceArn: params["*"] }, reply);

@@ -4,10 +4,11 @@ import { DocumentService } from "../../engine/document-service.js";
 import type { Engine } from "../../engine/engine.js";
 import { Service } from "../../engine/service.js";
 import { describeFailure, type OnNotice } from "../error-replies.js";
+import { EACH, VectorJson } from "../vector-json.js";
 import { arrowRoutes } from "./arrow-routes.js";
 import { BODIES } from "./bodies.js";
 import { documentRoutes } from "./document-routes.js";
-import { ENDPOINTS, OPERATION_NAMES, perform } from "./endpoints.js";
+import { ENDPOINTS, OPERATION_NAMES, type OperationName, perform } from "./endpoints.js";
 import { errorReplyOf } from "./errors.js";
 import { lakehouseRoutes } from "./lakehouse/routes.js";
 import { policyRoutes } from "./policy-routes.js";
@@ -17,6 +18,13 @@ interface Parts {
   Params: Record<string, string>;
   Querystring: Record<string, unknown>;
 }
+
+const VECTORS: Partial<Record<OperationName, VectorJson>> = {
+  query: new VectorJson("vector"),
+  queryBatch: new VectorJson("queries", EACH, "vector"),
+  upsert: new VectorJson("rows", EACH, "vector"),
+  replace: new VectorJson("rows", EACH, "vector"),
+};
 
 /** Serac's own API. The server registers it under `/v1`, and parses and writes the JSON. */
 export async function v1Routes(
@@ -44,6 +52,7 @@ export async function v1Routes(
     app.route<Parts>({
       method,
       url: path,
+      config: { vectors: VECTORS[name] },
       handler: async ({ params, query, body }, reply) => {
         checkParameters(query);
         return reply.status(status).send(await perform(service, name, { ...parseBody(schema, body), ...params }));

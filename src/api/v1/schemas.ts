@@ -17,7 +17,8 @@ export const jsonObject = satisfying<JsonObject>("an object", isJsonObject);
 export const number = z.preprocess((input) => (typeof input === "bigint" ? Number(input) : input), z.number());
 
 /** A plain loop, since a schema for each number costs more than the search. */
-export const vector = z.unknown().transform((input, context): number[] => {
+export const vector = z.unknown().transform((input, context): Float32Array | number[] => {
+  if (input instanceof Float32Array) return input;
   if (!Array.isArray(input)) {
     context.issues.push({ code: "custom", input, message: mustBe("an array of numbers", input) });
     return z.NEVER;

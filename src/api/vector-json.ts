@@ -1,0 +1,85 @@
+// Parses a body that is mostly vectors: they are lifted out of its bytes, the little that is left goes to the JSON
+// parser, and they are put back. So that parser alone judges the body's structure, and words every error.
+import { isUtf8 } from "node:buffer";
+import { randomUUID } from "node:crypto";
+import { isJsonObject, parseJson } from "../base/json.js";
+import { Pacer } from "../base/pacer.js";
+import { LIMITS } from "../vectors/limits.js";
+import { readFloatArray, skipSpace } from "./float-arrays.js";
+
+/** In a path, it stands for every item of an array. */
+export const EACH = "*";
+
+/** With a number after it, it stands in for a vector. No input can guess it. */
+const MARK = `${randomUUID()}:`;
+const [COLON, OPEN] = [0x3a, 0x5b];
+const BYTES_PER_MICROSECOND = 400;
+
+export class VectorJson {
+  private readonly path: readonly string[];
+  private readonly name: Buffer;
+
+  /** `path` leads from the body to its vectors. */
+  constructor(...path: string[]) {
+    this.path = path;
+    this.name = Buffer.from(`"${path.at(-1)}"`);
+  }
+
+  /**
+   * What `parseJson` gives, but with a Float32Array for each vector that the engine could take. Undefined if there is
+   * none, or if the body is invalid or so unusual that it must be parsed whole.
+   */
+  async parse(bytes: Buffer): Promise<unknown> {
+    const vectors: Float32Array[] = [];
+    const pacer = new Pacer();
+    let rest = "";
+    let copied = 0;
+    for (let at = 0, found; (found = bytes.indexOf(this.name, at)) >= 0;) {
+      const from = at;
+      // If the body is valid, the name's second quote ends a string, so what follows a colon is a value.
+      at = skipSpace(bytes, found + this.name.length);
+      const open = bytes[at] === COLON ? skipSpace(bytes, at + 1) : -1;
+      const array = open >= 0 && bytes[open] === OPEN ? readFloatArray(bytes, open + 1) : undefined;
+      if (array) {
+        const before = textOf(bytes, copied, open);
+        if (before === undefined || vectors.length === LIMITS.rowsPerWrite) return undefined;
+        rest += `${before}"${MARK}${vectors.push(array.floats) - 1}"`;
+        at = copied = array.end;
+      }
+      if (pacer.spend(1 + (at - from) / BYTES_PER_MICROSECOND)) await pacer.rest();
+    }
+    const last = vectors.length > 0 ? textOf(bytes, copied, bytes.length) : undefined;
+    if (last === undefined) return undefined;
+
+    let body: unknown;
+    try {
+      body = parseJson(rest + last);
+    } catch {
+      return undefined;
+    }
+    // One that is not on the path was no vector, but a field of the metadata, say, whose digits all count.
+    return this.putBack(body, 0, vectors) === vectors.length ? body : undefined;
+  }
+
+  /** Returns how many it found. */
+  private putBack(holder: unknown, depth: number, vectors: readonly Float32Array[]): number {
+    const step = this.path[depth]!;
+    if (step === EACH) {
+      let count = 0;
+      if (Array.isArray(holder)) for (const item of holder) count += this.putBack(item, depth + 1, vectors);
+      return count;
+    }
+    if (!isJsonObject(holder)) return 0;
+    const value = holder[step];
+    if (depth < this.path.length - 1) return this.putBack(value, depth + 1, vectors);
+    if (typeof value !== "string" || !value.startsWith(MARK)) return 0;
+    (holder as Record<string, unknown>)[step] = vectors[Number(value.slice(MARK.length))];
+    return 1;
+  }
+}
+
+/** Undefined if the bytes are not UTF-8. Decoding them hides that behind U+FFFD, which valid text seldom has. */
+function textOf(bytes: Buffer, from: number, to: number): string | undefined {
+  const text = bytes.toString("utf8", from, to);
+  return !text.includes("\uFFFD") || isUtf8(bytes.subarray(from, to)) ? text : undefined;
+}
