@@ -1,5 +1,4 @@
 import type { Data, DataType, Decimal, Field, FixedSizeBinary, Int32, Int64, List, Map_, Struct } from "apache-arrow";
-import { MIB } from "../../base/bytes.js";
 import { SeracError } from "../../base/errors.js";
 import { parseDecimalType } from "../decimal.js";
 import { isBytesType, isLongType, valueToBytes } from "../primitive-value.js";
@@ -7,10 +6,8 @@ import { childrenOf, fixedLengthOf, type IcebergType, isFixedType, type NestedFi
 import { type Column, isVectorValues, type VectorValues } from "./columns.js";
 import { loadArrow } from "./libraries.js";
 
-// The Parquet writer holds several bytes of levels and indexes for each float of a batch, in WASM memory that never
-// shrinks. Small batches bound that.
-const BATCH_FLOATS = MIB / 4;
-const MAX_BATCH_ROWS = 16_384;
+// The Parquet writer works on a batch in WASM memory that never shrinks. Small batches bound that.
+const BATCH_ROWS = 16_384;
 const UUID_BYTES = 16;
 
 /** Checked columns as an Arrow IPC stream, the form that the Parquet writer takes. */
@@ -19,12 +16,10 @@ export function toArrowStream(rowCount: number, columns: readonly Column[]): Uin
   const fields = columns.map(({ field }) => toArrowField(field));
   const schema = new arrow.Schema(fields);
   const type = new arrow.Struct(fields);
-  const floatsPerRow = columns.reduce((sum, { values }) => sum + (isVectorValues(values) ? values.dimension : 0), 0);
-  const batchRows = Math.min(MAX_BATCH_ROWS, Math.ceil(BATCH_FLOATS / floatsPerRow));
 
   const writer = new arrow.RecordBatchStreamWriter();
-  for (let start = 0; start < rowCount; start += batchRows) {
-    const end = Math.min(rowCount, start + batchRows);
+  for (let start = 0; start < rowCount; start += BATCH_ROWS) {
+    const end = Math.min(rowCount, start + BATCH_ROWS);
     const children = columns.map(({ field, values }, i) =>
       isVectorValues(values)
         ? vectorData(fields[i]!.type, values, start, end)

@@ -5,6 +5,7 @@ import { toArrowStream } from "./arrow-stream.js";
 import { checkColumn, type Column, isVectorValues } from "./columns.js";
 import { loadParquetWasm } from "./libraries.js";
 import { measureField } from "./measure.js";
+import { withVectors } from "./write-vectors.js";
 
 export type { FileMetrics } from "../metrics.js";
 export type { Cell as CellValue } from "../cell.js";
@@ -47,12 +48,18 @@ export async function writeParquet(
   for (const column of columns) checkColumn(column, rowCount);
 
   const measured = columns.flatMap(({ field, values }) => (isVectorValues(values) ? [] : measureField(field, values)));
+  const vectors = columns.flatMap(({ field, values }) => (isVectorValues(values) ? { field, values } : []));
+  const outlined = columns.map(({ field, values }) => ({
+    field,
+    values: isVectorValues(values) ? { dimension: 1, floats: new Float32Array(rowCount) } : values,
+  }));
   const wasm = loadParquetWasm();
   // writeParquet takes over both of its arguments, and frees them.
-  const bytes = wasm.writeParquet(
-    wasm.Table.fromIPCStream(toArrowStream(rowCount, columns)),
+  const outline = wasm.writeParquet(
+    wasm.Table.fromIPCStream(toArrowStream(rowCount, outlined)),
     propertiesFor(columns, measured, Math.min(rowGroupRows, rowCount)),
   );
+  const bytes = vectors.length > 0 ? withVectors(outline, vectors) : outline;
   return { bytes, metrics: { recordCount: rowCount, fileSizeBytes: bytes.length, columns: measured } };
 }
 
