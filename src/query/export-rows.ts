@@ -1,4 +1,5 @@
 import { type Column, evolveColumns } from "../vectors/columns.js";
+import { rowsOf } from "../vectors/memtable-page.js";
 import { batchesAt, locationsOf } from "../vectors/read-rows.js";
 import type { Row } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
@@ -31,7 +32,7 @@ export function exportRows<T>(
   return readSelection(index, request, (selection, fields) => {
     const selected = request.select && fields.resolveSelected(request.select).fields;
     const { view, recent } = selection;
-    const unflushed = recent.flatMap(({ rows }) => rows.map((row) => row.metadata));
+    const unflushed = recent.flatMap(rowsOf).map((row) => row.metadata);
     return use({
       ...resultOf(view, fields),
       columns: evolveColumns(view.root.columns, unflushed),

@@ -1,10 +1,11 @@
 import type { Json } from "../base/json.js";
 import { Pacer } from "../base/pacer.js";
-import { countRows, emptyBitmap, intersect } from "../vectors/bitmap.js";
+import { emptyBitmap } from "../vectors/bitmap.js";
 import { valueOf } from "../vectors/columns.js";
 import { KIND } from "../vectors/fields/field-kinds.js";
 import { scalarTypeOf } from "../vectors/fields/column-types.js";
 import { compareTerms, type Reading, readTerm, type Term } from "../vectors/fields/readings.js";
+import { rowsOf } from "../vectors/memtable-page.js";
 import type { FieldInfo } from "./field-resolver.js";
 import { loadPostings, type Selection } from "./selection.js";
 import { pacedSort } from "../base/paced-sort.js";
@@ -40,7 +41,7 @@ export async function countFacet(selection: Selection, field: string, info: Fiel
     );
     for (const [at, { parts }] of loaded.entries()) {
       for (const postings of parts.flatMap(({ values, elements }) => [values, elements])) {
-        postings.mark(0, postings.size, counted);
+        missing -= postings.mark(0, postings.size, bitmap, counted);
         for (let rank = 0; rank < postings.size; rank++) {
           const count = postings.count(rank, bitmap);
           if (count > 0) add(at, postings.termAt(rank), count);
@@ -48,11 +49,10 @@ export async function countFacet(selection: Selection, field: string, info: Fiel
         }
       }
     }
-    missing -= countRows(intersect(counted, bitmap));
   });
   await Promise.all(inSegments);
 
-  for (const { metadata } of selection.recent.flatMap(({ rows }) => rows)) {
+  for (const { metadata } of selection.recent.flatMap(rowsOf)) {
     const value = valueOf(metadata, field) ?? null;
     const items = Array.isArray(value) ? value : [value];
     const terms = readings.map((reading) => new Set(items.flatMap((item) => readTerm(reading, item) ?? [])));

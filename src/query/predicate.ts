@@ -72,6 +72,10 @@ export function testsOf(predicate: Predicate): Test[] {
   return predicate.kind === "not" ? testsOf(predicate.operand) : predicate.operands.flatMap(testsOf);
 }
 
+export function hasNegation(predicate: Predicate): boolean {
+  return predicate.kind === "not" || (predicate.kind !== "test" && predicate.operands.some(hasNegation));
+}
+
 /** Whether a term lies before every term that can meet the condition. */
 export function isBelow(term: Term, condition: Condition): boolean {
   if (condition.kind === "pattern") return compareTerms(term, condition.prefix) < 0;

@@ -1,3 +1,4 @@
+import { after, type MaybePromise } from "../base/maybe-promise.js";
 import { FieldTally, type SeenFields } from "../vectors/fields/field-kinds.js";
 import type { SnapshotInfo } from "../vectors/history/snapshots.js";
 import type { IndexView } from "../vectors/index-view.js";
@@ -25,12 +26,14 @@ export interface ReadResult {
 const tallies = new WeakMap<SeenFields, FieldTally>();
 
 /** Knows the fields of a view's rows, and those of `more`. */
-export async function fieldsOf(index: VectorIndex, view: IndexView, ...more: FieldTally[]): Promise<FieldResolver> {
+export function fieldsOf(index: VectorIndex, view: IndexView, ...more: FieldTally[]): MaybePromise<FieldResolver> {
   const { seenFields, definition, attributes } = view.root;
   if (!tallies.has(seenFields)) tallies.set(seenFields, new FieldTally(seenFields));
-  const all = [tallies.get(seenFields)!, await view.memtable.tallyFields(), ...more];
   const columns = attributes.link === undefined ? undefined : definition.tableColumns;
-  return new FieldResolver(index.name.index, definition, all, columns);
+  return after(
+    view.memtable.tallyFields(),
+    (recent) => new FieldResolver(index.name.index, definition, [tallies.get(seenFields)!, recent, ...more], columns),
+  );
 }
 
 /** Gives `use` the rows that a request selects. The view is held until `use` settles. */

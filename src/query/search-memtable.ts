@@ -1,24 +1,34 @@
 import { withScratch } from "../kernels/scratch.js";
-import type { RowChoice } from "../vectors/read-rows.js";
+import { hasRow, listRows } from "../vectors/bitmap.js";
+import type { MemtableRow, PageRows } from "../vectors/memtable-page.js";
 import type { Scorer } from "./scorer.js";
 
 /** Scores every one of some rows of the memtable. */
-export function searchMemtable(recent: RowChoice["recent"], dimension: number, scorer: Scorer): void {
-  for (const { entry, rows } of recent) {
-    const { arena, address } = entry.vectors;
-    const { query } = scorer.workspaceIn(arena);
-    // One call for the whole entry is cheaper for each row than a call of its own.
-    if (rows.length * 2 <= entry.rows.length) {
-      for (const row of rows) {
-        const vector = address + row.position * dimension * 4;
-        scorer.offer(arena.kernels.distance(scorer.metricCode, query, vector, dimension), row, 0);
-      }
+export function searchMemtable(recent: readonly PageRows[], dimension: number, scorer: Scorer): void {
+  for (const { page, rows } of recent) {
+    const count = page.rows.length;
+    // One call for the whole page is cheaper for each row than a call of its own.
+    if (rows.count * 2 <= count) {
+      for (const position of listRows(rows.bitmap)) scoreMemtableRow(page.rows[position]!, scorer);
       continue;
     }
+    const { arena, address } = page.vectors;
+    const { query } = scorer.workspaceIn(arena);
     withScratch(arena, (scratch) => {
-      const out = scratch.take(entry.rows.length * 8);
-      arena.kernels.distances(scorer.metricCode, query, address, entry.rows.length, dimension, out);
-      for (const row of rows) scorer.offer(arena.f64[out / 8 + row.position]!, row, 0);
+      const out = scratch.take(count * 8);
+      arena.kernels.distances(scorer.metricCode, query, address, count, dimension, out);
+      for (let at = 0; at < count; at++) {
+        const distance = arena.f64[out / 8 + at]!;
+        if (distance <= scorer.bound && hasRow(rows.bitmap, at)) scorer.offer(distance, page.rows[at]!, 0);
+      }
     });
   }
+}
+
+export function scoreMemtableRow(row: MemtableRow, scorer: Scorer): void {
+  const { vectors, dimension } = row.page;
+  const { arena, address } = vectors;
+  const { query } = scorer.workspaceIn(arena);
+  const vector = address + row.position * dimension * 4;
+  scorer.offer(arena.kernels.distance(scorer.metricCode, query, vector, dimension), row, 0);
 }

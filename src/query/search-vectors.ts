@@ -6,7 +6,7 @@ import type { Candidate } from "./candidate.js";
 import type { PlanRequest } from "./planner.js";
 import { rerank, scoreAll, settleAll } from "./rerank.js";
 import { Scorer } from "./scorer.js";
-import { searchMemtable } from "./search-memtable.js";
+import { scoreMemtableRow, searchMemtable } from "./search-memtable.js";
 import { type SegmentReport, SegmentSearch } from "./search-segment.js";
 import type { Selection } from "./selection.js";
 
@@ -58,8 +58,7 @@ export class VectorSearch {
       if (candidate.distance === undefined) lacking.set(candidate.location.key, candidate);
     await this.withScorer(lacking.size, async (scorer) => {
       const visit = (location: Location): void => {
-        if (location instanceof MemtableRow)
-          return searchMemtable([{ entry: location.entry, rows: [location] }], this.query.length, scorer);
+        if (location instanceof MemtableRow) return scoreMemtableRow(location, scorer);
         if (!rowsBySegment.has(location.segment)) rowsBySegment.set(location.segment, []);
         rowsBySegment.get(location.segment)!.push(location.row);
       };

@@ -55,10 +55,12 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
   const texts = request.keywords?.length ? await resolveKeywords(index, request.keywords) : undefined;
   const nowMs = cursor?.nowMs ?? joined?.nowMs ?? index.context.runtime.clock.now();
   const options = cursor ? { asOf: cursor.snapshot, pin: cursor, maxStalenessMs: Infinity } : request;
+  const namesFields = where !== undefined || filter !== undefined || grouping || select || needs;
 
-  return index.read(options, async (view) => {
+  const prepare = async (view: IndexView): Promise<Selection> =>
+    selectRows(view, bind(await fieldsOf(index, view), nowMs), request.pruning);
+  const answer = async (view: IndexView): Promise<SearchResult> => {
     trace?.mark("sync");
-    const namesFields = where !== undefined || filter !== undefined || grouping || select || needs;
     const fields = namesFields ? await fieldsOf(index, view) : undefined;
     const predicate = fields ? bind(fields, nowMs) : ALWAYS;
     if (grouping) fields!.resolveFilterable(grouping.field);
@@ -94,7 +96,8 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
       segments: vectors?.reports ?? [],
       vectorsRead: vectors?.vectorsRead ?? 0,
     };
-  });
+  };
+  return index.read(options, answer, prepare);
 }
 
 function planRequestOf({ effort = 1, plan }: SearchRequest): { effort: number; plan: SearchRequest["plan"] } {
@@ -161,10 +164,8 @@ async function resolveKeywords(
   return keywords.map(({ field, text, language = languageOf(field)! }) => ({ field, text, language }));
 }
 
-function keywordWarnings({ scores }: KeywordSearch, fields: FieldResolver | undefined): string[] {
-  const cut = scores.some(({ isCut }) => isCut)
-    ? ["the text has too many distinct words, so keyword search took the first"]
-    : [];
+function keywordWarnings({ isCut }: KeywordSearch, fields: FieldResolver | undefined): string[] {
+  const cut = isCut ? ["the text has too many distinct words, so keyword search took the first"] : [];
   return [...(fields?.warnings ?? []), ...cut];
 }
 

@@ -1,16 +1,17 @@
 // From a predicate to the rows that pass it: prune by statistics, then evaluate what is left into bitmaps.
+import { after, mapAll, type MaybePromise } from "../base/maybe-promise.js";
 import { Pacer } from "../base/pacer.js";
 import { countRows, intersect } from "../vectors/bitmap.js";
 import type { IndexView } from "../vectors/index-view.js";
-import type { MemtableRow } from "../vectors/memtable.js";
+import type { PageRows } from "../vectors/memtable-page.js";
 import type { RowChoice } from "../vectors/read-rows.js";
 import type { RowGroup } from "../vectors/segment/data-file.js";
+import type { FieldPart, FieldReading } from "../vectors/segment/field-part.js";
 import type { RowSet } from "../vectors/segment/live-rows.js";
 import type { Segment } from "../vectors/segment/segment.js";
-import type { FieldPostings, FieldReading } from "../vectors/segment/stored-fields.js";
-import { matchesRow } from "./match-row.js";
-import { matchRows } from "./match-segment.js";
-import { ALWAYS, type Predicate, ROW_KEY, type Test, testsOf } from "./predicate.js";
+import type { FieldPostings } from "../vectors/segment/stored-fields.js";
+import { dictionariesIn, keysOf, type Matching, matchRows } from "./match-postings.js";
+import { ALWAYS, hasNegation, type Predicate, ROW_KEY, type Test, testsOf } from "./predicate.js";
 import { Pruner } from "./prune.js";
 
 export interface SelectedSegment {
@@ -20,55 +21,57 @@ export interface SelectedSegment {
   groups(): readonly RowGroup[];
 }
 
-/** The live rows of a view that pass a predicate. A segment that its statistics rule out is not among them. */
+/**
+ * The live rows of a view that pass a predicate. A segment that its statistics rule out is not among them. The bitmaps
+ * serve other queries once the view is released.
+ */
 export interface Selection extends RowChoice {
   readonly view: IndexView;
   readonly segments: readonly SelectedSegment[];
   readonly count: number;
 }
 
-export async function selectRows(view: IndexView, predicate: Predicate, pruning = true): Promise<Selection> {
+export function selectRows(view: IndexView, predicate: Predicate, pruning = true): MaybePromise<Selection> {
   const { root, memtable } = view;
-  const pruner = pruning && predicate !== ALWAYS ? new Pruner(predicate, root.definition.schema) : undefined;
-  const matcher = new Matcher(view, predicate);
-  const segments: Promise<SelectedSegment>[] = [];
-  for (const ref of root.segments) {
-    const verdict = pruner?.judge(ref.stats);
-    if (verdict === "none") continue;
-    segments.push(
-      view.open(ref).then(({ segment, live }) => {
-        let left = pruner ? undefined : segment.rowGroups;
-        const groups = (): readonly RowGroup[] =>
-          (left ??= segment.rowGroups.filter(
-            ({ layout, file }) => pruner!.judge(layout.stats, file.partition) !== "none",
-          ));
-        const whole = { segment, rows: live, groups };
-        return verdict === "all" ? whole : matcher.inSegment(whole);
-      }),
-    );
-  }
-  return matcher.finish(
-    segments,
-    memtable.entries.map((entry) => ({ entry, rows: memtable.liveRowsOf(entry) })),
+  const matcher = predicate === ALWAYS ? undefined : new Matcher(view, predicate);
+  const pruner = matcher && pruning ? new Pruner(predicate, root.definition.schema) : undefined;
+  const refs = pruner ? root.segments.filter(({ stats }) => pruner.judge(stats) !== "none") : root.segments;
+  const pending = mapAll(refs, (ref) =>
+    after(view.open(ref), ({ segment, live }) => {
+      let left = pruner ? undefined : segment.rowGroups;
+      const groups = (): readonly RowGroup[] =>
+        (left ??= segment.rowGroups.filter(
+          ({ layout, file }) => pruner!.judge(layout.stats, file.partition) !== "none",
+        ));
+      const whole = { segment, rows: live, groups };
+      return !matcher || pruner?.judge(ref.stats) === "all" ? whole : matcher.inSegment(whole);
+    }),
   );
+  return matcher
+    ? matcher.finish(pending, memtable.live)
+    : after(pending, (segments) => selectionOf(view, segments, memtable.live));
 }
 
 /** The selected rows that also pass another predicate. */
 export function narrow({ view, segments, recent }: Selection, predicate: Predicate): Promise<Selection> {
   const matcher = new Matcher(view, predicate);
-  return matcher.finish(
-    segments.map((each) => matcher.inSegment(each)),
-    recent,
-  );
+  return matcher.finish(Promise.all(segments.map((each) => matcher.inSegment(each))), recent);
 }
 
 /** The postings of some readings, in at least the row groups that may hold selected rows. */
-export async function loadPostings(
+export function loadPostings(
   view: IndexView,
   { segment, groups }: SelectedSegment,
   wanted: readonly FieldReading[],
-): Promise<FieldPostings[]> {
+): MaybePromise<FieldPostings[]> {
   return segment.fields.tryGet(wanted) ?? segment.fields.get(wanted, groups(), view.root.columns);
+}
+
+function selectionOf(view: IndexView, segments: readonly SelectedSegment[], recent: readonly PageRows[]): Selection {
+  let count = 0;
+  for (const { rows } of segments) count += rows.count;
+  for (const { rows } of recent) count += rows.count;
+  return { view, segments, recent, count };
 }
 
 class Matcher {
@@ -78,12 +81,14 @@ class Matcher {
   private readonly readings: FieldReading[] = [];
   /** Where in `readings` each test's is. */
   private readonly places = new Map<Test, number>();
+  private testsKeys = false;
 
   constructor(view: IndexView, predicate: Predicate) {
     this.view = view;
     this.predicate = predicate;
     for (const test of testsOf(predicate)) {
       const { field, reading } = test;
+      this.testsKeys ||= field === ROW_KEY;
       if (field === ROW_KEY) continue;
       const known = this.readings.findIndex((each) => each.field === field && each.reading === reading);
       this.places.set(test, known >= 0 ? known : this.readings.push({ field, reading }) - 1);
@@ -91,35 +96,42 @@ class Matcher {
   }
 
   async inSegment(selected: SelectedSegment): Promise<SelectedSegment> {
-    const { segment, rows } = selected;
-    if (this.predicate === ALWAYS || rows.count === 0) return selected;
-    const postings = await loadPostings(this.view, selected, this.readings);
-    const bitmap = await matchRows(this.predicate, segment, (test) => postings[this.places.get(test)!]!, this.pacer);
-    if (rows.count < segment.rowCount) intersect(bitmap, rows.bitmap);
-    // A row that was not read looks as if it lacked the field. It was pruned, so it fails.
-    for (const { coveredRows } of postings) if (coveredRows) intersect(bitmap, coveredRows);
-    return { ...selected, rows: { bitmap, count: countRows(bitmap) } };
+    const { view, predicate, places, pacer } = this;
+    const { segment, rows: within, groups } = selected;
+    if (within.count === 0) return selected;
+    const postings = await loadPostings(view, selected, this.readings);
+    const { spares } = segment.fields;
+    const dictionariesOf: Matching["dictionariesOf"] = (test) =>
+      test.field === ROW_KEY ? [keysOf(segment)] : dictionariesIn(postings[places.get(test)!]!.parts, test.scope);
+    let rows = await matchRows(predicate, within, { spares, pacer, dictionariesOf });
+    // A row that was not read looks as if it lacked the field, which a negation passes. It was pruned, so it fails.
+    for (const { coveredRows } of postings) {
+      if (coveredRows && hasNegation(predicate))
+        rows = { bitmap: rows.bitmap, count: countRows(intersect(rows.bitmap, coveredRows)) };
+    }
+    view.giveBackLater(spares, rows.bitmap);
+    return { segment, rows, groups };
   }
 
-  async finish(pending: readonly Promise<SelectedSegment>[], candidates: RowChoice["recent"]): Promise<Selection> {
-    const [segments, recent] = await Promise.all([Promise.all(pending), this.inMemtable(candidates)]);
-    let count = 0;
-    for (const { rows } of segments) count += rows.count;
-    for (const { rows } of recent) count += rows.length;
-    return { view: this.view, segments, recent, count };
+  async finish(pending: MaybePromise<SelectedSegment[]>, candidates: readonly PageRows[]): Promise<Selection> {
+    if (candidates.length === 0) return selectionOf(this.view, await pending, candidates);
+    const [segments, recent] = await Promise.all([pending, this.inMemtable(candidates)]);
+    return selectionOf(this.view, segments, recent);
   }
 
-  private async inMemtable(candidates: RowChoice["recent"]): Promise<RowChoice["recent"]> {
-    if (this.predicate === ALWAYS) return candidates;
-    const cost = (1 + this.places.size) / 4;
-    const recent = [];
-    for (const { entry, rows } of candidates) {
-      const passing: MemtableRow[] = [];
-      for (const row of rows) {
-        if (matchesRow(this.predicate, row)) passing.push(row);
-        if (this.pacer.spend(cost * (1 + row.metadataJson.length / 256))) await this.pacer.rest();
-      }
-      if (passing.length > 0) recent.push({ entry, rows: passing });
+  /** One page and one reading at a time, so that new postings are built over many turns of the event loop. */
+  private async inMemtable(candidates: readonly PageRows[]): Promise<PageRows[]> {
+    const { view, predicate, places, pacer } = this;
+    const recent: PageRows[] = [];
+    for (const { page, rows: within } of candidates) {
+      const parts: (readonly FieldPart[])[] = [];
+      for (const { field, reading } of this.readings) parts.push(await page.postingsOf(field, reading, pacer));
+      const keys = this.testsKeys ? await page.postingsOf(ROW_KEY, "string", pacer) : [];
+      const dictionariesOf: Matching["dictionariesOf"] = (test) =>
+        dictionariesIn(test.field === ROW_KEY ? keys : parts[places.get(test)!]!, test.scope);
+      const rows = await matchRows(predicate, within, { spares: page.spares, pacer, dictionariesOf });
+      view.giveBackLater(page.spares, rows.bitmap);
+      if (rows.count > 0) recent.push({ page, rows });
     }
     return recent;
   }

@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../base/json.js";
 import type { TablePins } from "./cursor.js";
 import type { FieldResolver } from "./field-resolver.js";
 import { bindJsonFilter, parseJsonFilter } from "./json-filter.js";
-import { allOf, type Predicate } from "./predicate.js";
+import { allOf, ALWAYS, type Predicate } from "./predicate.js";
 import { parseWhere } from "./sql/where.js";
 
 /** Which rows a request is about. With both `where` and `filter`, a row must pass both. */
@@ -33,6 +33,9 @@ export type Binder = (fields: FieldResolver, nowMs: number) => Predicate;
 export function parseSelector({ where, params = {}, filter, answered }: AnsweredSelector): Binder {
   const bindWhere = answered?.bind ?? (where === undefined ? undefined : parseWhere(where, params));
   const parsed = filter === undefined ? undefined : parseJsonFilter(filter);
-  return (fields, nowMs) =>
-    allOf([...(bindWhere ? [bindWhere(fields, nowMs)] : []), ...(parsed ? [bindJsonFilter(parsed, fields)] : [])]);
+  return (fields, nowMs) => {
+    const fromWhere = bindWhere?.(fields, nowMs);
+    const fromFilter = parsed && bindJsonFilter(parsed, fields);
+    return fromWhere && fromFilter ? allOf([fromWhere, fromFilter]) : (fromWhere ?? fromFilter ?? ALWAYS);
+  };
 }

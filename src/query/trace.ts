@@ -52,7 +52,7 @@ export class Trace {
       files: sum(segments, (each) => each.files),
       prunedFiles: sum(segments, (each) => each.prunedFiles),
       matchingRows: count,
-      memtable: { rows: view.memtable.rowCount, matchingRows: sum(recent, ({ rows }) => rows.length) },
+      memtable: { rows: view.memtable.rowCount, matchingRows: sum(recent, ({ rows }) => rows.count) },
       segments,
       ...(tables?.length && { tables }),
       vectorsRead,

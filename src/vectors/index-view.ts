@@ -1,3 +1,5 @@
+import { after, mapAll, type MaybePromise } from "../base/maybe-promise.js";
+import type { Bitmap, SpareBitmaps } from "./bitmap.js";
 import type { VectorContext } from "./context.js";
 import type { SnapshotInfo } from "./history/snapshots.js";
 import type { Memtable, MemtableView } from "./memtable.js";
@@ -23,6 +25,9 @@ export interface SegmentView {
   readonly live: RowSet;
 }
 
+/** A query that narrows its rows round after round leaves its further bitmaps to the garbage collector. */
+const MAX_LOANS = 256;
+
 function asBuilt(ref: SegmentRef): SegmentRef {
   return { ...ref, files: ref.files.map((file) => ({ ...file, deletes: undefined })), deleteSummary: undefined };
 }
@@ -35,8 +40,9 @@ export class IndexView {
   readonly snapshot: SnapshotInfo | undefined;
   private readonly context: VectorContext;
   private readonly liveRows: IndexState["liveRows"];
-  private readonly opened = new Map<SegmentRef, Promise<SegmentView>>();
+  private readonly opened = new Map<SegmentRef, MaybePromise<SegmentView>>();
   private readonly leases: SegmentLease[] = [];
+  private readonly loans: { spares: SpareBitmaps; bitmap: Bitmap }[] = [];
   private isReleased = false;
 
   constructor(context: VectorContext, { root, memtable, slot, snapshot, liveRows }: IndexState) {
@@ -49,34 +55,43 @@ export class IndexView {
   }
 
   /** Loads one of the root's segments, if it is not in RAM. */
-  open(ref: SegmentRef): Promise<SegmentView> {
+  open(ref: SegmentRef): MaybePromise<SegmentView> {
     let view = this.opened.get(ref);
     if (!view) this.opened.set(ref, (view = this.load(ref)));
     return view;
   }
 
-  openAll(): Promise<SegmentView[]> {
-    return Promise.all(this.root.segments.map((ref) => this.open(ref)));
+  openAll(): MaybePromise<SegmentView[]> {
+    return mapAll(this.root.segments, (ref) => this.open(ref));
+  }
+
+  /** For a bitmap that nobody reads once the view is released. */
+  giveBackLater(spares: SpareBitmaps, bitmap: Bitmap): void {
+    if (this.loans.length < MAX_LOANS) this.loans.push({ spares, bitmap });
   }
 
   release(): void {
     this.isReleased = true;
     this.memtable.release();
     for (const lease of this.leases) this.context.segments.release(lease);
+    for (const { spares, bitmap } of this.loans) spares.giveBack(bitmap);
   }
 
-  private async load(ref: SegmentRef): Promise<SegmentView> {
+  private load(ref: SegmentRef): MaybePromise<SegmentView> {
     // A reader that has failed may still have parallel work under way.
     if (this.isReleased) throw new Error("the view has been released");
     const { segments } = this.context;
     // Readers share a load, so it must not depend on a past state's position deletes, which may expire at any time.
     const lease = this.liveRows ? segments.lease(asBuilt(ref), 0) : segments.lease(ref, this.root.log.flushedThrough);
     this.leases.push(lease);
-    const segment = lease.segment ?? (await lease.loaded);
-    segment.useGraph(ref.graph);
-    const live = this.liveRows?.get(ref.id) ?? segment.live.at(this.slot) ?? (await this.findLiveRows(ref, segment));
-    this.liveRows?.set(ref.id, live);
-    return { ref, segment, live };
+    return after(lease.segment ?? lease.loaded, (segment) => {
+      segment.useGraph(ref.graph);
+      const known = this.liveRows?.get(ref.id) ?? segment.live.at(this.slot);
+      return after(known ?? this.findLiveRows(ref, segment), (live) => {
+        this.liveRows?.set(ref.id, live);
+        return { ref, segment, live };
+      });
+    });
   }
 
   private async findLiveRows(ref: SegmentRef, segment: Segment): Promise<RowSet> {

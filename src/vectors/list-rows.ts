@@ -66,12 +66,12 @@ function* inKeyOrder(view: IndexView, { recent, segments }: RowChoice, after: st
 
 function* recentRowsAfter(view: IndexView, recent: RowChoice["recent"], after: string): Generator<Location, undefined> {
   if (recent.length === 0) return;
-  const chosen = new Map(recent.map(({ entry, rows }) => [entry, rows]));
+  const chosen = new Map(recent.map(({ page, rows }) => [page, rows.bitmap]));
   const sorted = view.memtable.rowsInKeyOrder();
   for (let at = bisect(sorted.length, (i) => compareUtf8(sorted[i]!.key, after) <= 0); at < sorted.length; at++) {
     const row = sorted[at]!;
-    const rows = chosen.get(row.entry) ?? [];
-    if (rows[bisect(rows.length, (i) => rows[i]!.position < row.position)] === row) yield row;
+    const bitmap = chosen.get(row.page);
+    if (bitmap && hasRow(bitmap, row.position)) yield row;
   }
 }
 

@@ -1,34 +1,12 @@
+import type { MaybePromise } from "../base/maybe-promise.js";
 import { Pacer } from "../base/pacer.js";
 import { compareUtf8 } from "../base/utf8-order.js";
 import type { ArenaPool } from "../kernels/arena-pool.js";
-import type { Block } from "../kernels/arena.js";
-import { parseMetadata } from "./columns.js";
 import { FieldTally } from "./fields/field-kinds.js";
-import { type Change, type Metadata, weightOf } from "./row.js";
-import { TextIndexes } from "./text-postings.js";
+import { MemtablePage, type MemtableRow, type PageRows, rowsOf } from "./memtable-page.js";
+import { type Change, weightOf } from "./row.js";
 
-export class MemtableRow {
-  readonly key: string;
-  readonly metadataJson: string;
-  readonly entry: MemtableEntry;
-  /** Its place among the entry's rows and vectors. */
-  readonly position: number;
-  /** The slot of the change that replaced or deleted it. */
-  replacedAt = Infinity;
-  private parsed: Metadata | undefined;
-
-  constructor(key: string, metadataJson: string, entry: MemtableEntry, position: number) {
-    this.key = key;
-    this.metadataJson = metadataJson;
-    this.entry = entry;
-    this.position = position;
-  }
-
-  /** Shared by all filters, so never handed to a caller. */
-  get metadata(): Metadata | undefined {
-    return (this.parsed ??= parseMetadata(this.metadataJson));
-  }
-}
+export { MemtableRow } from "./memtable-page.js";
 
 export interface MemtableEntry {
   readonly slot: number;
@@ -37,17 +15,12 @@ export interface MemtableEntry {
   /** Every key that the entry puts or deletes, and so hides in the segments. */
   readonly keys: readonly string[];
   readonly rows: MemtableRow[];
-  readonly vectors: Block;
-  readonly texts: TextIndexes;
-  /** The least `replacedAt` of its rows. */
-  firstReplacedAt: number;
-  isTallied: boolean;
 }
 
-/** The views taken between two flushes, and the vectors that the second flush dropped. */
+/** The views taken between two flushes, and the pages that the second flush dropped. */
 interface Generation {
   views: number;
-  readonly dropped: Block[];
+  dropped: readonly MemtablePage[];
 }
 
 function entryAt(entries: readonly MemtableEntry[], slot: number): MemtableEntry | undefined {
@@ -55,16 +28,24 @@ function entryAt(entries: readonly MemtableEntry[], slot: number): MemtableEntry
   return at >= 0 && at < entries.length ? entries[at] : undefined;
 }
 
+const hasRows = ({ rows }: PageRows): boolean => rows.count > 0;
+
 /** The log entries past the watermark, in RAM. */
 export class Memtable {
   entries: readonly MemtableEntry[] = [];
   bytes = 0;
-  readonly tally = new FieldTally();
-  readonly dimension: number;
+  /** How many rows searches have gone through, ever: the work that flushes would have spared them. */
+  scoredRows = 0;
+  private pages: MemtablePage[] = [];
+  /** The live rows after the last change, once a view has needed them. */
+  private present: readonly PageRows[] | undefined;
   private readonly byKey = new Map<string, MemtableRow>();
+  private readonly tally = new FieldTally();
+  private talliedThrough = -Infinity;
   /** Oldest first. */
   private readonly generations: Generation[] = [{ views: 0, dropped: [] }];
   private readonly arenas: ArenaPool;
+  private readonly dimension: number;
 
   constructor(arenas: ArenaPool, dimension: number) {
     this.arenas = arenas;
@@ -87,41 +68,37 @@ export class Memtable {
   viewAt(slot: number): MemtableView {
     const generation = this.generations.at(-1)!;
     generation.views++;
-    return new MemtableView(this, slot, () => {
+    const release = (): void => {
       generation.views--;
       this.freeDropped();
-    });
+    };
+    if ((this.entries.at(-1)?.slot ?? 0) <= slot) {
+      this.present ??= this.pages.map((page) => page.liveRows()).filter(hasRows);
+      return new MemtableView(this, this.entries, this.present, release);
+    }
+    const entries = this.entries.filter((entry) => entry.slot <= slot);
+    return new MemtableView(this, entries, this.pages.map((page) => page.liveRowsAt(slot)).filter(hasRows), release);
   }
 
   apply(slot: number, changes: readonly Change[], nowMs: number): void {
-    const entry: MemtableEntry = {
-      slot,
-      appliedAtMs: nowMs,
-      bytes: changes.reduce((sum, change) => sum + weightOf(change), 0),
-      keys: changes.map((change) => change.key),
-      rows: [],
-      vectors: this.arenas.allocate(changes.filter((change) => change.vector).length * this.dimension * 4),
-      texts: new TextIndexes(),
-      firstReplacedAt: Infinity,
-      isTallied: false,
-    };
+    const rows: MemtableRow[] = [];
+    const putCount = changes.filter((change) => change.vector).length;
     for (const change of changes) {
       const replaced = this.byKey.get(change.key);
-      if (replaced) {
-        replaced.replacedAt = slot;
-        replaced.entry.firstReplacedAt = Math.min(replaced.entry.firstReplacedAt, slot);
-      }
+      replaced?.page.replace(replaced, slot);
       if (!change.vector) {
         this.byKey.delete(change.key);
         continue;
       }
-      const row = new MemtableRow(change.key, change.metadataJson, entry, entry.rows.length);
-      entry.vectors.arena.f32.set(change.vector, entry.vectors.address / 4 + row.position * this.dimension);
-      entry.rows.push(row);
-      this.byKey.set(row.key, row);
+      if (this.pages.at(-1)?.isFull ?? true)
+        this.pages.push(new MemtablePage(this.arenas, this.dimension, putCount - rows.length));
+      rows.push(this.pages.at(-1)!.append(change, slot));
+      this.byKey.set(change.key, rows.at(-1)!);
     }
-    this.entries = [...this.entries, entry];
-    this.bytes += entry.bytes;
+    const bytes = changes.reduce((sum, change) => sum + weightOf(change), 0);
+    this.entries = [...this.entries, { slot, appliedAtMs: nowMs, bytes, keys: changes.map(({ key }) => key), rows }];
+    this.bytes += bytes;
+    this.present = undefined;
   }
 
   /** Forgets the entries up to `slot`, which the table now holds. */
@@ -130,85 +107,102 @@ export class Memtable {
     if (dropped.length === 0) return;
     for (const entry of dropped) {
       for (const row of entry.rows) if (row.replacedAt === Infinity) this.byKey.delete(row.key);
-      this.generations.at(-1)!.dropped.push(entry.vectors);
       this.bytes -= entry.bytes;
     }
     this.entries = this.entries.slice(dropped.length);
+    const pages = this.pages.filter(({ rows }) => rows[0]!.slot <= slot);
+    const rest = pages.at(-1)?.rows.filter((row) => row.slot > slot) ?? [];
+    this.pages = [...(rest.length > 0 ? [this.moveToNewPage(rest)] : []), ...this.pages.slice(pages.length)];
+    this.present = undefined;
+    this.generations.at(-1)!.dropped = pages;
     this.generations.push({ views: 0, dropped: [] });
     this.freeDropped();
   }
 
+  /** The fields of these entries' rows, and perhaps of earlier and later ones. */
+  tallyFields(entries: readonly MemtableEntry[]): MaybePromise<FieldTally> {
+    const last = entries.at(-1);
+    return last && last.slot > this.talliedThrough ? this.tallyNewEntries(entries) : this.tally;
+  }
+
+  private async tallyNewEntries(entries: readonly MemtableEntry[]): Promise<FieldTally> {
+    const pacer = new Pacer();
+    for (const { slot, rows } of entries.slice(entries.findLastIndex(({ slot }) => slot <= this.talliedThrough) + 1)) {
+      for (const row of rows) {
+        this.tally.add(row.metadata);
+        if (pacer.spend(1 + row.metadataJson.length / 32)) await pacer.rest();
+      }
+      this.talliedThrough = Math.max(this.talliedThrough, slot);
+    }
+    return this.tally;
+  }
+
+  /** For the last rows of a page that is being dropped. Earlier views go on with the old page. */
+  private moveToNewPage(rows: readonly MemtableRow[]): MemtablePage {
+    const { page: old, position: first } = rows[0]!;
+    const page = new MemtablePage(this.arenas, this.dimension, rows.length);
+    for (const row of rows) {
+      const moved = page.append({ key: row.key, metadataJson: row.metadataJson, vector: old.vectorOf(row) }, row.slot);
+      if (row.replacedAt === Infinity) this.byKey.set(row.key, moved);
+      else page.replace(moved, row.replacedAt);
+    }
+    for (const entry of this.entries)
+      for (const [at, row] of entry.rows.entries())
+        if (row.page === old) entry.rows[at] = page.rows[row.position - first]!;
+    return page;
+  }
+
   private freeDropped(): void {
     while (this.generations.length > 1 && this.generations[0]!.views === 0) {
-      for (const block of this.generations.shift()!.dropped) this.arenas.free(block);
+      for (const page of this.generations.shift()!.dropped) page.dispose();
     }
   }
 }
 
-const keyOrders = new WeakMap<readonly MemtableEntry[], readonly MemtableRow[]>();
+const keyOrders = new WeakMap<readonly PageRows[], readonly MemtableRow[]>();
 
 /** A memtable at one slot. Neither writes nor flushes change it. */
 export class MemtableView {
   readonly entries: readonly MemtableEntry[];
+  /** The live rows, of the pages that have any. */
+  readonly live: readonly PageRows[];
   readonly release: () => void;
   private readonly memtable: Memtable;
-  private readonly slot: number;
   private byKey: Map<string, MemtableRow> | undefined;
 
-  constructor(memtable: Memtable, slot: number, release: () => void) {
-    const { entries } = memtable;
-    this.entries = (entries.at(-1)?.slot ?? 0) <= slot ? entries : entries.filter((entry) => entry.slot <= slot);
+  constructor(memtable: Memtable, entries: readonly MemtableEntry[], live: readonly PageRows[], release: () => void) {
     this.memtable = memtable;
-    this.slot = slot;
+    this.entries = entries;
+    this.live = live;
     this.release = release;
   }
 
   get rowCount(): number {
-    return this.entries.reduce((sum, entry) => sum + this.liveRowsOf(entry).length, 0);
+    return this.live.reduce((sum, { rows }) => sum + rows.count, 0);
   }
 
   entryAt(slot: number): MemtableEntry | undefined {
     return entryAt(this.entries, slot);
   }
 
-  liveRowsOf(entry: MemtableEntry): readonly MemtableRow[] {
-    return entry.firstReplacedAt > this.slot ? entry.rows : entry.rows.filter((row) => row.replacedAt > this.slot);
-  }
-
   find(key: string): MemtableRow | undefined {
     if (this.entries === this.memtable.entries) return this.memtable.find(key);
-    this.byKey ??= new Map(this.entries.flatMap((entry) => this.liveRowsOf(entry).map((row) => [row.key, row])));
+    this.byKey ??= new Map(this.live.flatMap(rowsOf).map((row) => [row.key, row]));
     return this.byKey.get(key);
   }
 
-  /** The replaced rows too. */
   rowsInKeyOrder(): readonly MemtableRow[] {
-    const { entries } = this;
-    if (!keyOrders.has(entries))
+    const { live } = this;
+    if (!keyOrders.has(live))
       keyOrders.set(
-        entries,
-        entries.flatMap(({ rows }) => rows).sort((a, b) => compareUtf8(a.key, b.key)),
+        live,
+        live.flatMap(rowsOf).sort((a, b) => compareUtf8(a.key, b.key)),
       );
-    return keyOrders.get(entries)!;
-  }
-
-  /** A copy. */
-  vectorOf({ entry, position }: MemtableRow): Float32Array {
-    const { dimension } = this.memtable;
-    return entry.vectors.arena.floats(entry.vectors.address + position * dimension * 4, dimension).slice();
+    return keyOrders.get(live)!;
   }
 
   /** The fields of these rows, and perhaps of earlier and later ones. */
-  async tallyFields(): Promise<FieldTally> {
-    const { tally } = this.memtable;
-    const pacer = new Pacer();
-    for (const entry of this.entries) {
-      for (const row of entry.isTallied ? [] : entry.rows) {
-        tally.add(row.metadata);
-        if (pacer.spend(1 + row.metadataJson.length / 32)) await pacer.rest();
-      }
-      entry.isTallied = true;
-    }
-    return tally;
+  tallyFields(): MaybePromise<FieldTally> {
+    return this.memtable.tallyFields(this.entries);
   }
 }

@@ -1,10 +1,11 @@
 import { MIB } from "../base/bytes.js";
 import { SeracError } from "../base/errors.js";
+import type { MaybePromise } from "../base/maybe-promise.js";
 import { hasRow } from "./bitmap.js";
 import { parseMetadata } from "./columns.js";
 import type { IndexView, SegmentView } from "./index-view.js";
 import { LIMITS } from "./limits.js";
-import { type MemtableEntry, MemtableRow } from "./memtable.js";
+import { MemtableRow, type PageRows, rowsOf } from "./memtable-page.js";
 import type { Projection, Row } from "./row.js";
 import type { RowSet } from "./segment/live-rows.js";
 import type { Segment } from "./segment/segment.js";
@@ -21,9 +22,9 @@ export interface SegmentRow {
 /** Where a live row is. */
 export type Location = MemtableRow | SegmentRow;
 
-/** Some live rows of a view. Those of an entry keep its order. */
+/** Some live rows of a view. */
 export interface RowChoice {
-  readonly recent: readonly { readonly entry: MemtableEntry; readonly rows: readonly MemtableRow[] }[];
+  readonly recent: readonly PageRows[];
   readonly segments: readonly { readonly segment: Segment; readonly rows: RowSet }[];
 }
 
@@ -51,9 +52,8 @@ export async function locatorOf(view: IndexView): Promise<(key: string) => Locat
 }
 
 export async function everyRowOf(view: IndexView): Promise<RowChoice> {
-  const { memtable } = view;
   return {
-    recent: memtable.entries.map((entry) => ({ entry, rows: memtable.liveRowsOf(entry) })),
+    recent: view.memtable.live,
     segments: (await view.openAll()).map(({ segment, live }) => ({ segment, rows: live })),
   };
 }
@@ -92,7 +92,7 @@ export function* locationsOf({ recent, segments }: RowChoice): Generator<Locatio
       if (hasRow(rows.bitmap, row)) yield { key: segment.keys.keyOf(row), segment, row };
     }
   }
-  for (const { rows } of recent) yield* rows;
+  for (const each of recent) yield* rowsOf(each);
 }
 
 export function bytesOf(view: IndexView, location: Location, projection: Projection): number {
@@ -107,12 +107,12 @@ export function bytesOf(view: IndexView, location: Location, projection: Project
 }
 
 /** Reads the projected parts of rows, in at most one round trip. */
-export async function fetchRows(
+export function fetchRows(
   view: IndexView,
   locations: readonly Location[],
   projection: Projection,
   left: Allowance = { bytes: LIMITS.bytesPerRead },
-): Promise<Row[]> {
+): MaybePromise<Row[]> {
   for (const location of locations) left.bytes -= bytesOf(view, location, projection);
   if (left.bytes < 0) {
     const bytes = LIMITS.bytesPerRead - left.bytes;
@@ -121,11 +121,11 @@ export async function fetchRows(
       `the answer would hold ${bytes} bytes; the limit is ${LIMITS.bytesPerRead}, so ask for fewer rows`,
     );
   }
-  const waiting = new Map<Segment, { row: number; out: Row; needsMetadata: boolean }[]>();
+  let waiting: Map<Segment, Wanted[]> | undefined;
   const rows = locations.map((location) => {
     const out: Row = { key: location.key };
     if (location instanceof MemtableRow) {
-      if (projection.vector) out.vector = view.memtable.vectorOf(location);
+      if (projection.vector) out.vector = location.page.vectorOf(location).slice();
       if (projection.metadata) setMetadata(out, location.metadataJson);
       return out;
     }
@@ -133,13 +133,23 @@ export async function fetchRows(
     const json = projection.metadata ? segment.metadata.tryRead(row) : "";
     if (json !== undefined) setMetadata(out, json);
     if (json === undefined || projection.vector) {
+      waiting ??= new Map();
       if (!waiting.has(segment)) waiting.set(segment, []);
       waiting.get(segment)!.push({ row, out, needsMetadata: json === undefined });
     }
     return out;
   });
-  if (waiting.size === 0) return rows;
+  return waiting ? complete(waiting, projection).then(() => rows) : rows;
+}
 
+/** A row with parts that must be waited for. */
+interface Wanted {
+  readonly row: number;
+  readonly out: Row;
+  readonly needsMetadata: boolean;
+}
+
+async function complete(waiting: ReadonlyMap<Segment, Wanted[]>, projection: Projection): Promise<void> {
   await Promise.all(
     Array.from(waiting, async ([segment, wanted]) => {
       wanted.sort((a, b) => segment.places.placeOf(a.row) - segment.places.placeOf(b.row));
@@ -152,7 +162,6 @@ export async function fetchRows(
       texts.forEach((json, i) => setMetadata(bare[i]!.out, json));
     }),
   );
-  return rows;
 }
 
 function setMetadata(row: Row, json: string): void {

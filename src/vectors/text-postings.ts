@@ -19,15 +19,16 @@ export function findTextRef({ texts }: SegmentRef, { field, language }: TextFiel
   );
 }
 
-/** Builds postings in RAM, for rows that have none stored. `batches` has the metadata of every row, in order. */
+/** Builds postings in RAM, for rows that have none stored. `batches` has the metadata of the rows from `firstRow` on. */
 export async function analyseRows(
   rowCount: number,
   batches: AsyncIterable<Iterable<Metadata | undefined>> | Iterable<Iterable<Metadata | undefined>>,
   { field, language }: TextField,
+  firstRow = 0,
 ): Promise<TextIndex> {
   const builder = new TextIndexBuilder(rowCount, language);
   const pacer = new Pacer();
-  let row = 0;
+  let row = firstRow;
   for await (const batch of batches) {
     for (const metadata of batch) {
       const text = textOf(metadata, field);

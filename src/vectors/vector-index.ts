@@ -1,4 +1,5 @@
 import { hasCode } from "../base/errors.js";
+import type { MaybePromise } from "../base/maybe-promise.js";
 import { CacheWarmer } from "./cache-warmer.js";
 import { checkDeletes, checkPuts } from "./check-input.js";
 import type { VectorContext } from "./context.js";
@@ -45,18 +46,16 @@ export class VectorIndex {
     return this.follower.root;
   }
 
-  /** A successor that has taken over has ended too, but its data lives on. */
   get isDropped(): boolean {
-    return this.follower.ended !== undefined && this.follower.ended !== "promoted";
+    return this.follower.isDropped;
   }
 
   /** Checks input against the definition. A refusal stands only if no other index has since been made under this name. */
-  async check<T>(test: () => T): Promise<T> {
+  check<T>(test: () => T): MaybePromise<T> {
     try {
       return test();
     } catch (error) {
-      await this.follower.sync();
-      throw error;
+      return this.follower.sync().then(() => Promise.reject(error));
     }
   }
 
@@ -78,11 +77,23 @@ export class VectorIndex {
     return this.writer.transact(() => this.read({}, async (view) => ({ slot: view.slot, ...(await decide(view)) })));
   }
 
-  /** `use` runs again, on a later view, if an erase deletes a file under it. */
-  async read<T>(options: ReadOptions, use: (view: IndexView) => T | Promise<T>): Promise<T> {
+  /**
+   * `use` runs again, on a later view, if an erase deletes a file under it. `prepare` loads what `use` will need of a cold
+   * index, while the log is still being read.
+   */
+  async read<T>(
+    options: ReadOptions,
+    use: (view: IndexView) => MaybePromise<T>,
+    prepare?: (view: IndexView) => MaybePromise<unknown>,
+  ): Promise<T> {
     const { follower } = this;
-    const { maxStalenessMs = 0, pin } = options;
-    if (follower.isStale(maxStalenessMs) || (pin && pin.slot > follower.appliedThrough)) await follower.sync();
+    const { maxStalenessMs = 0, asOf, pin } = options;
+    const freshening = follower.freshen(pin && pin.slot > follower.appliedThrough ? 0 : maxStalenessMs);
+    if (freshening) {
+      // Whatever goes wrong with it, `use` meets too.
+      if (prepare && asOf === undefined && this.isCold) this.readOnce({}, prepare).catch(() => undefined);
+      await freshening;
+    }
     try {
       return await despiteErase(follower, () => this.readOnce(options, use));
     } catch (error) {
@@ -97,7 +108,11 @@ export class VectorIndex {
     return this.context.segments.wipe(this.root.uuid, this.isDropped ? [] : this.root.segments);
   }
 
-  private async readOnce<T>({ asOf, pin }: ReadOptions, use: (view: IndexView) => T | Promise<T>): Promise<T> {
+  private get isCold(): boolean {
+    return !this.root.segments.every((ref) => this.context.segments.has(ref));
+  }
+
+  private async readOnce<T>({ asOf, pin }: ReadOptions, use: (view: IndexView) => MaybePromise<T>): Promise<T> {
     const { follower, context, history } = this;
     follower.checkLive();
 

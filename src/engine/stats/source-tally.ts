@@ -3,6 +3,7 @@ import type { Json } from "../../base/json.js";
 import { Pacer } from "../../base/pacer.js";
 import { hasRow } from "../../vectors/bitmap.js";
 import { valueOf } from "../../vectors/columns.js";
+import { rowsOf } from "../../vectors/memtable-page.js";
 import type { MemtableView } from "../../vectors/memtable.js";
 import { type LiveRoot, textFieldOf } from "../../vectors/root.js";
 import { type FieldSink, readFields, type RowGroup } from "../../vectors/segment/data-file.js";
@@ -47,8 +48,8 @@ export class SourceTally {
 
   async addMemtable(memtable: MemtableView): Promise<void> {
     const textField = textFieldOf(this.root);
-    for (const entry of memtable.entries) {
-      for (const { metadata, metadataJson } of memtable.liveRowsOf(entry)) {
+    for (const each of memtable.live) {
+      for (const { metadata, metadataJson } of rowsOf(each)) {
         this.rows++;
         const isChunk = this.addChunk(CHUNK_FIELDS.map((field) => valueOf(metadata, field)));
         const text = isChunk || textField === undefined ? undefined : textOf(metadata, textField);

@@ -1,12 +1,14 @@
+import { bisect } from "../../base/bisect.js";
 import { pacedSort } from "../../base/paced-sort.js";
 import type { Pacer } from "../../base/pacer.js";
-import { addRow, type Bitmap, emptyBitmap, hasRow } from "../bitmap.js";
+import { addRow, addRowWithin, type Bitmap, countBits, emptyBitmap, hasRow } from "../bitmap.js";
 import { compareTerms, type Term } from "../fields/readings.js";
 
-const CHECKPOINTS = 16;
 /** Roughly what a string or a bigint takes in an array, its text aside. */
 const BOXED_TERM_BYTES = 32;
 const FIXED_BYTES = 256;
+/** Marking fewer rows than this is not worth the memory of a checkpoint. */
+const MIN_STRIDE = 256;
 
 /** Collects pairs of a row and a term, in any order, each pair once. */
 export class PostingsBuilder {
@@ -59,28 +61,19 @@ export class Postings {
   readonly starts: Uint32Array;
   readonly rows: Uint32Array;
   readonly memoryBytes: number;
-  /** Checkpoint `i` marks the first `i * stride` of `rows`, so that a long stretch is the difference of two. */
-  private readonly checkpoints: Bitmap[] = [];
-  private readonly stride: number;
+  /** Each marks the rows of all terms before its rank, so that a long range of terms is the difference of two. */
+  private readonly checkpoints: readonly Checkpoint[];
 
   constructor(terms: Float64Array | Term[], starts: Uint32Array, rows: Uint32Array, singleValuedRows?: number) {
     this.size = terms.length;
     this.terms = terms;
     this.starts = starts;
     this.rows = rows;
-    this.stride = Math.ceil(rows.length / CHECKPOINTS);
-    // A stride must hold more rows than a bitmap has words, or marking them one by one is faster.
-    if (singleValuedRows !== undefined && this.stride > singleValuedRows / 32) {
-      const marked = emptyBitmap(singleValuedRows);
-      for (let from = 0; from <= rows.length; from += this.stride) {
-        this.checkpoints.push(marked.slice());
-        this.markEach(from, Math.min(from + this.stride, rows.length), marked);
-      }
-    }
+    this.checkpoints = singleValuedRows === undefined ? [] : checkpointsOf(starts, rows, singleValuedRows);
     const termBytes = Array.isArray(terms)
       ? terms.reduce((sum: number, term) => sum + BOXED_TERM_BYTES + String(term).length, 0)
       : terms.byteLength;
-    const arrays = [starts, rows, ...this.checkpoints];
+    const arrays = [starts, rows, ...this.checkpoints.map(({ before }) => before)];
     this.memoryBytes = arrays.reduce((sum, array) => sum + array.byteLength, FIXED_BYTES + termBytes);
   }
 
@@ -88,19 +81,20 @@ export class Postings {
     return this.terms[rank]!;
   }
 
-  /** Marks the rows of the terms from one rank up to another. */
-  mark(fromRank: number, toRank: number, out: Bitmap): void {
-    const { checkpoints, stride } = this;
-    const from = this.starts[fromRank]!;
-    const to = this.starts[toRank]!;
-    const first = Math.ceil(from / stride);
-    const last = Math.floor(to / stride);
-    if (checkpoints.length === 0 || last <= first) return this.markEach(from, to, out);
-    const before = checkpoints[first]!;
-    const through = checkpoints[last]!;
-    for (let i = 0; i < out.length; i++) out[i]! |= through[i]! & ~before[i]!;
-    this.markEach(from, first * stride, out);
-    this.markEach(last * stride, to, out);
+  /** Marks those rows of `within` that have a term from one rank up to another. Returns how many of them `out` lacked. */
+  mark(fromRank: number, toRank: number, within: Bitmap, out: Bitmap): number {
+    const { checkpoints, starts } = this;
+    if (starts[toRank]! - starts[fromRank]! < out.length) return this.markEach(fromRank, toRank, within, out);
+    const first = bisect(checkpoints.length, (i) => checkpoints[i]!.rank < fromRank);
+    const last = bisect(checkpoints.length, (i) => checkpoints[i]!.rank <= toRank) - 1;
+    if (last <= first) return this.markEach(fromRank, toRank, within, out);
+    const low = checkpoints[first]!;
+    const high = checkpoints[last]!;
+    return (
+      markDifference(high.before, low.before, within, out) +
+      this.markEach(fromRank, low.rank, within, out) +
+      this.markEach(high.rank, toRank, within, out)
+    );
   }
 
   /** How many of a term's rows are in a bitmap. */
@@ -110,8 +104,43 @@ export class Postings {
     return count;
   }
 
-  private markEach(from: number, to: number, out: Bitmap): void {
-    const { rows } = this;
-    for (let at = from; at < to; at++) addRow(out, rows[at]!);
+  private markEach(fromRank: number, toRank: number, within: Bitmap, out: Bitmap): number {
+    const { rows, starts } = this;
+    let count = 0;
+    for (let at = starts[fromRank]!, to = starts[toRank]!; at < to; at++) count += addRowWithin(out, rows[at]!, within);
+    return count;
   }
+}
+
+interface Checkpoint {
+  readonly rank: number;
+  readonly before: Bitmap;
+}
+
+/**
+ * They lie about as many rows apart as a bitmap has words, since fewer rows are marked faster one by one. A term that has
+ * so many rows has one on each side.
+ */
+function checkpointsOf(starts: Uint32Array, rows: Uint32Array, rowCount: number): Checkpoint[] {
+  const stride = Math.max(MIN_STRIDE, rowCount / 32);
+  if (rows.length < stride) return [];
+  const marked = emptyBitmap(rowCount);
+  const checkpoints = [{ rank: 0, before: marked.slice() }];
+  for (let rank = 1, at = 0; rank < starts.length; rank++) {
+    const start = starts[rank]!;
+    if (start - at < stride && rank + 1 < starts.length && starts[rank + 1]! - start < stride) continue;
+    for (; at < start; at++) addRow(marked, rows[at]!);
+    checkpoints.push({ rank, before: marked.slice() });
+  }
+  return checkpoints;
+}
+
+function markDifference(through: Bitmap, before: Bitmap, within: Bitmap, out: Bitmap): number {
+  let count = 0;
+  for (let i = 0; i < out.length; i++) {
+    const added = through[i]! & ~before[i]! & within[i]! & ~out[i]!;
+    out[i]! |= added;
+    count += countBits(added);
+  }
+  return count;
 }

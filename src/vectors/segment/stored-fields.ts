@@ -1,22 +1,10 @@
 import pLimit from "p-limit";
 import { Pacer } from "../../base/pacer.js";
-import { addRow, type Bitmap, emptyBitmap } from "../bitmap.js";
+import { addRow, type Bitmap, emptyBitmap, SpareBitmaps } from "../bitmap.js";
 import type { Column } from "../columns.js";
-import { hasElements, type Reading, readTerm } from "../fields/readings.js";
 import { type FieldSink, readFields, type RowGroup } from "./data-file.js";
+import { type FieldPart, FieldPartBuilder, type FieldReading, readingIdOf as idOf } from "./field-part.js";
 import type { Places } from "./places.js";
-import { type Postings, PostingsBuilder } from "./postings.js";
-
-export interface FieldReading {
-  readonly field: string;
-  readonly reading: Reading;
-}
-
-/** The terms of some row groups: those of values that are no lists, and those of the elements of lists. */
-export interface FieldPart {
-  readonly values: Postings;
-  readonly elements: Postings;
-}
 
 /** One reading of one field, in the row groups that queries have needed so far. It never changes. */
 export interface FieldPostings {
@@ -28,12 +16,12 @@ export interface FieldPostings {
 
 const PARALLEL_GROUPS = 64;
 
-const idOf = ({ field, reading }: FieldReading): string => `${reading} ${field}`;
 const sizeOf = (part: FieldPart): number => part.values.rows.length + part.elements.rows.length;
 
 /** A segment's metadata by field. It is read from the table's columns when a query first needs it, and kept in RAM. */
 export class StoredFields {
   memoryBytes = 0;
+  readonly spares: SpareBitmaps;
   private readonly loaded = new Map<string, FieldPostings>();
   private lastUsed: readonly FieldReading[] = [];
   /** One load at a time, so that queries which arrive together share it. */
@@ -46,6 +34,7 @@ export class StoredFields {
     this.groups = groups;
     this.places = places;
     this.rowCount = rowCount;
+    this.spares = new SpareBitmaps(rowCount);
   }
 
   /** The postings of each reading, if those of some groups, by default all, are in RAM. */
@@ -88,8 +77,7 @@ export class StoredFields {
         groups: new Set<RowGroup>(),
         coveredRows: emptyBitmap(this.rowCount),
       },
-      values: new PostingsBuilder(),
-      elements: new PostingsBuilder(),
+      builder: new FieldPartBuilder(each.reading),
     }));
     await pLimit(PARALLEL_GROUPS).map(groups, (group) => {
       const lacking = loads.filter(({ before }) => !before.groups.has(group));
@@ -112,25 +100,14 @@ export class StoredFields {
   private sinkOf(loads: readonly Load[]): FieldSink {
     return (place, value) => {
       const row = this.places.rowAt(place);
-      for (const { reading, values, elements } of loads) {
-        if (hasElements(reading, value)) {
-          for (const term of new Set(value.map((element) => readTerm(reading, element))))
-            if (term !== undefined) elements.add(row, term);
-          continue;
-        }
-        const term = readTerm(reading, value);
-        if (term !== undefined) values.add(row, term);
-      }
-      return (loads.length * (Array.isArray(value) ? value.length + 1 : 1)) / 2;
+      let work = 0;
+      for (const { builder } of loads) work += builder.add(row, value);
+      return work;
     };
   }
 
   /** A new part takes in the earlier ones that are not much larger, so parts stay few and a row is sorted few times. */
-  private async extend(
-    { before, values, elements }: Load,
-    added: readonly RowGroup[],
-    pacer: Pacer,
-  ): Promise<FieldPostings> {
+  private async extend({ before, builder }: Load, added: readonly RowGroup[], pacer: Pacer): Promise<FieldPostings> {
     const groups = new Set([...before.groups, ...added]);
     const isWhole = groups.size === this.groups.length;
     const parts = [...before.parts];
@@ -138,10 +115,9 @@ export class StoredFields {
     while (parts.length > 0 && (isWhole || sizeOf(parts.at(-1)!) <= 2 * size)) {
       const part = parts.pop()!;
       size += sizeOf(part);
-      await values.addAll(part.values, pacer);
-      await elements.addAll(part.elements, pacer);
+      await builder.addAll(part, pacer);
     }
-    parts.push({ values: await values.build(pacer, this.rowCount), elements: await elements.build(pacer) });
+    parts.push(await builder.build(pacer, this.rowCount));
     if (isWhole) return { parts, groups, coveredRows: undefined };
 
     const coveredRows = before.coveredRows!.slice();
@@ -160,8 +136,7 @@ export class StoredFields {
 
 interface Load extends FieldReading {
   readonly before: FieldPostings;
-  readonly values: PostingsBuilder;
-  readonly elements: PostingsBuilder;
+  readonly builder: FieldPartBuilder;
 }
 
 function bytesOf(postings: FieldPostings | undefined): number {
