@@ -9,6 +9,7 @@ export function engineOptionsOf(flags: StoreFlags, reporter: Reporter): EngineOp
     cacheFolder: flags.cacheFolder,
     diskCacheBytes: flags.diskCacheSize,
     memoryBytes: flags.memoryBudget,
+    openIndexes: flags.openIndexes,
     modelFolder: flags.modelFolder,
     // An empty variable counts as unset.
     modelsFile: flags.models || undefined,

@@ -12,6 +12,7 @@ export interface StoreFlags {
   readonly cacheFolder?: string;
   readonly diskCacheSize?: number;
   readonly memoryBudget?: number;
+  readonly openIndexes?: number;
   readonly modelFolder?: string;
   readonly models?: string;
   readonly catalogs?: string;
@@ -30,6 +31,8 @@ export function setting(flags: string, description: string): Option {
   return option.env(`SERAC_${option.name().toUpperCase().replaceAll("-", "_")}`);
 }
 
+const MAX_OPEN_INDEXES = 1_000_000;
+
 function storeOptions(): Option[] {
   return [
     setting("--store <location>", "a folder, or s3://bucket/prefix").default("./serac-data"),
@@ -37,6 +40,9 @@ function storeOptions(): Option[] {
     setting("--cache-folder <folder>", "for the disk cache and models; by default ~/.cache/serac"),
     setting("--disk-cache-size <size>", "the most to cache of an S3 store; by default 10GiB").argParser(parseSize),
     setting("--memory-budget <size>", "RAM for segments; by default a quarter of it").argParser(parseSize),
+    setting("--open-indexes <count>", "how many indexes stay open; by default 1024").argParser(
+      wholeNumber(1, MAX_OPEN_INDEXES),
+    ),
     setting("--model-folder <folder>", "read the models from here, and download nothing"),
     setting("--models <file>", "a JSON file that defines embedding models of your own"),
     setting("--catalogs <file>", "a JSON file that defines other Iceberg REST catalogs"),

@@ -275,7 +275,9 @@ export class Engine {
     if (!this.closing) await this.lakehouse.resume().catch(report("recovery of the tables"));
     for await (const name of this.indexes.namesEverUsed()) {
       if (this.closing) return;
-      await this.open.visit(name, (index) => index.follower.sync()).catch(report(`recovery of ${name.bucket}/${name.index}`));
+      await this.open
+        .visit(name, (index) => index.follower.sync())
+        .catch(report(`recovery of ${name.bucket}/${name.index}`));
     }
   }
 

@@ -15,6 +15,7 @@ import { openObjectCache } from "../storage/object-cache.js";
 import { openStore } from "../storage/open-store.js";
 import { probeStore } from "../storage/probe.js";
 import type { Store } from "../storage/store.js";
+import { DEFAULT_OPEN_LIMITS } from "../vectors/catalog/open-indexes.js";
 import { SegmentCache } from "../vectors/segment/segment-cache.js";
 import { DEFAULT_SETTINGS, type VectorSettings } from "../vectors/settings.js";
 import { Engine } from "./engine.js";
@@ -32,6 +33,8 @@ export interface EngineOptions {
   readonly diskCacheBytes?: number;
   /** The budget of the RAM tier: codes, keys and filter postings. */
   readonly memoryBytes?: number;
+  /** How many indexes stay open. A closed one costs its next request one more round trip. */
+  readonly openIndexes?: number;
   readonly buildThreads?: number;
   /** False leaves flushing, merging and cleanup to explicit calls, as suits a short command. */
   readonly background?: boolean;
@@ -92,6 +95,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       background: options.background ?? true,
       onError: (task, error) => onNotice(`the ${task} failed: ${messageOf(error)}`),
     },
+    openLimits: { ...DEFAULT_OPEN_LIMITS, indexes: options.openIndexes ?? DEFAULT_OPEN_LIMITS.indexes },
     lakehouse: {
       allowedLocations: options.allowedLocations,
       s3: options.s3,

@@ -12,6 +12,7 @@ import { MemoryStore } from "../../src/storage/memory-store.js";
 import { openObjectCache } from "../../src/storage/object-cache.js";
 import { listAll, type Store } from "../../src/storage/store.js";
 import type { JobRunner } from "../../src/vectors/build/jobs.js";
+import { DEFAULT_OPEN_LIMITS, type OpenLimits } from "../../src/vectors/catalog/open-indexes.js";
 import type { PageRequest } from "../../src/vectors/list-rows.js";
 import type { IndexDefinition } from "../../src/vectors/root.js";
 import type { Row, RowInput } from "../../src/vectors/row.js";
@@ -28,6 +29,7 @@ export interface NodeOptions {
   /** With none, the default, the node touches no disk, and all its waiting is for the store and the clock. */
   diskCacheBytes?: number;
   memoryBytes?: number;
+  openLimits?: Partial<OpenLimits>;
   arenas?: ArenaPool;
   clock?: Clock;
   background?: boolean;
@@ -73,6 +75,7 @@ export async function testNode(options: NodeOptions = {}) {
     },
     models: options.models ?? standInModels(),
     extractor: lineExtractor,
+    openLimits: { ...DEFAULT_OPEN_LIMITS, ...options.openLimits },
   });
   onTestFinished(() => engine.close());
   return engine;

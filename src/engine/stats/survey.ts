@@ -109,7 +109,7 @@ export class Survey {
 
   /** Opens an index for `work` alone, so that a node does not go on following every index that it has measured. */
   private async visit<T>(name: IndexRef, work: (index: VectorIndex) => Promise<T>): Promise<T> {
-    const open = new OpenIndexes(this.context.vectors, this.context.indexes, () => {});
+    const open = new OpenIndexes(this.context.vectors, this.context.indexes);
     try {
       return await open.use(name, work);
     } finally {

@@ -26,8 +26,8 @@ export interface OpenedRoot {
 export class LogFollower extends Follower<VectorContext> {
   root: LiveRoot;
   readonly memtable: Memtable;
-  /** It met the seal, the root names its index no longer, or it followed a successor that has taken over. */
-  declare ended: "sealed" | "dropped" | "promoted" | undefined;
+  /** It met the seal, the root names its index no longer, it followed a successor that has taken over, or it was idle. */
+  declare ended: "sealed" | "dropped" | "promoted" | "closed" | undefined;
   /** The UUID of the successor that the seal names. */
   heir: string | undefined;
 
@@ -40,6 +40,11 @@ export class LogFollower extends Follower<VectorContext> {
     this.root = root;
     this.revision = revision;
     this.memtable = new Memtable(context.arenas, root.definition.dimension);
+  }
+
+  /** An index that was closed, or a successor that has taken over, has ended too, but its data lives on. */
+  get isDropped(): boolean {
+    return this.ended === "sealed" || this.ended === "dropped";
   }
 
   /** Takes a root that this node has read or written, unless it knows a later one. */
@@ -73,12 +78,12 @@ export class LogFollower extends Follower<VectorContext> {
     if (this.ended) throw new IndexEnded();
   }
 
-  /** Lets go of the memtable and the segments. */
+  /** Lets go of the memtable, and of the segments of a dropped index. */
   end(reason: NonNullable<LogFollower["ended"]>): void {
     if (this.ended) return;
     this.ended = reason;
     this.memtable.dropThrough(Infinity);
-    if (reason !== "promoted") for (const segment of this.root.segments) this.context.segments.retire(segment);
+    if (this.isDropped) for (const segment of this.root.segments) this.context.segments.retire(segment);
     this.onChange();
   }
 

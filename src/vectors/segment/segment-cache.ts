@@ -1,3 +1,4 @@
+import { KIB } from "../../base/bytes.js";
 import type { ArenaPool } from "../../kernels/arena-pool.js";
 import { folderOf, type ObjectCache } from "../../storage/range-reader.js";
 import { dataFileKey, segmentsPrefix } from "../layout.js";
@@ -22,6 +23,8 @@ interface Slot extends SegmentLease {
 
 /** Evicting goes this far below the budget, so that it is not needed again at once. */
 const EVICT_TO_SHARE = 0.9;
+/** Loading so little again takes no longer than opening its index does. */
+const SMALL_SEGMENT_BYTES = 256 * KIB;
 
 /** The RAM tier of all indexes, under one budget. Segments in use stay, even past it. */
 export class SegmentCache {
@@ -46,6 +49,11 @@ export class SegmentCache {
     return slot;
   }
 
+  /** Whether it is in RAM, or on its way. */
+  has(ref: SegmentRef): boolean {
+    return this.slots.has(ref.id);
+  }
+
   release(lease: SegmentLease): void {
     // Every lease is a slot that `lease` handed out.
     const slot = lease as Slot;
@@ -60,6 +68,14 @@ export class SegmentCache {
     const slot = this.slots.get(ref.id);
     if (slot) this.remove(slot);
     for (const object of [ref, ref.graph, ...ref.files]) if (object) this.objects.drop(object.key);
+  }
+
+  /** For an index that is being closed. Its larger segments wait here, within the budget, for it to be opened again. */
+  dropSmall(refs: readonly SegmentRef[]): void {
+    for (const { id, residentBytes } of refs) {
+      const slot = this.slots.get(id);
+      if (slot && residentBytes <= SMALL_SEGMENT_BYTES) this.remove(slot);
+    }
   }
 
   /** Lets go of all of an index but the `kept` segments, and overwrites on disk what it held of the rest. */
