@@ -1,8 +1,8 @@
 import { crc32 } from "node:zlib";
 
-/** CRC-32, as in gzip. */
-export function checksum(bytes: Uint8Array): number {
-  return crc32(bytes);
+/** CRC-32, as in gzip. `before` is that of the bytes that came before these. */
+export function checksum(bytes: Uint8Array, before = 0): number {
+  return crc32(bytes, before);
 }
 
 /** The same memory, with Buffer's methods. */

@@ -49,18 +49,22 @@ export interface SegmentHeader {
   readonly files: readonly FileLayout[];
 }
 
-export interface ResidentParts {
+/** The resident part up to the codes. */
+export interface SegmentHead {
   readonly header: SegmentHeader;
   readonly vectorChecksums: Int32Array;
   readonly metadataEnds: Uint32Array;
   readonly places: Uint32Array | undefined;
   readonly keys: KeyColumn;
+}
+
+export interface ResidentParts extends SegmentHead {
   readonly codes: Uint8Array;
 }
 
 const MAGIC = "SRSG";
 const FORMAT_VERSION = 1;
-const CHECKED_FROM = 12;
+export const CHECKED_FROM = 12;
 export const PREAMBLE_BYTES = 16;
 
 export function encodeSegment(
@@ -105,8 +109,13 @@ export function encodeSegment(
 }
 
 export function isSoundResidentPart(stored: Uint8Array): boolean {
-  const bytes = asBuffer(stored);
-  return versionOf(bytes) === FORMAT_VERSION && bytes.readUInt32LE(8) === checksum(bytes.subarray(CHECKED_FROM));
+  return isSoundPreamble(stored, checksum(stored.subarray(CHECKED_FROM)));
+}
+
+/** `sum` is the checksum of the resident part from CHECKED_FROM on. */
+export function isSoundPreamble(preamble: Uint8Array, sum: number): boolean {
+  const bytes = asBuffer(preamble);
+  return versionOf(bytes) === FORMAT_VERSION && bytes.readUInt32LE(8) === sum;
 }
 
 /** For a segment that is not sound: refuses it by name if that is because another release wrote it. */
@@ -118,31 +127,39 @@ function versionOf(bytes: Buffer): number | undefined {
   return bytes.length >= PREAMBLE_BYTES && bytes.toString("latin1", 0, 4) === MAGIC ? bytes.readUInt32LE(4) : undefined;
 }
 
-/** `stored` is sound. All parts are copies but the codes, which the caller moves into an arena. */
-export function decodeResidentPart(stored: Uint8Array): ResidentParts {
+/** `stored` is sound. The parts are views of it, but for words that it does not align. */
+export function decodeHead(stored: Uint8Array): SegmentHead {
   const bytes = asBuffer(stored);
   let at = PREAMBLE_BYTES;
   const next = (length: number): Buffer => bytes.subarray(at, (at += roundUp(length, 8))).subarray(0, length);
   const header: SegmentHeader = JSON.parse(next(bytes.readUInt32LE(12)).toString());
-  const words = (): ArrayBuffer => new Uint8Array(next(header.shape.rowCount * 4)).buffer;
+  const words = (): [buffer: ArrayBufferLike, byteOffset: number, length: number] => {
+    const part = next(header.shape.rowCount * 4);
+    const { buffer, byteOffset } = part.byteOffset % 4 === 0 ? part : new Uint8Array(part);
+    return [buffer, byteOffset, header.shape.rowCount];
+  };
   return {
     header,
-    vectorChecksums: new Int32Array(words()),
-    metadataEnds: new Uint32Array(words()),
-    places: header.hasPlaces ? new Uint32Array(words()) : undefined,
-    keys: {
-      ends: new Uint32Array(words()),
-      order: new Uint32Array(words()),
-      bytes: new Uint8Array(next(header.keyBytes)),
-    },
-    codes: next(codesBytes(header.shape)),
+    vectorChecksums: new Int32Array(...words()),
+    metadataEnds: new Uint32Array(...words()),
+    places: header.hasPlaces ? new Uint32Array(...words()) : undefined,
+    keys: { ends: new Uint32Array(...words()), order: new Uint32Array(...words()), bytes: next(header.keyBytes) },
   };
 }
 
-export function isSoundMetadataRecord(record: Uint8Array): boolean {
-  return asBuffer(record).readUInt32LE(0) === checksum(record.subarray(4));
+/** `stored` is sound. */
+export function decodeResidentPart(stored: Uint8Array): ResidentParts {
+  const head = decodeHead(stored);
+  const { byteOffset, length } = head.keys.bytes;
+  const codesOffset = byteOffset - stored.byteOffset + roundUp(length, 8);
+  return { ...head, codes: stored.subarray(codesOffset, codesOffset + codesBytes(head.header.shape)) };
 }
 
-export function metadataJsonOf(record: Uint8Array): string {
-  return asBuffer(record).toString("utf8", 4);
+/** The record is the first `length` of the bytes. */
+export function isSoundMetadataRecord(bytes: Buffer, length = bytes.length): boolean {
+  return bytes.readUInt32LE(0) === checksum(new Uint8Array(bytes.buffer, bytes.byteOffset + 4, length - 4));
+}
+
+export function metadataJsonOf(bytes: Buffer, length = bytes.length): string {
+  return bytes.toString("utf8", 4, length);
 }

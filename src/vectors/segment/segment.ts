@@ -1,4 +1,4 @@
-import { checkFormatVersion, hasCode } from "../../base/errors.js";
+import { checkFormatVersion } from "../../base/errors.js";
 import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
 import type { ArenaPool } from "../../kernels/arena-pool.js";
 import type { Block } from "../../kernels/arena.js";
@@ -8,20 +8,14 @@ import type { ObjectCache } from "../../storage/range-reader.js";
 import { TextIndex } from "../../text/text-index.js";
 import { type GraphRef, placeFiles, type SegmentRef, type TextField } from "../root.js";
 import { analyseRows, findTextRef, TextIndexes } from "../text-postings.js";
-import { readChecked, readCheckedRanges } from "./checked-reads.js";
+import { readCheckedRanges } from "./checked-reads.js";
 import { type RowGroup, rowGroupsOf } from "./data-file.js";
 import { readDeletedPlaces } from "./deleted-rows.js";
 import { KeyTable } from "./key-table.js";
 import { LiveRows } from "./live-rows.js";
 import { Places } from "./places.js";
-import {
-  type CheckedRange,
-  checkSegmentVersion,
-  decodeResidentPart,
-  isSoundResidentPart,
-  PREAMBLE_BYTES,
-  type ResidentParts,
-} from "./segment-format.js";
+import { readResidentPart, type ResidentPart } from "./resident-part.js";
+import type { CheckedRange } from "./segment-format.js";
 import { StoredFields } from "./stored-fields.js";
 import { StoredGraph } from "./stored-graph.js";
 import { StoredMetadata } from "./stored-metadata.js";
@@ -56,24 +50,30 @@ export class Segment {
 
   /** `watermark` is that of the root from which `ref` comes. One round trip. */
   static async load(cache: ObjectCache, arenas: ArenaPool, ref: SegmentRef, watermark: number): Promise<Segment> {
-    const [parts, places] = await Promise.all([readResidentPart(cache, ref), readDeletedPlaces(cache, ref)]);
-    return new Segment(cache, arenas, ref, parts, { places, watermark });
+    const reading = readResidentPart(cache.reader(ref.key, ref.size), ref, arenas);
+    try {
+      const [part, places] = await Promise.all([reading, readDeletedPlaces(cache, ref)]);
+      return new Segment(cache, arenas, ref, part, { places, watermark });
+    } catch (error) {
+      arenas.free((await reading).codes);
+      throw error;
+    }
   }
 
-  private constructor(cache: ObjectCache, arenas: ArenaPool, ref: SegmentRef, parts: ResidentParts, deletes: Deletes) {
-    const { header } = parts;
+  private constructor(cache: ObjectCache, arenas: ArenaPool, ref: SegmentRef, part: ResidentPart, deletes: Deletes) {
+    const { head } = part;
+    const { header } = head;
     this.id = ref.id;
     this.ref = ref;
     this.rowCount = ref.rowCount;
     this.cache = cache;
     this.arenas = arenas;
-    this.block = arenas.allocate(parts.codes.length);
+    this.block = part.codes;
     const { arena, address } = this.block;
-    arena.u8.set(parts.codes, address);
     this.codes = codesAt(arena, address, header.shape);
     this.tuning = header.tuning;
-    this.keys = new KeyTable(parts.keys);
-    this.places = new Places(parts.places);
+    this.keys = new KeyTable(head.keys);
+    this.places = new Places(head.places);
     this.live = new LiveRows(ref.rowCount, this.rowsAt(deletes.places), deletes.watermark);
 
     const files = placeFiles(ref).map(({ file, firstPlace }, i) => ({
@@ -83,8 +83,8 @@ export class Segment {
       reader: cache.reader(file.key, file.size),
     }));
     this.rowGroups = files.flatMap(rowGroupsOf);
-    this.vectors = new StoredVectors(files, this.places, parts.vectorChecksums, header.shape.dimension, arena);
-    this.metadata = new StoredMetadata(cache.reader(ref.key, ref.size), ref.residentBytes, parts.metadataEnds);
+    this.vectors = new StoredVectors(files, this.places, head.vectorChecksums, header.shape.dimension, arena);
+    this.metadata = new StoredMetadata(cache.reader(ref.key, ref.size), ref.residentBytes, head.metadataEnds);
     this.fields = new StoredFields(this.rowGroups, this.places, ref.rowCount);
   }
 
@@ -128,17 +128,5 @@ export class Segment {
 
   private rowsAt(places: readonly number[]): number[] {
     return places.map((place) => this.places.rowAt(place));
-  }
-}
-
-async function readResidentPart(cache: ObjectCache, ref: SegmentRef): Promise<ResidentParts> {
-  const reader = cache.reader(ref.key, ref.size);
-  try {
-    const [stored] = await readChecked(reader, [{ offset: 0, length: ref.residentBytes }], isSoundResidentPart);
-    return decodeResidentPart(stored!);
-  } catch (error) {
-    if (hasCode(error, "corrupt"))
-      checkSegmentVersion(ref.key, (await reader.read([{ offset: 0, length: PREAMBLE_BYTES }]))[0]!);
-    throw error;
   }
 }
