@@ -1,5 +1,4 @@
 import { readFile } from "node:fs/promises";
-import { Tokenizer } from "@huggingface/tokenizers";
 import { z } from "zod";
 import { loadModelFile } from "./load-model-file.js";
 import type { TextTokenizer } from "./token-window.js";
@@ -30,6 +29,7 @@ const WORD_BY_WORD = z.object({
 });
 
 export async function loadTokenizer(files: TokenizerFiles): Promise<ModelTokenizer> {
+  const { Tokenizer } = await import("@huggingface/tokenizers");
   const config = await loadModelFile(files.tokenizerConfig, readObject);
   return loadModelFile(files.tokenizer, async (path) => {
     const definition = await readObject(path);

@@ -1,11 +1,6 @@
-import { stemmer as dutch } from "@orama/stemmers/dutch";
-import { stemmer as french } from "@orama/stemmers/french";
-import { stemmer as german } from "@orama/stemmers/german";
-import { stemmer as italian } from "@orama/stemmers/italian";
-import { stemmer as portuguese } from "@orama/stemmers/portuguese";
-import { stemmer as spanish } from "@orama/stemmers/spanish";
 import { stem as english } from "porter2";
 import { quote, SeracError } from "../base/errors.js";
+import { lazyLibrary } from "../base/lazy.js";
 
 /** One of LANGUAGES. */
 export type Language = string;
@@ -29,15 +24,20 @@ const ENGLISH_STOP_WORDS = new Set(
   ].flatMap((words) => words.split(" ")),
 );
 
+function snowballRules(language: Language): LanguageRules {
+  const library = lazyLibrary<{ stemmer(word: string): string }>(`@orama/stemmers/${language}`);
+  return { stem: (word) => library().stemmer(word), stemsAccents: true };
+}
+
 const RULES = new Map<Language, LanguageRules>([
   ["none", {}],
   ["english", { stem: english, stopWords: ENGLISH_STOP_WORDS, dropsPossessives: true }],
-  ["dutch", { stem: dutch, stemsAccents: true }],
-  ["french", { stem: french, stemsAccents: true }],
-  ["german", { stem: german, stemsAccents: true }],
-  ["italian", { stem: italian, stemsAccents: true }],
-  ["portuguese", { stem: portuguese, stemsAccents: true }],
-  ["spanish", { stem: spanish, stemsAccents: true }],
+  ["dutch", snowballRules("dutch")],
+  ["french", snowballRules("french")],
+  ["german", snowballRules("german")],
+  ["italian", snowballRules("italian")],
+  ["portuguese", snowballRules("portuguese")],
+  ["spanish", snowballRules("spanish")],
   // These three need only the bigrams that their scripts get in every language.
   ["chinese", {}],
   ["japanese", {}],

@@ -1,8 +1,11 @@
 import { isUtf8 } from "node:buffer";
-import { SaxesParser } from "saxes";
+import type * as Saxes from "saxes";
 import { messageOf, quote } from "../../base/errors.js";
+import { lazyLibrary } from "../../base/lazy.js";
 import { fail, S3Error } from "./s3-error.js";
 import { characterReference } from "./write-xml.js";
+
+const loadSaxes = lazyLibrary<typeof Saxes>("saxes");
 
 const MAX_DEPTH = 8;
 /** CompleteMultipartUpload has the most: 10,000 parts of a few elements each. */
@@ -86,7 +89,7 @@ export function readXml(bytes: Buffer, rootName: string): XmlElement {
     const element = open.at(-1);
     if (element) element.text += text;
   };
-  const parser = new SaxesParser({ xmlns: true, defaultXMLVersion: "1.1", forceXMLVersion: true });
+  const parser = new (loadSaxes().SaxesParser)({ xmlns: true, defaultXMLVersion: "1.1", forceXMLVersion: true });
   parser.on("doctype", () => malformed("a DOCTYPE is not allowed"));
   parser.on("opentag", ({ local }) => {
     if (open.length > MAX_DEPTH || ++count > MAX_ELEMENTS) malformed("it has too many elements, or too deep");

@@ -1,10 +1,11 @@
 import { deflateRawSync } from "node:zlib";
-import avro from "avsc";
+import type avro from "avsc";
 import { asBuffer } from "../../base/bytes.js";
 import { corrupt, messageOf, quote, SeracError } from "../../base/errors.js";
+import { lazy } from "../../base/lazy.js";
 import { type Random, randomBelow } from "../../base/random.js";
 import { AVRO_CODECS } from "./codecs.js";
-import { compileSchema, projectSchema } from "./schema.js";
+import { compileSchema, loadAvro, projectSchema } from "./schema.js";
 
 // An Avro object container file. avsc frames these only through streams, which need the event loop.
 //
@@ -14,28 +15,32 @@ const MAGIC = Buffer.from("Obj\x01", "latin1");
 const SYNC_BYTES = 16;
 const SYNC: avro.Schema = { type: "fixed", name: "Sync", size: SYNC_BYTES };
 
-const HEADER = avro.Type.forSchema({
-  type: "record",
-  name: "Header",
-  fields: [
-    { name: "metadata", type: { type: "map", values: "bytes" } },
-    { name: "sync", type: SYNC },
-  ],
-});
+const headerType = lazy(() =>
+  loadAvro().Type.forSchema({
+    type: "record",
+    name: "Header",
+    fields: [
+      { name: "metadata", type: { type: "map", values: "bytes" } },
+      { name: "sync", type: SYNC },
+    ],
+  }),
+);
 interface Header {
   readonly metadata: Record<string, Buffer>;
   readonly sync: Buffer;
 }
 
-const BLOCK = avro.Type.forSchema({
-  type: "record",
-  name: "Block",
-  fields: [
-    { name: "count", type: "long" },
-    { name: "data", type: "bytes" },
-    { name: "sync", type: SYNC },
-  ],
-});
+const blockType = lazy(() =>
+  loadAvro().Type.forSchema({
+    type: "record",
+    name: "Block",
+    fields: [
+      { name: "count", type: "long" },
+      { name: "data", type: "bytes" },
+      { name: "sync", type: SYNC },
+    ],
+  }),
+);
 interface Block {
   readonly count: number;
   readonly data: Buffer;
@@ -53,10 +58,10 @@ export function encodeAvroFile(schemaJson: string, { metadata, records }: AvroFi
   const sync = Buffer.from(Array.from({ length: SYNC_BYTES }, () => randomBelow(random, 256)));
   const entries = Object.entries({ ...metadata, "avro.schema": schemaJson, "avro.codec": "deflate" });
   const header: Header = { metadata: Object.fromEntries(entries.map(([k, v]) => [k, Buffer.from(v)])), sync };
-  const parts = [MAGIC, HEADER.toBuffer(header)];
+  const parts = [MAGIC, headerType().toBuffer(header)];
   if (records.length > 0) {
     const data = deflateRawSync(Buffer.concat(records.map((record) => type.toBuffer(record))));
-    parts.push(BLOCK.toBuffer({ count: records.length, data, sync } satisfies Block));
+    parts.push(blockType().toBuffer({ count: records.length, data, sync } satisfies Block));
   }
   return Buffer.concat(parts);
 }
@@ -81,7 +86,7 @@ export function decodeAvroFile(key: string, bytes: Uint8Array, decoding: Decodin
 function decodeBlocks(key: string, bytes: Buffer, { fieldIds, correct }: Decoding): AvroFile {
   if (!MAGIC.equals(bytes.subarray(0, MAGIC.length))) throw new Error("it has the wrong magic number");
   const file = { bytes, offset: MAGIC.length };
-  const header = take<Header>(file, HEADER);
+  const header = take<Header>(file, headerType());
   const metadata = Object.fromEntries(Object.entries(header.metadata).map(([k, v]) => [k, v.toString()]));
   const { "avro.schema": schemaJson, "avro.codec": codec = "null" } = metadata;
   if (schemaJson === undefined) throw new Error("it has no schema");
@@ -97,7 +102,7 @@ function decodeBlocks(key: string, bytes: Buffer, { fieldIds, correct }: Decodin
   const resolver = fieldIds && type.createResolver(written);
   const records: unknown[] = [];
   while (file.offset < bytes.length) {
-    const { count, data, sync } = take<Block>(file, BLOCK);
+    const { count, data, sync } = take<Block>(file, blockType());
     if (!sync.equals(header.sync)) throw new Error("a block ends in the wrong sync marker");
     const block = { bytes: decompress(data), offset: 0 };
     if (count > block.bytes.length) throw new Error(`a block is too short for its ${count} records`);

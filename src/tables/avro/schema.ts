@@ -1,4 +1,5 @@
-import avro from "avsc";
+import type avro from "avsc";
+import { lazy, lazyLibrary } from "../../base/lazy.js";
 import { isJsonObject } from "../../base/json.js";
 
 /** An Avro schema as JSON, with Iceberg's attributes. */
@@ -56,18 +57,22 @@ const PRESENT_NAMES = new Map<unknown, string>([
 const SNAPSHOT_ID_FIELDS = new Set<unknown>([1, 503]);
 const BIG_LONG = "serac_big_long";
 
-const bigLong = avro.types.LongType.__with({
-  fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
-  toBuffer(value: bigint) {
-    const bytes = Buffer.alloc(8);
-    bytes.writeBigInt64LE(value);
-    return bytes;
-  },
-  fromJSON: BigInt,
-  toJSON: Number,
-  isValid: (value: unknown) => typeof value === "bigint",
-  compare: (a: bigint, b: bigint) => Number(a > b) - Number(a < b),
-});
+export const loadAvro = lazyLibrary<typeof avro>("avsc");
+
+const bigLong = lazy(() =>
+  loadAvro().types.LongType.__with({
+    fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
+    toBuffer(value: bigint) {
+      const bytes = Buffer.alloc(8);
+      bytes.writeBigInt64LE(value);
+      return bytes;
+    },
+    fromJSON: BigInt,
+    toJSON: Number,
+    isValid: (value: unknown) => typeof value === "bigint",
+    compare: (a: bigint, b: bigint) => Number(a > b) - Number(a < b),
+  }),
+);
 
 const MAX_COMPILED_SCHEMAS = 32;
 const compiled = new Map<string, avro.Type>();
@@ -76,8 +81,8 @@ const compiled = new Map<string, avro.Type>();
 export function compileSchema(json: string): avro.Type {
   let type = compiled.get(json);
   if (!type) {
-    type = avro.Type.forSchema(JSON.parse(json, adaptField), {
-      registry: { [BIG_LONG]: bigLong },
+    type = loadAvro().Type.forSchema(JSON.parse(json, adaptField), {
+      registry: { [BIG_LONG]: bigLong() },
       omitRecordMethods: true,
     });
     if (compiled.size === MAX_COMPILED_SCHEMAS) compiled.clear();
