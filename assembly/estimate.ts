@@ -47,7 +47,7 @@ function zipHigh32(a: v128, b: v128): v128 {
 function lookUp(table: usize, column: v128, nibble: v128): v128 {
   return i8x16.add(
     i8x16.swizzle(v128.load(table), v128.and(column, nibble)),
-    i8x16.swizzle(v128.load(table, 16), v128.and(i16x8.shr_u(column, 4), nibble)),
+    i8x16.swizzle(v128.load(table, 64), v128.and(i16x8.shr_u(column, 4), nibble)),
   );
 }
 
@@ -55,7 +55,7 @@ function lookUp(table: usize, column: v128, nibble: v128): v128 {
 function lookUpPair(table: usize, first: v128, last: v128, nibble: v128): v128 {
   return i8x16.add(
     inline.always(lookUp(table, v128.shuffle<u64>(first, last, 0, 2), nibble)),
-    inline.always(lookUp(table + 32, v128.shuffle<u64>(first, last, 1, 3), nibble)),
+    inline.always(lookUp(table + 16, v128.shuffle<u64>(first, last, 1, 3), nibble)),
   );
 }
 
@@ -92,9 +92,9 @@ export function estimateBatch(search: Search): void {
       high2 = zipHigh16(r4, r5),
       high3 = zipHigh16(r6, r7);
     const s0 = inline.always(lookUpPair(table, zipLow32(low0, low1), zipLow32(low2, low3), nibble));
-    const s1 = inline.always(lookUpPair(table + 64, zipHigh32(low0, low1), zipHigh32(low2, low3), nibble));
+    const s1 = inline.always(lookUpPair(table + 32, zipHigh32(low0, low1), zipHigh32(low2, low3), nibble));
     const s2 = inline.always(lookUpPair(table + 128, zipLow32(high0, high1), zipLow32(high2, high3), nibble));
-    const s3 = inline.always(lookUpPair(table + 192, zipHigh32(high0, high1), zipHigh32(high2, high3), nibble));
+    const s3 = inline.always(lookUpPair(table + 160, zipHigh32(high0, high1), zipHigh32(high2, high3), nibble));
     both = i16x8.add(both, i16x8.add(i16x8.add(s0, s1), i16x8.add(s2, s3)));
     odd = i16x8.add(odd, i16x8.add(i16x8.shr_u(s0, 8), i16x8.shr_u(s1, 8)));
     odd = i16x8.add(odd, i16x8.add(i16x8.shr_u(s2, 8), i16x8.shr_u(s3, 8)));

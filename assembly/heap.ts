@@ -45,5 +45,17 @@ export function pop(heap: usize, size: i32): u64 {
 
 /** Leaves the entries in ascending order. */
 export function sortHeap(heap: usize, size: i32): void {
+  let sorted = 1;
+  while (sorted < size && load<u64>(heap + <usize>sorted * 8 - 8) > load<u64>(heap + <usize>sorted * 8)) sorted++;
+  // The native scan leaves its heap in descending order.
+  if (sorted == size) return reverse(heap, heap + <usize>(size - 1) * 8);
   for (; size > 1; size--) store<u64>(heap + <usize>(size - 1) * 8, pop(heap, size));
+}
+
+function reverse(first: usize, last: usize): void {
+  for (; first < last; first += 8, last -= 8) {
+    const entry = load<u64>(first);
+    store<u64>(first, load<u64>(last));
+    store<u64>(last, entry);
+  }
 }

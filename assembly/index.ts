@@ -4,6 +4,7 @@ export { project, roundToBytes } from "./projection";
 export { accumulateMeans, assignNearest } from "./kmeans";
 export { encodeRecords, refineCodebook, subtractCentroids } from "./pq";
 export { beginSearch, finishSearch, searchBytes, clusterTermsOf } from "./search";
-export { scanClusters } from "./scan";
+export { scanClusters, scanPassing } from "./scan";
+export { dotSketches, expandSketches, listBits, pickSketches, sketchBytes, sketchQuery, sketchRows } from "./sketch";
 export { beginWalk, rowsEstimatedBy, stepWalk, walkBytes } from "./walk";
 export { beginGraph, finishNode, graphBytes, insertNodes } from "./vamana";

@@ -4,7 +4,7 @@ import { dot, sumLanes } from "./distance";
  * The dot products of one vector with `count` consecutive rows, four rows at a time so that each load of the vector
  * serves four products. `width` is a multiple of 16.
  */
-export function dotRows(vector: usize, rows: usize, count: i32, width: i32, out: usize): void {
+function dotRows(vector: usize, rows: usize, count: i32, width: i32, out: usize): void {
   const bytes = <usize>width * 4;
   let row = 0;
   for (; row + 4 <= count; row += 4) {

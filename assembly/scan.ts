@@ -35,22 +35,23 @@ function scanRows(search: Search, start: u32, end: u32): i32 {
 
 /**
  * Scans clusters, nearest first, and returns how many rows it estimated. Once the pool is full and `minRows` are
- * scanned, it stops at the first cluster whose term is past a limit. With w the pool's worst estimate, the limit is
+ * scanned, it stops at the first cluster whose term is past a limit. With w the pool's threshold, the limit is
  *
  *     max(the term of the cluster that filled the pool, anchor * w) + reach * w       for distances
  *     w + reach                                                                       for dot products
  *
- * So a query far from the rows that pass looks further by itself.
+ * So a query far from the rows that pass looks further by itself. A pool that begins with a threshold counts as filled
+ * by the nearest cluster.
  *
  * Cluster c holds the rows from `clusterStarts[c]` up to `clusterStarts[c + 1]`.
  */
 export function scanClusters(search: Search, clusterStarts: usize, minRows: i32, anchor: f32, reach: f32): i32 {
   let scanned = 0;
-  let filledAt: f32 = 0;
+  let filledAt: f32 = NaN;
   while (search.clustersLeft > 0) {
     const entry = nextCluster(search);
-    if (search.poolSize < search.poolCapacity) filledAt = scoreOf(entry);
-    else if (scanned >= minRows) {
+    if (search.threshold == Infinity || isNaN(filledAt)) filledAt = scoreOf(entry);
+    if (search.threshold != Infinity && scanned >= minRows) {
       const worst = search.threshold;
       const limit = search.isDot ? worst + reach : max(filledAt, anchor * worst) + reach * max<f32>(0, worst);
       if (scoreOf(entry) > limit) break;
@@ -58,6 +59,13 @@ export function scanClusters(search: Search, clusterStarts: usize, minRows: i32,
     const at = clusterStarts + <usize>entry * 4;
     scanned += scanRows(search, load<u32>(at), load<u32>(at, 4));
   }
+  if (search.batchSize > 0) drainBatch(search);
+  return scanned;
+}
+
+/** Estimates every passing row, which for a few costs less than going by clusters. Returns their number. */
+export function scanPassing(search: Search, rowCount: i32): i32 {
+  const scanned = scanRows(search, 0, rowCount);
   if (search.batchSize > 0) drainBatch(search);
   return scanned;
 }

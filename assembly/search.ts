@@ -1,28 +1,29 @@
 // One query on one segment's codes: the state that the cluster scan and the graph walk share.
 import { dot } from "./distance";
-import { entryOf, pop, push, replaceTop, scoreOf, sortHeap } from "./heap";
-import { dotRows } from "./kmeans";
+import { entryOf, push, replaceTop, scoreOf, sortHeap } from "./heap";
 import { codeBytesOf, RECORD_TAIL_BYTES } from "./pq";
 
 export const BATCH_ROWS = 16;
 
+// native/kernels/scan.h has the same fields, up to the threshold.
 @unmanaged
 export class Search {
   records: usize;
   codeBytes: usize;
-  clusterCount: i32;
   /** One bit a row, set if the row may be a result; 0 if every row may. */
   passing: usize;
-  isDot: bool;
+  isDot: i32;
 
-  /** For each subspace, 16 bytes: the query's product with each codeword, as `tableOffset + tableStep * byte`. */
+  /** The query's product with each codeword, as `tableOffset + tableStep * byte`. See `tablePlace`. */
   table: usize;
   tableStep: f32;
   tableOffset: f32;
   /** The f32 term that each cluster adds to its rows' estimates. */
   clusterTerms: usize;
-  /** A heap of the clusters not yet visited, inverted so that the nearest is on top. */
-  clusters: usize;
+  /** For each cluster not yet visited, an i32 that orders as its term does, with its number in the low bits. */
+  clusterKeys: usize;
+  /** The least key of each group of clusters. */
+  groupKeys: usize;
   clustersLeft: i32;
 
   /** A heap of the best passing rows so far. */
@@ -38,26 +39,29 @@ export class Search {
   sums: usize;
 }
 
-const HEADER_BYTES: usize = 128;
+const HEADER_BYTES: usize = 256;
+const FIELD_BYTES: usize = 96;
+/** There are at most this many groups, each of this many clusters. */
+const GROUP_SIZE: usize = 64;
+const CLUSTER_MASK = 4095;
 
-function align(bytes: usize): usize {
-  return (bytes + 15) & ~15;
+function clusterBytes(clusterCount: i32): usize {
+  return ((<usize>clusterCount + GROUP_SIZE - 1) & ~(GROUP_SIZE - 1)) * 4;
 }
 
 export function searchBytes(width: i32, subDimension: i32, clusterCount: i32, poolCapacity: i32): usize {
   const tableBytes = codeBytesOf(width, subDimension) * 32;
   // The table's float form is needed only at first, and the candidates only at the end.
   const shared = max(tableBytes * 4, <usize>poolCapacity * 20 + 4);
-  return (
-    HEADER_BYTES + BATCH_ROWS * 10 + tableBytes + align(clusterCount * 4) + align(clusterCount * 8) + align(shared)
-  );
+  return HEADER_BYTES + 2 * clusterBytes(clusterCount) + GROUP_SIZE * 4 + tableBytes + shared;
 }
 
-export function clusterTermsOf(search: Search): usize {
-  return search.clusterTerms;
+/** Before `beginSearch`, the caller writes here the query's product with each centroid. */
+export function clusterTermsOf(search: usize): usize {
+  return search + HEADER_BYTES;
 }
 
-/** `query` is projected. `centroidNorms` are squared. */
+/** `query` is projected. `centroidNorms` are squared. Only rows whose estimates are under `threshold` are wanted. */
 export function beginSearch(
   search: Search,
   query: usize,
@@ -65,47 +69,75 @@ export function beginSearch(
   subDimension: i32,
   isDot: bool,
   codebook: usize,
-  centroids: usize,
   centroidNorms: usize,
   clusterCount: i32,
   records: usize,
   passing: usize,
   poolCapacity: i32,
+  threshold: f32,
 ): void {
   search.records = records;
   search.codeBytes = codeBytesOf(width, subDimension);
-  search.clusterCount = search.clustersLeft = clusterCount;
+  search.clustersLeft = clusterCount;
   search.passing = passing;
   search.isDot = isDot;
-  search.batch = changetype<usize>(search) + HEADER_BYTES;
+  search.batch = changetype<usize>(search) + FIELD_BYTES;
   search.batchSize = 0;
   search.estimates = search.batch + BATCH_ROWS * 4;
   search.sums = search.estimates + BATCH_ROWS * 4;
-  search.table = search.sums + BATCH_ROWS * 2;
-  search.clusterTerms = search.table + search.codeBytes * 32;
-  search.clusters = search.clusterTerms + align(clusterCount * 4);
-  search.pool = search.clusters + align(clusterCount * 8);
+  search.clusterTerms = clusterTermsOf(changetype<usize>(search));
+  search.clusterKeys = search.clusterTerms + clusterBytes(clusterCount);
+  search.groupKeys = search.clusterKeys + clusterBytes(clusterCount);
+  search.table = search.groupKeys + GROUP_SIZE * 4;
+  search.pool = search.table + search.codeBytes * 32;
   search.poolSize = 0;
   search.poolCapacity = poolCapacity;
-  search.threshold = Infinity;
+  search.threshold = threshold;
 
   buildTable(search, query, width, subDimension, codebook);
-  dotRows(query, centroids, clusterCount, width, search.clusterTerms);
-  const queryNorm = dot(query, query, width);
-  for (let cluster = 0; cluster < clusterCount; cluster++) {
-    const at = <usize>cluster * 4;
-    const norms: f32 = isDot ? 0 : queryNorm + load<f32>(centroidNorms + at);
-    const term = norms - 2 * load<f32>(search.clusterTerms + at);
-    store<f32>(search.clusterTerms + at, term);
-    push(search.clusters, cluster, ~entryOf(term, cluster));
-  }
+  rankClusters(search, dot(query, query, width), centroidNorms, clusterCount);
 }
+
+function rankClusters(search: Search, queryNorm: f32, centroidNorms: usize, clusterCount: i32): void {
+  const terms = search.clusterTerms;
+  const keys = search.clusterKeys;
+  const hasNorms = i32x4.splat(search.isDot ? 0 : -1);
+  let clusters = i32x4(0, 1, 2, 3);
+  for (let at: usize = 0; at < <usize>clusterCount * 4; at += 16) {
+    const norms = v128.and(f32x4.add(f32x4.splat(queryNorm), v128.load(centroidNorms + at)), hasNorms);
+    const product = v128.load(terms + at);
+    const term = f32x4.sub(norms, f32x4.add(product, product));
+    const ordered = v128.xor(term, i32x4.shr_u(i32x4.shr_s(term, 31), 1));
+    v128.store(terms + at, term);
+    v128.store(keys + at, v128.or(v128.and(ordered, i32x4.splat(~CLUSTER_MASK)), clusters));
+    clusters = i32x4.add(clusters, i32x4.splat(4));
+  }
+  // The group keys follow the cluster keys, and both are padded.
+  for (let at = keys + <usize>clusterCount * 4; at < search.table; at += 4) store<i32>(at, i32.MAX_VALUE);
+  for (let group: usize = 0; group * GROUP_SIZE < <usize>clusterCount; group++)
+    store<i32>(search.groupKeys + group * 4, leastOfGroup(keys + group * GROUP_SIZE * 4));
+}
+
+function leastOfGroup(keys: usize): i32 {
+  let least = i32x4.splat(i32.MAX_VALUE);
+  for (let at: usize = 0; at < GROUP_SIZE * 4; at += 32)
+    least = i32x4.min_s(least, i32x4.min_s(v128.load(keys + at), v128.load(keys + at, 16)));
+  least = i32x4.min_s(least, v128.shuffle<i32>(least, least, 2, 3, 0, 1));
+  return min(i32x4.extract_lane(least, 0), i32x4.extract_lane(least, 1));
+}
+
+/** Each four code bytes have 128 bytes of table: 16 for the low nibble of each, then 16 for the high nibble of each. */
+function tablePlace(subspace: usize): usize {
+  return (subspace >> 3) * 128 + (subspace & 1) * 64 + (subspace & 6) * 8;
+}
+
+// Four entries must add up within a byte, and those of 1,024 subspaces within 16 bits.
+const LARGEST_ENTRY: f32 = 31;
 
 function buildTable(search: Search, query: usize, width: i32, subDimension: i32, codebook: usize): void {
   const subspaces = <usize>(width / subDimension);
   const floats = search.pool;
-  let widest = f32x4.splat(0);
-  let offset = f32x4.splat(0);
+  let peaks = f32x4.splat(0);
   for (let subspace: usize = 0, d: usize = 0; subspace < subspaces; subspace++) {
     let p0 = f32x4.splat(0),
       p1 = p0,
@@ -119,43 +151,47 @@ function buildTable(search: Search, query: usize, width: i32, subDimension: i32,
       p2 = f32x4.sub(p2, f32x4.mul(value, v128.load(at, 32)));
       p3 = f32x4.sub(p3, f32x4.mul(value, v128.load(at, 48)));
     }
-    let least = f32x4.pmin(f32x4.pmin(p0, p1), f32x4.pmin(p2, p3));
-    least = f32x4.pmin(least, v128.shuffle<f32>(least, least, 2, 3, 0, 1));
-    least = f32x4.pmin(least, v128.shuffle<f32>(least, least, 1, 0, 3, 2));
-    offset = f32x4.add(offset, least);
-    widest = f32x4.pmax(widest, f32x4.sub(f32x4.pmax(f32x4.pmax(p0, p1), f32x4.pmax(p2, p3)), least));
+    const peak = f32x4.pmax(f32x4.pmax(f32x4.abs(p0), f32x4.abs(p1)), f32x4.pmax(f32x4.abs(p2), f32x4.abs(p3)));
+    peaks = f32x4.pmax(peaks, peak);
     const to = floats + subspace * 64;
-    v128.store(to, f32x4.sub(p0, least));
-    v128.store(to, f32x4.sub(p1, least), 16);
-    v128.store(to, f32x4.sub(p2, least), 32);
-    v128.store(to, f32x4.sub(p3, least), 48);
+    v128.store(to, p0);
+    v128.store(to, p1, 16);
+    v128.store(to, p2, 32);
+    v128.store(to, p3, 48);
   }
-  widest = f32x4.pmax(widest, v128.shuffle<f32>(widest, widest, 2, 3, 0, 1));
-  const range = max<f32>(max(f32x4.extract_lane(widest, 0), f32x4.extract_lane(widest, 1)), 1e-30);
-  // Four entries must add up within a byte, and all of a row's within 16 bits.
-  const top = <f32>min<usize>(63, 65535 / subspaces);
-  search.tableStep = (2 * range) / top;
-  search.tableOffset = 2 * f32x4.extract_lane(offset, 0);
+  peaks = f32x4.pmax(peaks, v128.shuffle<f32>(peaks, peaks, 2, 3, 0, 1));
+  const peak = max<f32>(max(f32x4.extract_lane(peaks, 0), f32x4.extract_lane(peaks, 1)), 1e-30);
+  search.tableStep = (2 * peak) / LARGEST_ENTRY;
+  search.tableOffset = -2 * peak * <f32>subspaces;
 
-  const factor = f32x4.splat(top / range);
+  const factor = f32x4.splat(LARGEST_ENTRY / peak);
   for (let subspace: usize = 0; subspace < subspaces; subspace++) {
     const at = floats + subspace * 64;
-    const low = i16x8.narrow_i32x4_s(roundSmall(at, factor), roundSmall(at + 16, factor));
-    const high = i16x8.narrow_i32x4_s(roundSmall(at + 32, factor), roundSmall(at + 48, factor));
-    v128.store(search.table + subspace * 16, i8x16.narrow_i16x8_u(low, high));
+    const low = i16x8.narrow_i32x4_s(inline.always(entriesAt(at, factor)), inline.always(entriesAt(at + 16, factor)));
+    const high = i16x8.narrow_i32x4_s(
+      inline.always(entriesAt(at + 32, factor)),
+      inline.always(entriesAt(at + 48, factor)),
+    );
+    v128.store(search.table + tablePlace(subspace), i8x16.narrow_i16x8_u(low, high));
   }
-  memory.fill(search.table + subspaces * 16, 0, search.codeBytes * 32 - subspaces * 16);
+  for (let subspace = subspaces; subspace < search.codeBytes * 2; subspace++)
+    v128.store(search.table + tablePlace(subspace), i32x4.splat(0));
 }
 
 /** Adding 2^23 leaves a small non-negative float's nearest integer in its low bits. */
-function roundSmall(at: usize, factor: v128): v128 {
-  const magic = f32x4.splat(8388608);
-  return i32x4.sub(f32x4.add(f32x4.mul(v128.load(at), factor), magic), magic);
+function entriesAt(at: usize, factor: v128): v128 {
+  const shifted = f32x4.add(f32x4.mul(v128.load(at), factor), f32x4.splat(8388608 + LARGEST_ENTRY));
+  return i32x4.sub(shifted, f32x4.splat(8388608));
 }
 
 /** The nearest cluster not yet visited, as a heap entry. */
 export function nextCluster(search: Search): u64 {
-  return ~pop(search.clusters, search.clustersLeft--);
+  const cluster = <usize>(leastOfGroup(search.groupKeys) & CLUSTER_MASK);
+  const group = cluster / GROUP_SIZE;
+  store<i32>(search.clusterKeys + cluster * 4, i32.MAX_VALUE);
+  store<i32>(search.groupKeys + group * 4, leastOfGroup(search.clusterKeys + group * GROUP_SIZE * 4));
+  search.clustersLeft--;
+  return entryOf(load<f32>(search.clusterTerms + cluster * 4), <u32>cluster);
 }
 
 export function passes(search: Search, row: u32): bool {

@@ -14,7 +14,7 @@ const ADDON = join(DIST, "serac.node");
 // A product and a sum are never fused behind our back, so that results have the same bits as WebAssembly's.
 const FLAGS = [
   "-std=gnu11",
-  "-O2",
+  "-O3",
   "-Wall",
   "-fPIC",
   "-fvisibility=hidden",

@@ -12,6 +12,25 @@ export interface Kernels {
   project(vector: Address, dimension: number, scale: number, origin: Address, width: number, out: Address): void;
   roundToBytes(floats: Address, count: number, scale: number, out: Address): void;
 
+  sketchBytes(dimension: number): number;
+  sketchRows(vectors: Address, count: number, dimension: number, out: Address): void;
+  sketchQuery(query: Address, dimension: number, out: Address): void;
+  expandSketches(sketches: Address, count: number, width: number, out: Address): void;
+  dotSketches(query: Address, sketches: Address, rows: Address, count: number, width: number, out: Address): void;
+  listBits(bitmap: Address, count: number, out: Address): number;
+  pickSketches(
+    metric: number,
+    query: Address,
+    sketches: Address,
+    rows: Address,
+    count: number,
+    width: number,
+    products: Address,
+    topK: number,
+    bound: number,
+    heap: Address,
+  ): number;
+
   assignNearest(
     points: Address,
     count: number,
@@ -61,15 +80,16 @@ export interface Kernels {
     subDimension: number,
     isDot: boolean,
     codebook: Address,
-    centroids: Address,
     centroidNorms: Address,
     clusterCount: number,
     records: Address,
     passing: Address,
     poolCapacity: number,
+    threshold: number,
   ): void;
   clusterTermsOf(search: Address): Address;
   scanClusters(search: Address, clusterStarts: Address, minRows: number, anchor: number, reach: number): number;
+  scanPassing(search: Address, rowCount: number): number;
   finishSearch(search: Address, errorScale: number, roundingScale: number): Address;
 
   walkBytes(rowCount: number): number;

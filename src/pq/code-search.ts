@@ -1,9 +1,11 @@
+import { roundUp } from "../base/bytes.js";
 import type { Address } from "../kernels/exports.js";
 import { METRIC_CODES } from "../kernels/metric.js";
 import type { Scratch } from "../kernels/scratch.js";
 import { type Codes, projectRow } from "./codes.js";
 
 const CROWDED_MARGINS = 0.6;
+const SKETCH_ROOM_BYTES = 16;
 
 /**
  * One query on one segment's codes. A scan or a graph walk fills its pool; `finish` turns the pool into candidates,
@@ -21,22 +23,31 @@ export class CodeSearch {
   private readonly factor: number;
   private readonly shift: number = 0;
 
-  /** `query` is the user's vector. `passing` is a bitmap of the rows that may be results, or 0 for all. */
-  constructor(scratch: Scratch, codes: Codes, query: Address, passing: Address, poolSize: number) {
+  /**
+   * `query` is the user's vector. `passing` is a bitmap of the rows that may be results, or 0 for all. Rows whose
+   * estimated distances are past `limit` are not wanted.
+   */
+  constructor(scratch: Scratch, codes: Codes, query: Address, passing: Address, poolSize: number, limit = Infinity) {
     const { kernels } = codes.arena;
     const { metric, dimension, width, subDimension, clusterCount, scale } = codes;
-    const projected = scratch.take(width * 4 + kernels.searchBytes(width, subDimension, clusterCount, poolSize));
+    const queryBytes = width * 6 + SKETCH_ROOM_BYTES;
+    const searchBytes = kernels.searchBytes(width, subDimension, clusterCount, poolSize);
     this.codes = codes;
-    this.address = projected + width * 4;
+    this.address = scratch.take(searchBytes + queryBytes + 64);
+    const projected = this.address + roundUp(searchBytes, 64);
+    const sketch = projected + width * 4;
     if (metric === "dot") {
       // Moving the query would change the order of its products, so it is only brought to length 1.
-      kernels.project(query, dimension, 0, scratch.copyOf(new Float32Array(width)), width, projected);
+      codes.arena.u8.fill(0, projected, sketch);
+      kernels.project(query, dimension, 0, projected, width, projected);
       this.factor = Math.sqrt(kernels.squaredNorm(query, dimension)) / (2 * scale);
       this.shift = kernels.distance(METRIC_CODES.dot, query, codes.origin, dimension) / scale;
     } else {
       projectRow(codes, query, projected);
       this.factor = metric === "cosine" ? 0.5 : 1 / (scale * scale);
     }
+    kernels.sketchQuery(projected, width, sketch);
+    kernels.dotSketches(sketch, codes.centroids, 0, clusterCount, width, kernels.clusterTermsOf(this.address));
     kernels.beginSearch(
       this.address,
       projected,
@@ -44,18 +55,23 @@ export class CodeSearch {
       subDimension,
       metric === "dot",
       codes.codebook,
-      codes.centroids,
       codes.centroidNorms,
       clusterCount,
       codes.records,
       passing,
       poolSize,
+      this.factor > 0 ? (limit - this.shift) / this.factor : Infinity,
     );
   }
 
   /** Returns how many rows it estimated. assembly/scan.ts explains when it stops. */
   scan(minRows: number, reach: number, anchor = 0): number {
     return this.codes.arena.kernels.scanClusters(this.address, this.codes.clusterStarts, minRows, anchor, reach);
+  }
+
+  /** Estimates every passing row, and returns their number. */
+  scanAll(): number {
+    return this.codes.arena.kernels.scanPassing(this.address, this.codes.rowCount);
   }
 
   /** How far the query is from each cluster, in the space of the codes. */

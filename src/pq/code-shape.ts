@@ -2,9 +2,11 @@
 
 /** Below this, scanning every code costs less than ranking centroids would save. */
 const MIN_ROWS_TO_CLUSTER = 512;
+/** A cluster's number has 12 bits in assembly/search.ts. */
+const MAX_CLUSTERS = 4096;
 
 export function clusterCountFor(rowCount: number): number {
-  return rowCount < MIN_ROWS_TO_CLUSTER ? 1 : Math.round(Math.sqrt(rowCount));
+  return rowCount < MIN_ROWS_TO_CLUSTER ? 1 : Math.min(MAX_CLUSTERS, Math.round(2 * Math.sqrt(rowCount)));
 }
 
 /** One bit a dimension from 256 dimensions up. Shorter vectors have less redundancy, and their codes are small anyway. */

@@ -1,7 +1,9 @@
 import { roundUp } from "../base/bytes.js";
 import type { Arena } from "../kernels/arena.js";
 import type { Address } from "../kernels/exports.js";
+import { type Matrix, rowAddress } from "../kernels/matrix.js";
 import type { Metric } from "../kernels/metric.js";
+import type { Scratch } from "../kernels/scratch.js";
 
 /** The numbers that fix the layout and the meaning of a segment's codes. */
 export interface CodeShape {
@@ -19,11 +21,12 @@ export interface CodeShape {
  * The part of a segment that every query reads, as it lies both in the store and in an arena:
  *
  *     origin          width f32        the mean of the scaled rows, which projection subtracts
- *     centroids       clusterCount x width f32
+ *     centroids       clusterCount sketches, as assembly/sketch.ts draws them
  *     codebook        width x 16 f32
  *     centroidNorms   clusterCount f32, squared
  *     clusterStarts   clusterCount + 1 u32; a cluster's rows are consecutive, the most central first
  *     records         one a row; assembly/pq.ts draws it
+ *     padding         32 bytes, since the native kernels read whole registers
  */
 export interface Codes extends CodeShape {
   readonly arena: Arena;
@@ -39,11 +42,13 @@ export interface Codes extends CodeShape {
 }
 
 const RECORD_TAIL_BYTES = 12;
+const SKETCH_TAIL_BYTES = 16;
+const PADDING_BYTES = 32;
 
 function layOut(shape: CodeShape, origin: Address): Omit<Codes, keyof CodeShape | "arena"> {
   const width = roundUp(shape.dimension, 16);
   const centroids = origin + width * 4;
-  const codebook = centroids + shape.clusterCount * width * 4;
+  const codebook = centroids + shape.clusterCount * (width + SKETCH_TAIL_BYTES);
   const centroidNorms = codebook + width * 64;
   const clusterStarts = centroidNorms + shape.clusterCount * 4;
   const records = origin + roundUp(clusterStarts + (shape.clusterCount + 1) * 4 - origin, 64);
@@ -53,7 +58,7 @@ function layOut(shape: CodeShape, origin: Address): Omit<Codes, keyof CodeShape 
 
 export function codesBytes(shape: CodeShape): number {
   const { records, recordBytes } = layOut(shape, 0);
-  return records + shape.rowCount * recordBytes;
+  return records + shape.rowCount * recordBytes + PADDING_BYTES;
 }
 
 export function codesAt(arena: Arena, address: Address, shape: CodeShape): Codes {
@@ -64,4 +69,20 @@ export function codesAt(arena: Arena, address: Address, shape: CodeShape): Codes
 /** Writes a row of the table in the space of the codes: `width` floats. */
 export function projectRow(codes: Codes, vector: Address, out: Address): void {
   codes.arena.kernels.project(vector, codes.dimension, codes.scale, codes.origin, codes.width, out);
+}
+
+/** Also rounds `centroids` to what is stored, so that the residuals from them make up for the rounding. */
+export function storeCentroids(codes: Codes, centroids: Matrix): void {
+  const { arena, clusterCount, width } = codes;
+  arena.kernels.sketchRows(centroids.address, clusterCount, width, codes.centroids);
+  arena.kernels.expandSketches(codes.centroids, clusterCount, width, centroids.address);
+  for (let cluster = 0; cluster < clusterCount; cluster++)
+    arena.f32[codes.centroidNorms / 4 + cluster] = arena.kernels.squaredNorm(rowAddress(centroids, cluster), width);
+}
+
+/** The centroids as floats. */
+export function expandCentroids(scratch: Scratch, { arena, centroids, clusterCount, width }: Codes): Matrix {
+  const address = scratch.take(clusterCount * width * 4);
+  arena.kernels.expandSketches(centroids, clusterCount, width, address);
+  return { arena, address, rowCount: clusterCount, dimension: width };
 }

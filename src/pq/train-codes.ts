@@ -4,7 +4,15 @@ import { type Matrix, permuteRows, rowAddress, rowOf } from "../kernels/matrix.j
 import type { Metric } from "../kernels/metric.js";
 import { type Scratch, withScratch } from "../kernels/scratch.js";
 import { clusterCountFor, subDimensionFor } from "./code-shape.js";
-import { type Codes, codesAt, codesBytes, type CodeShape, projectRow } from "./codes.js";
+import {
+  type Codes,
+  codesAt,
+  codesBytes,
+  type CodeShape,
+  expandCentroids,
+  projectRow,
+  storeCentroids,
+} from "./codes.js";
 import { ASSIGN_BATCH_ROWS, assignNearest, trainCentroids } from "./kmeans.js";
 
 const TRAINING_ROWS_PER_CLUSTER = 48;
@@ -43,13 +51,11 @@ export function trainCodes(vectors: Matrix, metric: Metric, random: Random, home
       dimension: codes.width,
     };
     centerSample(codes, vectors, sample, points);
-    trainCentroids(points, centroidsOf(codes), random);
-    trainCodebook(codes, { ...points, rowCount: Math.min(points.rowCount, CODEBOOK_TRAINING_ROWS) }, random);
+    const centroids = expandCentroids(scratch, codes);
+    trainCentroids(points, centroids, random);
+    storeCentroids(codes, centroids);
+    trainCodebook(codes, centroids, { ...points, rowCount: Math.min(points.rowCount, CODEBOOK_TRAINING_ROWS) }, random);
   });
-  for (let cluster = 0; cluster < clusterCount; cluster++) {
-    const norm = arena.kernels.squaredNorm(rowAddress(centroidsOf(codes), cluster), codes.width);
-    arena.f32[codes.centroidNorms / 4 + cluster] = norm;
-  }
   const order = encodeInClusterOrder(codes, vectors);
   permuteRows(vectors, order);
   return { shape, codes, order };
@@ -66,10 +72,6 @@ function ordinaryRows(vectors: Matrix, drawn: Uint32Array): { sample: Uint32Arra
   const ordinary = drawn.filter((_, i) => lengths[i]! <= median * WILD_LENGTH);
   // If there are many, they are no accident, and need clusters of their own.
   return { sample: ordinary.length >= drawn.length * (1 - MAX_WILD_SHARE) ? ordinary : drawn, scale: 1 / median };
-}
-
-function centroidsOf(codes: Codes): Matrix {
-  return { arena: codes.arena, address: codes.centroids, rowCount: codes.clusterCount, dimension: codes.width };
 }
 
 /** Sets the origin to the sample's mean, and leaves the projected sample in `points`. */
@@ -93,13 +95,13 @@ function centerSample(codes: Codes, vectors: Matrix, sample: Uint32Array, points
 }
 
 /** Overwrites `points` with their residuals. */
-function trainCodebook(codes: Codes, points: Matrix, random: Random): void {
+function trainCodebook(codes: Codes, centroids: Matrix, points: Matrix, random: Random): void {
   const { arena, width, subDimension } = codes;
   withScratch(arena, (scratch) => {
     const nearest = scratch.take(points.rowCount * 4);
     const work = scratch.take(width * 128);
-    assignNearest(points, centroidsOf(codes), nearest, scratch.take(points.rowCount * 4));
-    arena.kernels.subtractCentroids(points.address, points.rowCount, width, codes.centroids, nearest);
+    assignNearest(points, centroids, nearest, scratch.take(points.rowCount * 4));
+    arena.kernels.subtractCentroids(points.address, points.rowCount, width, centroids.address, nearest);
     const codebook = arena.floats(codes.codebook, width * 16);
     const first = randomBelow(random, points.rowCount);
     for (let codeword = 0; codeword < 16; codeword++) {
@@ -116,7 +118,14 @@ function encodeInClusterOrder(codes: Codes, vectors: Matrix): Uint32Array {
   const order = withScratch(arena, (scratch) => {
     const nearest = scratch.take(rowCount * 4);
     const gaps = scratch.take(rowCount * 4);
-    encodeRows(codes, vectors, nearest, gaps, scratch.take(ASSIGN_BATCH_ROWS * codes.width * 4));
+    encodeRows(
+      codes,
+      expandCentroids(scratch, codes),
+      vectors,
+      nearest,
+      gaps,
+      scratch.take(ASSIGN_BATCH_ROWS * codes.width * 4),
+    );
     const [clusterOf, gapOf] = [arena.words(nearest, rowCount), arena.floats(gaps, rowCount)];
     const starts = arena.words(codes.clusterStarts, codes.clusterCount + 1);
     for (const cluster of clusterOf) starts[cluster + 1]!++;
@@ -131,26 +140,28 @@ function encodeInClusterOrder(codes: Codes, vectors: Matrix): Uint32Array {
   return order;
 }
 
-function encodeRows(codes: Codes, vectors: Matrix, nearest: Address, gaps: Address, batch: Address): void {
+function encodeRows(
+  codes: Codes,
+  centroids: Matrix,
+  vectors: Matrix,
+  nearest: Address,
+  gaps: Address,
+  batch: Address,
+): void {
   const { arena, width } = codes;
   for (let first = 0; first < codes.rowCount; first += ASSIGN_BATCH_ROWS) {
     const count = Math.min(ASSIGN_BATCH_ROWS, codes.rowCount - first);
     for (let i = 0; i < count; i++) projectRow(codes, rowAddress(vectors, first + i), batch + i * width * 4);
     const clusters = nearest + first * 4;
-    assignNearest(
-      { arena, address: batch, rowCount: count, dimension: width },
-      centroidsOf(codes),
-      clusters,
-      gaps + first * 4,
-    );
-    arena.kernels.subtractCentroids(batch, count, width, codes.centroids, clusters);
+    assignNearest({ arena, address: batch, rowCount: count, dimension: width }, centroids, clusters, gaps + first * 4);
+    arena.kernels.subtractCentroids(batch, count, width, centroids.address, clusters);
     arena.kernels.encodeRecords(
       batch,
       count,
       width,
       codes.subDimension,
       codes.codebook,
-      codes.centroids,
+      centroids.address,
       clusters,
       codes.metric !== "dot",
       codes.records + first * codes.recordBytes,
