@@ -76,7 +76,7 @@ class Simulation {
   private readonly world: World;
   private trace = "";
 
-  constructor(seed: number) {
+  constructor(private readonly seed: number) {
     this.network = { scheduler: this.scheduler, random: seededRandom(seed), faults: { ...NO_FAULTS }, counts: {} };
     this.nodes = Array.from({ length: NODES }, () => this.startNode());
     this.world = {
@@ -150,6 +150,8 @@ class Simulation {
       },
       models: new Models({ cacheFolder: "unused" }),
       extractor: lineExtractor,
+      // On some seeds, a node closes the index whenever it is idle.
+      openLimits: this.seed % 4 === 3 ? { indexes: 0, memtableBytes: Infinity } : undefined,
     });
     return { engine, store, arenas, segments, pending: 0 };
   }
