@@ -21,7 +21,7 @@ export const SHAPE = {
   centreScatter: 0.9,
   rowScatter: 0.9,
   /** A topic's width along its n-th axis, and the weight of the n-th wave, fall as n to these powers. */
-  axisDecay: 0.3,
+  axisDecay: 0.42,
   waveDecay: 0.3,
   /** The noise's amplitude over the waves'. */
   noise: 0.3,

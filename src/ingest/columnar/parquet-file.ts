@@ -1,6 +1,7 @@
 // parquet-wasm turns a file into Arrow batches. It holds one row group as stored, and decodes it a batch at a time.
 import { open } from "node:fs/promises";
 import { resolve } from "node:path";
+import type { RecordBatch as ArrowBatch } from "apache-arrow";
 import { type FileMetaData, parquetSchema, type RowGroup, type SchemaElement, type SchemaTree } from "hyparquet";
 import { asBuffer, GIB, MIB } from "../../base/bytes.js";
 import { SeracError } from "../../base/errors.js";
@@ -23,11 +24,19 @@ const BYTE_ANNOTATIONS: Readonly<Record<string, readonly string[]>> = {
 };
 
 /** A file without rows gives one empty batch. `forTable`, plain bytes come as hex, and maps keep their nulls. */
-export async function* readParquetFile(path: string, forTable = false): AsyncGenerator<RecordBatch> {
+export function readParquetFile(path: string, forTable = false): AsyncGenerator<RecordBatch> {
+  return readInThread(path, (thread) => batchesOf(thread, path, forTable));
+}
+
+/** Lends `read` a thread, and words what goes wrong in it. */
+export async function* readInThread<T>(
+  path: string,
+  read: (thread: ParquetThread) => AsyncIterable<T>,
+): AsyncGenerator<T> {
   const size = await checkMagic(path);
   const thread = ParquetThread.take();
   try {
-    yield* batchesOf(thread, path, forTable);
+    yield* read(thread);
   } catch (error) {
     if (!(error instanceof Error && error.name === "RuntimeError")) throw damaged(path, error);
     const causes = "it is damaged, its rows are too large to hold, or DuckDB wrote it with parquet_version V2";
@@ -52,21 +61,32 @@ async function* batchesOf(thread: ParquetThread, path: string, forTable: boolean
 
   // A batch's own schema is used, since it has plain strings where the file's has views.
   let maker: RowMaker | undefined;
+  for await (const batch of arrowBatchesOf(thread, metadata)) {
+    maker ??= new RowMaker(batch.schema, path, options);
+    for await (const { columns, rows } of maker.rowsOf(batch)) yield { columns, rows };
+  }
+  maker ??= new RowMaker(tableFromIPC(schema).schema, path, options);
+  for (const { columns, rows } of maker.finish()) yield { columns, rows };
+}
+
+/** Of the file that the thread has open. By default, with all its columns. */
+export async function* arrowBatchesOf(
+  thread: ParquetThread,
+  metadata: FileMetaData,
+  columns?: string[],
+): AsyncGenerator<ArrowBatch> {
   for (const [at, group] of metadata.row_groups.entries()) {
     let left = Number(group.num_rows);
     if (left === 0) continue;
-    await thread.call("startGroup", at, batchSizeOf(group));
+    await thread.call("startGroup", at, batchSizeOf(group), columns);
     for (let stream; (stream = await thread.call("nextBatch"));) {
-      for (const batch of tableFromIPC(stream).batches) {
+      for (const batch of loadArrow().tableFromIPC(stream).batches) {
         left -= batch.numRows;
-        maker ??= new RowMaker(batch.schema, path, options);
-        for await (const { columns, rows } of maker.rowsOf(batch)) yield { columns, rows };
+        yield batch;
       }
     }
     if (left !== 0) throw new Error(`a row group does not have the ${group.num_rows} rows that it claims`);
   }
-  maker ??= new RowMaker(tableFromIPC(schema).schema, path, options);
-  for (const { columns, rows } of maker.finish()) yield { columns, rows };
 }
 
 /** Returns the file's size. */
@@ -115,7 +135,7 @@ function hasOnlyPlainBytes({ element, children }: SchemaTree): boolean {
   return !isDisguised && children.every(hasOnlyPlainBytes);
 }
 
-function checkGroups({ row_groups: groups, num_rows: rowCount }: FileMetaData, path: string): void {
+export function checkGroups({ row_groups: groups, num_rows: rowCount }: FileMetaData, path: string): void {
   if (groups.reduce((sum, group) => sum + group.num_rows, 0n) !== rowCount) {
     throw new Error(`its row groups do not add up to its ${rowCount} rows`);
   }

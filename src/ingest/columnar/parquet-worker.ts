@@ -33,8 +33,8 @@ const calls = {
     return { metadata, schema: opened.schema().intoIPCStream() };
   },
 
-  async startGroup(group: number, batchSize: number): Promise<void> {
-    batches = (await file!.stream({ rowGroups: [group], batchSize, concurrency: 1 })).getReader();
+  async startGroup(group: number, batchSize: number, columns?: string[]): Promise<void> {
+    batches = (await file!.stream({ rowGroups: [group], batchSize, columns, concurrency: 1 })).getReader();
   },
 
   /** As an Arrow IPC stream. Undefined at the row group's end. */
