@@ -1,5 +1,5 @@
 // From a query as its caller wrote it to a search: the mode, the defaults, and the options that cannot go together.
-import { checksum } from "../base/bytes.js";
+import { asBuffer, checksum } from "../base/bytes.js";
 import { refuse } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import type { QueryPlan } from "../query/explain.js";
@@ -80,8 +80,8 @@ export function toSearch(request: QueryRequest, mode: Mode, root: LiveRoot, mode
   const { candidates: reranked = RERANK_CANDIDATES } = typeof rerank === "object" ? rerank : {};
   const { lambda = MMR_LAMBDA, candidates = Math.min(topK * MMR_CANDIDATES, LIMITS.mmrCandidates) } =
     typeof mmr === "object" ? mmr : {};
-  return {
-    ...request,
+  // Properties that follow a spread take V8 microseconds to add, which a warm query notices.
+  return Object.assign({}, request, {
     topK,
     keywords: mode === "keyword" || mode === "hybrid" ? [{ field, language, text: text! }] : undefined,
     grouping: groupBy === undefined ? undefined : { field: groupBy, size: groupSize ?? 1 },
@@ -90,11 +90,12 @@ export function toSearch(request: QueryRequest, mode: Mode, root: LiveRoot, mode
     returnMetadata: true,
     returnVectors: request.includeVectors,
     paging: { request: checksumOf(request, mode), cursor },
-  };
+  });
 }
 
 function checksumOf(request: QueryRequest, mode: Mode): number {
-  const vectorSum = checksum(new Uint8Array(new Float32Array(request.vector ?? []).buffer));
+  const { vector = [] } = request;
+  const vectorSum = checksum(asBuffer(vector instanceof Float32Array ? vector : new Float32Array(vector)));
   try {
     return checksum(Buffer.from(stringifyJson([mode, vectorSum, ...SAME_ON_EVERY_PAGE.map((name) => request[name])])));
   } catch {

@@ -25,10 +25,11 @@ export function operation<Shape extends z.ZodRawShape>(
   members: Shape,
   run: (input: z.output<z.ZodObject<Shape>>, call: Call) => Promise<Output>,
 ): Operation {
-  const schema = z.object(members);
+  let schema: z.ZodObject<Shape> | undefined;
   return (call, input = {}) => {
     const unknown = isJsonObject(input) ? Object.keys(input).find((name) => !Object.hasOwn(members, name)) : undefined;
     if (unknown !== undefined) call.warn(`unknown member ${quote(unknown)} was ignored`);
+    schema ??= z.compile(z.object(members));
     return run(parseMembers(schema, input), call);
   };
 }

@@ -1,4 +1,5 @@
 import type { FastifyInstance } from "fastify";
+import { z } from "zod";
 import { quote, SeracError } from "../../base/errors.js";
 import { DocumentService } from "../../engine/document-service.js";
 import type { Engine } from "../../engine/engine.js";
@@ -48,14 +49,15 @@ export async function v1Routes(
   await app.register(lakehouseRoutes, { lakehouse: engine.lakehouse });
   for (const name of OPERATION_NAMES) {
     const { method, path, status = 200 } = ENDPOINTS[name];
-    const schema = strict(BODIES[name]);
+    let schema: z.ZodType<object> | undefined;
     app.route<Parts>({
       method,
       url: path,
       config: { vectors: VECTORS[name] },
       handler: async ({ params, query, body }, reply) => {
         checkParameters(query);
-        return reply.status(status).send(await perform(service, name, { ...parseBody(schema, body), ...params }));
+        schema ??= z.compile(strict(BODIES[name]));
+        return reply.status(status).send(await perform(service, name, Object.assign(parseBody(schema, body), params)));
       },
     });
   }
