@@ -8,6 +8,8 @@ import { BENCH_FOLDER, CACHE_FOLDER } from "../paths.js";
 
 /** `serac serve` in a process of its own, and the stock SDK's client for it. */
 export interface ServedNode {
+  readonly url: string;
+  readonly pid: number;
   readonly s3: S3;
   call<Reply>(method: string, path: string, body?: object): Promise<Reply>;
   /** Resident bytes, now or at their peak. Undefined where there is no /proc. */
@@ -28,6 +30,8 @@ export async function serveNode(store: string): Promise<ServedNode> {
   const credentials = { accessKeyId: "any", secretAccessKey: "any" };
   const s3 = new S3({ endpoint, region: "us-east-1", credentials, forcePathStyle: true, maxAttempts: 1 });
   return {
+    url: endpoint,
+    pid: child.pid!,
     s3,
     async call(method, path, body) {
       const response = await fetch(`${endpoint}/v1${path}`, { method, body: JSON.stringify(body) });
