@@ -1,0 +1,44 @@
+import { type Exchange, nowMs } from "./slow-proxy.js";
+
+/** When a call began and ended, by `nowMs`. */
+export interface Span {
+  readonly startMs: number;
+  readonly endMs: number;
+}
+
+export interface Traffic {
+  readonly ms: number;
+  readonly roundTrips: number;
+  readonly requests: number;
+  readonly bytes: number;
+  readonly dollars: number;
+}
+
+/** S3 Standard in us-east-1. */
+const DOLLARS: Record<Exchange["kind"], number> = { get: 0.4e-6, put: 5e-6, list: 5e-6, delete: 0 };
+
+export async function spanOf(call: () => Promise<unknown>): Promise<Span> {
+  const startMs = nowMs();
+  await call();
+  return { startMs, endMs: nowMs() };
+}
+
+/** The requests that began during a call, and the round trips that it can have waited for. */
+export function trafficIn({ startMs, endMs }: Span, exchanges: readonly Exchange[]): Traffic {
+  const begun = exchanges.filter((each) => each.startMs >= startMs && each.startMs <= endMs);
+  return {
+    ms: endMs - startMs,
+    roundTrips: longestChain(exchanges.filter((each) => each.endMs >= startMs && each.endMs <= endMs)),
+    requests: begun.length,
+    bytes: begun.reduce((sum, { bytes }) => sum + bytes, 0),
+    dollars: begun.reduce((sum, { kind }) => sum + DOLLARS[kind], 0),
+  };
+}
+
+/** The most requests of which each began after the one before had ended. No chain of dependent requests is longer. */
+function longestChain(exchanges: readonly Exchange[]): number {
+  let [length, freeAtMs] = [0, -Infinity];
+  for (const { startMs, endMs } of exchanges.toSorted((a, b) => a.endMs - b.endMs))
+    if (startMs >= freeAtMs) [length, freeAtMs] = [length + 1, endMs];
+  return length;
+}
