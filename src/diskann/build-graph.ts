@@ -1,4 +1,4 @@
-import { asBuffer } from "../base/bytes.js";
+import { asBuffer, roundUp } from "../base/bytes.js";
 import { type Random, sampleBelow } from "../base/random.js";
 import type { Address } from "../kernels/exports.js";
 import { type Matrix, rowAddress } from "../kernels/matrix.js";
@@ -13,15 +13,19 @@ const ALPHA = 1.2;
  * by cluster, so that each insertion finds the last one's rows in the processor's cache.
  */
 const SKELETON_SHARE = 0.15;
-const SCALE_SAMPLE_ROWS = 1024;
+/** What a build holds for each row beside its bytes and its node: assembly/vamana.ts's lists, and the search for copies. */
+const WORKING_BYTES_PER_ROW = 420;
 
-/** Builds the graph of a segment's rows, in the stored format, and returns its address in `home`. */
-export function buildGraph(codes: Codes, vectors: Matrix, random: Random, home: Scratch): Address {
+/** The memory that building a graph takes, without the codes. */
+export function graphBuildBytes(rowCount: number, dimension: number): number {
+  return rowCount * (roundUp(dimension, 16) + NODE_BYTES + WORKING_BYTES_PER_ROW);
+}
+
+/** Builds the graph of the rows that `roundRows` wrote, in the stored format, and returns its address in `home`. */
+export function buildGraph(codes: Codes, rows: Address, random: Random, home: Scratch): Address {
   const { arena, rowCount, width } = codes;
   const nodes = home.take(rowCount * NODE_BYTES);
   withScratch(arena, (scratch) => {
-    const rows = scratch.take(rowCount * width);
-    roundRows(codes, vectors, rows, scratch.take(width * 4), random);
     const { originals, nextCopy } = findCopies(codes, rows);
 
     const graph = scratch.take(arena.kernels.graphBytes(rowCount, BUILD_LIST_SIZE));
@@ -47,18 +51,29 @@ export function buildGraph(codes: Codes, vectors: Matrix, random: Random, home: 
   return nodes;
 }
 
-/** Writes the projected rows as bytes, scaled so that all but the wildest few fit. */
-function roundRows(codes: Codes, vectors: Matrix, out: Address, projected: Address, random: Random): void {
+/** The factor for `roundRows` by which all but the wildest few of some rows fit. */
+export function byteScaleOf(codes: Codes, sample: Matrix): number {
   const { arena, width } = codes;
-  const peaks = Float64Array.from(sampleBelow(random, codes.rowCount, SCALE_SAMPLE_ROWS), (row) => {
-    projectRow(codes, rowAddress(vectors, row), projected);
-    return arena.floats(projected, width).reduce((peak, value) => Math.max(peak, Math.abs(value)), 1e-20);
-  }).sort();
-  const scale = 127 / peaks[Math.floor(peaks.length * 0.99)]!;
-  for (let row = 0; row < codes.rowCount; row++) {
-    projectRow(codes, rowAddress(vectors, row), projected);
-    arena.kernels.roundToBytes(projected, width, scale, out + row * width);
-  }
+  const peaks = withScratch(arena, (scratch) => {
+    const projected = scratch.take(width * 4);
+    return Float64Array.from({ length: sample.rowCount }, (_, row) => {
+      projectRow(codes, rowAddress(sample, row), projected);
+      return arena.floats(projected, width).reduce((peak, value) => Math.max(peak, Math.abs(value)), 1e-20);
+    });
+  });
+  return 127 / peaks.sort()[Math.floor(peaks.length * 0.99)]!;
+}
+
+/** Writes some vectors, projected and as bytes, to their `rows` of `out`, which has `width` bytes for each row. */
+export function roundRows(codes: Codes, vectors: Matrix, rows: Uint32Array, scale: number, out: Address): void {
+  const { arena, width } = codes;
+  withScratch(arena, (scratch) => {
+    const projected = scratch.take(width * 4);
+    rows.forEach((row, i) => {
+      projectRow(codes, rowAddress(vectors, i), projected);
+      arena.kernels.roundToBytes(projected, width, scale, out + row * width);
+    });
+  });
 }
 
 /** `nextCopy` links equal rows in a ring; `originals` holds one row of each ring. */

@@ -14,8 +14,10 @@ import { CountingStore } from "../storage/counting-store.js";
 import { openObjectCache } from "../storage/object-cache.js";
 import { openStore } from "../storage/open-store.js";
 import { probeStore } from "../storage/probe.js";
+import { ProbedOnWrite } from "../storage/probed-on-write.js";
 import type { Store } from "../storage/store.js";
 import { DEFAULT_OPEN_LIMITS } from "../vectors/catalog/open-indexes.js";
+import { buildSettingsFor, buildThreadsFor, rowRoom } from "../vectors/build/memory.js";
 import { SegmentCache } from "../vectors/segment/segment-cache.js";
 import { DEFAULT_SETTINGS, type VectorSettings } from "../vectors/settings.js";
 import { Engine } from "./engine.js";
@@ -28,16 +30,18 @@ export interface EngineOptions {
   /** A folder, `s3://bucket/prefix`, or a store, which the engine then owns. */
   readonly store: string | Store;
   readonly s3?: { readonly endpoint?: string; readonly region?: string };
-  /** Holds the disk cache and downloaded models. It can be deleted at any time. */
+  /** Holds the disk cache, the rows of builds under way, and downloaded models. It can be deleted at any time. */
   readonly cacheFolder?: string;
   readonly diskCacheBytes?: number;
-  /** The budget of the RAM tier: codes, keys and filter postings. */
+  /** The budget of the RAM tier: codes, keys and filter postings. Builds may take as much again. */
   readonly memoryBytes?: number;
   /** How many indexes stay open. A closed one costs its next request one more round trip. */
   readonly openIndexes?: number;
   readonly buildThreads?: number;
   /** False leaves flushing, merging and cleanup to explicit calls, as suits a short command. */
   readonly background?: boolean;
+  /** Probes the store before the first write and not at once, as suits a command that may only read. */
+  readonly defersProbe?: boolean;
   readonly modelFolder?: string;
   /** A JSON file that defines the operator's own embedding models. */
   readonly modelsFile?: string;
@@ -55,8 +59,6 @@ export interface EngineOptions {
 
 export const DEFAULT_DISK_CACHE_BYTES = 10 * GIB;
 const MEMORY_SHARE = 0.25;
-/** A build of the largest segment takes about this much. */
-const BYTES_PER_BUILD = 4 * GIB;
 
 export function defaultCacheFolder(): string {
   return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "serac");
@@ -67,12 +69,11 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { runtime = systemRuntime, cacheFolder = defaultCacheFolder(), onNotice = () => {} } = options;
   const definedModels = options.modelsFile === undefined ? [] : await readModelsFile(options.modelsFile);
   const catalogs = options.catalogsFile === undefined ? [] : await readCatalogsFile(options.catalogsFile);
-  const store = new CountingStore(
-    typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store,
-  );
+  const bare = typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store;
+  const store = options.defersProbe ? new ProbedOnWrite(bare, runtime) : new CountingStore(bare);
   let cache;
   try {
-    await probeStore(store, runtime);
+    if (!options.defersProbe) await probeStore(store, runtime);
     cache = await openObjectCache(store, {
       folder: join(cacheFolder, "blocks"),
       capacityBytes: options.diskCacheBytes ?? DEFAULT_DISK_CACHE_BYTES,
@@ -83,14 +84,16 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   }
 
   const machineBytes = Math.min(totalmem(), process.constrainedMemory() || Infinity);
-  const threads =
-    options.buildThreads ?? Math.max(2, Math.min(availableParallelism(), Math.floor(machineBytes / BYTES_PER_BUILD)));
+  const { memoryBytes = machineBytes * MEMORY_SHARE } = options;
+  const threads = options.buildThreads ?? buildThreadsFor(memoryBytes, availableParallelism());
+  const settings = { ...DEFAULT_SETTINGS, ...buildSettingsFor(memoryBytes, threads), ...options.settings };
+  const workers = { threads, memoryBytes: rowRoom(settings), spillFolder: join(cacheFolder, "spill") };
   const arenas = new ArenaPool();
-  const segments = new SegmentCache(cache, arenas, options.memoryBytes ?? machineBytes * MEMORY_SHARE);
+  const segments = new SegmentCache(cache, arenas, memoryBytes);
   return new Engine({
-    vectors: { store, runtime, arenas, segments, settings: { ...DEFAULT_SETTINGS, ...options.settings } },
+    vectors: { store, runtime, arenas, segments, settings },
     optimizer: {
-      runner: new WorkerRunner(jobObjects(store, cache), threads),
+      runner: new WorkerRunner(jobObjects(store, cache), workers),
       longBuilds: pLimit(Math.max(1, threads - 1)),
       background: options.background ?? true,
       onError: (task, error) => onNotice(`the ${task} failed: ${messageOf(error)}`),

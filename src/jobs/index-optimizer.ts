@@ -1,17 +1,17 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { SeracError } from "../base/errors.js";
-import { creationTimeOf } from "../base/ids.js";
 import type { JobRunner } from "../vectors/build/jobs.js";
 import { addGraph } from "../vectors/maintenance/add-graph.js";
 import { cleanUp, cleanupDueAtMs } from "../vectors/maintenance/clean-up.js";
 import { erase, type Eraser, type EraseResult } from "../vectors/maintenance/erase.js";
 import { flush } from "../vectors/maintenance/flush.js";
-import { chooseFullMerges, chooseMerge } from "../vectors/maintenance/merge-policy.js";
+import { chooseFullMerges } from "../vectors/maintenance/merge-policy.js";
 import { merge } from "../vectors/maintenance/merge.js";
-import type { DataFileRef, SegmentRef } from "../vectors/root.js";
-import { findTextRef } from "../vectors/text-postings.js";
+import type { SegmentRef } from "../vectors/root.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
+import { capsOf, needsGraph, type NextBuild, nextBuild, nextMerge } from "./next-build.js";
 import { type Duty, Routine } from "./routine.js";
+import { WritePace } from "./write-pace.js";
 
 export interface OptimizerContext {
   readonly runner: JobRunner;
@@ -25,6 +25,8 @@ export interface OptimizerContext {
 /** A memtable this large slows queries enough to be flushed as soon as writes pause. */
 const NOTICEABLE_ROWS = 1000;
 const NOTICEABLE_ENTRIES = 32;
+/** It is flushed at once when it has been searched this often, which takes about as long as flushing it. */
+const SEARCHES_PER_FLUSH = 1000;
 /** A node that only reads waits this much longer, so that the writer's flush usually comes first. */
 const READER_PATIENCE = 1.5;
 const MAX_ROUNDS = 8;
@@ -37,15 +39,20 @@ export class IndexOptimizer {
   private readonly buildLane = pLimit(1);
   private readonly duties: Duty[];
   private readonly routines: Routine[];
+  private readonly pace: WritePace;
   private lastCleanupAtMs: number;
   /** It starts at none, since the disk cache may be older than this process. */
   private erasesSeen = 0;
   private isStopped = false;
+  private optimizing = 0;
+  /** The memtable's count of scored rows when a flush last fell due. */
+  private scoredRowsSeen = 0;
 
   /** `onEnded` is called once the index is dropped and the background work on it has stopped writing. */
   constructor(index: VectorIndex, context: OptimizerContext, onEnded: () => void) {
     this.index = index;
     this.context = context;
+    this.pace = new WritePace(index);
     this.lastCleanupAtMs = index.context.runtime.clock.now();
     this.duties = [
       { name: "flush", dueAtMs: () => this.flushDueAtMs(), run: () => this.flushLane(() => this.flushIfDue()) },
@@ -61,6 +68,7 @@ export class IndexOptimizer {
       ? this.duties.map((duty) => new Routine(duty, index.context.runtime.clock, report))
       : [];
     index.follower.onChange = () => {
+      this.pace.observe();
       if (this.mustWipe()) index.wipeCaches().catch((error: unknown) => this.isStopped || report("cache wipe", error));
       if (!index.follower.ended) return this.routines.forEach((routine) => routine.poke());
       index.follower.onChange = () => {};
@@ -119,7 +127,13 @@ export class IndexOptimizer {
 
   /** Flushes, merges, and builds graphs. "full" leaves the fewest segments; "tiers" does only what the background would. */
   async optimize(merging: "full" | "tiers"): Promise<void> {
-    await this.onceFlushed(async () => (await this.buildLane(() => this.buildAll(merging))) && this.cleanUp());
+    this.optimizing++;
+    try {
+      await this.onceFlushed(async () => (await this.buildLane(() => this.buildAll(merging))) && this.cleanUp());
+    } finally {
+      this.optimizing--;
+      for (const routine of this.routines) routine.poke();
+    }
   }
 
   /** Removes all that is left of the rows under these prefixes that were deleted or replaced before the call. */
@@ -172,70 +186,51 @@ export class IndexOptimizer {
   /** False if another node changed the segments first. */
   private async buildAll(merging: "full" | "tiers"): Promise<boolean> {
     const { index } = this;
-    const { settings } = index.context;
     await index.follower.refreshRoot();
     if (merging === "full") {
-      for (const group of chooseFullMerges(index.root.segments, settings)) if (!(await this.merge(group))) return false;
+      for (const group of chooseFullMerges(index.root.segments, capsOf(index)))
+        if (!(await this.merge(group))) return false;
     }
     // Bounded, because flushes may go on adding segments.
-    for (
-      let left = index.root.segments.length, group;
-      left > 0 && (group = this.nextMerge(index.root.segments));
-      left--
-    ) {
+    for (let left = index.root.segments.length, group; left > 0 && (group = nextMerge(index)); left--) {
       if (!(await this.merge(group))) return false;
     }
     for (const segment of index.root.segments)
-      if (this.needsGraph(segment) && !(await this.addGraph(segment))) return false;
+      if (needsGraph(index, segment) && !(await this.addGraph(segment))) return false;
     return true;
   }
 
   private flushDueAtMs(): number | undefined {
     const { follower, context, lastWriteAtMs } = this.index;
-    const { entries, bytes, rowCount } = follower.memtable;
+    const { entries, bytes, rowCount, scoredRows } = follower.memtable;
     const { flushBytes, flushEntries, flushAgeMs, flushIdleMs } = context.settings;
     const oldestAtMs = entries[0]?.appliedAtMs;
     if (oldestAtMs === undefined) return undefined;
     if (lastWriteAtMs < oldestAtMs - flushAgeMs) return oldestAtMs + flushAgeMs * READER_PATIENCE;
     if (bytes >= flushBytes || entries.length >= flushEntries) return -Infinity;
+    if (rowCount >= NOTICEABLE_ROWS && scoredRows - this.scoredRowsSeen >= rowCount * SEARCHES_PER_FLUSH)
+      return -Infinity;
     const isNoticeable = rowCount >= NOTICEABLE_ROWS || entries.length >= NOTICEABLE_ENTRIES;
     return Math.min(oldestAtMs + flushAgeMs, isNoticeable ? entries.at(-1)!.appliedAtMs + flushIdleMs : Infinity);
   }
 
   private async flushIfDue(): Promise<void> {
     await this.index.follower.renewRoot();
-    if ((this.flushDueAtMs() ?? Infinity) <= this.index.context.runtime.clock.now())
-      await flush(this.index, this.context.runner);
+    if ((this.flushDueAtMs() ?? Infinity) > this.index.context.runtime.clock.now()) return;
+    this.scoredRowsSeen = this.index.follower.memtable.scoredRows;
+    await flush(this.index, this.context.runner);
   }
 
-  private nextBuild(): { dueAtMs: number; run(): Promise<boolean> } | undefined {
-    const { root, damaged, context } = this.index;
-    // A segment whose data cannot be read is left alone, or it would hold up all the others for ever.
-    const isReadable = ({ key, deletes }: DataFileRef): boolean =>
-      !damaged.has(key) && !(deletes && damaged.has(deletes.key));
-    const segments = root.segments.filter((segment) => segment.files.every(isReadable));
-    const broken = segments.find((segment) => damaged.has(segment.key));
-    const group = broken ? [broken] : this.nextMerge(segments);
-    if (group) return { dueAtMs: -Infinity, run: () => this.merge(group) };
-    const bare = segments.find((segment) => this.needsGraph(segment));
-    return bare && { dueAtMs: creationTimeOf(bare.id) + context.settings.graphDelayMs, run: () => this.addGraph(bare) };
+  /** None during an optimize, which would only have to wait for it and do it again. */
+  private nextBuild(): NextBuild | undefined {
+    return this.optimizing > 0 ? undefined : nextBuild(this.index, this.pace);
   }
 
   private async runNextBuild(): Promise<void> {
     await this.index.follower.refreshRoot();
     const build = this.nextBuild();
-    if (build && build.dueAtMs <= this.index.context.runtime.clock.now()) await build.run();
-  }
-
-  /** A segment is also built again if it lacks the postings of a text field. */
-  private nextMerge(segments: readonly SegmentRef[]): SegmentRef[] | undefined {
-    const { root, context } = this.index;
-    const outdated = segments.find((segment) => root.attributes.textFields.some((each) => !findTextRef(segment, each)));
-    return chooseMerge(segments, context.settings) ?? (outdated && [outdated]);
-  }
-
-  private needsGraph({ graph, rowCount }: SegmentRef): boolean {
-    return graph ? this.index.damaged.has(graph.key) : rowCount >= this.index.context.settings.graphMinRows;
+    if (!build || build.dueAtMs > this.index.context.runtime.clock.now()) return;
+    await ("merge" in build ? this.merge(build.merge) : this.addGraph(build.graph));
   }
 
   private merge(group: readonly SegmentRef[]): Promise<boolean> {

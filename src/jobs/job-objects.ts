@@ -6,8 +6,9 @@ import type { JobObjects } from "../vectors/build/job.js";
 /** Gives jobs the store. What they write also enters the cache, since queries are about to need it. */
 export function jobObjects(store: Store, cache: ObjectCache): JobObjects {
   return {
-    async read(key) {
-      const object = await store.get(key);
+    givesOwnBytes: store.localPath !== undefined,
+    async read(key, range) {
+      const object = await store.get(key, range);
       if (!object) throw corrupt(key, "is missing");
       return object.bytes;
     },

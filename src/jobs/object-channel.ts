@@ -1,20 +1,43 @@
 // A worker reads and writes through the main thread, which owns the store.
 import type { MessagePort } from "node:worker_threads";
+import { setImmediate } from "node:timers/promises";
+import { MIB } from "../base/bytes.js";
 import type { ByteRange } from "../storage/store.js";
 import { fromOutcome, type ObjectReply, type ObjectRequest, toOutcome } from "./worker-protocol.js";
 
 export interface ChannelObjects {
+  readonly givesOwnBytes?: boolean;
   read(key: string, range?: ByteRange): Promise<Uint8Array>;
   write(key: string, bytes: Uint8Array): Promise<void>;
 }
 
+const COPY_BYTES_PER_TURN = 2 * MIB;
+
 /** The main thread's end. */
 export function serveObjects(port: MessagePort, objects: ChannelObjects): void {
+  const read = async (key: string, range?: ByteRange): Promise<Uint8Array> => {
+    const bytes = await objects.read(key, range);
+    return objects.givesOwnBytes ? bytes : copyInTurns(bytes);
+  };
   port.on("message", ({ id, key, range, bytes }: ObjectRequest) => {
-    void toOutcome<Uint8Array | void>(bytes ? objects.write(key, bytes) : objects.read(key, range)).then((outcome) => {
-      port.postMessage({ id, outcome } satisfies ObjectReply);
+    void toOutcome<Uint8Array | void>(bytes ? objects.write(key, bytes) : read(key, range)).then((outcome) => {
+      port.postMessage({ id, outcome } satisfies ObjectReply, "value" in outcome ? transferOf(outcome.value) : []);
     });
   });
+}
+
+/** Posting a data file would copy it in one go, while queries wait. */
+async function copyInTurns(bytes: Uint8Array): Promise<Uint8Array> {
+  const copy = new Uint8Array(bytes.length);
+  for (let at = 0; at < bytes.length; at += COPY_BYTES_PER_TURN) {
+    if (at > 0) await setImmediate();
+    copy.set(bytes.subarray(at, at + COPY_BYTES_PER_TURN), at);
+  }
+  return copy;
+}
+
+function transferOf(bytes: Uint8Array | void): ArrayBuffer[] {
+  return bytes?.buffer instanceof ArrayBuffer && bytes.byteLength === bytes.buffer.byteLength ? [bytes.buffer] : [];
 }
 
 /** The worker's end. */
@@ -27,9 +50,7 @@ export function remoteObjects(port: MessagePort): ChannelObjects {
   });
   const call = async (asked: Omit<ObjectRequest, "id">): Promise<Uint8Array | void> => {
     const request: ObjectRequest = { ...asked, id: requests++ };
-    const { bytes } = request;
-    const ownsBuffer = bytes?.buffer instanceof ArrayBuffer && bytes.byteLength === bytes.buffer.byteLength;
-    port.postMessage(request, ownsBuffer ? [bytes.buffer] : []);
+    port.postMessage(request, transferOf(request.bytes));
     return fromOutcome(await new Promise<ObjectReply["outcome"]>((resolve) => waiting.set(request.id, resolve)));
   };
   return {

@@ -1,9 +1,12 @@
 import { createRequire } from "node:module";
 import { MessageChannel, type ResourceLimits } from "node:worker_threads";
-import { Piscina } from "piscina";
+import type { Piscina } from "piscina";
 import { messageOf, SeracError } from "../base/errors.js";
+import { lazyLibrary } from "../base/lazy.js";
 import { type ChannelObjects, serveObjects } from "./object-channel.js";
 import { fromOutcome, type Outcome } from "./worker-protocol.js";
+
+const loadPiscina = lazyLibrary<{ Piscina: typeof Piscina }>("piscina");
 
 /** A WebAssembly memory never shrinks, so an idle worker is ended to give its memory back. */
 const IDLE_TIMEOUT_MS = 10_000;
@@ -11,7 +14,7 @@ const IDLE_TIMEOUT_MS = 10_000;
 /** Worker threads, started when they are needed. One that dies is replaced; its job fails, and is safe to run again. */
 export class WorkerPool {
   private pool: Piscina | undefined;
-  private closed = false;
+  private closing: Promise<void> | undefined;
 
   /** `entry` is among the `imports` of package.json. */
   constructor(
@@ -22,8 +25,8 @@ export class WorkerPool {
 
   /** The worker gets the task, with a `port` that leads to `objects`. */
   async run<Result>(task: { readonly kind: string }, objects: ChannelObjects, signal?: AbortSignal): Promise<Result> {
-    if (this.closed) throw new SeracError("unavailable", "the engine is shutting down");
-    this.pool ??= new Piscina({
+    if (this.closing) throw new SeracError("unavailable", "the engine is shutting down");
+    this.pool ??= new (loadPiscina().Piscina)({
       filename: createRequire(import.meta.url).resolve(this.entry),
       minThreads: 0,
       maxThreads: this.threads,
@@ -41,6 +44,8 @@ export class WorkerPool {
     try {
       outcome = await this.pool.run({ ...task, port: port2 }, { transferList: [port2], signal });
     } catch (error) {
+      // A task fails as soon as its worker is told to stop. Until it has, the worker may use what the task lent it.
+      await this.closing;
       throw new SeracError("unavailable", `a build worker stopped during a ${task.kind} job: ${messageOf(error)}`, {
         cause: error,
       });
@@ -50,8 +55,7 @@ export class WorkerPool {
     return fromOutcome(outcome);
   }
 
-  async close(): Promise<void> {
-    this.closed = true;
-    await this.pool?.destroy();
+  close(): Promise<void> {
+    return (this.closing ??= this.pool?.destroy() ?? Promise.resolve());
   }
 }

@@ -1,14 +1,22 @@
 // What passes between the main thread, which owns the store, and a build worker.
-import type { MessagePort } from "node:worker_threads";
 import { type ErrorCode, SeracError } from "../base/errors.js";
 import type { ByteRange } from "../storage/store.js";
 import type { JobKind, JobParams } from "../vectors/build/jobs.js";
+import type { StepKind, StepParams } from "../vectors/build/steps.js";
+import type { SpillHandle } from "./spill-file.js";
 
-export interface WorkerTask {
+/** A whole job. */
+export interface JobTask {
   readonly kind: JobKind;
   readonly params: JobParams<JobKind>;
-  /** Carries the job's ObjectRequests, and their Outcomes back. */
-  readonly port: MessagePort;
+}
+
+/** One step of a job that several workers share. */
+export interface StepTask {
+  readonly kind: JobKind;
+  readonly step: StepKind;
+  readonly params: StepParams<StepKind>;
+  readonly spill: SpillHandle;
 }
 
 /** A write if it has bytes, else a read. */

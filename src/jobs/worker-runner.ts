@@ -1,25 +1,80 @@
+import { MIB } from "../base/bytes.js";
 import type { JobObjects } from "../vectors/build/job.js";
-import type { JobKind, JobParams, JobResult, JobRunner } from "../vectors/build/jobs.js";
+import {
+  type JobKind,
+  type JobParams,
+  type JobResult,
+  type JobRunner,
+  type JobSize,
+  runJob,
+} from "../vectors/build/jobs.js";
+import { MemoryGate } from "./memory-gate.js";
+import { fileSpill, openSpillFile, type SpillFile } from "./spill-file.js";
 import { WorkerPool } from "./worker-pool.js";
-import type { WorkerTask } from "./worker-protocol.js";
+import type { JobTask, StepTask } from "./worker-protocol.js";
 
-/** Runs an index's jobs in worker threads. */
+export interface WorkerOptions {
+  readonly threads: number;
+  /** What the jobs under way may hold together, by their own account. */
+  readonly memoryBytes: number;
+  readonly spillFolder: string;
+}
+
+/** A smaller job stays in one worker's memory. */
+const MIN_SPREAD_BYTES = 8 * MIB;
+/** The rows, and what is made of them. */
+const SPILL_GROWTH = 1.5;
+
+/** Runs an index's jobs in worker threads: a small one in one, and a large one in all, over a spill file. */
 export class WorkerRunner implements JobRunner {
   private readonly pool: WorkerPool;
+  private readonly gate: MemoryGate;
 
   constructor(
     private readonly objects: JobObjects,
-    threads: number,
+    private readonly options: WorkerOptions,
   ) {
-    this.pool = new WorkerPool("#build-worker", threads);
+    this.pool = new WorkerPool("#build-worker", options.threads);
+    this.gate = new MemoryGate(options.memoryBytes);
   }
 
-  run<K extends JobKind>(kind: K, params: JobParams<K>): Promise<JobResult<K>> {
-    const task: Omit<WorkerTask, "port"> = { kind, params };
-    return this.pool.run(task, this.objects);
+  run<K extends JobKind>(kind: K, params: JobParams<K>, size: JobSize = {}): Promise<JobResult<K>> {
+    const { rawBytes = 0, memoryBytes } = size;
+    const work = (): Promise<JobResult<K>> =>
+      rawBytes < MIN_SPREAD_BYTES ? this.runWhole(kind, params) : this.runSpread(kind, params, rawBytes);
+    return memoryBytes ? this.gate.hold(Math.ceil(memoryBytes), work) : work();
   }
 
   close(): Promise<void> {
     return this.pool.close();
+  }
+
+  private runWhole<K extends JobKind>(kind: K, params: JobParams<K>): Promise<JobResult<K>> {
+    const task: JobTask = { kind, params };
+    return this.pool.run(task, this.objects);
+  }
+
+  private async runSpread<K extends JobKind>(kind: K, params: JobParams<K>, rawBytes: number): Promise<JobResult<K>> {
+    let file: SpillFile;
+    try {
+      file = await openSpillFile(this.options.spillFolder, rawBytes * SPILL_GROWTH);
+    } catch (error) {
+      // A flush fits in memory, and writers must not wait for a disk that is only a cache.
+      if (kind === "flush") return this.runWhole(kind, params);
+      throw error;
+    }
+    const spill = file.handle;
+    try {
+      return await runJob(kind, params, {
+        size: this.options.threads,
+        reserve: (length) => fileSpill(spill).reserve(length),
+        run: (step, stepParams) => {
+          const task: StepTask = { kind, step, params: stepParams, spill };
+          return this.pool.run(task, this.objects);
+        },
+      });
+    } finally {
+      await file.close();
+    }
   }
 }

@@ -1,103 +1,99 @@
-import { type Random, randomBelow, sampleBelow } from "../base/random.js";
-import type { Address } from "../kernels/exports.js";
-import { type Matrix, permuteRows, rowAddress, rowOf } from "../kernels/matrix.js";
+// The stages of making a segment's codes. None needs more than a batch of its vectors.
+import { type Random, randomBelow } from "../base/random.js";
+import { type Matrix, rowAddress, rowOf } from "../kernels/matrix.js";
 import type { Metric } from "../kernels/metric.js";
 import { type Scratch, withScratch } from "../kernels/scratch.js";
 import { clusterCountFor, subDimensionFor } from "./code-shape.js";
-import {
-  type Codes,
-  codesAt,
-  codesBytes,
-  type CodeShape,
-  expandCentroids,
-  projectRow,
-  storeCentroids,
-} from "./codes.js";
-import { ASSIGN_BATCH_ROWS, assignNearest, trainCentroids } from "./kmeans.js";
+import { type Codes, codesAt, codesBytes, type CodeShape, expandCentroids, projectRow } from "./codes.js";
+import { ASSIGN_BATCH_ROWS, assignNearest } from "./kmeans.js";
 
 const TRAINING_ROWS_PER_CLUSTER = 48;
-const CODEBOOK_TRAINING_ROWS = 4096;
+const PILOT_ROWS = 4096;
+const MAX_PILOT_FLOATS = 2 ** 22;
 const CODEBOOK_ROUNDS = 12;
 const WILD_LENGTH = 100;
 const MAX_WILD_SHARE = 0.01;
 
-export interface TrainedCodes {
+/** So many rows, drawn at random, give the scale, the origin and the codebook. */
+export function pilotRowsFor(dimension: number): number {
+  return Math.min(PILOT_ROWS, Math.floor(MAX_PILOT_FLOATS / dimension));
+}
+
+/** How many rows the clusters are trained on. */
+export function trainingRowsFor(rowCount: number): number {
+  return Math.min(rowCount, Math.max(clusterCountFor(rowCount) * TRAINING_ROWS_PER_CLUSTER, PILOT_ROWS));
+}
+
+/** Codes without records, which is all that encoding needs. */
+export interface Quantizer {
   readonly shape: CodeShape;
-  readonly codes: Codes;
-  /** Row `i` was row `order[i]` of the input. */
-  readonly order: Uint32Array;
+  readonly bytes: Uint8Array;
 }
 
-/** Clusters the vectors, reorders them in place by cluster, and encodes them. The codes live in `home`. */
-export function trainCodes(vectors: Matrix, metric: Metric, random: Random, home: Scratch): TrainedCodes {
-  const { arena, rowCount, dimension } = vectors;
+export function quantizerOf(codes: Codes, shape: CodeShape): Quantizer {
+  return { shape, bytes: codes.arena.bytes(codes.origin, codes.records - codes.origin).slice() };
+}
+
+/** The records of the result are zeros. */
+export function placeQuantizer(home: Scratch, { shape, bytes }: Quantizer, rowCount = 0): Codes {
+  const size = codesBytes({ ...shape, rowCount });
+  const address = home.take(size);
+  home.arena.bytes(address, size).fill(0).set(bytes);
+  return codesAt(home.arena, address, { ...shape, rowCount });
+}
+
+/**
+ * Sets the scale and the origin for `rowCount` rows. Rows longer than `maxLength` are to be left out of training: they
+ * would drag the origin and the centroids away from all the others.
+ */
+export function beginQuantizer(
+  pilot: Matrix,
+  metric: Metric,
+  rowCount: number,
+): { quantizer: Quantizer; maxLength: number } {
+  const { arena, dimension } = pilot;
+  const { scale, maxLength } = metric === "cosine" ? { scale: 0, maxLength: Infinity } : measureLengths(pilot);
   const clusterCount = clusterCountFor(rowCount);
-  const drawn = sampleBelow(
-    random,
-    rowCount,
-    Math.max(clusterCount * TRAINING_ROWS_PER_CLUSTER, CODEBOOK_TRAINING_ROWS),
-  );
-  const { sample, scale } = metric === "cosine" ? { sample: drawn, scale: 0 } : ordinaryRows(vectors, drawn);
   const shape = { metric, dimension, rowCount, clusterCount, subDimension: subDimensionFor(dimension), scale };
-  const address = home.take(codesBytes(shape));
-  arena.bytes(address, codesBytes(shape)).fill(0);
-  const codes = codesAt(arena, address, shape);
-
-  withScratch(arena, (scratch) => {
-    const points = {
-      arena,
-      address: scratch.take(sample.length * codes.width * 4),
-      rowCount: sample.length,
-      dimension: codes.width,
-    };
-    centerSample(codes, vectors, sample, points);
-    const centroids = expandCentroids(scratch, codes);
-    trainCentroids(points, centroids, random);
-    storeCentroids(codes, centroids);
-    trainCodebook(codes, centroids, { ...points, rowCount: Math.min(points.rowCount, CODEBOOK_TRAINING_ROWS) }, random);
+  return withScratch(arena, (scratch) => {
+    const codes = placeQuantizer(scratch, { shape, bytes: new Uint8Array() });
+    const { address, rowCount: count } = projectRows(scratch, codes, pilot, maxLength);
+    const oneCluster = scratch.copyOf(new Uint32Array(count));
+    arena.kernels.accumulateMeans(address, count, codes.origin, 1, codes.width, oneCluster, scratch.take(4));
+    return { quantizer: quantizerOf(codes, shape), maxLength };
   });
-  const order = encodeInClusterOrder(codes, vectors);
-  permuteRows(vectors, order);
-  return { shape, codes, order };
 }
 
-/** Leaves out the rows that are wildly longer than the median, which would drag the origin away from all the others. */
-function ordinaryRows(vectors: Matrix, drawn: Uint32Array): { sample: Uint32Array; scale: number } {
-  const { kernels } = vectors.arena;
-  const lengths = Float64Array.from(drawn, (row) =>
-    Math.sqrt(kernels.squaredNorm(rowAddress(vectors, row), vectors.dimension)),
-  );
+function lengthOf(vectors: Matrix, row: number): number {
+  return Math.sqrt(vectors.arena.kernels.squaredNorm(rowAddress(vectors, row), vectors.dimension));
+}
+
+function measureLengths(pilot: Matrix): { scale: number; maxLength: number } {
+  const lengths = Float64Array.from({ length: pilot.rowCount }, (_, row) => lengthOf(pilot, row));
   const positive = lengths.filter((length) => length > 0).sort();
   const median = positive[positive.length >> 1] ?? 1;
-  const ordinary = drawn.filter((_, i) => lengths[i]! <= median * WILD_LENGTH);
+  const wild = lengths.filter((length) => length > median * WILD_LENGTH);
   // If there are many, they are no accident, and need clusters of their own.
-  return { sample: ordinary.length >= drawn.length * (1 - MAX_WILD_SHARE) ? ordinary : drawn, scale: 1 / median };
+  const maxLength = wild.length <= lengths.length * MAX_WILD_SHARE ? median * WILD_LENGTH : Infinity;
+  return { scale: 1 / median, maxLength };
 }
 
-/** Sets the origin to the sample's mean, and leaves the projected sample in `points`. */
-function centerSample(codes: Codes, vectors: Matrix, sample: Uint32Array, points: Matrix): void {
-  const projectAll = (): void =>
-    sample.forEach((row, i) => projectRow(codes, rowAddress(vectors, row), rowAddress(points, i)));
-  projectAll();
-  withScratch(codes.arena, (scratch) => {
-    const oneCluster = scratch.copyOf(new Uint32Array(sample.length));
-    codes.arena.kernels.accumulateMeans(
-      points.address,
-      sample.length,
-      codes.origin,
-      1,
-      codes.width,
-      oneCluster,
-      scratch.take(4),
-    );
-  });
-  projectAll();
+/** The vectors that are no longer than `maxLength`, in the space of the codes. */
+export function projectRows(home: Scratch, codes: Codes, vectors: Matrix, maxLength: number): Matrix {
+  const { arena, width } = codes;
+  const points = { arena, address: home.take(vectors.rowCount * width * 4), rowCount: 0, dimension: width };
+  for (let row = 0; row < vectors.rowCount; row++) {
+    if (maxLength === Infinity || lengthOf(vectors, row) <= maxLength)
+      projectRow(codes, rowAddress(vectors, row), rowAddress(points, points.rowCount++));
+  }
+  return points;
 }
 
-/** Overwrites `points` with their residuals. */
-function trainCodebook(codes: Codes, centroids: Matrix, points: Matrix, random: Random): void {
+/** The centroids are in `codes` already. Overwrites `points` with their residuals. */
+export function trainCodebook(codes: Codes, points: Matrix, random: Random): void {
   const { arena, width, subDimension } = codes;
   withScratch(arena, (scratch) => {
+    const centroids = expandCentroids(scratch, codes);
     const nearest = scratch.take(points.rowCount * 4);
     const work = scratch.take(width * 128);
     assignNearest(points, centroids, nearest, scratch.take(points.rowCount * 4));
@@ -113,58 +109,56 @@ function trainCodebook(codes: Codes, centroids: Matrix, points: Matrix, random: 
   });
 }
 
-function encodeInClusterOrder(codes: Codes, vectors: Matrix): Uint32Array {
-  const { arena, rowCount, recordBytes } = codes;
-  const order = withScratch(arena, (scratch) => {
-    const nearest = scratch.take(rowCount * 4);
-    const gaps = scratch.take(rowCount * 4);
-    encodeRows(
-      codes,
-      expandCentroids(scratch, codes),
-      vectors,
-      nearest,
-      gaps,
-      scratch.take(ASSIGN_BATCH_ROWS * codes.width * 4),
-    );
-    const [clusterOf, gapOf] = [arena.words(nearest, rowCount), arena.floats(gaps, rowCount)];
-    const starts = arena.words(codes.clusterStarts, codes.clusterCount + 1);
-    for (const cluster of clusterOf) starts[cluster + 1]!++;
-    for (let cluster = 0; cluster < codes.clusterCount; cluster++) starts[cluster + 1]! += starts[cluster]!;
-    return Uint32Array.from(clusterOf.keys()).sort((a, b) => clusterOf[a]! - clusterOf[b]! || gapOf[a]! - gapOf[b]!);
-  });
-  const records = arena.bytes(codes.records, rowCount * recordBytes);
-  const unordered = records.slice();
-  order.forEach((source, row) =>
-    records.set(unordered.subarray(source * recordBytes, (source + 1) * recordBytes), row * recordBytes),
-  );
-  return order;
+/** For each row, its cluster and its squared distance from the centroid. */
+export interface Assignment {
+  readonly clusters: Uint32Array;
+  readonly gaps: Float32Array;
 }
 
-function encodeRows(
-  codes: Codes,
-  centroids: Matrix,
-  vectors: Matrix,
-  nearest: Address,
-  gaps: Address,
-  batch: Address,
-): void {
+/** Writes the vectors' records to those of `codes`, in the order in which they come. */
+export function encodeRows(codes: Codes, vectors: Matrix): Assignment {
   const { arena, width } = codes;
-  for (let first = 0; first < codes.rowCount; first += ASSIGN_BATCH_ROWS) {
-    const count = Math.min(ASSIGN_BATCH_ROWS, codes.rowCount - first);
-    for (let i = 0; i < count; i++) projectRow(codes, rowAddress(vectors, first + i), batch + i * width * 4);
-    const clusters = nearest + first * 4;
-    assignNearest({ arena, address: batch, rowCount: count, dimension: width }, centroids, clusters, gaps + first * 4);
-    arena.kernels.subtractCentroids(batch, count, width, centroids.address, clusters);
-    arena.kernels.encodeRecords(
-      batch,
-      count,
-      width,
-      codes.subDimension,
-      codes.codebook,
-      centroids.address,
-      clusters,
-      codes.metric !== "dot",
-      codes.records + first * codes.recordBytes,
-    );
-  }
+  const { rowCount } = vectors;
+  return withScratch(arena, (scratch) => {
+    const centroids = expandCentroids(scratch, codes);
+    const [nearest, gaps] = [scratch.take(rowCount * 4), scratch.take(rowCount * 4)];
+    const batch = scratch.take(ASSIGN_BATCH_ROWS * width * 4);
+    for (let first = 0; first < rowCount; first += ASSIGN_BATCH_ROWS) {
+      const count = Math.min(ASSIGN_BATCH_ROWS, rowCount - first);
+      for (let i = 0; i < count; i++) projectRow(codes, rowAddress(vectors, first + i), batch + i * width * 4);
+      const clusters = nearest + first * 4;
+      assignNearest(
+        { arena, address: batch, rowCount: count, dimension: width },
+        centroids,
+        clusters,
+        gaps + first * 4,
+      );
+      arena.kernels.subtractCentroids(batch, count, width, centroids.address, clusters);
+      arena.kernels.encodeRecords(
+        batch,
+        count,
+        width,
+        codes.subDimension,
+        codes.codebook,
+        centroids.address,
+        clusters,
+        codes.metric !== "dot",
+        codes.records + first * codes.recordBytes,
+      );
+    }
+    return { clusters: arena.words(nearest, rowCount).slice(), gaps: arena.floats(gaps, rowCount).slice() };
+  });
+}
+
+/** Sets the clusters' starts. Row `i` of the segment is row `order[i]` of the assignment. */
+export function orderByCluster(codes: Codes, { clusters, gaps }: Assignment): Uint32Array {
+  const starts = codes.arena.words(codes.clusterStarts, codes.clusterCount + 1);
+  for (const cluster of clusters) starts[cluster + 1]!++;
+  for (let cluster = 0; cluster < codes.clusterCount; cluster++) starts[cluster + 1]! += starts[cluster]!;
+  const order = new Uint32Array(clusters.length);
+  const ends = starts.slice();
+  clusters.forEach((cluster, row) => (order[ends[cluster]!++] = row));
+  for (let cluster = 0; cluster < codes.clusterCount; cluster++)
+    order.subarray(starts[cluster], ends[cluster]).sort((a, b) => gaps[a]! - gaps[b]!);
+  return order;
 }

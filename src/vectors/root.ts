@@ -100,6 +100,8 @@ export interface SegmentRef {
   /** What the manifests say of its files, taken together. It spares a query from reading them. */
   readonly stats: RowStats;
   readonly texts: readonly TextRef[];
+  /** Whether a walk is likely to beat its scan. */
+  readonly isWorthGraph: boolean;
   readonly graph?: GraphRef;
   /** A copy of all the position deletes, so that loading a segment of many files opens none of them. */
   readonly deleteSummary?: FileRef;

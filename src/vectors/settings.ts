@@ -24,7 +24,11 @@ export interface VectorSettings extends LogSettings {
   readonly maxPartitions: number;
   readonly maxSegmentBytes: number;
   readonly maxSegmentRows: number;
-  /** Smaller segments get no graph: a scan is always faster. */
+  /** An index that has had no write for this long is merged into the shape that suits queries. */
+  readonly settleMs: number;
+  /** What this node's builds may hold together: see build/memory.ts. */
+  readonly buildMemoryBytes: number;
+  /** A segment this large gets a graph even if its tuning says that a scan is faster. */
   readonly graphMinRows: number;
   /** A graph is built once its segment has lasted this long, since during a load most are soon merged away. */
   readonly graphDelayMs: number;
@@ -39,11 +43,13 @@ export const DEFAULT_SETTINGS: VectorSettings = {
   flushAgeMs: 30 * SECOND,
   flushIdleMs: 2 * SECOND,
   maxMemtableBytes: 256 * MIB,
-  maxFileBytes: 128 * MIB,
+  maxFileBytes: 64 * MIB,
   rowGroupRows: 16_384,
   maxPartitions: 2048,
-  maxSegmentBytes: GIB,
-  maxSegmentRows: 2 ** 20,
-  graphMinRows: 10_000,
+  maxSegmentBytes: 8 * GIB,
+  maxSegmentRows: 2 ** 21,
+  settleMs: 15 * SECOND,
+  buildMemoryBytes: 2 * GIB,
+  graphMinRows: Infinity,
   graphDelayMs: 20 * SECOND,
 };

@@ -1,10 +1,10 @@
 import { describe, expect, it } from "vitest";
 import { seededRandom } from "../../src/base/random.js";
 import { BeamSearch } from "../../src/diskann/beam-search.js";
-import { buildGraph } from "../../src/diskann/build-graph.js";
+import { buildGraph, byteScaleOf, roundRows } from "../../src/diskann/build-graph.js";
 import { isSoundNode, MAX_DEGREE, NO_NODE, NODE_BYTES } from "../../src/diskann/graph-format.js";
 import { CodeSearch } from "../../src/pq/code-search.js";
-import { trainCodes } from "../../src/pq/train-codes.js";
+import { trainCodes } from "../pq/train-in-memory.js";
 import { dirtyScratch, matrixOf } from "../kernels/test-matrix.js";
 import { SHAPES } from "../query/datasets.js";
 
@@ -14,7 +14,9 @@ function graphOf(input: Float32Array[]) {
   const vectors = matrixOf(scratch, input);
   const random = seededRandom(1);
   const { codes } = trainCodes(vectors, "euclidean", random, scratch);
-  const nodes = buildGraph(codes, vectors, random, scratch);
+  const rounded = scratch.take(input.length * codes.width);
+  roundRows(codes, vectors, Uint32Array.from(input.keys()), byteScaleOf(codes, vectors), rounded);
+  const nodes = buildGraph(codes, rounded, random, scratch);
   const nodeOf = (row: number) => nodes + row * NODE_BYTES;
   const walkTo = (query: Float32Array, poolSize: number, maxHops = Infinity) => {
     const search = new CodeSearch(scratch, codes, scratch.copyOf(query), 0, poolSize);

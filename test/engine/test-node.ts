@@ -8,6 +8,7 @@ import { Engine } from "../../src/engine/engine.js";
 import { inlineRunner } from "../../src/jobs/inline-runner.js";
 import { jobObjects } from "../../src/jobs/job-objects.js";
 import { ArenaPool } from "../../src/kernels/arena-pool.js";
+import type { Arena } from "../../src/kernels/arena.js";
 import { MemoryStore } from "../../src/storage/memory-store.js";
 import { openObjectCache } from "../../src/storage/object-cache.js";
 import { listAll, type Store } from "../../src/storage/store.js";
@@ -31,6 +32,7 @@ export interface NodeOptions {
   memoryBytes?: number;
   openLimits?: Partial<OpenLimits>;
   arenas?: ArenaPool;
+  buildArena?: Arena;
   clock?: Clock;
   background?: boolean;
   models?: ModelSource;
@@ -51,7 +53,7 @@ export async function testNode(options: NodeOptions = {}) {
     folder: diskCacheBytes > 0 ? testFolder() : "",
     capacityBytes: diskCacheBytes,
   });
-  const inline = inlineRunner(jobObjects(store, cache));
+  const inline = inlineRunner(jobObjects(store, cache), options.buildArena);
   const runner: JobRunner = {
     ...inline,
     async run(kind, params) {

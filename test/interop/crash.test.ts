@@ -7,12 +7,12 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { openStore } from "../../src/storage/open-store.js";
 import { listAll, type Store } from "../../src/storage/store.js";
 import { segmentsPrefix, tablePrefix } from "../../src/vectors/layout.js";
-import { DEFAULT_SETTINGS } from "../../src/vectors/settings.js";
 import { testFolder } from "../support/engines.js";
 import { CrashWriter, DIMENSION, INDEX } from "./support/crash-writer.js";
 import { startMinio } from "./support/s3-services.js";
 import { type ServeProcess, startServeProcess } from "./support/serve-process.js";
 
+const LOADED_ROWS = 11_000;
 const WRITER_COUNT = 4;
 /** Every writer has this many batches acknowledged in a round before anything else happens. */
 const BATCHES_PER_ROUND = 6;
@@ -27,7 +27,7 @@ interface Round {
 const ROUNDS: Round[] = [
   { when: "with every row still in the log" },
   { when: "as the first flush writes its data file", files: [1, /\.parquet$/] },
-  { when: "as a graph is committed", files: [1, /\.graph$/] },
+  { when: "as a flush writes its segment", files: [1, /\.segment$/] },
   { when: "with a log on top of the table" },
   { when: "as a flush writes position deletes", files: [1, /-deletes\.parquet$/] },
   { when: "as a snapshot is committed", files: [1, /metadata\.json$/] },
@@ -55,11 +55,10 @@ async function optimize({ url }: Node) {
   expect(response.status, await response.text()).toBe(200);
 }
 
-/** Enough rows for a graph. */
 async function load({ client }: Node, writers: CrashWriter[]) {
   await client.createVectorBucket({ vectorBucketName: INDEX.vectorBucketName });
   await client.createIndex({ ...INDEX, dataType: "float32", dimension: DIMENSION, distanceMetric: "euclidean" });
-  const share = (1.1 * DEFAULT_SETTINGS.graphMinRows) / writers.length;
+  const share = LOADED_ROWS / writers.length;
   await Promise.all(
     writers.map(async (writer) => {
       while (writer.rows.size < share) await writer.putNew(client, 500);
@@ -179,7 +178,7 @@ describe("a server that is killed in the middle of a load, and loses its cache,"
     const minio = await startMinio();
     onTestFinished(() => minio.stop());
     await minio.createBucket("crash");
-    // The store does not change the protocol, so a kill in the log, a flush, a graph and a merge will do.
+    // The store does not change the protocol, so a kill in the log, a flush's file, its segment and a merge will do.
     await crashRepeatedly([ROUNDS[0], ROUNDS[1], ROUNDS[2], ROUNDS[7]], "s3://crash/serac", minio.endpoint);
   });
 });

@@ -3,7 +3,7 @@ import { seededRandom } from "../../src/base/random.js";
 import type { Metric } from "../../src/kernels/metric.js";
 import { CodeSearch } from "../../src/pq/code-search.js";
 import type { Codes } from "../../src/pq/codes.js";
-import { trainCodes } from "../../src/pq/train-codes.js";
+import { trainCodes } from "./train-in-memory.js";
 import { addRow, emptyBitmap } from "../../src/vectors/bitmap.js";
 import { dirtyScratch, matrixOf, rowsOf } from "../kernels/test-matrix.js";
 import { uniformVectors } from "../query/datasets.js";

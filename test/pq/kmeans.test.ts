@@ -1,11 +1,12 @@
 import { kmeans } from "ml-kmeans";
 import { expect, it } from "vitest";
 import { seededRandom } from "../../src/base/random.js";
-import { assignNearest, trainCentroids } from "../../src/pq/kmeans.js";
+import { assignNearest } from "../../src/pq/kmeans.js";
 import { dirtyScratch, matrixOf, rowsOf } from "../kernels/test-matrix.js";
 import { uniformVectors } from "../query/datasets.js";
 import { exactDistance } from "../support/brute-force.js";
 import { clusteredVectors } from "../support/engines.js";
+import { trainCentroids } from "./train-in-memory.js";
 
 const gapsOf = (point: Float32Array, centroids: readonly ArrayLike<number>[]) =>
   centroids.map((centroid) => exactDistance("euclidean", point, centroid));
@@ -14,9 +15,7 @@ const costOf = (points: Float32Array[], centroids: readonly ArrayLike<number>[])
 
 function train(points: Float32Array[], count: number) {
   const scratch = dirtyScratch();
-  const centroids = matrixOf(scratch, points.slice(0, count));
-  trainCentroids(matrixOf(scratch, points), centroids, seededRandom(1));
-  return rowsOf(centroids);
+  return rowsOf(trainCentroids(scratch, matrixOf(scratch, points), count, seededRandom(1)));
 }
 
 it.each([

@@ -1,9 +1,15 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { chooseFullMerges, chooseMerge } from "../../src/vectors/maintenance/merge-policy.js";
+import {
+  chooseFullMerges,
+  chooseMerge,
+  chooseSettling,
+  WHILE_LOADING,
+} from "../../src/vectors/maintenance/merge-policy.js";
 import { deletedRows, type SegmentRef } from "../../src/vectors/root.js";
+import { DEFAULT_SETTINGS } from "../../src/vectors/settings.js";
 
-const CAPS = { maxSegmentRows: 1_000_000, maxSegmentBytes: 1_000_000_000 };
+const CAPS = { maxSegmentRows: 1_000_000, maxSegmentBytes: 1_000_000_000, buildMemoryBytes: 2 ** 32, dimension: 4096 };
 
 function segmentOf(rowCount: number, deleted = 0, rowBytes = 100): SegmentRef {
   const file = { key: "", size: 0, checksum: 0, rowCount };
@@ -72,6 +78,37 @@ it("comes to rest from any state, and makes no segment above the caps", () => {
     }),
     { seed: 1, numRuns: 200 },
   );
+});
+
+it("settles from any state, and only what is large enough to matter", () => {
+  const [large, small] = [segmentOf(100_000), [segmentOf(1000), segmentOf(3000)]];
+  expect(chooseSettling([large, ...small], CAPS)).toEqual(small);
+  expect(chooseSettling([large, ...small, segmentOf(9000)], CAPS)).toHaveLength(4);
+  expect(chooseSettling([segmentOf(100_000, 12_000)], CAPS)).toHaveLength(1);
+  expect(chooseSettling([large, segmentOf(300), segmentOf(300)], CAPS)).toBeUndefined();
+  fc.assert(
+    fc.property(anySegments, (start) => {
+      let segments = start;
+      for (let group, merges = 0; (group = chooseSettling(segments, CAPS)); merges++) {
+        expect(merges).toBeLessThan(2 * start.length);
+        segments = merged(segments, group);
+      }
+    }),
+    { seed: 3, numRuns: 200 },
+  );
+});
+
+it("lets a load leave many segments, but not without end", () => {
+  const flushed = (count: number) => Array.from({ length: count }, () => segmentOf(5000));
+  expect(chooseMerge(flushed(63), CAPS, WHILE_LOADING)).toBeUndefined();
+  expect(chooseMerge(flushed(64), CAPS, WHILE_LOADING)).toHaveLength(64);
+});
+
+it("makes segments no larger than the build memory holds of their keys, metadata and codes", () => {
+  const flushed = Array.from({ length: 50 }, () => ({ ...segmentOf(20_000, 0, 3080), residentBytes: 20_000 * 150 }));
+  const groupsWith = (buildMemoryBytes: number) =>
+    chooseFullMerges(flushed, { ...DEFAULT_SETTINGS, buildMemoryBytes, dimension: 768 }).length;
+  expect([groupsWith(2 ** 30), groupsWith(2 ** 28)]).toEqual([1, 3]);
 });
 
 it("plans full merges that share no segment, and leave at most one segment under half full", () => {

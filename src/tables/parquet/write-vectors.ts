@@ -6,7 +6,16 @@
 import { asBuffer, MIB } from "../../base/bytes.js";
 import type { NestedField } from "../schema.js";
 import type { VectorValues } from "./columns.js";
-import { decodeStruct, encodeStruct, numberAt, structAt, structsAt, type ThriftList, type ThriftStruct, Wire } from "./thrift.js";
+import {
+  decodeStruct,
+  encodeStruct,
+  numberAt,
+  structAt,
+  structsAt,
+  type ThriftList,
+  type ThriftStruct,
+  Wire,
+} from "./thrift.js";
 
 export interface VectorColumn {
   readonly field: NestedField;

@@ -1,7 +1,7 @@
 import { readPositionDeletes, writePositionDeletes } from "../../tables/position-deletes.js";
 import type { AddedFile } from "../../tables/table.js";
 import type { DataFileRef, FileRef } from "../root.js";
-import { type JobContext, readWholeFile, writeWholeFile } from "./job.js";
+import { type StepContext, readWholeFile, writeWholeFile } from "./job.js";
 
 export interface DeletesParams {
   readonly file: DataFileRef;
@@ -13,7 +13,7 @@ export interface DeletesParams {
 
 /** Writes the delete file that replaces a data file's present one. Undefined if that names all the positions already. */
 export async function deletesJob(
-  { objects }: JobContext,
+  { objects }: StepContext,
   { file, filePath, positions, key }: DeletesParams,
 ): Promise<{ ref: FileRef; added: AddedFile } | undefined> {
   const earlier = file.deletes ? await readPositionDeletes(await readWholeFile(objects, file.deletes)) : [];

@@ -1,51 +1,40 @@
 import { checksum, MIB } from "../../base/bytes.js";
 import { corrupt } from "../../base/errors.js";
 import type { Scratch } from "../../kernels/scratch.js";
+import type { ByteRange } from "../../storage/store.js";
 import type { FileRef } from "../root.js";
+import type { Spill } from "./spill.js";
 
-/** Small files are read or written together, up to this many and this size, since each request is a round trip. */
-export const PARALLEL_FILES = 32;
-export const PARALLEL_FILE_BYTES = 64 * MIB;
+/** Small files are read or written together, up to this many, since each request is a round trip. */
+const PARALLEL_FILES = 32;
+/** What one step holds of vectors, or of small files. */
+export const BATCH_BYTES = 16 * MIB;
 
 /** All that a job may do to the store. */
 export interface JobObjects {
+  /** Whether nothing else holds the bytes that `read` gives, so that they can move to another thread. */
+  readonly givesOwnBytes?: boolean;
   /** A missing object throws. */
-  read(key: string): Promise<Uint8Array>;
+  read(key: string, range?: ByteRange): Promise<Uint8Array>;
   /** The job does not use `bytes` again. */
   write(key: string, bytes: Uint8Array): Promise<void>;
 }
 
 /**
- * A job turns stored objects into new ones. Its parameters and its result are plain data, and nothing that it writes
- * counts until a commit names it, so it can run on any thread and be abandoned at any point.
+ * A job turns stored objects into new ones, in steps. A step's parameters and its result are plain data, and nothing
+ * that it writes counts until a commit names it, so it can run on any thread and be abandoned at any point.
  */
-export interface JobContext {
+export interface StepContext {
   readonly objects: JobObjects;
-  /** Released when the job ends. */
+  /** Released when the step ends. */
   readonly scratch: Scratch;
+  readonly spill: Spill;
 }
 
 export async function readWholeFile(objects: JobObjects, file: FileRef): Promise<Uint8Array> {
   const bytes = await objects.read(file.key);
   if (checksum(bytes) !== file.checksum) throw corrupt(file.key, "fails its checksum");
   return bytes;
-}
-
-/** Gives each file with its bytes, in order. Small ones are fetched together, since a partitioned segment has many. */
-export async function* readWholeFiles<File extends FileRef>(
-  objects: JobObjects,
-  files: readonly File[],
-): AsyncGenerator<[File, Uint8Array], undefined> {
-  for (let next = 0; next < files.length;) {
-    const batch: File[] = [];
-    for (let bytes = 0; next < files.length && batch.length < PARALLEL_FILES && bytes < PARALLEL_FILE_BYTES; next++) {
-      batch.push(files[next]!);
-      bytes += files[next]!.size;
-    }
-    yield* await Promise.all(
-      batch.map(async (file): Promise<[File, Uint8Array]> => [file, await readWholeFile(objects, file)]),
-    );
-  }
 }
 
 export async function writeWholeFile(
@@ -57,4 +46,25 @@ export async function writeWholeFile(
   const file = { key, size: bytes.length, checksum: checksum(bytes), rowCount };
   await objects.write(key, bytes);
   return file;
+}
+
+/** Groups files, in order: a large one alone, and small ones together, since a partitioned segment has many. */
+export function batchFiles<File>(files: readonly File[], sizeOf: (file: File) => number): File[][] {
+  const batches: File[][] = [];
+  let bytes = Infinity;
+  for (const file of files) {
+    bytes += sizeOf(file);
+    if (bytes > BATCH_BYTES || batches.at(-1)!.length === PARALLEL_FILES) {
+      batches.push([]);
+      bytes = sizeOf(file);
+    }
+    batches.at(-1)!.push(file);
+  }
+  return batches;
+}
+
+/** As Promise.all, but it fails only once all have ended, so that nothing is written after a failed job is cleared away. */
+export async function allEnded<T>(work: readonly Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
 }

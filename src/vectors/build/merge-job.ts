@@ -1,9 +1,9 @@
-import { readPositionDeletes } from "../../tables/position-deletes.js";
-import { fullBitmap, listRows, removeRow } from "../bitmap.js";
-import { deletedRows, type SegmentRef } from "../root.js";
-import { type JobContext, readWholeFiles } from "./job.js";
-import { copyVectors, readScalars } from "./read-data-file.js";
-import { type SegmentPlan, writeSegment, type WrittenSegment } from "./write-segment.js";
+import type { DataFileRef, SegmentRef } from "../root.js";
+import { buildSegment } from "./build-segment.js";
+import { batchFiles } from "./job.js";
+import type { SegmentPlan, WrittenSegment } from "./segment-plan.js";
+import { sliceOf } from "./spill.js";
+import { spread, type Team } from "./team.js";
 
 export interface MergeParams extends SegmentPlan {
   readonly sources: readonly SegmentRef[];
@@ -16,42 +16,35 @@ export interface MergeResult {
   readonly newPlaces: Int32Array;
 }
 
+const allRows = (files: readonly DataFileRef[]): number => files.reduce((sum, file) => sum + file.rowCount, 0);
+const liveRows = (files: readonly DataFileRef[]): number =>
+  files.reduce((sum, file) => sum - (file.deletes?.rowCount ?? 0), allRows(files));
+
 /** Rewrites the live rows of some segments as one. It reads the table alone, so it also replaces a damaged segment. */
-export async function mergeJob(context: JobContext, params: MergeParams): Promise<MergeResult> {
-  const { objects, scratch } = context;
-  const { sources } = params;
-  const { dimension } = params.definition;
-  const newPlaces = new Int32Array(sources.reduce((sum, source) => sum + source.rowCount, 0)).fill(-1);
-  const rowCount = newPlaces.length - sources.reduce((sum, source) => sum + deletedRows(source), 0);
+export async function mergeJob(team: Team, { sources, ...plan }: MergeParams): Promise<MergeResult> {
+  const { dimension } = plan.definition;
+  const sourceFiles = sources.flatMap((source) => source.files);
+  const newPlaces = new Int32Array(allRows(sourceFiles)).fill(-1);
+  const rowCount = liveRows(sourceFiles);
   if (rowCount === 0) return { segment: undefined, newPlaces };
 
-  const vectors = { arena: scratch.arena, address: scratch.take(rowCount * dimension * 4), rowCount, dimension };
-  const keys: string[] = [];
-  const metadataJson: string[] = [];
-  const origins: number[] = [];
-  let rowsBefore = 0;
-  const files = sources.flatMap((source) => source.files);
-  const deleteFiles = readWholeFiles(
-    objects,
-    files.flatMap((file) => file.deletes ?? []),
-  );
-  for await (const [file, bytes] of readWholeFiles(objects, files)) {
-    const live = fullBitmap(file.rowCount);
-    if (file.deletes) {
-      const [, deletes] = (await deleteFiles.next()).value!;
-      for (const position of await readPositionDeletes(deletes)) removeRow(live, position);
-    }
-    const positions = listRows(live);
-    copyVectors(bytes, positions, vectors, keys.length);
-    for (const row of await readScalars(bytes, params.columns, positions)) {
-      keys.push(row.key);
-      metadataJson.push(row.metadataJson);
-    }
-    for (const position of positions) origins.push(rowsBefore + position);
-    rowsBefore += file.rowCount;
-  }
+  const vectors = { offset: team.reserve(rowCount * dimension * 4), rowCount, dimension };
+  let [rows, places] = [0, 0];
+  const batches = batchFiles(sourceFiles, (file) => file.size).map((files) => {
+    const batch = { files, firstRow: rows, firstPlace: places };
+    rows += liveRows(files);
+    places += allRows(files);
+    return batch;
+  });
+  const origins = new Uint32Array(rowCount);
+  const scalars = await spread(team, batches, async ({ files, firstRow, firstPlace }) => {
+    const target = sliceOf(vectors, firstRow, liveRows(files));
+    const unpacked = await team.run("unpackFiles", { files, columns: plan.columns, target, firstPlace });
+    origins.set(unpacked.places, firstRow);
+    return unpacked.scalars;
+  });
 
-  const { segment, sources: order } = await writeSegment(context, params, { keys, metadataJson, vectors });
-  order.forEach((source, place) => (newPlaces[origins[source]!] = place));
+  const { segment, sources: order } = await buildSegment(team, plan, { vectors, scalars });
+  for (let place = 0; place < rowCount; place++) newPlaces[origins[order[place]!]!] = place;
   return { segment, newPlaces };
 }

@@ -1,27 +1,29 @@
 import { checksum } from "../../base/bytes.js";
+import { withScratch } from "../../kernels/scratch.js";
 import type { ByteRange } from "../../storage/store.js";
 import { describeLayout, locateVectorPages } from "../../tables/parquet/layout.js";
 import { writeParquet } from "../../tables/parquet/write-parquet.js";
 import type { AddedFile } from "../../tables/table.js";
-import { type Column, fieldOf, KEY_FIELD, OVERFLOW_FIELD, splitMetadata, VECTOR_FIELD } from "../columns.js";
+import { fieldOf, KEY_FIELD, OVERFLOW_FIELD, parseMetadata, splitMetadata, VECTOR_FIELD } from "../columns.js";
 import type { ColumnType } from "../fields/column-types.js";
 import { measureRows } from "../fields/row-stats.js";
+import { declaredTypes } from "../fields/schema.js";
 import type { DataFileRef } from "../root.js";
 import type { Metadata } from "../row.js";
 import type { CheckedRange, FileLayout } from "../segment/segment-format.js";
-import { type JobObjects, writeWholeFile } from "./job.js";
+import { allEnded, type JobObjects, type StepContext, writeWholeFile } from "./job.js";
+import type { Scalars, SegmentPlan } from "./segment-plan.js";
+import { gatherRows, readValue, type Spilled, type SpilledMatrix } from "./spill.js";
 
-export interface FilePlan {
+export interface PlannedFile {
   readonly key: string;
   readonly partition: DataFileRef["partition"];
-  readonly columns: readonly Column[];
-  readonly dimension: number;
-  readonly rowGroupRows: number;
-  /** The fields that get statistics, with their declared types. */
-  readonly measured: ReadonlyMap<string, ColumnType | undefined>;
+  readonly rawBytes: number;
+  /** `sources` has each row's number in the input. */
+  readonly rows: Spilled<Scalars & { readonly sources: Uint32Array }>;
 }
 
-export interface FileRows {
+interface FileRows {
   readonly keys: readonly string[];
   readonly metadata: readonly (Metadata | undefined)[];
   readonly floats: Float32Array;
@@ -34,9 +36,32 @@ export interface WrittenFile {
 }
 
 const MAX_LISTED_OVERFLOW_FIELDS = 64;
+const MEASURED_COLUMNS = 32;
 
-export async function writeDataFile(objects: JobObjects, plan: FilePlan, rows: FileRows): Promise<WrittenFile> {
-  const { key, partition, columns, dimension, rowGroupRows } = plan;
+export function writeDataFiles(
+  { objects, scratch, spill }: StepContext,
+  { plan, vectors, files }: { plan: SegmentPlan; vectors: SpilledMatrix; files: readonly PlannedFile[] },
+): Promise<WrittenFile[]> {
+  const { arena } = scratch;
+  const write = async (file: PlannedFile): Promise<WrittenFile> => {
+    const { keys, metadataJson, sources } = readValue(spill, file.rows);
+    return withScratch(arena, (inner) => {
+      const floats = arena.floats(gatherRows(spill, inner, vectors, sources).address, keys.length * vectors.dimension);
+      return writeDataFile(objects, plan, file, { keys, metadata: metadataJson.map(parseMetadata), floats });
+    });
+  };
+  return allEnded(files.map(write));
+}
+
+/** The floats are read before this returns its promise. */
+async function writeDataFile(
+  objects: JobObjects,
+  plan: SegmentPlan,
+  { key, partition }: PlannedFile,
+  rows: FileRows,
+): Promise<WrittenFile> {
+  const { columns, rowGroupRows } = plan;
+  const { dimension } = plan.definition;
   const rowCount = rows.keys.length;
   const { cells, overflow, overflowFields } = splitMetadata(columns, rows.metadata);
   const filled = columns.filter((column) => cells.has(column.id));
@@ -65,11 +90,23 @@ export async function writeDataFile(objects: JobObjects, plan: FilePlan, rows: F
       return {
         rowCount: metadata.length,
         chunks: Object.fromEntries([OVERFLOW_FIELD, ...filled].map(({ id }) => [id, checked(chunks.get(id)![group]!)])),
-        stats: measureRows(metadata, plan.measured),
+        stats: measureRows(metadata, measuredFields(plan)),
       };
     }),
     overflowFields: overflowFields.size <= MAX_LISTED_OVERFLOW_FIELDS ? [...overflowFields] : undefined,
   };
   const ref = { ...(await writeWholeFile(objects, key, bytes, rowCount)), partition };
   return { ref, added: { key, content: "data", metrics, partition }, layout };
+}
+
+/**
+ * The fields that get statistics, with their declared types: the partitions' sources and the first columns. Texts are
+ * left out, since their bounds would prune nothing.
+ */
+function measuredFields({ definition, columns, textFields }: SegmentPlan): Map<string, ColumnType | undefined> {
+  const skipped = new Set([...definition.nonFilterableFields, ...textFields.map(({ field }) => field)]);
+  const first = columns.map(({ field }) => field).filter((field) => !skipped.has(field));
+  const sources = definition.schema?.partitionBy.map(({ column }) => column) ?? [];
+  const types = declaredTypes(definition.schema);
+  return new Map([...sources, ...first.slice(0, MEASURED_COLUMNS)].map((field) => [field, types.get(field)]));
 }

@@ -14,7 +14,7 @@ import {
   type TableVersion,
 } from "../../tables/table.js";
 import type { JobRunner } from "../build/jobs.js";
-import type { SegmentPlan } from "../build/write-segment.js";
+import type { SegmentPlan } from "../build/segment-plan.js";
 import { schemaOf } from "../columns.js";
 import { FLUSHED_THROUGH, STATE_ID } from "../history/snapshots.js";
 import { writeTableState } from "../history/table-state.js";

@@ -1,10 +1,14 @@
 import { Pacer } from "../../base/pacer.js";
 import { advanceWatermark } from "../../storage/log/log-state.js";
 import type { JobRunner } from "../build/jobs.js";
+import { flushRoom } from "../build/memory.js";
 import type { LiveRoot, SegmentRef } from "../root.js";
+import { KeyTable } from "../segment/key-table.js";
 import type { VectorIndex } from "../vector-index.js";
 import { loadTableOf, planSegment, TableChange } from "./commit.js";
 import { runBuild, segmentOutputs } from "./run-build.js";
+
+const KEYS_PER_TURN = 1024;
 
 /**
  * Moves the memtable's oldest entries, as many as fit one segment, into the table. Returns false if there were none,
@@ -12,7 +16,7 @@ import { runBuild, segmentOutputs } from "./run-build.js";
  */
 export async function flush(index: VectorIndex, runner: JobRunner): Promise<boolean> {
   const firstSlot = index.root.log.flushedThrough + 1;
-  const lastSlot = lastSlotToFlush(index);
+  const { lastSlot, rawBytes } = stretchToFlush(index);
   if (lastSlot < firstSlot) return false;
   const plan = planSegment(index);
   const applies = (root: LiveRoot): boolean => root.log.flushedThrough === firstSlot - 1;
@@ -20,14 +24,15 @@ export async function flush(index: VectorIndex, runner: JobRunner): Promise<bool
     id: plan.segmentId,
     outputs: segmentOutputs(plan),
     inputsStand: applies,
-    run: () => runner.run("flush", { ...plan, firstSlot, lastSlot, seenFields: index.root.seenFields }),
+    run: () => runner.run("flush", { ...plan, firstSlot, lastSlot, seenFields: index.root.seenFields }, { rawBytes }),
     async commit({ segment, columns, seenFields, changedKeys, entryIds }, root, staged) {
       if (!applies(root)) return undefined;
       const change = new TableChange(index, runner, await loadTableOf(index, root));
       // A merge may have moved the old rows since the last attempt, so they are looked up in this root's segments.
+      const keys = new KeyTable(changedKeys);
       const segments: SegmentRef[] = [];
       for (const old of root.segments)
-        segments.push(await change.deleteRows(old, await findPlaces(index, root, old, changedKeys)));
+        segments.push(await change.deleteRows(old, await findPlaces(index, root, old, keys)));
       if (segment) {
         segments.push(segment.ref);
         change.add(segment.dataFiles);
@@ -38,23 +43,19 @@ export async function flush(index: VectorIndex, runner: JobRunner): Promise<bool
   });
 }
 
-function lastSlotToFlush({ follower, context: { settings } }: VectorIndex): number {
-  let [last, bytes, rows] = [0, 0, 0];
+function stretchToFlush({ follower, context: { settings } }: VectorIndex): { lastSlot: number; rawBytes: number } {
+  const maxBytes = Math.min(settings.maxSegmentBytes, flushRoom(settings));
+  let [lastSlot, rawBytes, rows] = [0, 0, 0];
   for (const entry of follower.memtable.entries) {
-    bytes += entry.bytes;
     rows += entry.rows.length;
-    if (last > 0 && (bytes > settings.maxSegmentBytes || rows > settings.maxSegmentRows)) break;
-    last = entry.slot;
+    if (lastSlot > 0 && (rawBytes + entry.bytes > maxBytes || rows > settings.maxSegmentRows)) break;
+    rawBytes += entry.bytes;
+    lastSlot = entry.slot;
   }
-  return last;
+  return { lastSlot, rawBytes };
 }
 
-async function findPlaces(
-  index: VectorIndex,
-  root: LiveRoot,
-  ref: SegmentRef,
-  keys: readonly string[],
-): Promise<number[]> {
+async function findPlaces(index: VectorIndex, root: LiveRoot, ref: SegmentRef, keys: KeyTable): Promise<number[]> {
   const { segments } = index.context;
   index.follower.checkLive();
   const lease = segments.lease(ref, root.log.flushedThrough);
@@ -62,10 +63,10 @@ async function findPlaces(
     const segment = await lease.loaded;
     const pacer = new Pacer();
     const places: number[] = [];
-    for (const key of keys) {
-      const row = segment.keys.find(key);
-      if (row >= 0) places.push(segment.places.placeOf(row));
-      if (pacer.spend()) await pacer.rest();
+    for (let rank = 0; rank < keys.order.length; rank += KEYS_PER_TURN) {
+      const rows = keys.order.subarray(rank, rank + KEYS_PER_TURN);
+      for (const row of segment.keys.findAll(keys, rows)) places.push(segment.places.placeOf(row));
+      if (pacer.spend(rows.length / 4)) await pacer.rest();
     }
     return places;
   } finally {

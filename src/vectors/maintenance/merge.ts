@@ -1,8 +1,10 @@
 import type { JobRunner } from "../build/jobs.js";
+import { mergeBytes } from "../build/memory.js";
 import { deletedRows, type LiveRoot, type SegmentRef } from "../root.js";
 import { readDeletedPlaces } from "../segment/deleted-rows.js";
 import type { VectorIndex } from "../vector-index.js";
 import { loadTableOf, planSegment, TableChange } from "./commit.js";
+import { liveSum } from "./merge-policy.js";
 import { runBuild, segmentOutputs } from "./run-build.js";
 
 /** Replaces some of the index's segments with one. Returns false if another merge or an erase came first. */
@@ -13,6 +15,10 @@ export async function merge(index: VectorIndex, runner: JobRunner, group: readon
   const sources = groupIn(index.root);
   if (sources.length < group.length) return false;
   const plan = planSegment(index);
+  const size = {
+    rawBytes: liveSum(sources, (source) => source.rawBytes),
+    memoryBytes: liveSum(sources, (source) => mergeBytes(source, plan.definition.dimension)),
+  };
   return runBuild(index, {
     id: plan.segmentId,
     outputs: segmentOutputs(plan),
@@ -20,7 +26,7 @@ export async function merge(index: VectorIndex, runner: JobRunner, group: readon
       sources.every((source) =>
         root.segments.some((each) => each.id === source.id && deletedRows(each) === deletedRows(source)),
       ),
-    run: () => runner.run("merge", { ...plan, sources }),
+    run: () => runner.run("merge", { ...plan, sources }, size),
     async commit({ segment, newPlaces }, root, staged) {
       const present = groupIn(root);
       if (present.length < sources.length) return undefined;

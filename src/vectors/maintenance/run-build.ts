@@ -2,7 +2,7 @@ import { hasCode } from "../../base/errors.js";
 import { folderOf } from "../../storage/range-reader.js";
 import { deleteUnder } from "../../storage/store.js";
 import { dataFileKey, segmentKey } from "../layout.js";
-import type { SegmentPlan } from "../build/write-segment.js";
+import type { SegmentPlan } from "../build/segment-plan.js";
 import type { LiveRoot } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
 import { changeRoot, mayBeCleanedUp, type RootChange } from "./commit.js";

@@ -42,6 +42,25 @@ export class KeyTable {
     return row !== undefined && this.compare(row, wanted) === 0 ? row : -1;
   }
 
+  /** The rows that have the keys of some rows of `other`, which come in the order of their keys. */
+  findAll(other: KeyTable, otherRows: Uint32Array): number[] {
+    const { order } = this;
+    const found: number[] = [];
+    let rank = 0;
+    for (const wanted of otherRows) {
+      const [from, to] = [wanted === 0 ? 0 : other.ends[wanted - 1]!, other.ends[wanted]!];
+      // Steps that double, and then halve: a key that lies near the last one costs few comparisons.
+      for (let step = 1, isGrowing = true; step > 0; step = isGrowing ? step * 2 : step >> 1) {
+        if (rank + step <= order.length && this.compare(order[rank + step - 1]!, other.bytes, from, to) < 0)
+          rank += step;
+        else isGrowing = false;
+      }
+      if (rank === order.length) break;
+      if (this.compare(order[rank]!, other.bytes, from, to) === 0) found.push(order[rank]!);
+    }
+    return found;
+  }
+
   /** The place in `order` of the first key after this one. */
   rankAfter(key: string): number {
     const wanted = Buffer.from(key);

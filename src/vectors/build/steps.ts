@@ -1,0 +1,50 @@
+import type { Arena } from "../../kernels/arena.js";
+import { Scratch } from "../../kernels/scratch.js";
+import { arrangeRows } from "./arrange-rows.js";
+import { drawSample, encodeSlice, finishQuantizer, measureSlice, tuneCodes } from "./code-steps.js";
+import { deletesJob } from "./deletes-job.js";
+import { graphJob } from "./graph-job.js";
+import type { JobObjects, StepContext } from "./job.js";
+import { unpackFiles } from "./read-data-file.js";
+import { MemorySpill, type Spill } from "./spill.js";
+import type { Team } from "./team.js";
+import { unpackLog } from "./unpack-log.js";
+import { writeDataFiles } from "./write-data-file.js";
+import { writeSegment } from "./write-segment.js";
+
+const STEPS = {
+  unpackLog,
+  unpackFiles,
+  drawSample,
+  measureSlice,
+  finishQuantizer,
+  encodeSlice,
+  arrangeRows,
+  tuneCodes,
+  writeDataFiles,
+  writeSegment,
+  graphJob,
+  deletesJob,
+};
+
+export type StepKind = keyof typeof STEPS;
+export type StepParams<K extends StepKind> = Parameters<(typeof STEPS)[K]>[1];
+export type StepResult<K extends StepKind> = Awaited<ReturnType<(typeof STEPS)[K]>>;
+
+/** This thread alone. */
+export function soloTeam(objects: JobObjects, arena: Arena, spill: Spill = new MemorySpill()): Team {
+  return {
+    size: 1,
+    reserve: (length) => spill.reserve(length),
+    async run<K extends StepKind>(kind: K, params: StepParams<K>): Promise<StepResult<K>> {
+      // The type checker cannot see that one K picks both the function and its parameters.
+      const step = STEPS[kind] as (context: StepContext, params: StepParams<K>) => Promise<StepResult<K>>;
+      const scratch = new Scratch(arena);
+      try {
+        return await step({ objects, scratch, spill }, params);
+      } finally {
+        scratch.release();
+      }
+    },
+  };
+}
