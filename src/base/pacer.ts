@@ -12,6 +12,16 @@ export class Pacer {
     return (this.spent += units) >= UNITS_PER_TURN;
   }
 
+  /** Does `count` steps, each of `units`. A tight loop is compiled sooner, and better, in a function that does not wait. */
+  async inRuns(count: number, units: number, run: (from: number, to: number) => void): Promise<void> {
+    const length = Math.ceil(UNITS_PER_TURN / units / 4);
+    for (let from = 0; from < count; from += length) {
+      const to = Math.min(count, from + length);
+      run(from, to);
+      if (this.spend((to - from) * units)) await this.rest();
+    }
+  }
+
   rest(): Promise<void> {
     this.spent = 0;
     return nextTurn();

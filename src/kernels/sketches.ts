@@ -2,6 +2,11 @@ import { roundUp } from "../base/bytes.js";
 import type { Address } from "./exports.js";
 import type { Scratch } from "./scratch.js";
 
+/** What `sketchRows` writes for one row. */
+export function sketchBytesOf(dimension: number): number {
+  return roundUp(dimension, 16) + 16;
+}
+
 /** One query's first pass over rows that have sketches (`sketchRows`). It never rules out a true neighbour. */
 export class SketchSearch {
   private readonly scratch: Scratch;

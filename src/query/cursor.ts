@@ -1,6 +1,5 @@
 // A cursor holds all that the next page needs, so any node can answer it: its fields as JSON, a dot, and the hashes of
 // the hits so far, both in base64url.
-import { hash } from "node:crypto";
 import { z } from "zod";
 import { SeracError } from "../base/errors.js";
 import { LIMITS } from "../vectors/limits.js";
@@ -46,7 +45,26 @@ export interface Cursor extends Omit<z.output<typeof fieldsShape>, "version"> {
   readonly seen: readonly string[];
 }
 
-const hashOf = (text: string): string => hash("sha256", text, "base64url").slice(0, HASH_LENGTH);
+const DIGITS = Buffer.from("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_");
+
+function stir(state: number, multiplier: number): number {
+  const product = Math.imul(state, multiplier);
+  return product ^ (product >>> 15);
+}
+
+/** Every full page hashes its keys, and SHA-256 would take a tenth of a warm query. */
+function hashOf(text: string): string {
+  let a = text.length;
+  let b = ~a;
+  for (let i = 0; i < text.length; i++) {
+    a = stir(a ^ text.charCodeAt(i), 0x9e3779b1);
+    b = stir(b + a, 0x85ebca77);
+  }
+  a = stir(stir(a ^ b, 0xc2b2ae3d), 0x9e3779b1);
+  b = stir(stir(b + a, 0x27d4eb2f), 0x85ebca77);
+  const at = (word: number, place: number): number => DIGITS[(word >>> (6 * place)) & 63]!;
+  return String.fromCharCode(at(a, 0), at(a, 1), at(a, 2), at(a, 3), at(b, 0), at(b, 1), at(b, 2), at(b, 3));
+}
 
 /** What a cursor keeps of a hit: the hash of its key, and that of its group if it has one. */
 export function markOf({ location, group }: Candidate): string {
@@ -68,8 +86,9 @@ export function unseenOf(
   });
 }
 
-export function encodeCursor({ seen, ...fields }: Cursor): string {
-  return `${Buffer.from(JSON.stringify({ version: FORMAT_VERSION, ...fields })).toString("base64url")}.${seen.join("")}`;
+export function encodeCursor({ request, uuid, slot, snapshot, nowMs, tables, schemas, after, seen }: Cursor): string {
+  const fields = { version: FORMAT_VERSION, request, uuid, slot, snapshot, nowMs, tables, schemas, after };
+  return `${Buffer.from(JSON.stringify(fields)).toString("base64url")}.${seen.join("")}`;
 }
 
 export function decodeCursor(text: string, request: number, isGrouped: boolean): Cursor {

@@ -112,8 +112,12 @@ export class FieldResolver implements FieldScope {
       if (!this.has(name)) this.unverified.add(name);
       return {};
     }
-    const found = tallies.flatMap(({ kinds }) => (kinds.has(name) ? [kinds.get(name)!] : []));
-    if (found.length > 0) return { kinds: found.reduce((a, b) => [a[0] | b[0], a[1] | b[1]]) };
+    let kinds: FieldKinds | undefined;
+    for (const tally of tallies) {
+      const more = tally.kinds.get(name);
+      if (more) kinds = kinds ? [kinds[0] | more[0], kinds[1] | more[1]] : more;
+    }
+    if (kinds) return { kinds };
 
     this.warnOf(name);
     return {};

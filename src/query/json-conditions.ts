@@ -5,6 +5,7 @@ import { quote, SeracError } from "../base/errors.js";
 import { parseInstant } from "../base/instants.js";
 import { toInteger } from "../base/integers.js";
 import { codecOf, digitsOf, type ScalarType, scalarTypeOf, SPECIAL_DOUBLES } from "../vectors/fields/column-types.js";
+import { KIND } from "../vectors/fields/field-kinds.js";
 import type { Reading, Term } from "../vectors/fields/readings.js";
 import type { FieldInfo } from "./field-resolver.js";
 import { ANY_TERM, anyOf, type Condition, oneOf, type Predicate } from "./predicate.js";
@@ -28,6 +29,8 @@ interface Operand {
 
 export function bindFieldTest(test: FieldTest, info: FieldInfo): Predicate {
   const { field } = test;
+  // Two ends of a range can be looked up as one only if no row has several terms.
+  const scope = mayHoldElements(info) ? "either" : "value";
   const where = (reading: Reading, condition: Condition): Predicate => {
     const { declared } = info;
     if (declared && reading !== "shape" && !fits(reading, condition, scalarTypeOf(declared))) {
@@ -37,7 +40,7 @@ export function bindFieldTest(test: FieldTest, info: FieldInfo): Predicate {
         `Invalid filter: field ${quote(field)} is declared ${declared}, so compare it with ${wants}`,
       );
     }
-    return { kind: "test", field, reading, scope: "either", condition };
+    return { kind: "test", field, reading, scope, condition };
   };
   switch (test.kind) {
     case "exists":
@@ -52,12 +55,16 @@ export function bindFieldTest(test: FieldTest, info: FieldInfo): Predicate {
     }
     case "in": {
       const operands = test.values.map((value) => operandOf(value, info)).filter(({ isRounded }) => !isRounded);
+      const readings = [...new Set(operands.map(({ reading }) => reading))];
       const termsOf = (reading: Reading): Term[] =>
-        operands.flatMap((each) => (each.reading === reading ? each.term : []));
-      const readings = new Set(operands.map(({ reading }) => reading));
-      return anyOf(Array.from(readings, (reading) => where(reading, oneOf(termsOf(reading)))));
+        operands.filter((each) => each.reading === reading).map(({ term }) => term);
+      return anyOf(readings.map((reading) => where(reading, oneOf(termsOf(reading)))));
     }
   }
+}
+
+function mayHoldElements({ declared, kinds }: FieldInfo): boolean {
+  return declared ? scalarTypeOf(declared) !== declared : !kinds || (kinds[0] & KIND.list) !== 0;
 }
 
 function fits(reading: Reading, condition: Condition, type: ScalarType): boolean {

@@ -4,7 +4,8 @@ import { isJsonObject, type Json, parseJson, stringifyJson } from "../base/json.
 import { LIMITS } from "../vectors/limits.js";
 import { bindFieldTest, type Comparison, type FieldTest, type Scalar } from "./json-conditions.js";
 import type { FieldResolver } from "./field-resolver.js";
-import { allOf, anyOf, not, type Predicate } from "./predicate.js";
+import { anyOf, not, type Predicate } from "./predicate.js";
+import { conjoin } from "./sql/merge.js";
 
 /** A filter that is well formed, before the index's fields are known. */
 export type Filter =
@@ -33,7 +34,7 @@ export function parseJsonFilter(filter: Json): Filter {
 export function bindJsonFilter(filter: Filter, fields: FieldResolver): Predicate {
   if ("field" in filter) return bindFieldTest(filter, fields.resolveFilterable(filter.field));
   if (filter.kind === "not") return not(bindJsonFilter(filter.operand, fields));
-  return (filter.kind === "and" ? allOf : anyOf)(filter.operands.map((operand) => bindJsonFilter(operand, fields)));
+  return (filter.kind === "and" ? conjoin : anyOf)(filter.operands.map((operand) => bindJsonFilter(operand, fields)));
 }
 
 function refuse(problem: string): never {

@@ -61,6 +61,7 @@ export function not(operand: Predicate): Predicate {
 }
 
 function join(kind: "and" | "or", given: readonly Predicate[], decisive: Predicate): Predicate {
+  if (given.length === 1) return given[0]!;
   if (given.includes(decisive)) return decisive;
   const operands = given.flatMap((operand) => (operand.kind === kind ? operand.operands : operand));
   if (operands.length === 0) return not(decisive);

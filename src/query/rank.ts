@@ -57,8 +57,9 @@ async function retrieve(
     trace?.mark(stage);
     return found;
   };
+  if (vectors) selection.view.memtable.noteScored(selection.recent);
   const vector = vectors && (await run("vector", (rows, most) => vectors.nearest(rows, most, maxDistance)));
-  const scores = await keywords;
+  const scores = keywords && (await keywords);
   const keyword = scores && (await run("keyword", (rows, most) => scores.best(rows, most)));
   if (!vector || !keyword) return (vector ?? keyword)!;
 

@@ -1,34 +1,34 @@
-import { withScratch } from "../kernels/scratch.js";
-import { hasRow, listRows } from "../vectors/bitmap.js";
-import type { MemtableRow, PageRows } from "../vectors/memtable-page.js";
+import type { Arena } from "../kernels/arena.js";
+import { SketchSearch } from "../kernels/sketches.js";
+import { listRows } from "../vectors/bitmap.js";
+import { type MemtableRow, PAGE_ROWS, type PageRows } from "../vectors/memtable-page.js";
 import type { Scorer } from "./scorer.js";
 
-/** Scores every one of some rows of the memtable. */
+/** So few rows are scored in the time that it takes to sketch the query. */
+const MAX_UNSKETCHED_ROWS = 16;
+
+/** Finds the nearest of some rows of the memtable, exactly: only those that their sketches rule out are not scored. */
 export function searchMemtable(recent: readonly PageRows[], dimension: number, scorer: Scorer): void {
+  let prepared: { arena: Arena; search: SketchSearch } | undefined;
   for (const { page, rows } of recent) {
-    const count = page.rows.length;
-    // One call for the whole page is cheaper for each row than a call of its own.
-    if (rows.count * 2 <= count) {
-      for (const position of listRows(rows.bitmap)) scoreMemtableRow(page.rows[position]!, scorer);
-      continue;
+    let positions: Iterable<number>;
+    if (rows.count <= MAX_UNSKETCHED_ROWS) {
+      positions = listRows(rows.bitmap);
+    } else {
+      const { arena } = page.block;
+      const { scratch, query } = scorer.workspaceIn(arena);
+      if (prepared?.arena !== arena)
+        prepared = { arena, search: new SketchSearch(scratch, scorer.metricCode, query, dimension, PAGE_ROWS) };
+      const passing = rows.count === page.rows.length ? 0 : scratch.copyOf(rows.bitmap);
+      positions = prepared.search.pick(page.sketches(), page.rows.length, passing, scorer.topK, scorer.bound);
     }
-    const { arena, address } = page.vectors;
-    const { query } = scorer.workspaceIn(arena);
-    withScratch(arena, (scratch) => {
-      const out = scratch.take(count * 8);
-      arena.kernels.distances(scorer.metricCode, query, address, count, dimension, out);
-      for (let at = 0; at < count; at++) {
-        const distance = arena.f64[out / 8 + at]!;
-        if (distance <= scorer.bound && hasRow(rows.bitmap, at)) scorer.offer(distance, page.rows[at]!, 0);
-      }
-    });
+    for (const position of positions) scoreMemtableRow(page.rows[position]!, scorer);
   }
 }
 
 export function scoreMemtableRow(row: MemtableRow, scorer: Scorer): void {
-  const { vectors, dimension } = row.page;
-  const { arena, address } = vectors;
+  const { page, position } = row;
+  const { arena } = page.block;
   const { query } = scorer.workspaceIn(arena);
-  const vector = address + row.position * dimension * 4;
-  scorer.offer(arena.kernels.distance(scorer.metricCode, query, vector, dimension), row, 0);
+  scorer.offer(arena.kernels.distance(scorer.metricCode, query, page.addressOf(position), page.dimension), row, 0);
 }

@@ -1,5 +1,5 @@
 import { quote, SeracError } from "../base/errors.js";
-import { checkVector } from "../vectors/check-input.js";
+import { checkQueryVector } from "../vectors/check-input.js";
 import type { IndexView } from "../vectors/index-view.js";
 import { pageOf } from "../vectors/list-rows.js";
 import { fetchRows, getRows } from "../vectors/read-rows.js";
@@ -49,9 +49,7 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
   const bind = parseSelector(request);
   const cursor = paging?.cursor === undefined ? undefined : decodeCursor(paging.cursor, paging.request, !!grouping);
   const { vector } = request;
-  const given =
-    vector &&
-    (await index.check(() => checkVector(vector, index.name.index, index.root.definition, () => "the query vector")));
+  const given = vector && (await index.check(() => checkQueryVector(vector, index.name.index, index.root.definition)));
   const texts = request.keywords?.length ? await resolveKeywords(index, request.keywords) : undefined;
   const nowMs = cursor?.nowMs ?? joined?.nowMs ?? index.context.runtime.clock.now();
   const options = cursor ? { asOf: cursor.snapshot, pin: cursor, maxStalenessMs: Infinity } : request;
@@ -82,8 +80,20 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
       : listedPage(selection, wanted, cursor));
     if (selected) for (const hit of hits) keepFields(hit, needs ? [...selected.fields, ...needs] : selected.fields);
     trace?.mark("fetch");
-    const { uuid } = view.root;
-    const position = paging && { request: paging.request, uuid, slot: view.slot, snapshot: view.snapshot?.id, nowMs };
+    const nextCursor =
+      paging &&
+      next &&
+      encodeCursor({
+        request: paging.request,
+        uuid: view.root.uuid,
+        slot: view.slot,
+        snapshot: view.snapshot?.id,
+        nowMs,
+        tables: joined?.tables,
+        schemas: joined?.schemas,
+        after: next.after,
+        seen: next.seen,
+      });
     // Properties that follow a spread take V8 microseconds to add, which a warm query notices.
     const { definition, snapshot, warnings } = resultOf(view, fields);
     return {
@@ -92,7 +102,7 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
       warnings: keywords ? keywordWarnings(await keywords, fields) : warnings,
       hits,
       selected: selected?.fields,
-      nextCursor: position && next && encodeCursor({ ...position, ...next, ...joined }),
+      nextCursor,
       segments: vectors?.reports ?? [],
       vectorsRead: vectors?.vectorsRead ?? 0,
     };

@@ -8,6 +8,9 @@ import { bytesOfChange, type Change, type Metadata, type Put, type RowInput } fr
 
 const NAME = /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/;
 
+const SLAB_BYTES = 4 * LIMITS.dimension * 4;
+let slab = { buffer: new ArrayBuffer(0), used: 0 };
+
 interface Tally {
   values: number;
 }
@@ -51,17 +54,19 @@ export function checkKey(key: string): void {
   if (bytes > LIMITS.keyBytes) refuse(`key ${quote(key)} has ${bytes} bytes; the limit is ${LIMITS.keyBytes}`);
 }
 
-/** Returns a copy, rounded to float32. `describe` names the vector in a message. */
+/** Returns a copy, rounded to float32. `describe` names the vector in a message, and `allocate` makes room for it. */
 export function checkVector(
   values: RowInput["vector"],
   index: string,
   { dimension, metric }: IndexDefinition,
   describe: () => string,
+  allocate = (length: number): Float32Array => new Float32Array(length),
 ): Float32Array {
   if (values.length !== dimension) {
     refuse(`${describe()} has ${values.length} dimensions; index ${quote(index)} needs ${dimension}`);
   }
-  const vector = new Float32Array(values);
+  const vector = allocate(dimension);
+  vector.set(values);
   let magnitude = 0;
   for (let i = 0; i < dimension; i++) magnitude += Math.abs(vector[i]!);
   if (!Number.isFinite(magnitude)) {
@@ -72,6 +77,17 @@ export function checkVector(
     refuse(`${describe()} is a zero vector, which has no cosine distance; index ${quote(index)} needs a non-zero norm`);
   }
   return vector;
+}
+
+export function checkQueryVector(values: RowInput["vector"], index: string, definition: IndexDefinition): Float32Array {
+  return checkVector(values, index, definition, () => "the query vector", cutFromSlab);
+}
+
+/** A buffer of its own would cost a query more than all its checks. No part of a slab is handed out twice. */
+function cutFromSlab(length: number): Float32Array {
+  if (slab.used + length * 4 > slab.buffer.byteLength) slab = { buffer: new ArrayBuffer(SLAB_BYTES), used: 0 };
+  slab.used += length * 4;
+  return new Float32Array(slab.buffer, slab.used - length * 4, length);
 }
 
 export function checkPuts(rows: readonly RowInput[], index: string, definition: IndexDefinition): Put[] {

@@ -1,8 +1,10 @@
-import { MIB } from "../base/bytes.js";
+import { MIB, roundUp } from "../base/bytes.js";
 import type { MaybePromise } from "../base/maybe-promise.js";
 import type { Pacer } from "../base/pacer.js";
 import type { ArenaPool } from "../kernels/arena-pool.js";
 import type { Block } from "../kernels/arena.js";
+import type { Address } from "../kernels/exports.js";
+import { sketchBytesOf } from "../kernels/sketches.js";
 import type { TextIndex } from "../text/text-index.js";
 import { addRow, emptyBitmap, listRows, removeRow, SpareBitmaps } from "./bitmap.js";
 import { parseMetadata, valueOf } from "./columns.js";
@@ -18,6 +20,7 @@ import { analyseRows } from "./text-postings.js";
 export const PAGE_ROWS = 4096;
 /** A page takes no further row once it weighs this much, so that copying it does not hold up the event loop. */
 const PAGE_BYTES = 8 * MIB;
+const SKETCH_ALIGNMENT = 64;
 
 export class MemtableRow {
   readonly key: string;
@@ -62,8 +65,10 @@ export class MemtablePage {
   readonly rows: MemtableRow[] = [];
   readonly dimension: number;
   readonly spares = new SpareBitmaps(PAGE_ROWS);
-  /** It moves as the page grows, so do not hold it while waiting. */
-  vectors: Block;
+  /** The vectors, and then their sketches. It moves as the page grows, so do not hold it while waiting. */
+  block: Block;
+  private capacity = 0;
+  private sketchedRows = 0;
   private readonly arenas: ArenaPool;
   private bytes = 0;
   private readonly live = emptyBitmap(PAGE_ROWS);
@@ -75,7 +80,7 @@ export class MemtablePage {
   constructor(arenas: ArenaPool, dimension: number, expectedRows: number) {
     this.arenas = arenas;
     this.dimension = dimension;
-    this.vectors = this.allocate(expectedRows);
+    this.block = this.allocate(expectedRows);
   }
 
   get isFull(): boolean {
@@ -84,14 +89,13 @@ export class MemtablePage {
 
   append(put: Put, slot: number): MemtableRow {
     const row = new MemtableRow(put, slot, this);
-    const start = row.position * this.dimension * 4;
-    if (start + put.vector.byteLength > this.vectors.size) {
-      const old = this.vectors;
-      this.vectors = this.allocate(2 * row.position);
-      this.vectors.arena.u8.set(old.arena.bytes(old.address, start), this.vectors.address);
+    if (row.position === this.capacity) {
+      const old = this.block;
+      this.block = this.allocate(2 * this.capacity);
+      this.block.arena.u8.set(old.arena.bytes(old.address, row.position * this.dimension * 4), this.block.address);
       this.arenas.free(old);
     }
-    this.vectors.arena.f32.set(put.vector, (this.vectors.address + start) / 4);
+    this.block.arena.f32.set(put.vector, this.addressOf(row.position) / 4);
     this.rows.push(row);
     this.bytes += weightOf(put);
     addRow(this.live, row.position);
@@ -119,10 +123,23 @@ export class MemtablePage {
     return { page: this, rows: { bitmap, count: live.length } };
   }
 
-  /** A view, as short-lived as `vectors`. */
+  addressOf(position: number): Address {
+    return this.block.address + position * this.dimension * 4;
+  }
+
+  /** A view, as short-lived as `block`. */
   vectorOf({ position }: MemtableRow): Float32Array {
-    const { vectors, dimension } = this;
-    return vectors.arena.floats(vectors.address + position * dimension * 4, dimension);
+    return this.block.arena.floats(this.addressOf(position), this.dimension);
+  }
+
+  /** Those of all rows. They are made when a search first needs them, so that a bulk load pays nothing. */
+  sketches(): Address {
+    const { dimension, sketchedRows: from, rows } = this;
+    const start = roundUp(this.addressOf(this.capacity), SKETCH_ALIGNMENT);
+    const out = start + from * sketchBytesOf(dimension);
+    if (from < rows.length) this.block.arena.kernels.sketchRows(this.addressOf(from), rows.length - from, dimension, out);
+    this.sketchedRows = rows.length;
+    return start;
   }
 
   /** The postings of a field, or with null those of the keys. */
@@ -148,11 +165,15 @@ export class MemtablePage {
   }
 
   dispose(): void {
-    this.arenas.free(this.vectors);
+    this.arenas.free(this.block);
   }
 
   private allocate(rowCount: number): Block {
     const rowBytes = this.dimension * 4;
-    return this.arenas.allocate(Math.min(rowCount, PAGE_ROWS, Math.ceil(PAGE_BYTES / rowBytes)) * rowBytes);
+    const capacity = Math.min(rowCount, PAGE_ROWS, Math.ceil(PAGE_BYTES / rowBytes));
+    const block = this.arenas.allocate(capacity * (rowBytes + sketchBytesOf(this.dimension)) + SKETCH_ALIGNMENT);
+    this.capacity = capacity;
+    this.sketchedRows = 0;
+    return block;
   }
 }

@@ -15,6 +15,7 @@ export interface MemtableEntry {
   /** Every key that the entry puts or deletes, and so hides in the segments. */
   readonly keys: readonly string[];
   readonly rows: MemtableRow[];
+  isTallied: boolean;
 }
 
 /** The views taken between two flushes, and the pages that the second flush dropped. */
@@ -41,7 +42,8 @@ export class Memtable {
   private present: readonly PageRows[] | undefined;
   private readonly byKey = new Map<string, MemtableRow>();
   private readonly tally = new FieldTally();
-  private talliedThrough = -Infinity;
+  /** The lists of entries that are in the tally whole. */
+  private readonly tallied = new WeakSet<readonly MemtableEntry[]>();
   /** Oldest first. */
   private readonly generations: Generation[] = [{ views: 0, dropped: [] }];
   private readonly arenas: ArenaPool;
@@ -96,7 +98,8 @@ export class Memtable {
       this.byKey.set(change.key, rows.at(-1)!);
     }
     const bytes = changes.reduce((sum, change) => sum + weightOf(change), 0);
-    this.entries = [...this.entries, { slot, appliedAtMs: nowMs, bytes, keys: changes.map(({ key }) => key), rows }];
+    const keys = changes.map(({ key }) => key);
+    this.entries = [...this.entries, { slot, appliedAtMs: nowMs, bytes, keys, rows, isTallied: false }];
     this.bytes += bytes;
     this.present = undefined;
   }
@@ -121,19 +124,20 @@ export class Memtable {
 
   /** The fields of these entries' rows, and perhaps of earlier and later ones. */
   tallyFields(entries: readonly MemtableEntry[]): MaybePromise<FieldTally> {
-    const last = entries.at(-1);
-    return last && last.slot > this.talliedThrough ? this.tallyNewEntries(entries) : this.tally;
+    return this.tallied.has(entries) ? this.tally : this.tallyNewEntries(entries);
   }
 
   private async tallyNewEntries(entries: readonly MemtableEntry[]): Promise<FieldTally> {
     const pacer = new Pacer();
-    for (const { slot, rows } of entries.slice(entries.findLastIndex(({ slot }) => slot <= this.talliedThrough) + 1)) {
-      for (const row of rows) {
+    for (const entry of entries) {
+      if (entry.isTallied) continue;
+      for (const row of entry.rows) {
         this.tally.add(row.metadata);
         if (pacer.spend(1 + row.metadataJson.length / 32)) await pacer.rest();
       }
-      this.talliedThrough = Math.max(this.talliedThrough, slot);
+      entry.isTallied = true;
     }
+    this.tallied.add(entries);
     return this.tally;
   }
 
@@ -179,6 +183,10 @@ export class MemtableView {
 
   get rowCount(): number {
     return this.live.reduce((sum, { rows }) => sum + rows.count, 0);
+  }
+
+  noteScored(pages: readonly PageRows[]): void {
+    for (const { rows } of pages) this.memtable.scoredRows += rows.count;
   }
 
   entryAt(slot: number): MemtableEntry | undefined {

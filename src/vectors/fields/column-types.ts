@@ -133,7 +133,11 @@ export function toCell(type: ColumnType, value: Json): NonNullable<Cell> | undef
   return cells?.every((cell) => cell !== undefined) ? cells : undefined;
 }
 
-export function cellToJson(type: ColumnType, cell: NonNullable<Cell>): Json {
+export function cellReaderOf(type: ColumnType): (cell: NonNullable<Cell>) => Json {
   const { toJson } = codecOf(scalarTypeOf(type));
-  return Array.isArray(cell) ? cell.map(toJson) : toJson(cell);
+  return (cell) => (Array.isArray(cell) ? cell.map(toJson) : toJson(cell));
+}
+
+export function cellToJson(type: ColumnType, cell: NonNullable<Cell>): Json {
+  return cellReaderOf(type)(cell);
 }

@@ -3,7 +3,7 @@ import type { Pacer } from "../../base/pacer.js";
 import type { RangeReader } from "../../storage/range-reader.js";
 import { decodeRowGroup } from "../../tables/parquet/read-column.js";
 import { type Column, OVERFLOW_FIELD, parseMetadata } from "../columns.js";
-import { type Cell, cellToJson } from "../fields/column-types.js";
+import { type Cell, cellReaderOf } from "../fields/column-types.js";
 import type { DataFileRef } from "../root.js";
 import { readCheckedRanges } from "./checked-reads.js";
 import type { FileLayout, RowGroupLayout } from "./segment-format.js";
@@ -58,8 +58,11 @@ export async function readFields(
 
   for (const [at, { field, type }] of typed.entries()) {
     const sink = sinks.get(field)!;
-    for (const [i, cell] of (await decode(at)).entries()) {
-      if (cell !== null && pacer.spend(sink(firstPlace + i, cellToJson(type, cell)))) await pacer.rest();
+    const cells = await decode(at);
+    const toJson = cellReaderOf(type);
+    for (let i = 0; i < cells.length; i++) {
+      const cell = cells[i]!;
+      if (cell !== null && pacer.spend(sink(firstPlace + i, toJson(cell)))) await pacer.rest();
     }
   }
   for (const [i, json] of (mayOverflow ? await decode(typed.length) : []).entries()) {

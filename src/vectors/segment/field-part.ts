@@ -37,7 +37,7 @@ export class FieldPartBuilder {
       const term = readTerm(reading, value);
       if (term !== undefined) this.values.add(row, term);
     }
-    return (Array.isArray(value) ? value.length + 1 : 1) / 2;
+    return Array.isArray(value) ? (value.length + 1) / 2 : 1 / 4;
   }
 
   async addAll({ values, elements }: FieldPart, pacer: Pacer): Promise<void> {

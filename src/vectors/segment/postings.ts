@@ -1,8 +1,8 @@
 import { bisect } from "../../base/bisect.js";
-import { pacedSort } from "../../base/paced-sort.js";
 import type { Pacer } from "../../base/pacer.js";
 import { addRow, addRowWithin, type Bitmap, countBits, emptyBitmap, hasRow } from "../bitmap.js";
-import { compareTerms, type Term } from "../fields/readings.js";
+import type { Term } from "../fields/readings.js";
+import { rankTerms } from "./term-ranks.js";
 
 /** Roughly what a string or a bigint takes in an array, its text aside. */
 const BOXED_TERM_BYTES = 32;
@@ -13,14 +13,11 @@ const MIN_STRIDE = 256;
 /** Collects pairs of a row and a term, in any order, each pair once. */
 export class PostingsBuilder {
   private readonly rows: number[] = [];
-  private readonly codes: number[] = [];
-  private readonly codeOf = new Map<Term, number>();
+  private readonly terms: Term[] = [];
 
   add(row: number, term: Term): void {
-    let code = this.codeOf.get(term);
-    if (code === undefined) this.codeOf.set(term, (code = this.codeOf.size));
     this.rows.push(row);
-    this.codes.push(code);
+    this.terms.push(term);
   }
 
   async addAll({ terms, starts, rows }: Postings, pacer: Pacer): Promise<void> {
@@ -33,24 +30,20 @@ export class PostingsBuilder {
 
   /** `singleValuedRows` is the segment's row count, if no row has two terms. */
   async build(pacer: Pacer, singleValuedRows?: number): Promise<Postings> {
-    const { codeOf, codes } = this;
-    const distinct = [...codeOf.keys()];
-    const terms = distinct.every((term) => typeof term === "number")
-      ? new Float64Array(distinct).sort()
-      : await pacedSort(distinct, compareTerms, pacer);
-    const rankOf = new Uint32Array(terms.length);
-    for (let rank = 0; rank < terms.length; rank++) {
-      rankOf[codeOf.get(terms[rank]!)!] = rank;
-      if (pacer.spend(1 / 8)) await pacer.rest();
-    }
-    const starts = new Uint32Array(terms.length + 1);
-    for (const code of codes) starts[rankOf[code]! + 1]!++;
-    for (let rank = 1; rank < starts.length; rank++) starts[rank]! += starts[rank - 1]!;
-    const rows = new Uint32Array(codes.length);
-    const filled = starts.slice();
-    for (let i = 0; i < codes.length; i++) rows[filled[rankOf[codes[i]!]!]!++] = this.rows[i]!;
+    const { terms, ranks } = await rankTerms(this.terms, pacer);
+    const { starts, rows } = groupByRank(this.rows, ranks, terms.length);
     return new Postings(terms, starts, rows, singleValuedRows);
   }
+}
+
+function groupByRank(given: readonly number[], ranks: Uint32Array, size: number): Pick<Postings, "starts" | "rows"> {
+  const starts = new Uint32Array(size + 1);
+  for (let i = 0; i < ranks.length; i++) starts[ranks[i]! + 1]!++;
+  for (let rank = 1; rank <= size; rank++) starts[rank]! += starts[rank - 1]!;
+  const rows = new Uint32Array(ranks.length);
+  const filled = starts.slice();
+  for (let i = 0; i < ranks.length; i++) rows[filled[ranks[i]!]!++] = given[i]!;
+  return { starts, rows };
 }
 
 /** A sorted dictionary of terms, and the rows that have each. A range of terms is one stretch of `rows`. */
@@ -91,7 +84,7 @@ export class Postings {
     const low = checkpoints[first]!;
     const high = checkpoints[last]!;
     return (
-      markDifference(high.before, low.before, within, out) +
+      starts[high.rank]! - starts[low.rank]! - markDifference(high.before, low.before, within, out) +
       this.markEach(fromRank, low.rank, within, out) +
       this.markEach(high.rank, toRank, within, out)
     );
@@ -135,12 +128,14 @@ function checkpointsOf(starts: Uint32Array, rows: Uint32Array, rowCount: number)
   return checkpoints;
 }
 
+/** Returns how many rows of the difference it did not add. They are usually few, and so cheaper to count. */
 function markDifference(through: Bitmap, before: Bitmap, within: Bitmap, out: Bitmap): number {
-  let count = 0;
+  let leftOut = 0;
   for (let i = 0; i < out.length; i++) {
-    const added = through[i]! & ~before[i]! & within[i]! & ~out[i]!;
+    const rows = through[i]! ^ before[i]!;
+    const added = rows & within[i]! & ~out[i]!;
     out[i]! |= added;
-    count += countBits(added);
+    if (added !== rows) leftOut += countBits(rows ^ added);
   }
-  return count;
+  return leftOut;
 }

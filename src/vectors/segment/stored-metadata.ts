@@ -1,4 +1,4 @@
-import { KIB, MIB } from "../../base/bytes.js";
+import { asBuffer, KIB, MIB } from "../../base/bytes.js";
 import type { RangeReader } from "../../storage/range-reader.js";
 import type { ByteRange } from "../../storage/store.js";
 import { parseMetadata } from "../columns.js";
@@ -8,7 +8,7 @@ import { isSoundMetadataRecord, metadataJsonOf } from "./segment-format.js";
 
 const BATCH_BYTES = MIB;
 const BATCH_ROWS = 2048;
-const readBuffer = new Uint8Array(64 * KIB);
+const readBuffer = Buffer.alloc(64 * KIB);
 
 /**
  * Each row's metadata as one record. The table has it too, spread over columns, where a single row would cost a page
@@ -35,8 +35,7 @@ export class StoredMetadata {
     const { offset, length } = this.rangeOf(row);
     if (length === 0) return "";
     if (length > readBuffer.length || !tryRead(this.reader, offset, length, readBuffer, 0)) return undefined;
-    const record = readBuffer.subarray(0, length);
-    return isSoundMetadataRecord(record) ? metadataJsonOf(record) : undefined;
+    return isSoundMetadataRecord(readBuffer, length) ? metadataJsonOf(readBuffer, length) : undefined;
   }
 
   /** For rows that `tryRead` could not give. */
@@ -44,9 +43,9 @@ export class StoredMetadata {
     const records = await readChecked(
       this.reader,
       rows.map((row) => this.rangeOf(row)),
-      isSoundMetadataRecord,
+      (record) => isSoundMetadataRecord(asBuffer(record)),
     );
-    return records.map(metadataJsonOf);
+    return records.map((record) => metadataJsonOf(asBuffer(record)));
   }
 
   /** The metadata of every row, in order. */
