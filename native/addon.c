@@ -8,6 +8,7 @@ void export_function(napi_env env, napi_value target, const char *name, napi_cal
 
 NAPI_MODULE_INIT() {
   export_io(env, exports);
+  export_memory(env, exports);
   export_kernels(env, exports);
   return exports;
 }

@@ -5,4 +5,5 @@
 void export_function(napi_env env, napi_value target, const char *name, napi_callback function, void *data);
 
 void export_io(napi_env env, napi_value exports);
+void export_memory(napi_env env, napi_value exports);
 void export_kernels(napi_env env, napi_value exports);

@@ -36,7 +36,19 @@ function build(work) {
     return object;
   });
   const built = join(work, "serac.node");
-  compile("-shared", "-I", headers.include_dir, "addon.c", "bind-kernels.c", "io.c", ...objects, "-lm", "-o", built);
+  compile(
+    "-shared",
+    "-I",
+    headers.include_dir,
+    "addon.c",
+    "bind-kernels.c",
+    "io.c",
+    "memory.c",
+    ...objects,
+    "-lm",
+    "-o",
+    built,
+  );
   // A rename leaves alone the processes that have the old one loaded.
   renameSync(built, ADDON);
 }

@@ -16,15 +16,18 @@ typedef struct {
 #define GROUP_SIZE 64
 #define CLUSTER_MASK 4095
 #define QUEUE_ROWS 256
-#define PREFETCH_ROWS 32
+#define LINE_BYTES 64
+#define DENSE_SHARE 3
 
 /** Rows wait in a queue, each as its record's offset and its cluster's term, until they make whole batches. */
 typedef struct {
-  _Alignas(64) uint32_t offsets[QUEUE_ROWS + 2 * PREFETCH_ROWS + BATCH_ROWS];
-  _Alignas(64) float terms[QUEUE_ROWS + 2 * PREFETCH_ROWS + BATCH_ROWS];
+  _Alignas(64) uint32_t offsets[QUEUE_ROWS + 3 * BATCH_ROWS];
+  _Alignas(64) float terms[QUEUE_ROWS + 3 * BATCH_ROWS];
   Pool pool;
   Search *search;
   const uint8_t *records, *table;
+  /** What is left to prefetch of the next cluster, whose place the processor cannot guess. */
+  const uint8_t *ahead, *ahead_end;
   const uint32_t *passing;
   uint32_t record_bytes, queued, scanned;
 } Scan;
@@ -36,9 +39,16 @@ static void open_scan(Scan *scan, uint8_t *memory, Search *search) {
   scan->passing = search->passing ? (const uint32_t *)(memory + search->passing) : NULL;
   scan->record_bytes = search->code_bytes + RECORD_TAIL_BYTES;
   scan->queued = scan->scanned = 0;
+  scan->ahead = scan->ahead_end = NULL;
   memset(scan->offsets, 0, sizeof scan->offsets);
   memset(scan->terms, 0, sizeof scan->terms);
   open_pool(&scan->pool, (uint64_t *)(memory + search->pool), search->pool_capacity, search->threshold);
+}
+
+INLINE void prefetch_ahead(Scan *scan, size_t bytes) {
+  const uint8_t *at = scan->ahead, *end = at + bytes < scan->ahead_end ? at + bytes : scan->ahead_end;
+  for (; at < end; at += LINE_BYTES) __builtin_prefetch(at, 0, 2);
+  scan->ahead = at;
 }
 
 /** Estimates the first `count` rows of the queue, and moves the next batch to its front. */
@@ -48,6 +58,7 @@ static void drain(Scan *scan, uint32_t count) {
   const size_t code_bytes = scan->search->code_bytes;
   for (uint32_t first = 0; first < count; first += BATCH_ROWS) {
     const uint32_t *offsets = scan->offsets + first;
+    prefetch_ahead(scan, BATCH_ROWS * scan->record_bytes);
     Lookup found = look_up(records, offsets, code_bytes, scan->table);
     Lanes product = add(offset, multiply(step, found.sum));
     Lanes lanes = add(add(found.bias, load_lanes(scan->terms + first)), multiply(found.stretch, product));
@@ -124,7 +135,7 @@ static uint32_t scan_clusters(uint8_t *memory, Search *search, const uint32_t *s
   open_scan(&scan, memory, search);
   int32_t *cluster_keys = (int32_t *)(memory + search->cluster_keys), *group_keys = (int32_t *)(memory + search->group_keys);
   const float *terms = (const float *)(memory + search->cluster_terms);
-  uint32_t coming = next_cluster(cluster_keys, group_keys);
+  uint32_t coming = next_cluster(cluster_keys, group_keys), passed_over = 0;
   float filled_at = terms[coming];
   while (search->clusters_left-- > 0) {
     uint32_t cluster = coming;
@@ -134,12 +145,15 @@ static uint32_t scan_clusters(uint8_t *memory, Search *search, const uint32_t *s
       float limit = search->is_dot ? worst + reach : fmaxf(filled_at, anchor * worst) + reach * fmaxf(0, worst);
       if (terms[cluster] > limit) break;
     }
-    if (search->clusters_left > 0) {
-      // The processor cannot guess where the next cluster lies.
-      coming = next_cluster(cluster_keys, group_keys);
-      const uint8_t *ahead = scan.records + (size_t)starts[coming] * scan.record_bytes;
-      for (int line = 0; line < 16; line++) __builtin_prefetch(ahead + line * 64);
-    }
+    const uint8_t *unfetched = scan.ahead, *unfetched_end = scan.ahead_end;
+    for (; unfetched < unfetched_end; unfetched += LINE_BYTES) __builtin_prefetch(unfetched, 0, 2);
+    if (search->clusters_left > 0) coming = next_cluster(cluster_keys, group_keys);
+    // Under a strict filter most of a cluster is never read.
+    if ((scan.scanned + scan.queued) * DENSE_SHARE >= passed_over) {
+      scan.ahead = scan.records + (size_t)starts[coming] * scan.record_bytes;
+      scan.ahead_end = scan.records + (size_t)starts[coming + 1] * scan.record_bytes;
+    } else scan.ahead = scan.ahead_end;
+    passed_over += starts[cluster + 1] - starts[cluster];
     scan_rows(&scan, starts[cluster], starts[cluster + 1], terms[cluster]);
   }
   return close_scan(&scan);

@@ -4,6 +4,10 @@ import { createRequire } from "node:module";
 export interface NativeAddon {
   /** Undefined if this processor cannot run the set. `memory` must never move. */
   bindKernels(set: string, memory: Uint8Array): object | undefined;
+  /** For memory that is about to be filled, and then read all over. */
+  preferHugePages(bytes: Uint8Array): void;
+  /** Gives memory back to the system. Its bytes are undefined afterwards. */
+  discardPages(bytes: Uint8Array): void;
   /** native/io.c describes these three. */
   bindCachedRead(call: Float64Array): () => void;
   addressOf(bytes: Uint8Array): number;

@@ -1,5 +1,9 @@
-import { GIB } from "../base/bytes.js";
+import { GIB, MIB } from "../base/bytes.js";
+import { nativeAddon } from "../base/native.js";
 import { Arena, type Block } from "./arena.js";
+
+/** A block of this size holds a whole huge page, wherever it begins. */
+const LARGE_BYTES = 4 * MIB;
 
 /** Places long-lived blocks in as many arenas as they need, so that the size of one memory limits nothing. */
 export class ArenaPool {
@@ -18,12 +22,16 @@ export class ArenaPool {
   allocate(bytes: number): Block {
     let arena = this.arenas.find((each) => each.spanBytes + bytes <= this.fillBytes || each.hasHoleFor(bytes));
     if (!arena) this.arenas.push((arena = new Arena()));
-    return arena.allocate(bytes);
+    const block = arena.allocate(bytes);
+    // A scan would otherwise miss the TLB every few dozen rows.
+    if (bytes >= LARGE_BYTES) nativeAddon?.preferHugePages(arena.bytes(block.address, bytes));
+    return block;
   }
 
   free(block: Block): void {
     block.arena.free(block);
-    // A memory never shrinks; letting go of it is the only way to give its pages back.
+    if (block.size >= LARGE_BYTES) nativeAddon?.discardPages(block.arena.bytes(block.address, block.size));
+    // A memory never shrinks; without the addon, letting go of it is the only way to give its pages back.
     const at = this.arenas.indexOf(block.arena);
     if (block.arena.usedBytes === 0 && at > 0) this.arenas.splice(at, 1);
   }

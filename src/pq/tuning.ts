@@ -113,7 +113,8 @@ function tuneReach(codes: Codes, trials: readonly Trial[], poolSize: number): { 
 
 /** Whether a finished search lies beyond what the tuning saw: in a void between the rows, or far from those that pass. */
 export function isRemote(search: CodeSearch, tuning: ScanTuning): boolean {
-  return search.rawEstimate(Math.min(TUNING_TOP_K, search.candidateCount) - 1) > tuning.farthestEstimate;
+  const count = Math.min(TUNING_TOP_K, search.candidateCount);
+  return count > 0 && search.rawEstimate(count - 1) > tuning.farthestEstimate;
 }
 
 /** Scales a pool that suits TUNING_TOP_K results. A larger result needs fewer spare candidates for each hit. */

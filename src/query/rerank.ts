@@ -1,4 +1,6 @@
+import { allEnded } from "../base/all-ended.js";
 import { MIB } from "../base/bytes.js";
+import type { MaybePromise } from "../base/maybe-promise.js";
 import type { CodeSearch } from "../pq/code-search.js";
 import type { Segment } from "../vectors/segment/segment.js";
 import type { Scorer } from "./scorer.js";
@@ -20,17 +22,40 @@ const MAX_SYNC_READS = 2048;
  * Scores the candidates of all segments in the order of their estimates, and skips each whose margin cannot reach the
  * k-th best distance so far. The result is the same whether vectors are at hand or must be waited for.
  */
-export async function rerank(lists: readonly Shortlist[], scorer: Scorer): Promise<void> {
-  const limit = scorer.vectorsRead + MAX_SYNC_READS;
+export function rerank(lists: readonly Shortlist[], scorer: Scorer): MaybePromise<void> {
+  const cutoff = cutoffOf(lists, scorer.topK);
+  const stalled = scoreAtHand(lists, scorer, cutoff);
+  return stalled && scoreRest(lists, stalled, scorer, cutoff);
+}
+
+/** A bound on the k-th distance that is known before any read, so that all that may be needed can be fetched at once. */
+function cutoffOf(lists: readonly Shortlist[], topK: number): number {
+  let cutoff = -Infinity;
+  for (let taken = 0, list; taken < topK && (list = withBestCandidate(lists)); taken++, list.next++)
+    cutoff = Math.max(cutoff, list.search.estimate(list.next) + list.search.margin(list.next));
+  for (const list of lists) list.next = 0;
+  return cutoff;
+}
+
+function mayBeWithin(search: CodeSearch, candidate: number, cutoff: number, scorer: Scorer): boolean {
+  return !(search.estimate(candidate) - search.margin(candidate) > Math.min(cutoff, scorer.bound));
+}
+
+/** Returns the list whose next candidate must be waited for, if there is one. */
+function scoreAtHand(lists: readonly Shortlist[], scorer: Scorer, cutoff: number): Shortlist | undefined {
+  let readsLeft = MAX_SYNC_READS;
   for (let list; (list = withBestCandidate(lists)); list.next++) {
-    const { segment, search, next } = list;
-    if (search.estimate(next) - search.margin(next) > scorer.bound) continue;
-    const row = search.row(next);
+    if (!mayBeWithin(list.search, list.next, cutoff, scorer)) continue;
+    const row = list.search.row(list.next);
     const bytes = list.fetched?.get(row);
-    if ((bytes || scorer.vectorsRead < limit) && scorer.score(segment, row, bytes)) continue;
-    await fetchAhead(lists, list, scorer);
-    scorer.score(segment, row, list.fetched!.get(row));
+    if (!(bytes || readsLeft-- > 0) || !scorer.score(list.segment, row, bytes)) return list;
   }
+  return undefined;
+}
+
+async function scoreRest(lists: readonly Shortlist[], first: Shortlist, scorer: Scorer, cutoff: number): Promise<void> {
+  for (let stalled: Shortlist | undefined = first; stalled; stalled = scoreAtHand(lists, scorer, cutoff))
+    await fetchAhead(lists, stalled, scorer, cutoff);
 }
 
 function withBestCandidate(lists: readonly Shortlist[]): Shortlist | undefined {
@@ -43,24 +68,22 @@ function withBestCandidate(lists: readonly Shortlist[]): Shortlist | undefined {
 }
 
 /** Fetches, in one round trip, the candidate that `stalled` waits for and all that may be needed after it. */
-async function fetchAhead(lists: readonly Shortlist[], stalled: Shortlist, scorer: Scorer): Promise<void> {
-  const rest = lists.flatMap((list) =>
-    Array.from({ length: list.search.candidateCount - list.next }, (_, i) => {
-      const at = list.next + i;
-      return { list, row: list.search.row(at), estimate: list.search.estimate(at), margin: list.search.margin(at) };
-    }),
-  );
-  const upperBounds = Float64Array.from([
-    ...scorer.best.map((hit) => hit.distance),
-    ...rest.map((each) => each.estimate + each.margin),
-  ]).sort();
-  const bound = upperBounds[scorer.topK - 1] ?? Infinity;
-  const wanted = rest
-    .filter((each) => each.estimate - each.margin <= bound)
-    .sort((a, b) => a.estimate - b.estimate)
-    .slice(0, rowsPerBatch(stalled.segment));
+async function fetchAhead(
+  lists: readonly Shortlist[],
+  stalled: Shortlist,
+  scorer: Scorer,
+  cutoff: number,
+): Promise<void> {
+  const rest: { list: Shortlist; row: number; estimate: number }[] = [];
+  for (const list of lists) {
+    const { search } = list;
+    for (let at = list.next; at < search.candidateCount; at++)
+      if (mayBeWithin(search, at, cutoff, scorer))
+        rest.push({ list, row: search.row(at), estimate: search.estimate(at) });
+  }
+  const wanted = rest.sort((a, b) => a.estimate - b.estimate).slice(0, rowsPerBatch(stalled.segment));
 
-  await settleAll(
+  await allEnded(
     lists.map(async (list) => {
       const rows = new Set(wanted.filter((each) => each.list === list).map((each) => each.row));
       if (list === stalled) rows.add(list.search.row(list.next));
@@ -72,12 +95,15 @@ async function fetchAhead(lists: readonly Shortlist[], stalled: Shortlist, score
 }
 
 /** Scores every one of some rows. */
-export async function scoreAll(segment: Segment, rows: readonly number[], scorer: Scorer): Promise<void> {
+export function scoreAll(segment: Segment, rows: readonly number[], scorer: Scorer): MaybePromise<void> {
   let done = 0;
   if (rows.length <= MAX_SYNC_READS) while (done < rows.length && scorer.score(segment, rows[done]!)) done++;
-  if (done === rows.length) return;
+  return done === rows.length ? undefined : fetchAndScore(segment, rows.slice(done), scorer);
+}
+
+async function fetchAndScore(segment: Segment, rows: readonly number[], scorer: Scorer): Promise<void> {
   const { places } = segment;
-  const rest = Uint32Array.from(rows.slice(done), (row) => places.placeOf(row)).sort();
+  const rest = Uint32Array.from(rows, (row) => places.placeOf(row)).sort();
   for (let from = 0; from < rest.length; from += rowsPerBatch(segment)) {
     const batch = Array.from(rest.subarray(from, from + rowsPerBatch(segment)), (place) => places.rowAt(place));
     const vectors = await segment.vectors.read(batch);
@@ -87,9 +113,4 @@ export async function scoreAll(segment: Segment, rows: readonly number[], scorer
 
 function rowsPerBatch(segment: Segment): number {
   return Math.min(16_384, Math.ceil(BATCH_BYTES / (segment.codes.dimension * 4)));
-}
-
-/** Like Promise.all, but it fails only when all have ended, since they use memory that the caller then frees. */
-export async function settleAll(tasks: readonly Promise<unknown>[]): Promise<void> {
-  for (const outcome of await Promise.allSettled(tasks)) if (outcome.status === "rejected") throw outcome.reason;
 }

@@ -1,4 +1,5 @@
 import { hasCode } from "../base/errors.js";
+import type { MaybePromise } from "../base/maybe-promise.js";
 import { BeamSearch } from "../diskann/beam-search.js";
 import type { Address } from "../kernels/exports.js";
 import { CodeSearch } from "../pq/code-search.js";
@@ -31,6 +32,8 @@ const POOL_GROWTH = 4;
 const MAX_ROUNDS = 3;
 /** Margins are tuned on near neighbours, which stand apart. Among many that are almost equally far, they must be wider. */
 const CAUTION = 1.7;
+/** A scan that expects to meet this share of the passing rows takes them all, and spares itself the order of clusters. */
+const SCAN_ALL_SHARE = 0.75;
 
 /** One query's work on one segment. */
 export class SegmentSearch {
@@ -39,6 +42,8 @@ export class SegmentSearch {
   shortlist: Shortlist | undefined;
   /** Why the graph could not be used, if it is damaged. */
   damage: unknown;
+  /** An estimated distance past which no row of another segment would be among this one's candidates. */
+  limit = Infinity;
   readonly segment: Segment;
   private readonly request: PlanRequest;
   private readonly scorer: Scorer;
@@ -58,26 +63,28 @@ export class SegmentSearch {
     else if (passingRows < rowCount) this.passing = scorer.workspaceIn(segment.codes.arena).scratch.copyOf(bitmap);
   }
 
-  /** Undefined if it is done already. */
-  run(): Promise<void> | undefined {
+  /** `limit` comes from the segments that were scanned before. */
+  run(limit: number): MaybePromise<void> {
     if (this.report.plan === "exact") return scoreAll(this.segment, this.exactRows, this.scorer);
-    if (this.report.plan === "graph") return this.walk();
-    this.scan();
-    return undefined;
+    return this.report.plan === "graph" ? this.walk() : this.scan(limit);
   }
 
-  private scan(): void {
-    const { minRows, anchor, reach } = this.segment.tuning;
+  private scan(limit = Infinity): void {
+    const { segment, report } = this;
+    const { minRows, anchor, reach } = segment.tuning;
     const { effort } = this.request;
-    this.report.plan = "scan";
+    const scansAll = report.plan === "scan" && report.estimatedRows >= report.passingRows * SCAN_ALL_SHARE;
+    report.plan = "scan";
     for (let round = 0; ; round++) {
-      const { search, poolSize } = this.begin(this.segment.tuning.poolSize, round);
-      this.report.scannedRows += search.scan(
-        Math.min(minRows * effort, this.segment.rowCount),
-        reach * Math.sqrt(effort),
-        anchor,
-      );
-      if (this.finish(search, poolSize, round)) return;
+      const { search, poolSize } = this.begin(segment.tuning.poolSize, round, limit);
+      report.scannedRows += scansAll
+        ? search.scanAll()
+        : search.scan(Math.min(minRows * effort, segment.rowCount), reach * Math.sqrt(effort), anchor);
+      if (!this.finish(search, poolSize, round)) continue;
+      // Copies of one vector may fill a pool, which then leaves no room for the errors of another segment's codes.
+      if (this.leftRowsOut(search, poolSize))
+        this.limit = Math.max(search.estimate(poolSize - 1), upperBoundOf(search, this.request.topK));
+      return;
     }
   }
 
@@ -109,12 +116,12 @@ export class SegmentSearch {
     }
   }
 
-  private begin(tunedPoolSize: number, round: number): { search: CodeSearch; poolSize: number } {
+  private begin(tunedPoolSize: number, round: number, limit = Infinity): { search: CodeSearch; poolSize: number } {
     const { codes } = this.segment;
     const { scratch, query } = this.scorer.workspaceIn(codes.arena);
     const wanted = poolSizeFor(tunedPoolSize, this.request.topK, this.request.effort * POOL_GROWTH ** round);
     const poolSize = Math.min(this.report.passingRows, wanted);
-    return { search: new CodeSearch(scratch, codes, query, this.passing, poolSize), poolSize };
+    return { search: new CodeSearch(scratch, codes, query, this.passing, poolSize, limit), poolSize };
   }
 
   /** False if the search should be made again with a larger pool. */
@@ -124,6 +131,15 @@ export class SegmentSearch {
     search.finish(this.segment.tuning.errorScale * widening, widening);
     if (round > 0 || isRemote(search, this.segment.tuning)) search.caution = CAUTION;
     this.shortlist = { segment: this.segment, search, next: 0 };
-    return round === MAX_ROUNDS - 1 || poolSize === this.report.passingRows || !search.isCrowded(topK);
+    return round === MAX_ROUNDS - 1 || !this.leftRowsOut(search, poolSize) || !search.isCrowded(topK);
   }
+
+  private leftRowsOut(search: CodeSearch, poolSize: number): boolean {
+    return search.candidateCount === poolSize && poolSize < this.report.passingRows;
+  }
+}
+
+/** An estimate that a row among the `topK` nearest is most unlikely to have, in any segment of like data. */
+function upperBoundOf(search: CodeSearch, topK: number): number {
+  return search.estimate(topK - 1) + 2 * search.margin(topK - 1);
 }

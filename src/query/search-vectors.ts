@@ -1,10 +1,12 @@
+import { allEnded } from "../base/all-ended.js";
+import { after, type MaybePromise } from "../base/maybe-promise.js";
 import { MemtableRow } from "../vectors/memtable.js";
 import type { Location } from "../vectors/read-rows.js";
 import type { Segment } from "../vectors/segment/segment.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import type { Candidate } from "./candidate.js";
 import type { PlanRequest } from "./planner.js";
-import { rerank, scoreAll, settleAll } from "./rerank.js";
+import { rerank, scoreAll, type Shortlist } from "./rerank.js";
 import { Scorer } from "./scorer.js";
 import { scoreMemtableRow, searchMemtable } from "./search-memtable.js";
 import { type SegmentReport, SegmentSearch } from "./search-segment.js";
@@ -25,28 +27,29 @@ export class VectorSearch {
   }
 
   /** Nearest first; equal distances in the order of their keys. */
-  nearest({ view, segments, recent }: Selection, topK: number, maxDistance = Infinity): Promise<Candidate[]> {
+  nearest({ view, segments, recent }: Selection, topK: number, maxDistance = Infinity): MaybePromise<Candidate[]> {
     const { index } = this;
-    const request = { topK, ...this.request };
-    return this.withScorer(topK, async (scorer) => {
+    const request = { topK, effort: this.request.effort, plan: this.request.plan };
+    return this.withScorer(topK, (scorer) => {
       scorer.bound = maxDistance;
-      searchMemtable(recent, this.query.length, scorer);
       const searches: SegmentSearch[] = [];
       for (const { segment, rows } of segments)
         if (rows.count > 0) searches.push(new SegmentSearch(segment, rows, request, scorer));
-      await runAll(searches, scorer);
-
-      const wantedGraphs: string[] = [];
-      for (const { damage, report } of searches) {
-        if (damage) index.noteDamage(damage);
-        if (report.wantsGraph) wantedGraphs.push(report.segment);
-        this.reports.push(report);
-      }
-      index.warmer.afterQuery(view.root, segments, wantedGraphs);
-      return scorer.best.map(({ source, row, distance }) => ({
-        location: source instanceof MemtableRow ? source : { key: source.keys.keyOf(row), segment: source, row },
-        distance,
-      }));
+      return after(runAll(searches, scorer), () => {
+        // Last, when the bound spares most of its rows.
+        searchMemtable(recent, this.query.length, scorer);
+        const wantedGraphs: string[] = [];
+        for (const { damage, report } of searches) {
+          if (damage) index.noteDamage(damage);
+          if (report.wantsGraph) wantedGraphs.push(report.segment);
+          this.reports.push(report);
+        }
+        index.warmer.afterQuery(view.root, segments, wantedGraphs);
+        return scorer.best.map(({ source, row, distance }) => ({
+          location: source instanceof MemtableRow ? source : { key: source.keys.keyOf(row), segment: source, row },
+          distance,
+        }));
+      });
     });
   }
 
@@ -63,35 +66,51 @@ export class VectorSearch {
         rowsBySegment.get(location.segment)!.push(location.row);
       };
       for (const { location } of lacking.values()) visit(location);
-      await settleAll(Array.from(rowsBySegment, ([segment, rows]) => scoreAll(segment, rows, scorer)));
+      await allEnded(Array.from(rowsBySegment, async ([segment, rows]) => scoreAll(segment, rows, scorer)));
       for (const scored of scorer.best) lacking.get(Scorer.keyOf(scored))!.distance = scored.distance;
     });
   }
 
-  private async withScorer<T>(topK: number, work: (scorer: Scorer) => Promise<T>): Promise<T> {
+  private withScorer<T>(topK: number, work: (scorer: Scorer) => MaybePromise<T>): MaybePromise<T> {
     const scorer = new Scorer(this.query, this.index.root.definition.metric, topK);
-    try {
-      return await work(scorer);
-    } finally {
+    const release = (): void => {
       this.vectorsRead += scorer.vectorsRead;
       scorer.release();
+    };
+    let result: MaybePromise<T> | undefined;
+    try {
+      result = work(scorer);
+      return result instanceof Promise ? result.finally(release) : result;
+    } finally {
+      if (!(result instanceof Promise)) release();
     }
   }
 }
 
-function runAll(searches: readonly SegmentSearch[], scorer: Scorer): Promise<void> {
+function runAll(searches: readonly SegmentSearch[], scorer: Scorer): MaybePromise<void> {
   const exact: Promise<void>[] = [];
   const walks: Promise<void>[] = [];
-  for (const each of searches) {
-    const pending = each.run();
-    if (pending) (each.report.plan === "exact" ? exact : walks).push(pending);
+  // The largest goes first, since it is likely to set the tightest limit for the others.
+  const ordered =
+    searches.length > 1 ? searches.toSorted((a, b) => b.report.passingRows - a.report.passingRows) : searches;
+  const rerankAll = (): MaybePromise<void> => {
+    const lists: Shortlist[] = [];
+    for (const { shortlist } of searches) if (shortlist) lists.push(shortlist);
+    return rerank(lists, scorer);
+  };
+  let reranked: MaybePromise<void>;
+  try {
+    let limit = Infinity;
+    for (const each of ordered) {
+      const pending = each.run(limit);
+      if (pending) (each.report.plan === "exact" ? exact : walks).push(pending);
+      limit = Math.min(limit, each.limit);
+    }
+    // Exact reads overlap the rerank's, so that a cold query pays one round trip for both.
+    reranked = walks.length === 0 ? rerankAll() : allEnded(walks).then(rerankAll);
+  } catch (error) {
+    // Reads that are under way use the scorer's memory, which the caller frees.
+    return Promise.allSettled([...exact, ...walks]).then(() => Promise.reject(error));
   }
-  const rerankAll = (): Promise<void> =>
-    rerank(
-      searches.flatMap((each) => each.shortlist ?? []),
-      scorer,
-    );
-  // Exact reads overlap the rerank's, so that a cold query pays one round trip for both.
-  const reranked = walks.length === 0 ? rerankAll() : settleAll(walks).then(rerankAll);
-  return exact.length === 0 ? reranked : settleAll([reranked, ...exact]);
+  return exact.length === 0 ? reranked : allEnded([reranked, ...exact]).then(() => undefined);
 }
