@@ -1,6 +1,7 @@
 // Each command's code is imported when it runs, so that help and mistakes in flags answer at once.
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
+import { addBenchCommand } from "./bench-flags.js";
 import { examples } from "./examples.js";
 import { addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } from "./flags.js";
 import { addIngestFlags, type IngestFlags, kindOfFlags } from "./ingest-flags.js";
@@ -31,6 +32,7 @@ export function buildProgram(): Command {
   addQuery(program);
   addOptimize(program);
   addStats(program);
+  addBenchCommand(program);
   addRecall(program);
   const table = program.command("table").description("make, write, read and maintain Iceberg tables");
   addTableCommands(table);

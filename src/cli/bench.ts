@@ -1,0 +1,35 @@
+import { resolve } from "node:path";
+import { toMarkdown } from "../bench/report/markdown.js";
+import { runBench } from "../bench/run-bench.js";
+import { defaultCacheFolder } from "../engine/open-engine.js";
+import type { BenchFlags } from "./bench-flags.js";
+import { Reporter } from "./reporter.js";
+import { stopSignal } from "./signals.js";
+import { printable } from "./terminal-text.js";
+
+const INTERRUPTED = 130;
+
+export async function bench(path: string | undefined, flags: BenchFlags): Promise<void> {
+  const { queries: queriesPath, column, metric, rows, profile, peers = [], endpoint = [], region } = flags;
+  const [reporter, signal] = [new Reporter(), stopSignal()];
+  signal.addEventListener("abort", () => reporter.notice("Stopping, and removing what was written"));
+  try {
+    const { report, json, html } = await runBench({
+      data: path === undefined ? undefined : { path, queriesPath, column, metric },
+      rows,
+      profile,
+      peers,
+      endpoints: endpoint,
+      region,
+      out: resolve(flags.out),
+      cacheFolder: resolve(flags.cacheFolder ?? defaultCacheFolder()),
+      signal,
+      onProgress: (message) => reporter.notice(message),
+    });
+    process.stdout.write(`${toMarkdown(report).split("\n").map(printable).join("\n")}\n`);
+    reporter.notice(`Wrote ${html} and ${json}`);
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    process.exitCode = INTERRUPTED;
+  }
+}
