@@ -27,7 +27,10 @@ export function exactDistance(metric: Metric, a: Float32Array, b: Float32Array):
   if (metric === "dot") return 0 - dot(a, b);
   if (metric === "cosine") return 1 - dot(a, b) / Math.sqrt(dot(a, a) * dot(b, b));
   let sum = 0;
-  for (let d = 0; d < a.length; d++) sum += (a[d]! - b[d]!) ** 2;
+  for (let d = 0; d < a.length; d++) {
+    const gap = a[d]! - b[d]!;
+    sum += gap * gap;
+  }
   return sum;
 }
 

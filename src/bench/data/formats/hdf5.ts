@@ -6,6 +6,8 @@ import type { Container, Matrix } from "./container.js";
 
 /** HDF5's numbers for the classes of types. */
 const [INTEGER, FLOAT] = [0, 1];
+/** Filters with lower numbers are part of the library. */
+const FIRST_PLUGIN = 256;
 
 /** ann-benchmarks keeps its rows in `train`, its queries in `test`, and its metric in the attribute `distance`. */
 export async function openHdf5(path: string): Promise<Container> {
@@ -37,6 +39,8 @@ function matrixOf(dataset: Dataset, label: string): Matrix {
   const [count = 0, dimension = 0] = dataset.shape ?? [];
   if (!(type === FLOAT ? size === 4 || size === 8 : type === INTEGER && size <= 4))
     refuse(`${label} needs values of float32, float64, or integers of up to 32 bits`);
+  const plugin = dataset.filters.find(({ id }) => id >= FIRST_PLUGIN);
+  if (plugin) refuse(`${label} is compressed with ${plugin.name}, which cannot be read; use gzip, or no compression`);
   function* blocks(): Generator<Float32Array> {
     for (let first = 0; first < count; first += rowsPerBlock(dimension)) {
       const values = guarded(label, () => dataset.slice([[first, Math.min(count, first + rowsPerBlock(dimension))]]));
