@@ -1,8 +1,9 @@
 import type { Profile, Section } from "../dist/bench/report/report.js";
+import type { SearchFlags } from "./search/flags.js";
 
 export const TOP_K = 10;
 
-export interface Flags {
+export interface Flags extends SearchFlags {
   readonly profile: Profile;
   readonly datasets?: string;
   readonly rows?: number;
@@ -18,9 +19,3 @@ export interface SuiteContext extends Flags {
 }
 
 export type Suite = (context: SuiteContext) => Promise<Section[]>;
-
-export interface Outcome {
-  /** All that the suite found. It is saved as JSON. */
-  readonly report: object;
-  readonly markdown: string;
-}

@@ -12,7 +12,7 @@ export function findDataset(name: string, files: readonly string[], given = proc
     .find((each) => files.every((file) => existsSync(join(each, file))));
   if (found) return found;
   throw new Error(
-    `${name} is in none of ${roots.join(", ")}. Set SERAC_DATASETS to a folder whose ${name}/ holds ` +
-      `${files.join(", ")}; docs/benchmark.md says where to get them`,
+    `${name} is in none of ${roots.join(", ")}. Run .ci/install-datasets --bench, or set SERAC_DATASETS to a ` +
+      `folder whose ${name}/ holds ${files.join(", ")}; docs/benchmark.md says where to get them`,
   );
 }

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import type { Embedder } from "../../dist/models/embedder.js";
 import { type Collection, type JudgedQuery, readLines, spaced } from "./collection.js";
-import type { LabelledDataset, Vectors } from "./dataset.js";
 import { embedPassages } from "./embeddings.js";
 import { findDataset } from "./find-dataset.js";
+import type { LabelledDataset } from "./labelled.js";
 
 const FILE = "events.jsonl.gz";
 const EPISODE_QUERIES = 300;
@@ -65,15 +65,11 @@ export async function stormVectors(events: readonly StormEvent[], embedder: Embe
   const all = events.map((_, at) => at);
   const heldOut = new Set(spaced(all, QUERY_VECTORS));
   const rows = all.filter((at) => !heldOut.has(at));
-  const vectorsAt = (places: readonly number[]): Vectors => {
-    const values = new Float32Array(places.length * embedder.dimension);
-    places.forEach((at, i) => values.set(embedded[at]!, i * embedder.dimension));
-    return { count: places.length, dimension: embedder.dimension, values };
-  };
   return {
     name: "Storm events",
-    rows: vectorsAt(rows),
-    queries: vectorsAt([...heldOut]),
+    metric: "cosine",
+    rows: rows.map((at) => embedded[at]!),
+    queries: Array.from(heldOut, (at) => embedded[at]!),
     labels: Uint8Array.from(rows, (at) => kinds.indexOf(events[at]!.event_type)),
   };
 }

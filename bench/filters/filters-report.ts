@@ -1,20 +1,21 @@
-import { ratio, spread, table, whole } from "../report/format.js";
-import { listVerdicts, type Verdict, verdict } from "../report/verdict.js";
+import { formatNumber } from "../../dist/bench/report/format.js";
+import type { Chart, Section, Table, Verdict } from "../../dist/bench/report/report.js";
+import { verdict } from "../../dist/bench/report/spread.js";
 import { TOP_K } from "../suite.js";
 import type { FirstUse } from "./first-use.js";
 import type { CellResult } from "./measure-cells.js";
 import { RECALL, type Timing } from "./trial.js";
+import { RARITIES, RELATIONS } from "./workload.js";
 
 const MAX_OVER_UNFILTERED = 3;
 const MAX_OVER_FORCED = 1.5;
 const PLANS = ["exact", "scan", "graph"] as const;
 
-export interface FiltersReport {
+interface FiltersReport {
   readonly dataset: { name: string; rows: number; dimension: number; metric: string; queries: number };
   readonly passes: number;
   readonly cells: readonly CellResult[];
   readonly firstUses: readonly FirstUse[];
-  readonly verdicts: readonly Verdict[];
 }
 
 /** A planner that misses the recall has no time at it, and fails every target. */
@@ -26,7 +27,7 @@ const overUnfiltered = ({ timings }: CellResult): number => over(timings.planned
 const overForced = ({ timings }: CellResult): number =>
   Math.max(...PLANS.flatMap((plan) => (timings[plan] ? over(timings.planned, timings[plan]) : [])));
 
-export function judge(cells: readonly CellResult[]): Verdict[] {
+function judge(cells: readonly CellResult[]): Verdict[] {
   return [
     verdict(
       `The lowest recall of any filter, at the default effort, is ${RECALL} or more`,
@@ -51,35 +52,74 @@ export function judge(cells: readonly CellResult[]): Verdict[] {
   ];
 }
 
-export function toMarkdown({ dataset, passes, cells, firstUses, verdicts }: FiltersReport): string {
-  const microseconds = (timing: Timing | undefined): string => (timing ? whole(1000 * timing.meanMs) : "");
+export function toSection(report: FiltersReport): Section {
+  const { dataset, passes, cells, firstUses } = report;
+  const { name, rows, dimension, metric, queries } = dataset;
+  const firstUseRows = firstUses.map(({ form, ms }) => [form, ms]);
+  return {
+    id: `filters-${name.toLowerCase().replaceAll(" ", "-")}`,
+    title: `Filters on ${name}: ${formatNumber(rows)} x ${dimension}, ${metric}, recall@${TOP_K}`,
+    method: [
+      `A time is the mean over ${formatNumber(queries)} warm queries of each one's median of ${passes} interleaved ` +
+        `passes. The first three figures are at the default effort. The rest are at recall ${RECALL}: interpolated ` +
+        "between the efforts on either side of it, or at the least effort if that is above it. A forced plan has no " +
+        "time if it misses the recall or is far too slow to be the best.",
+    ],
+    charts: [
+      byShare(cells, "recall", `Recall@${TOP_K} at the default effort`, (each) =>
+        Math.min(...each.map(({ recall }) => recall)),
+      ),
+      byShare(cells, "time", "Time over the unfiltered query's", (each) => Math.max(...each.map(overUnfiltered))),
+    ],
+    tables: [
+      cellTable(cells),
+      { title: "The first use of a field", columns: ["Predicate", "Milliseconds"], rows: firstUseRows },
+    ],
+    verdicts: judge(cells),
+    data: report,
+  };
+}
+
+function byShare(
+  cells: readonly CellResult[],
+  id: string,
+  label: string,
+  worst: (cells: CellResult[]) => number,
+): Chart {
+  const series = RELATIONS.map((relation) => ({
+    name: relation,
+    points: RARITIES.map((rarity) => ({
+      x: 100 / rarity,
+      y: worst(cells.filter((cell) => cell.relation === relation && cell.rarity === rarity)),
+    })),
+  }));
+  const title = `${label}, for the worst of the predicates`;
+  return {
+    kind: "lines",
+    id,
+    title,
+    x: { label: "Rows that pass, %", scale: "log" },
+    y: { label, scale: "linear" },
+    series,
+  };
+}
+
+function cellTable(cells: readonly CellResult[]): Table {
+  const microseconds = (timing: Timing | undefined): number | null => (timing ? 1000 * timing.meanMs : null);
   const rows = cells.map((cell) => {
     const { relation, rarity, form, recall, plans, timings } = cell;
     return [
       `${relation}, ${100 / rarity}%, ${form}`,
-      recall.toFixed(4),
+      recall,
       plans.join(", "),
-      ratio(over(timings.byDefault, timings.unfilteredByDefault)),
+      over(timings.byDefault, timings.unfilteredByDefault),
       ...(["unfiltered", "planned", ...PLANS] as const).map((series) => microseconds(timings[series])),
-      ratio(overUnfiltered(cell)),
-      ratio(over(timings.planned, timings.unfiltered, "p99Ms")),
-      ratio(overForced(cell)),
+      overUnfiltered(cell),
+      over(timings.planned, timings.unfiltered, "p99Ms"),
+      overForced(cell),
     ];
   });
   const atDefault = ["Recall", "Plan", "Over unfiltered"];
   const atRecall = ["Unfiltered µs", "Planner", "Exact", "Scan", "Graph", "Over unfiltered", "At p99", "Over forced"];
-  return [
-    `# Filters on ${dataset.name}: ${whole(dataset.rows)} x ${dataset.dimension}, ${dataset.metric}, recall@${TOP_K}`,
-    `A time is the mean over ${whole(dataset.queries)} warm queries of each one's median of ${passes} interleaved ` +
-      `passes. The first three figures are at the default effort. The rest are at recall ${RECALL}: interpolated ` +
-      "between the efforts on either side of it, or at the least effort if that is above it. A forced plan has no " +
-      "time if it misses the recall or is far too slow to be the best.",
-    table(["Filter", ...atDefault, ...atRecall], rows),
-    "## The first use of a field",
-    table(
-      ["Predicate", "Milliseconds"],
-      firstUses.map(({ form, ms }) => [form, spread(ms, (each) => each.toFixed(1))]),
-    ),
-    ...listVerdicts(verdicts),
-  ].join("\n\n");
+  return { title: "Every filter", columns: ["Filter", ...atDefault, ...atRecall], rows };
 }

@@ -1,14 +1,16 @@
 import { join } from "node:path";
-import type { Metric } from "../../dist/kernels/metric.js";
+import { readAll } from "../../dist/bench/data/vector-file.js";
+import type { Section } from "../../dist/bench/report/report.js";
 import { DEFAULT_MODEL, Models } from "../../dist/models/models.js";
-import { firstVectors, type LabelledDataset } from "../datasets/dataset.js";
-import { loadFashionMnist } from "../datasets/fashion-mnist.js";
+import { fashionDataset } from "../datasets/catalog.js";
+import { readFashionLabels } from "../datasets/fashion-mnist.js";
+import type { LabelledDataset } from "../datasets/labelled.js";
 import { loadStormEvents, stormVectors } from "../datasets/storm-events.js";
 import { openNode } from "../node.js";
 import { CACHE_FOLDER } from "../paths.js";
-import type { Outcome, SuiteContext } from "../suite.js";
+import type { SuiteContext } from "../suite.js";
 import { buildIndex } from "./build-index.js";
-import { type FiltersReport, judge, toMarkdown } from "./filters-report.js";
+import { toSection } from "./filters-report.js";
 import { measureCells } from "./measure-cells.js";
 import { measureFirstUses } from "./first-use.js";
 import { Workload } from "./workload.js";
@@ -16,12 +18,14 @@ import { Workload } from "./workload.js";
 const QUERIES = 200;
 
 /** Recall and speed under `where`, on pictures and on texts. */
-export async function filtersSuite(context: SuiteContext): Promise<Outcome> {
-  const pictures = loadFashionMnist(context.datasets);
-  const texts = await loadTexts(context);
-  // The embeddings have length 1, so the cosine orders them as the brute force's Euclidean distance does.
-  const results = [await measure(pictures, "euclidean", context), await measure(texts, "cosine", context)];
-  return { report: { results }, markdown: results.map(toMarkdown).join("\n\n") };
+export async function filtersSuite(context: SuiteContext): Promise<Section[]> {
+  const [pictures, texts] = [await loadPictures(context), await loadTexts(context)];
+  return [await measure(pictures, context), await measure(texts, context)];
+}
+
+async function loadPictures(context: SuiteContext): Promise<LabelledDataset> {
+  const { name, metric, rows, queries } = await fashionDataset(context, context.rows);
+  return { name, metric, rows: readAll(rows), queries: readAll(queries), labels: readFashionLabels(context.datasets) };
 }
 
 async function loadTexts({ datasets, onProgress }: SuiteContext): Promise<LabelledDataset> {
@@ -31,18 +35,18 @@ async function loadTexts({ datasets, onProgress }: SuiteContext): Promise<Labell
   return stormVectors(events, models.embedder(DEFAULT_MODEL)).finally(() => models.close());
 }
 
-async function measure(whole: LabelledDataset, metric: Metric, context: SuiteContext): Promise<FiltersReport> {
-  const { name } = whole;
-  const rows = firstVectors(whole.rows, context.rows ?? Infinity);
-  const queries = firstVectors(whole.queries, context.queries ?? QUERIES);
+async function measure(whole: LabelledDataset, context: SuiteContext): Promise<Section> {
+  const { name, metric } = whole;
+  const rows = whole.rows.slice(0, context.rows);
+  const queries = whole.queries.slice(0, context.queries ?? QUERIES);
   const folder = join(context.scratch, name);
   context.onProgress(`Indexing ${name}, and finding the true neighbours`);
   const workload = new Workload({ ...whole, rows, queries });
-  await buildIndex(folder, rows, metric, workload);
+  await buildIndex(folder, { ...whole, rows }, workload);
 
   const engine = await openNode(folder);
   const cells = await measureCells(engine, workload, context).finally(() => engine.close());
   const firstUses = await measureFirstUses(folder, workload, context.passes);
-  const dataset = { name, rows: rows.count, dimension: rows.dimension, metric, queries: queries.count };
-  return { dataset, passes: context.passes, cells, firstUses, verdicts: judge(cells) };
+  const dataset = { name, rows: rows.length, dimension: rows[0]!.length, metric, queries: queries.length };
+  return toSection({ dataset, passes: context.passes, cells, firstUses });
 }

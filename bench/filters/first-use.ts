@@ -1,5 +1,6 @@
+import type { Spread } from "../../dist/bench/report/report.js";
+import { spreadOf } from "../../dist/bench/report/spread.js";
 import { openNode } from "../node.js";
-import { type Spread, spreadOf } from "../statistics.js";
 import { Trial } from "./trial.js";
 import { FORMS, type Workload } from "./workload.js";
 

@@ -1,9 +1,9 @@
+import { mean } from "../../dist/bench/report/spread.js";
 import { sampleBelow, seededRandom } from "../../dist/base/random.js";
 import type { Engine } from "../../dist/engine/engine.js";
 import type { PlanKind } from "../../dist/query/planner.js";
 import { spaced } from "../datasets/collection.js";
 import { NAME } from "../node.js";
-import { mean } from "../statistics.js";
 import type { SuiteContext } from "../suite.js";
 import { type Blend, blendAtRecall, BlendedTrial, type Quality, RECALL, type Timing, Trial } from "./trial.js";
 import { type Cell, FORMS, type Question, RARITIES, RELATIONS, type Workload } from "./workload.js";

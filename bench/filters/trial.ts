@@ -1,7 +1,7 @@
+import { mean, percentile } from "../../dist/bench/report/spread.js";
 import type { Engine } from "../../dist/engine/engine.js";
 import type { PlanKind } from "../../dist/query/planner.js";
 import { NAME } from "../node.js";
-import { mean, quantile } from "../statistics.js";
 import { TOP_K } from "../suite.js";
 import type { Question } from "./workload.js";
 
@@ -59,7 +59,7 @@ export class Trial {
 
   /** Each question's median pass, which leaves out the moments when the machine was busy with something else. */
   latenciesMs(): number[] {
-    return this.timesMs.map((times) => quantile(times, 0.5));
+    return this.timesMs.map((times) => percentile(times, 0.5));
   }
 
   private ask({ vector, where, params }: Question): ReturnType<Engine["search"]> {
@@ -113,7 +113,7 @@ export class BlendedTrial {
   timing(): Timing {
     const blended = (of: (latenciesMs: number[]) => number): number =>
       this.parts.reduce((sum, { trial, weight }) => sum + weight * of(trial.latenciesMs()), 0);
-    return { meanMs: blended(mean), p99Ms: blended((latenciesMs) => quantile(latenciesMs, 0.99)) };
+    return { meanMs: blended(mean), p99Ms: blended((latenciesMs) => percentile(latenciesMs, 0.99)) };
   }
 }
 

@@ -1,8 +1,8 @@
 // The rows are laid out in two orders, shuffled and by class. Every filter passes stretches of one of the two.
+import { exactDistance } from "../../dist/bench/data/nearest-rows.js";
+import { mean } from "../../dist/bench/report/spread.js";
 import { type Random, randomBelow, sampleBelow, seededRandom } from "../../dist/base/random.js";
-import { type LabelledDataset, vectorAt, type Vectors } from "../datasets/dataset.js";
-import { squaredDistance } from "../datasets/ground-truth.js";
-import { mean } from "../statistics.js";
+import type { LabelledDataset } from "../datasets/labelled.js";
 import { TOP_K } from "../suite.js";
 
 /** A filter passes one row in so many. */
@@ -58,12 +58,12 @@ export class Workload {
     const { rows, queries, labels } = dataset;
     const random = seededRandom(1);
     const line = placesOnLine(dataset);
-    const shuffle = (): Uint32Array => sampleBelow(random, rows.count, rows.count);
+    const shuffle = (): Uint32Array => sampleBelow(random, rows.length, rows.length);
     const classed = shuffle().sort((a, b) => line.get(labels[a]!)! - line.get(labels[b]!)!);
-    this.count = rows.count;
+    this.count = rows.length;
     this.rowAt = { shuffled: shuffle(), classed };
     this.placeOf = { shuffled: invert(this.rowAt.shuffled), classed: invert(classed) };
-    this.queries = Array.from({ length: queries.count }, (_, i) => this.survey(rows, vectorAt(queries, i)));
+    this.queries = queries.map((query) => this.survey(dataset, query));
   }
 
   metadataOf(row: number): Record<string, string | number> {
@@ -134,18 +134,18 @@ export class Workload {
     };
   }
 
-  private survey(rows: Vectors, query: Vectors["values"]): Query {
-    const distances = new Float64Array(rows.count);
+  private survey({ rows, metric }: LabelledDataset, query: Float32Array): Query {
+    const distances = new Float64Array(rows.length);
     const sums = new Float64Array(GROUPS);
     let nearest = 0;
     const groupOf = (row: number): number => this.partOf(this.placeOf.classed[row]!, GROUPS);
-    for (let row = 0; row < rows.count; row++) {
-      sums[groupOf(row)]! += distances[row] = squaredDistance(rows, row, query);
+    for (let row = 0; row < rows.length; row++) {
+      sums[groupOf(row)]! += distances[row] = exactDistance(metric, rows[row]!, query);
       if (distances[row]! < distances[nearest]!) nearest = row;
     }
     const ownGroup = groupOf(nearest);
     const others = [...sums.keys()].filter((group) => group !== ownGroup).sort((a, b) => sums[b]! - sums[a]!);
-    return { vector: Float32Array.from(query), distances, ownGroup, farGroups: others.slice(0, FAR_GROUPS) };
+    return { vector: query, distances, ownGroup, farGroups: others.slice(0, FAR_GROUPS) };
   }
 
   private partOf(place: number, parts: number): number {
@@ -167,11 +167,11 @@ function regionOf(query: Query, { rarity, relation }: Omit<Cell, "form">, random
 
 /** Where each class's mean lies between the two that are farthest apart, so that like classes share a half. */
 function placesOnLine({ rows, labels }: LabelledDataset): Map<number, number> {
-  const { count, dimension } = rows;
+  const [count, dimension] = [rows.length, rows[0]!.length];
   const classes = [...new Set(labels.subarray(0, count))];
   const means = classes.flatMap((label) => {
     const members = [...labels.subarray(0, count).keys()].filter((row) => labels[row] === label);
-    return Array.from({ length: dimension }, (_, d) => mean(members.map((row) => rows.values[row * dimension + d]!)));
+    return Array.from({ length: dimension }, (_, d) => mean(members.map((row) => rows[row]![d]!)));
   });
   const gap = (a: number, b: number): number => {
     let sum = 0;

@@ -2,14 +2,14 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
+import { formatNumber } from "../../dist/bench/report/format.js";
+import type { Section, Spread, Table } from "../../dist/bench/report/report.js";
+import { percentile, spreadOf, verdict } from "../../dist/bench/report/spread.js";
 import { MIB } from "../../dist/base/bytes.js";
 import type { QueryReply } from "../../dist/engine/operations.js";
 import type { BucketStatus } from "../../dist/engine/policies/operations.js";
 import { findDataset } from "../datasets/find-dataset.js";
-import { mebibytes, ratio, spread, table, whole } from "../report/format.js";
-import { listVerdicts, verdict } from "../report/verdict.js";
-import { quantile, spreadOf } from "../statistics.js";
-import type { Outcome, SuiteContext } from "../suite.js";
+import type { SuiteContext } from "../suite.js";
 import { type BareModel, loadBareModel } from "./bare-model.js";
 import { type ServedNode, serveNode } from "./served-node.js";
 import { measureUploads } from "./upload-memory.js";
@@ -22,7 +22,7 @@ const QUESTIONS = ["how do I restore a backup", "what does VACUUM do", "index on
 const NOTES = "notes";
 
 /** From a PUT to a search: the latency, the pipeline's pace beside the bare model's, and the memory of an upload. */
-export async function objectsSuite({ scratch, datasets, passes, onProgress }: SuiteContext): Promise<Outcome> {
+export async function objectsSuite({ scratch, datasets, passes, onProgress }: SuiteContext): Promise<Section[]> {
   const folder = findDataset("postgresql-doc", ["index.html"], datasets);
   const names = readdirSync(folder).filter((name) => name.endsWith(".html"));
   const pages = names.sort().flatMap((name, i) => (i % EVERY_NTH_PAGE === 0 ? join(folder, name) : []));
@@ -64,39 +64,42 @@ export async function objectsSuite({ scratch, datasets, passes, onProgress }: Su
       (rise) => rise < 200,
     ),
   ];
-  const times = (name: string, values: number[]): string[] => [
+  const times = (name: string, values: number[]): Table["rows"][number] => [
     name,
-    whole(values.length),
-    ...[0.5, 0.95, 1].map((share) => whole(quantile(values, share))),
+    values.length,
+    ...[0.5, 0.95, 1].map((share) => percentile(values, share)),
   ];
-  const pace = (side: "pipelineMs" | "bareMs"): string =>
-    spread(spreadOf(paces.map((each) => (chunks * 1000) / each[side])), (rate) => rate.toFixed(1));
-  const markdown = [
-    "# Objects: from a PUT to a search",
-    table(
-      ["Milliseconds", "Samples", "Median", "95%", "Most"],
-      [
+  const pace = (side: "pipelineMs" | "bareMs"): Spread => spreadOf(paces.map((each) => (chunks * 1000) / each[side]));
+  const tables: Table[] = [
+    {
+      title: "Latency",
+      columns: ["Milliseconds", "Samples", "Median", "95%", "Most"],
+      rows: [
         times("From PUT to found, idle", idleMs),
         times("From PUT to found, in a backfill", busyMs),
         times("A hybrid query, in a backfill", queryMs),
       ],
-    ),
-    `A backfill of ${pages.length} pages, in ${whole(chunks)} chunks. The bare model runs batches of ${batchSize}.`,
-    table(
-      ["Pipeline, chunks a second", "Bare model", "Ratio"],
-      [[pace("pipelineMs"), pace("bareMs"), spread(shares, ratio)]],
-    ),
-    table(
-      ["Upload of 2 GiB", "Seconds", "Rise of memory, MiB"],
-      uploads.map(({ way, seconds, riseBytes }) => [
+    },
+    {
+      title: "Chunks embedded a second",
+      columns: ["Pipeline", "Bare model", "Ratio"],
+      rows: [[pace("pipelineMs"), pace("bareMs"), shares]],
+    },
+    {
+      title: "An upload of 2 GiB",
+      columns: ["Upload", "Seconds", "Rise of memory, MiB"],
+      rows: uploads.map(({ way, seconds, riseBytes }) => [
         way,
-        seconds.toFixed(1),
-        riseBytes === undefined ? "unknown" : mebibytes(riseBytes),
+        seconds,
+        riseBytes === undefined ? null : riseBytes / MIB,
       ]),
-    ),
-    ...listVerdicts(verdicts),
+    },
   ];
-  return { report: { ...figures, uploads, verdicts }, markdown: markdown.join("\n\n") };
+  const method = [
+    `A backfill of ${pages.length} pages, in ${formatNumber(chunks)} chunks. The bare model runs batches of ${batchSize}.`,
+  ];
+  const title = "Objects: from a PUT to a search";
+  return [{ id: "objects", title, method, charts: [], tables, verdicts, data: { ...figures, uploads } }];
 }
 
 const indexOf = (bucket: string): { bucket: string; index: string } => ({ bucket: "bench", index: bucket });

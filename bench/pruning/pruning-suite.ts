@@ -1,11 +1,12 @@
+import { MIB } from "../../dist/base/bytes.js";
+import { formatNumber } from "../../dist/bench/report/format.js";
+import type { Section, Table, Verdict } from "../../dist/bench/report/report.js";
+import { mean, verdict } from "../../dist/bench/report/spread.js";
 import type { Engine } from "../../dist/engine/engine.js";
 import { MemoryStore } from "../../dist/storage/memory-store.js";
 import type { Store } from "../../dist/storage/store.js";
 import { NAME, openNode } from "../node.js";
-import { mebibytes, table, whole } from "../report/format.js";
-import { listVerdicts, type Verdict, verdict } from "../report/verdict.js";
-import { mean } from "../statistics.js";
-import { type Outcome, type SuiteContext, TOP_K } from "../suite.js";
+import { type SuiteContext, TOP_K } from "../suite.js";
 import { DELETES, DIMENSION, ROWS, UPSERTS, writeHistory } from "./history.js";
 import { type ListedFile, listFiles, monthOf } from "./listed-files.js";
 import { WatchedStore } from "./watched-store.js";
@@ -42,7 +43,7 @@ interface Loaded {
 }
 
 /** What a fresh node reads from the store to answer one query on a window of time. */
-export async function pruningSuite({ scratch, onProgress }: SuiteContext): Promise<Outcome> {
+export async function pruningSuite({ scratch, onProgress }: SuiteContext): Promise<Section[]> {
   const readings: Reading[] = [];
   const tables: string[] = [];
   for (const isMerged of [false, true]) {
@@ -58,17 +59,23 @@ export async function pruningSuite({ scratch, onProgress }: SuiteContext): Promi
       }
     }
   }
-  const verdicts = judge(readings);
-  const markdown = [
-    "# Pruning: a 90-day window on five years, partitioned by month",
-    `${whole(ROWS)} rows of ${DIMENSION} dimensions; then ${whole(UPSERTS)} upserts and ${whole(DELETES)} deletes. ` +
+  const method = [
+    `${formatNumber(ROWS)} rows of ${DIMENSION} dimensions; then ${formatNumber(UPSERTS)} upserts and ${formatNumber(DELETES)} deletes. ` +
       tables.join(" "),
     `Each query is the first of a fresh node. Figures are means of ${WINDOW_ENDS_MS.length} windows, with no disk ` +
       "cache. The targets also cover nodes with a cache, and what they read to warm it.",
-    toTable(readings),
-    ...listVerdicts(verdicts),
   ];
-  return { report: { tables, readings, verdicts }, markdown: markdown.join("\n\n") };
+  return [
+    {
+      id: "pruning",
+      title: "Pruning: a 90-day window on five years, partitioned by month",
+      method,
+      charts: [],
+      tables: [toTable(readings)],
+      verdicts: judge(readings),
+      data: { readings },
+    },
+  ];
 }
 
 async function load(scratch: string, isMerged: boolean): Promise<Loaded> {
@@ -148,7 +155,7 @@ function judge(readings: readonly Reading[]): Verdict[] {
   ];
 }
 
-function toTable(readings: readonly Reading[]): string {
+function toTable(readings: readonly Reading[]): Table {
   const groups = new Map<string, Reading[]>();
   for (const reading of readings.filter(({ hasCache }) => !hasCache)) {
     const id = [reading.layout, reading.kind, reading.pruning ? "on" : "off"].join("\t");
@@ -156,8 +163,9 @@ function toTable(readings: readonly Reading[]): string {
   }
   const rows = Array.from(groups, ([id, group]) => [
     ...id.split("\t"),
-    ...(["filesOpened", "filesOutside", "requests"] as const).map((of) => whole(mean(group.map((each) => each[of])))),
-    mebibytes(mean(group.map(({ bytes }) => bytes))),
+    ...(["filesOpened", "filesOutside", "requests"] as const).map((of) => mean(group.map((each) => each[of]))),
+    mean(group.map(({ bytes }) => bytes)) / MIB,
   ]);
-  return table(["Table", "Query", "Pruning", "Files opened", "Outside the window", "Requests", "MiB"], rows);
+  const columns = ["Table", "Query", "Pruning", "Files opened", "Outside the window", "Requests", "MiB"];
+  return { title: "What one query reads", columns, rows };
 }

@@ -1,10 +1,10 @@
+import { mean } from "../../dist/bench/report/spread.js";
 import type { QueryRequest } from "../../dist/engine/operations.js";
 import { Service } from "../../dist/engine/service.js";
 import { DEFAULT_MODEL } from "../../dist/models/models.js";
 import { type Collection, type Document, spaced } from "../datasets/collection.js";
 import { embedPassages } from "../datasets/embeddings.js";
 import { inBatches, NAME, openNodeWithModels } from "../node.js";
-import { mean } from "../statistics.js";
 import type { SuiteContext } from "../suite.js";
 import { plantIdentifiers } from "./identifiers.js";
 import { scoreQueries } from "./ndcg.js";

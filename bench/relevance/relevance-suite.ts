@@ -1,10 +1,10 @@
 import { join } from "node:path";
+import { formatNumber } from "../../dist/bench/report/format.js";
+import type { Section, Table, Verdict } from "../../dist/bench/report/report.js";
+import { mean, verdict } from "../../dist/bench/report/spread.js";
 import { loadSciFact } from "../datasets/scifact.js";
 import { loadStormEvents, stormCollection } from "../datasets/storm-events.js";
-import { percent, table, whole } from "../report/format.js";
-import { listVerdicts, type Verdict, verdict } from "../report/verdict.js";
-import { mean } from "../statistics.js";
-import type { Outcome, SuiteContext } from "../suite.js";
+import type { SuiteContext } from "../suite.js";
 import { OFF_TOPIC } from "./identifiers.js";
 import { type CollectionScores, measureCollection, type SetScores, WAY_NAMES } from "./measure-collection.js";
 
@@ -14,22 +14,26 @@ const MIN_HYBRID = 0.71;
 const WAY_TITLES = ["Keyword", "Vector", "Hybrid", "Hybrid by ranks"];
 
 /** The quality of text search through Serac's own API, with the default models and settings. */
-export async function relevanceSuite(context: SuiteContext): Promise<Outcome> {
+export async function relevanceSuite(context: SuiteContext): Promise<Section[]> {
   const collections = [loadSciFact(context.datasets), stormCollection(loadStormEvents(context.datasets))];
   const results: CollectionScores[] = [];
   for (const collection of collections)
     results.push(await measureCollection(join(context.scratch, collection.name), collection, context));
-  const verdicts = judge(results);
-  const markdown = [
-    "# Relevance: nDCG@10",
-    results.map(({ name, documents }) => `${name} has ${whole(documents)} documents.`).join(" "),
-    qualityTable(results),
+  const method = [
+    results.map(({ name, documents }) => `${name} has ${formatNumber(documents)} documents.`).join(" "),
     "The lead is the hybrid's over the better of its two sides, give or take two standard errors.",
-    "## How often the one row that holds an identifier is first",
-    identifierTable(results),
-    ...listVerdicts(verdicts),
   ];
-  return { report: { results, verdicts }, markdown: markdown.join("\n\n") };
+  return [
+    {
+      id: "relevance",
+      title: "Relevance",
+      method,
+      charts: [],
+      tables: [qualityTable(results), identifierTable(results)],
+      verdicts: judge(results),
+      data: { results },
+    },
+  ];
 }
 
 /** The noise is two standard errors of the mean of the queries' differences. */
@@ -72,26 +76,27 @@ function judge(results: readonly CollectionScores[]): Verdict[] {
   ];
 }
 
-function qualityTable(results: readonly CollectionScores[]): string {
+function qualityTable(results: readonly CollectionScores[]): Table {
   const rows = results.flatMap(({ name, sets }) =>
     sets.map((set) => {
       const { lead, noise } = leadOf(set);
       const { queries, before, after } = set.reranked;
       return [
         `${name}, ${set.name}`,
-        whole(set.scores.hybrid.length),
-        ...WAY_NAMES.map((way) => mean(set.scores[way]).toFixed(3)),
+        set.scores.hybrid.length,
+        ...WAY_NAMES.map((way) => mean(set.scores[way])),
         `${lead.toFixed(3)} ± ${noise.toFixed(3)}`,
         `${before.toFixed(3)} to ${after.toFixed(3)}, on ${queries}`,
       ];
     }),
   );
-  return table(["Queries", "Count", ...WAY_TITLES, "Lead", "Hybrid, reranked"], rows);
+  return { title: "nDCG@10", columns: ["Queries", "Count", ...WAY_TITLES, "Lead", "Hybrid, reranked"], rows };
 }
 
-function identifierTable(results: readonly CollectionScores[]): string {
+function identifierTable(results: readonly CollectionScores[]): Table {
   const rows = results.flatMap(({ name, identifiers }) =>
-    identifiers.map((set) => [name, set.name, ...WAY_NAMES.map((way) => percent(firstShare(set.scores[way])))]),
+    identifiers.map((set) => [name, set.name, ...WAY_NAMES.map((way) => 100 * firstShare(set.scores[way]))]),
   );
-  return table(["Collection", "The identifier is", ...WAY_TITLES], rows);
+  const title = "How often the one row that holds an identifier is first, in percent";
+  return { title, columns: ["Collection", "The identifier is", ...WAY_TITLES], rows };
 }

@@ -1,6 +1,7 @@
-import { ratio, spread, table, whole } from "../report/format.js";
-import { listVerdicts, type Verdict, verdict } from "../report/verdict.js";
-import type { Outcome, SuiteContext } from "../suite.js";
+import { formatNumber } from "../../dist/bench/report/format.js";
+import type { Section, Table, Verdict } from "../../dist/bench/report/report.js";
+import { verdict } from "../../dist/bench/report/spread.js";
+import type { SuiteContext } from "../suite.js";
 import { measurePlanning, type Planning } from "./planning.js";
 import { type Comparison, measureTinyCommits, ROWS_PER_COMMIT, type TinyCommits } from "./tiny-commits.js";
 
@@ -9,24 +10,29 @@ const FILES = 10_000;
 const MAX_RATIO = 1.5;
 
 /** What maintenance gives back after a stream of tiny commits, and what planning reads in a table of many files. */
-export async function tablesSuite(context: SuiteContext): Promise<Outcome> {
+export async function tablesSuite(context: SuiteContext): Promise<Section[]> {
   const commits = context.commits ?? COMMITS;
   const tiny = await measureTinyCommits(context, commits);
   const planning = await measurePlanning(context, Math.round((FILES * commits) / COMMITS));
-  const verdicts = judge(tiny, planning);
-  const markdown = [
-    "# Tables: tiny commits, maintenance and planning",
-    `${whole(commits)} commits of ${ROWS_PER_COMMIT} rows, one after another, on a local store with no background work: ` +
+  const method = [
+    `${formatNumber(commits)} commits of ${ROWS_PER_COMMIT} rows, one after another, on a local store with no background work: ` +
       `${tiny.commitsPerSecond.toFixed(1)} a second. Maintenance with its defaults then took ` +
       `${tiny.maintenanceSeconds.toFixed(1)} s. Each figure is for one filtered scan, beside the same rows loaded in ` +
       "one commit; the two sides alternate. A cold scan is the first of a fresh node.",
-    comparisonTable(tiny.comparisons),
-    `Planning over ${whole(planning.files)} files in ${planning.days} daily partitions, which each commit spans, ` +
-      "for one day, on a fresh node:",
-    planningTable(planning),
-    ...listVerdicts(verdicts),
+    `Planning is over ${formatNumber(planning.files)} files in ${planning.days} daily partitions, which each commit ` +
+      "spans, for one day, on a fresh node.",
   ];
-  return { report: { tiny, planning, verdicts }, markdown: markdown.join("\n\n") };
+  return [
+    {
+      id: "tables",
+      title: "Tables: tiny commits, maintenance and planning",
+      method,
+      charts: [],
+      tables: [comparisonTable(tiny.comparisons), planningTable(planning)],
+      verdicts: judge(tiny, planning),
+      data: { tiny, planning },
+    },
+  ];
 }
 
 function judge({ comparisons }: TinyCommits, { plans, files }: Planning): Verdict[] {
@@ -50,7 +56,7 @@ function judge({ comparisons }: TinyCommits, { plans, files }: Planning): Verdic
       isZero,
     ),
     verdict(
-      `LIST requests in planning over ${whole(files)} files are 0`,
+      `LIST requests in planning over ${formatNumber(files)} files are 0`,
       total((plan) => plan.lists),
       isZero,
     ),
@@ -67,25 +73,36 @@ function judge({ comparisons }: TinyCommits, { plans, files }: Planning): Verdic
   ];
 }
 
-function comparisonTable(comparisons: readonly Comparison[]): string {
-  const rows = comparisons.map(({ stage, cache, files, snapshots, stream, bulk, timeRatio }) => [
-    stage,
-    cache,
-    whole(files),
-    whole(snapshots),
-    stream.ms.toFixed(1),
-    bulk.ms.toFixed(1),
-    spread(timeRatio, ratio),
-    whole(stream.requests),
-    whole(bulk.requests),
-  ]);
-  return table(["Table", "Scan", "Files", "Snapshots", "ms", "Bulk ms", "Ratio", "Requests", "Bulk requests"], rows);
+function comparisonTable(comparisons: readonly Comparison[]): Table {
+  return {
+    title: "A scan, beside that of the bulk load",
+    columns: ["Table", "Scan", "Files", "Snapshots", "ms", "Bulk ms", "Ratio", "Requests", "Bulk requests"],
+    rows: comparisons.map(({ stage, cache, files, snapshots, stream, bulk, timeRatio }) => [
+      stage,
+      cache,
+      files,
+      snapshots,
+      stream.ms,
+      bulk.ms,
+      timeRatio,
+      stream.requests,
+      bulk.requests,
+    ]),
+  };
 }
 
-function planningTable({ plans }: Planning): string {
-  const rows = plans.map(({ stage, manifests, manifestsRead, filesPlanned, requests, lists, ms }) => [
-    stage,
-    ...[manifests, manifestsRead, filesPlanned, requests, lists, ms].map(whole),
-  ]);
-  return table(["Table", "Manifests", "Read", "Files planned", "Requests", "LISTs", "ms"], rows);
+function planningTable({ plans }: Planning): Table {
+  return {
+    title: "Planning",
+    columns: ["Table", "Manifests", "Read", "Files planned", "Requests", "LISTs", "ms"],
+    rows: plans.map(({ stage, manifests, manifestsRead, filesPlanned, requests, lists, ms }) => [
+      stage,
+      manifests,
+      manifestsRead,
+      filesPlanned,
+      requests,
+      lists,
+      ms,
+    ]),
+  };
 }

@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import type { Spread } from "../../dist/bench/report/report.js";
+import { mean, percentile, spreadOf } from "../../dist/bench/report/spread.js";
 import type { JsonObject } from "../../dist/base/json.js";
 import { parseTableName } from "../../dist/tables/catalog/names.js";
-import { mean, quantile, type Spread, spreadOf } from "../statistics.js";
 import type { SuiteContext } from "../suite.js";
 import { flushLedgers, maintain, type WatchedNode, withNode } from "./watched-node.js";
 
@@ -111,7 +112,7 @@ function compare(
       }
     }
     const typical = (all: Cost[]): Cost => ({
-      ms: quantile(
+      ms: percentile(
         all.map(({ ms }) => ms),
         0.5,
       ),

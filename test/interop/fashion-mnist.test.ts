@@ -4,10 +4,12 @@ import { join } from "node:path";
 import { type QueryVectorsInput, S3Vectors } from "@aws-sdk/client-s3vectors";
 import pLimit from "p-limit";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { firstVectors, float32Bytes, vectorAt } from "../../bench/datasets/dataset.js";
-import { loadFashionMnist } from "../../bench/datasets/fashion-mnist.js";
-import { groundTruth, recallOf, squaredDistance } from "../../bench/datasets/ground-truth.js";
+import { fashionDataset } from "../../bench/datasets/catalog.js";
+import { readFashionLabels } from "../../bench/datasets/fashion-mnist.js";
 import { startServer } from "../../src/api/server.js";
+import { type GroundTruth, groundTruth, recallOf } from "../../src/bench/data/ground-truth.js";
+import { exactDistance } from "../../src/bench/data/nearest-rows.js";
+import { firstRows, rawBytes as rawBytesOf, readAll } from "../../src/bench/data/vector-file.js";
 import type { Engine } from "../../src/engine/engine.js";
 import { type EngineOptions, openEngine } from "../../src/engine/open-engine.js";
 import { type S3Service, startMinio } from "./support/s3-services.js";
@@ -20,14 +22,14 @@ const PARALLEL_REQUESTS = 4;
 const NAME = { bucket: "shop", index: "garments" };
 const INDEX = { vectorBucketName: NAME.bucket, indexName: NAME.index };
 
-const whole = loadFashionMnist();
-const dataset = { ...whole, queries: firstVectors(whole.queries, QUERY_COUNT) };
-const rawBytes = float32Bytes(dataset.rows);
-const rows = Array.from({ length: dataset.rows.count }, (_, row) => row);
-const queries = Array.from({ length: QUERY_COUNT }, (_, query) => vectorAt(dataset.queries, query));
+const whole = await fashionDataset({});
+const dataset = { ...whole, queries: firstRows(whole.queries, QUERY_COUNT) };
+const rawBytes = rawBytesOf(dataset.rows);
+const [images, queries, labels] = [readAll(dataset.rows), readAll(dataset.queries), readFashionLabels()];
+const rows = [...images.keys()];
 
 const metadataOf = (row: number) => ({
-  garment: dataset.labels[row],
+  garment: labels[row],
   inStock: row % 2 === 0,
   price: row % 100,
   lot: `lot-${row % 1000}`,
@@ -50,6 +52,7 @@ const CASES: Case[] = [
   { what: "a filter that passes only sandals", share: 0.1, filter: { garment: 5 }, passes: (m) => m.garment === 5 },
 ];
 
+const truths = new Map<Case, GroundTruth>();
 const notices: string[] = [];
 let minio: S3Service;
 let folder: string;
@@ -70,7 +73,7 @@ function openNode(cacheName: string, options: Partial<EngineOptions> = {}) {
 function truthFor({ passes, share }: Case) {
   const passing = rows.filter((row) => passes(metadataOf(row)));
   expect(passing).toHaveLength(share * 60_000);
-  return groundTruth(dataset, TOP_K, passing);
+  return groundTruth({ ...dataset, topK: TOP_K, among: () => passing });
 }
 
 async function load() {
@@ -82,7 +85,7 @@ async function load() {
       ...INDEX,
       vectors: rows.slice(start, start + ROWS_PER_PUT).map((row) => ({
         key: String(row),
-        data: { float32: Array.from(vectorAt(dataset.rows, row)) },
+        data: { float32: Array.from(images[row]) },
         metadata: metadataOf(row),
       })),
     }),
@@ -101,16 +104,17 @@ async function expectRecallThroughSdk(each: Case) {
     const found = hits.map(({ key }) => Number(key));
     expect(new Set(found).size).toBe(TOP_K);
     expect(found.filter((row) => each.passes(metadataOf(row)))).toHaveLength(TOP_K);
-    const errors = found.map((row, i) => Math.abs(hits[i].distance! / squaredDistance(dataset.rows, row, query) - 1));
+    const errors = found.map((row, i) =>
+      Math.abs(hits[i].distance! / exactDistance("euclidean", images[row], query) - 1),
+    );
     expect(Math.max(...errors)).toBeLessThan(1e-5);
     return found;
   });
-  expect(recallOf(truthFor(each), answers)).toBeGreaterThanOrEqual(MIN_RECALL);
+  expect(recallOf(truths.get(each)!, answers)).toBeGreaterThanOrEqual(MIN_RECALL);
 }
 
 beforeAll(async () => {
-  // Brute force holds the event loop for seconds, which the server shares, so it is done and cached first.
-  CASES.forEach(truthFor);
+  for (const each of CASES) truths.set(each, await truthFor(each));
   folder = await mkdtemp(join(tmpdir(), "serac-fashion-"));
   minio = await startMinio();
   await minio.createBucket("fashion");
@@ -159,7 +163,7 @@ describe("after optimize", () => {
           const isAlone = others.length === 0 && only.plan === plan && only.hops > 0 === (plan === "graph");
           return isAlone ? hits.map(({ key }) => Number(key)) : [];
         });
-        expect(recallOf(truthFor(CASES[0]), answers)).toBeGreaterThanOrEqual(MIN_RECALL);
+        expect(recallOf(truths.get(CASES[0])!, answers)).toBeGreaterThanOrEqual(MIN_RECALL);
         expect((await node.status(NAME)).memoryBytes).toBeLessThan(rawBytes / 10);
       } finally {
         await node.close();

@@ -7,7 +7,7 @@ import { loadSciFact } from "../../bench/datasets/scifact.js";
 import { CACHE_FOLDER } from "../../bench/paths.js";
 import { OFF_TOPIC, plantIdentifiers } from "../../bench/relevance/identifiers.js";
 import { scoreQueries } from "../../bench/relevance/ndcg.js";
-import { mean } from "../../bench/statistics.js";
+import { mean } from "../../src/bench/report/spread.js";
 import type { Engine } from "../../src/engine/engine.js";
 import { openEngine } from "../../src/engine/open-engine.js";
 import type { QueryRequest, UpsertRow } from "../../src/engine/operations.js";
