@@ -11,13 +11,10 @@ export async function pacedSort<T>(items: readonly T[], compare: (a: T, b: T) =>
   const left = await pacedSort(items.slice(0, items.length >> 1), compare, pacer);
   const right = await pacedSort(items.slice(left.length), compare, pacer);
   const merged: T[] = [];
-  let i = 0;
-  await pacer.inRuns(items.length, 1 / 8, (from, to) => {
-    for (let at = from; at < to; at++) {
-      const j = at - i;
-      const takesLeft = j === right.length || (i < left.length && compare(left[i]!, right[j]!) <= 0);
-      merged.push(takesLeft ? left[i++]! : right[j]!);
-    }
-  });
+  for (let i = 0, j = 0; merged.length < items.length;) {
+    const takesLeft = j === right.length || (i < left.length && compare(left[i]!, right[j]!) <= 0);
+    merged.push(takesLeft ? left[i++]! : right[j++]!);
+    if (pacer.spend(1 / 8)) await pacer.rest();
+  }
   return merged;
 }

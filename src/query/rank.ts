@@ -1,4 +1,5 @@
 // The stages between the selected rows and their order: retrieve, fuse, group, rerank, diversify.
+import { after, type MaybePromise } from "../base/maybe-promise.js";
 import type { ArenaPool } from "../kernels/arena-pool.js";
 import type { IndexView } from "../vectors/index-view.js";
 import { batchesAt } from "../vectors/read-rows.js";
@@ -22,47 +23,64 @@ export interface Searches {
 const FUSION_DEPTH = 100;
 
 /** The best `count` rows, best first. */
-export async function rank(
+export function rank(
   selection: Selection,
   searches: Searches,
   request: SearchRequest,
   { count, arenas }: { count: number; arenas: ArenaPool },
-): Promise<Candidate[]> {
+): MaybePromise<Candidate[]> {
   const { view } = selection;
   const { reranking, diversity, trace } = request;
   const diverse = Math.max(count, diversity?.candidates ?? 0);
-  let candidates = await retrieve(selection, searches, request, Math.max(diverse, reranking?.candidates ?? 0));
-  if (reranking) {
-    candidates = await rerankByModel(view, candidates, reranking);
-    trace?.mark("rerank");
-  }
-  if (diversity) {
-    candidates = await diversify(view, arenas, candidates.slice(0, diverse), { lambda: diversity.lambda, count });
-    trace?.mark("mmr");
-  }
-  return candidates;
+  const retrieved = retrieve(selection, searches, request, Math.max(diverse, reranking?.candidates ?? 0));
+  if (!reranking && !diversity) return retrieved;
+  return after(retrieved, async (candidates) => {
+    if (reranking) {
+      candidates = await rerankByModel(view, candidates, reranking);
+      trace?.mark("rerank");
+    }
+    if (diversity) {
+      candidates = await diversify(view, arenas, candidates.slice(0, diverse), { lambda: diversity.lambda, count });
+      trace?.mark("mmr");
+    }
+    return candidates;
+  });
 }
 
-async function retrieve(
+function retrieve(
   selection: Selection,
   { vectors, keywords }: Searches,
-  { grouping, maxDistance = Infinity, fusion, trace }: SearchRequest,
+  request: SearchRequest,
   count: number,
-): Promise<Candidate[]> {
+): MaybePromise<Candidate[]> {
+  const { grouping, maxDistance, trace } = request;
   const leading = vectors && keywords ? FUSION_DEPTH : 0;
-  const run = async (stage: string, find: Finder): Promise<Candidate[]> => {
-    const found = await (grouping
-      ? findGrouped(find, selection, grouping, { count, leading })
-      : find(selection, Math.max(count, leading)));
-    trace?.mark(stage);
-    return found;
-  };
+  const run = (stage: string, find: Finder): MaybePromise<Candidate[]> =>
+    after(
+      grouping ? findGrouped(find, selection, grouping, { count, leading }) : find(selection, Math.max(count, leading)),
+      (found) => {
+        trace?.mark(stage);
+        return found;
+      },
+    );
   if (vectors) selection.view.memtable.noteScored(selection.recent);
-  const vector = vectors && (await run("vector", (rows, most) => vectors.nearest(rows, most, maxDistance)));
-  const scores = keywords && (await keywords);
-  const keyword = scores && (await run("keyword", (rows, most) => scores.best(rows, most)));
-  if (!vector || !keyword) return (vector ?? keyword)!;
+  const nearest = vectors && run("vector", (rows, most) => vectors.nearest(rows, most, maxDistance));
+  if (!keywords) return nearest!;
+  return after(nearest, async (vector) => {
+    const scores = await keywords;
+    const keyword = await run("keyword", (rows, most) => scores.best(rows, most));
+    return vectors && vector
+      ? (await fuseSides(vectors, scores, { vector, keyword }, request)).slice(0, count)
+      : keyword;
+  });
+}
 
+async function fuseSides(
+  vectors: VectorSearch,
+  scores: KeywordSearch,
+  { vector, keyword }: { vector: Candidate[]; keyword: Candidate[] },
+  { grouping, maxDistance = Infinity, fusion, trace }: SearchRequest,
+): Promise<Candidate[]> {
   const union = [...new Map([...keyword, ...vector].map((each) => [each.location.key, each])).values()];
   await vectors.measure(union);
   const near = union.filter(({ distance }) => distance! <= maxDistance);
@@ -70,7 +88,7 @@ async function retrieve(
   const fused = fuse(near, { vector, keyword }, fusion);
   trace?.mark("fuse");
   const hasRoom = grouping && groupQuota(grouping.size);
-  return (hasRoom ? fused.filter(({ group }) => hasRoom(group!)) : fused).slice(0, count);
+  return hasRoom ? fused.filter(({ group }) => hasRoom(group!)) : fused;
 }
 
 /** Rows that the model scores the same keep their order. */

@@ -1,4 +1,5 @@
 import { quote, SeracError } from "../base/errors.js";
+import { after, type MaybePromise } from "../base/maybe-promise.js";
 import { checkQueryVector } from "../vectors/check-input.js";
 import type { IndexView } from "../vectors/index-view.js";
 import { pageOf } from "../vectors/list-rows.js";
@@ -107,7 +108,7 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
       vectorsRead: vectors?.vectorsRead ?? 0,
     };
   };
-  return index.read(options, answer, prepare);
+  return await index.read(options, answer, prepare);
 }
 
 function planRequestOf({ effort = 1, plan }: SearchRequest): { effort: number; plan: SearchRequest["plan"] } {
@@ -118,30 +119,34 @@ function projectionOf({ returnMetadata, returnVectors }: SearchRequest): Project
   return { metadata: returnMetadata, vector: returnVectors };
 }
 
-async function rankedPage(
+function rankedPage(
   index: VectorIndex,
   selection: Selection,
   searches: Searches,
   request: SearchRequest,
   cursor: Cursor | undefined,
-): Promise<HitPage> {
+): MaybePromise<HitPage> {
   const before = cursor?.seen ?? [];
   const deepest = deepestHit(request);
   const count = Math.min(before.length + request.topK, deepest);
-  const ranked = await rank(selection, searches, request, { count, arenas: index.context.arenas });
-  const page = (cursor ? unseenOf(ranked, before, request.grouping) : ranked).slice(
-    0,
-    Math.max(0, count - before.length),
-  );
-
-  const locations = page.map(({ location }) => location);
-  const hits: Hit[] = await fetchRows(selection.view, locations, projectionOf(request), request.allowance);
-  page.forEach(({ distance, score, keywordScores }, i) => {
-    if (distance !== undefined) hits[i]!.distance = distance;
-    if (score !== undefined) Object.assign(hits[i]!, { score, keywordScores });
+  return after(rank(selection, searches, request, { count, arenas: index.context.arenas }), (ranked) => {
+    const unseen = cursor ? unseenOf(ranked, before, request.grouping) : ranked;
+    const page = unseen.slice(0, Math.max(0, count - before.length));
+    const mayGoOn = request.paging && page.length === request.topK && count < Math.min(deepest, selection.count);
+    const next = mayGoOn ? { seen: before.concat(page.map(markOf)) } : undefined;
+    return after(hitsOf(selection.view, page, request), (hits) => ({ hits, next }));
   });
-  const mayGoOn = request.paging && page.length === request.topK && count < Math.min(deepest, selection.count);
-  return { hits, next: mayGoOn ? { seen: [...before, ...page.map(markOf)] } : undefined };
+}
+
+function hitsOf(view: IndexView, candidates: readonly Candidate[], request: SearchRequest): MaybePromise<Hit[]> {
+  const locations = candidates.map(({ location }) => location);
+  return after(fetchRows(view, locations, projectionOf(request), request.allowance), (hits: Hit[]) => {
+    candidates.forEach(({ distance, score, keywordScores }, i) => {
+      if (distance !== undefined) hits[i]!.distance = distance;
+      if (score !== undefined) Object.assign(hits[i]!, { score, keywordScores });
+    });
+    return hits;
+  });
 }
 
 async function listedPage(selection: Selection, request: SearchRequest, cursor: Cursor | undefined): Promise<HitPage> {

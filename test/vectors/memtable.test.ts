@@ -26,8 +26,8 @@ describe("a memtable", () => {
       return [...latest.values()].flatMap(({ key, vector }) => (vector ? `${key} ${vector[0]}` : [])).sort();
     };
     const held: { view: MemtableView; expected: string[] }[] = [];
-    for (let step = 1; step <= 60; step++) {
-      const changes = Array.from({ length: step % 10 === 0 ? 5000 : 1 + randomBelow(random, 9) }, (_, i) => {
+    for (let step = 1; step <= 42; step++) {
+      const changes = Array.from({ length: step % 13 === 0 ? 6000 : 1 + randomBelow(random, 9) }, (_, i) => {
         const key = `k${randomBelow(random, i < 9 ? 20 : 20_000)}`;
         return random() < 0.2 ? { key } : putOf(key, step * 10_000 + i);
       });

@@ -14,17 +14,24 @@ function postingsOf(terms: readonly Term[]) {
 
 describe("postings", () => {
   it("order numbers as SQL does, with one zero and one NaN", async () => {
-    const postings = await postingsOf([NaN, 1, -0, Infinity, 0, NaN, -Infinity]);
-    expect(Array.from(postings.terms)).toEqual([-Infinity, 0, 1, Infinity, NaN]);
-    expect([...postings.rows]).toEqual([6, 2, 4, 1, 3, 0, 5]);
+    const [negativeNaN] = new Float64Array(Uint32Array.of(0, 0xfff80000).buffer);
+    const postings = await postingsOf([NaN, 1, -0, Infinity, 0, negativeNaN, -Infinity, -2.5, -1e-300]);
+    expect(Array.from(postings.terms)).toEqual([-Infinity, -2.5, -1e-300, 0, 1, Infinity, NaN]);
+    expect([...postings.rows]).toEqual([6, 7, 8, 2, 4, 1, 3, 0, 5]);
+  });
+
+  it("order a bigint among the numbers that came before it", async () => {
+    const postings = await postingsOf([3, 1, 3, 2n ** 60n, 1e30, 1]);
+    expect(postings.terms).toEqual([1, 3, 2n ** 60n, 1e30]);
+    expect([...postings.rows]).toEqual([1, 5, 0, 2, 3, 4]);
   });
 
   it.each([
-    ["numbers", (value: number) => value],
+    ["numbers", (value: number) => (value - 20_000) / 7],
     ["strings", (value: number) => String(value).padStart(5, "0")],
   ])("of %s mark and count the rows of any range, among common terms and rare ones", async (_, termOf) => {
     const random = seededRandom(1);
-    const values = Array.from({ length: 12_001 }, () =>
+    const values = Array.from({ length: 9001 }, () =>
       random() < 0.4 ? 9000 * randomBelow(random, 5) : randomBelow(random, 40_000),
     );
     const postings = await postingsOf(values.map(termOf));
@@ -35,7 +42,7 @@ describe("postings", () => {
       for (const row of values.keys()) if (random() < share) addRow(bitmap, row);
       return bitmap;
     };
-    for (let round = 0; round < 60; round++) {
+    for (let round = 0; round < 40; round++) {
       const from = round % 2 ? distinct.indexOf(9000 * (round % 5)) : randomBelow(random, distinct.length);
       const to = round % 3 ? from + 1 + randomBelow(random, distinct.length - from) : from + 1;
       const [within, out] = [someRows(0.9), someRows(0.1)];

@@ -1,8 +1,9 @@
 import { bisect } from "../../base/bisect.js";
+import { pacedSort } from "../../base/paced-sort.js";
 import type { Pacer } from "../../base/pacer.js";
 import { addRow, addRowWithin, type Bitmap, countBits, emptyBitmap, hasRow } from "../bitmap.js";
-import type { Term } from "../fields/readings.js";
-import { rankTerms } from "./term-ranks.js";
+import { compareTerms, type Term } from "../fields/readings.js";
+import { sortByNumber } from "./radix-sort.js";
 
 /** Roughly what a string or a bigint takes in an array, its text aside. */
 const BOXED_TERM_BYTES = 32;
@@ -12,12 +13,20 @@ const MIN_STRIDE = 256;
 
 /** Collects pairs of a row and a term, in any order, each pair once. */
 export class PostingsBuilder {
-  private readonly rows: number[] = [];
-  private readonly terms: Term[] = [];
+  private count = 0;
+  private rows = new Uint32Array(8);
+  /** The terms themselves while all are numbers, which are often distinct and so costly in a Map. Then their codes. */
+  private numbers = new Float64Array(8);
+  private codes: Map<Term, number> | undefined;
 
   add(row: number, term: Term): void {
-    this.rows.push(row);
-    this.terms.push(term);
+    if (this.count === this.rows.length) this.grow();
+    if (typeof term !== "number" && !this.codes) {
+      this.codes = new Map();
+      for (let i = 0; i < this.count; i++) this.numbers[i] = this.codeOf(this.numbers[i]!);
+    }
+    this.rows[this.count] = row;
+    this.numbers[this.count++] = this.codes ? this.codeOf(term) : normalized(Number(term));
   }
 
   async addAll({ terms, starts, rows }: Postings, pacer: Pacer): Promise<void> {
@@ -30,20 +39,53 @@ export class PostingsBuilder {
 
   /** `singleValuedRows` is the segment's row count, if no row has two terms. */
   async build(pacer: Pacer, singleValuedRows?: number): Promise<Postings> {
-    const { terms, ranks } = await rankTerms(this.terms, pacer);
-    const { starts, rows } = groupByRank(this.rows, ranks, terms.length);
+    const given = { rows: this.rows.slice(0, this.count), numbers: this.numbers.subarray(0, this.count) };
+    const coded = this.codes && (await codesToRanks(this.codes, given.numbers, pacer));
+    const { rows, numbers } = await sortByNumber(given, pacer);
+    const starts = startsOfRuns(numbers);
+    const terms = coded ?? new Float64Array(starts.length - 1).map((_, rank) => numbers[starts[rank]!]!);
     return new Postings(terms, starts, rows, singleValuedRows);
+  }
+
+  private codeOf(term: Term): number {
+    const codes = this.codes!;
+    let code = codes.get(term);
+    if (code === undefined) codes.set(term, (code = codes.size));
+    return code;
+  }
+
+  private grow(): void {
+    const { rows, numbers } = this;
+    (this.rows = new Uint32Array(2 * rows.length)).set(rows);
+    (this.numbers = new Float64Array(2 * rows.length)).set(numbers);
   }
 }
 
-function groupByRank(given: readonly number[], ranks: Uint32Array, size: number): Pick<Postings, "starts" | "rows"> {
-  const starts = new Uint32Array(size + 1);
-  for (let i = 0; i < ranks.length; i++) starts[ranks[i]! + 1]!++;
-  for (let rank = 1; rank <= size; rank++) starts[rank]! += starts[rank - 1]!;
-  const rows = new Uint32Array(ranks.length);
-  const filled = starts.slice();
-  for (let i = 0; i < ranks.length; i++) rows[filled[ranks[i]!]!++] = given[i]!;
-  return { starts, rows };
+/** One zero, and one NaN. */
+function normalized(term: number): number {
+  return Number.isNaN(term) ? NaN : term + 0;
+}
+
+/** Replaces each code by the rank of its term, and returns the terms in order. */
+async function codesToRanks(codeOf: ReadonlyMap<Term, number>, codes: Float64Array, pacer: Pacer): Promise<Term[]> {
+  const terms = await pacedSort([...codeOf.keys()], compareTerms, pacer);
+  const rankOf = new Uint32Array(terms.length);
+  await pacer.inRuns(terms.length, 1 / 8, (from, to) => {
+    for (let rank = from; rank < to; rank++) rankOf[codeOf.get(terms[rank]!)!] = rank;
+  });
+  await pacer.inRuns(codes.length, 1 / 128, (from, to) => {
+    for (let i = from; i < to; i++) codes[i] = rankOf[codes[i]!]!;
+  });
+  return terms;
+}
+
+/** Where each run of one number starts, and where the last one ends. */
+function startsOfRuns(sorted: Float64Array): Uint32Array {
+  const starts = new Uint32Array(sorted.length + 1);
+  let size = 0;
+  for (let i = 0; i < sorted.length; i++) if (i === 0 || !Object.is(sorted[i], sorted[i - 1])) starts[size++] = i;
+  starts[size] = sorted.length;
+  return starts.slice(0, size + 1);
 }
 
 /** A sorted dictionary of terms, and the rows that have each. A range of terms is one stretch of `rows`. */
@@ -84,7 +126,9 @@ export class Postings {
     const low = checkpoints[first]!;
     const high = checkpoints[last]!;
     return (
-      starts[high.rank]! - starts[low.rank]! - markDifference(high.before, low.before, within, out) +
+      starts[high.rank]! -
+      starts[low.rank]! -
+      markDifference(high.before, low.before, within, out) +
       this.markEach(fromRank, low.rank, within, out) +
       this.markEach(high.rank, toRank, within, out)
     );
