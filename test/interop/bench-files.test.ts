@@ -19,7 +19,8 @@ const VALUES = {
 };
 
 let folder: string;
-const load = (name: string, options: Partial<UserData> = {}) => loadUserDataset({ path: join(folder, name), folder, ...options });
+const load = (name: string, options: Partial<UserData> = {}) =>
+  loadUserDataset({ path: join(folder, name), folder, ...options });
 
 beforeAll(async () => {
   folder = mkdtempSync(join(tmpdir(), "serac-vectors-"));

@@ -1,7 +1,7 @@
 import * as Plot from "@observablehq/plot";
 import { textWidth, wrap } from "./chart-text.js";
 import { asSpread, cellText, formatNumber } from "./format.js";
-import { canShow, draw, type Drawing, logTicks, tickText } from "./plot.js";
+import { canShow, draw, type Drawing, fitAxis } from "./plot.js";
 import type { BarChart, Spread } from "./report.js";
 import { hasContenders, type SeriesStyle, stylesOf } from "./series-style.js";
 
@@ -23,14 +23,11 @@ export function drawBars(chart: BarChart, styles: readonly SeriesStyle[], width:
   const shown = bars.filter(({ median }) => canShow(chart.value, median));
   if (bars.length === 0) return undefined;
   const marginRight = 12 + Math.max(...bars.map(({ median }) => textWidth(formatNumber(median))));
+  const isLog = chart.value.scale === "log";
   // On a log axis, the shortest bar needs room on its left.
-  const ends = shown.flatMap(({ median, high }) => [median / 1.5, high]);
-  const ticks = chart.value.scale === "log" && shown.length > 0 ? logTicks(ends, width - 120) : undefined;
-  const start = ticks?.[0] ?? 0;
-  const onAxis = (value: number): number => (ticks ? Math.max(start, value) : value);
-  const scale: Plot.ScaleOptions = ticks
-    ? { type: "log", label: `${chart.value.label} (log scale)`, ticks, domain: [start, ticks.at(-1)!] }
-    : { label: chart.value.label, ticks: width / 100, domain: [0, Math.max(...bars.map(({ high }) => high)) || 1] };
+  const ends = shown.flatMap(({ median, high }) => [isLog ? median / 1.5 : 0, high]);
+  const { scale, marks, start } = fitAxis("x", chart.value, ends, width - 140);
+  const onAxis = (value: number): number => Math.max(start, value);
   return draw({
     width,
     height: bottom + AXIS_HEIGHT,
@@ -38,11 +35,12 @@ export function drawBars(chart: BarChart, styles: readonly SeriesStyle[], width:
     marginBottom: AXIS_HEIGHT,
     marginLeft: 14,
     marginRight,
-    x: { ...scale, labelArrow: false, labelAnchor: "center", labelOffset: 36, tickFormat: tickText, grid: true },
+    x: scale,
     y: { type: "identity", axis: null },
     color: { type: "identity" },
     opacity: { type: "identity" },
     marks: [
+      marks,
       Plot.text(captions, { y: "y", text: "text", frameAnchor: "left", stroke: "var(--paper)", fill: "currentColor" }),
       Plot.rect(shown, {
         x1: () => start,

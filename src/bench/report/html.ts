@@ -13,7 +13,7 @@ body{margin:0 auto;max-width:1120px;padding:16px;background:var(--paper);color:v
 h1{margin:.4em 0 0}h2{margin:2em 0 .5em;padding-top:1em;border-top:1px solid var(--rule);line-height:1.25}
 h3,figcaption{font-size:15px;font-weight:600;margin:1.4em 0 .4em}
 p{max-width:46em}a{color:var(--hue0)}small,.faint{color:var(--faint)}
-nav ul{padding-left:1.2em}
+nav ul{padding-left:1.2em}nav small{display:inline-block}
 .charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,${WIDTHS.wide - 60}px),1fr));gap:0 36px}
 figure{margin:0}svg{display:block;max-width:100%;height:auto}
 .narrow{display:none}@media (max-width:${WIDTHS.wide - 40}px){.wide{display:none}.narrow{display:block}.narrow svg{width:100%}}
@@ -21,8 +21,8 @@ figure{margin:0}svg{display:block;max-width:100%;height:auto}
 table{border-collapse:collapse;font-size:14px;font-variant-numeric:tabular-nums}
 th,td{padding:5px 16px 5px 0;border-bottom:1px solid var(--rule);text-align:left;vertical-align:baseline}
 th{vertical-align:bottom}.scroll td:first-child{min-width:8em}
-.number{text-align:right}td.number,.outcome{white-space:nowrap}
-.outcome{font-weight:600;color:var(--faint)}.met{color:var(--good)}.missed{color:var(--bad)}`;
+.number{text-align:right}td.number{white-space:nowrap}
+.outcome{min-width:4.4em;font-weight:600;color:var(--faint)}.met{color:var(--good)}.missed{color:var(--bad)}`;
 
 /** One page without scripts, which asks the network for nothing. */
 export function toHtml(report: Report): string {

@@ -1,10 +1,10 @@
 import * as Plot from "@observablehq/plot";
 import { asSpread, cellText, formatNumber } from "./format.js";
-import { canShow, draw, type Drawing, logTicks, tickText } from "./plot.js";
-import type { Axis, LineChart } from "./report.js";
+import { canShow, draw, type Drawing, fitAxis } from "./plot.js";
+import type { LineChart } from "./report.js";
 import type { SeriesStyle } from "./series-style.js";
 
-const MARGINS = { marginTop: 26, marginRight: 18, marginBottom: 40, marginLeft: 44 };
+const MARGINS = { marginTop: 30, marginRight: 18, marginBottom: 40, marginLeft: 44 };
 
 /** Undefined if there is nothing to show. */
 export function drawLines(chart: LineChart, styles: readonly SeriesStyle[], width: number): Drawing | undefined {
@@ -20,11 +20,12 @@ export function drawLines(chart: LineChart, styles: readonly SeriesStyle[], widt
   );
   const all = series.flat();
   if (all.length === 0) return undefined;
-  const height = Math.round(200 + width / 4);
+  const height = Math.round(220 + width / 4);
   const marks = series.map((points, i) => {
     const { colour, symbol, dash, isHollow } = styles[i]!;
     const fill = isHollow ? "var(--paper)" : colour;
     return [
+      Plot.areaY(points, { x: "x", y1: "low", y2: "high", fill: colour, fillOpacity: 0.14 }),
       Plot.ruleX(points, { x: "x", y1: "low", y2: "high", stroke: colour, strokeWidth: 1.5, strokeOpacity: 0.6 }),
       Plot.line(points, { x: "x", y: "median", stroke: colour, strokeWidth: 2, strokeDasharray: dash }),
       Plot.dot(points, { x: "x", y: "median", r: 3.5, symbol, stroke: colour, fill, title: "title" }),
@@ -32,20 +33,7 @@ export function drawLines(chart: LineChart, styles: readonly SeriesStyle[], widt
   });
   const xs = all.map(({ x }) => x);
   const ys = all.flatMap(({ low, high }) => [low, high]);
-  return draw({
-    width,
-    height,
-    ...MARGINS,
-    x: { ...scaleOf(chart.x, xs, width - 120), labelAnchor: "center", labelOffset: 36 },
-    y: scaleOf(chart.y, ys, height),
-    // The first series is drawn last, on top.
-    marks: marks.reverse(),
-  });
-}
-
-function scaleOf({ label, scale }: Axis, values: readonly number[], length: number): Plot.ScaleOptions {
-  const shared = { label, labelArrow: false, grid: true, tickSize: 0, tickPadding: 8, tickFormat: tickText };
-  if (scale === "linear") return { ...shared, ticks: Math.max(3, length / 70), nice: true };
-  const ticks = logTicks(values, length);
-  return { ...shared, type: "log", label: `${label} (log scale)`, ticks, domain: [ticks[0]!, ticks.at(-1)!] };
+  const [x, y] = [fitAxis("x", chart.x, xs, width - 140), fitAxis("y", chart.y, ys, height)];
+  // The first series is drawn last, on top.
+  return draw({ width, height, ...MARGINS, x: x.scale, y: y.scale, marks: [x.marks, y.marks, marks.reverse()] });
 }

@@ -1,6 +1,6 @@
 import * as Plot from "@observablehq/plot";
 import { parseHTML } from "linkedom";
-import { FONT_SIZE, textWidth } from "./chart-text.js";
+import { textWidth } from "./chart-text.js";
 import { type Markup, markup } from "./markup.js";
 import type { Axis } from "./report.js";
 
@@ -11,8 +11,6 @@ export interface Drawing {
   readonly content: Markup;
   readonly height: number;
 }
-
-export const tickText = (value: number): string => TICK.format(value);
 
 /** Observable Plot draws into a DOM, which linkedom stands in for. */
 export function draw(options: Plot.PlotOptions & { height: number }): Drawing {
@@ -33,8 +31,50 @@ export function canShow({ scale }: Axis, value: number): boolean {
   return Number.isFinite(value) && (scale === "linear" || value > 0);
 }
 
+export interface FittedAxis {
+  readonly scale: Plot.ScaleOptions;
+  readonly marks: Plot.Markish;
+  /** Where a bar starts. */
+  readonly start: number;
+}
+
+/** An axis of about `length` pixels that takes in `values`, with its grid. */
+export function fitAxis(
+  side: "x" | "y",
+  { label, scale }: Axis,
+  values: readonly number[],
+  length: number,
+): FittedAxis {
+  const marksAt = (ticks: number | number[], title: string): Plot.Markish => {
+    // With `tickFormat`, a log scale would leave some of the ticks blank.
+    const shared = {
+      ticks,
+      label: title,
+      labelArrow: false,
+      tickSize: 0,
+      tickPadding: 8,
+      text: (tick: number) => TICK.format(tick),
+    };
+    if (side === "y") return [Plot.gridY({ ticks }), Plot.axisY(shared)];
+    return [Plot.gridX({ ticks }), Plot.axisX({ ...shared, labelAnchor: "center", labelOffset: 36 })];
+  };
+  if (scale === "linear" || values.length === 0) {
+    const count = Math.max(4, Math.round(length / 70));
+    const [least, most] = [Math.min(...values), Math.max(...values)];
+    const domain = least < most ? [least, most] : [0, Math.max(1, most)];
+    return { scale: { domain, nice: count }, marks: marksAt(count, label), start: 0 };
+  }
+  const ticks = logTicks(values, length);
+  const start = ticks[0]!;
+  return {
+    scale: { type: "log", domain: [start, ticks.at(-1)!] },
+    marks: marksAt(ticks, `${label} (log scale)`),
+    start,
+  };
+}
+
 /** Round numbers at both ends of a log axis, and as many between them as `length` pixels have room for. */
-export function logTicks(values: readonly number[], length: number): number[] {
+function logTicks(values: readonly number[], length: number): number[] {
   const [least, most] = [Math.min(...values), Math.max(...values)];
   const firstPower = Math.floor(Math.log10(least)) - 1;
   const powers = Array.from({ length: Math.ceil(Math.log10(most)) - firstPower + 2 }, (_, i) => firstPower + i);
@@ -49,6 +89,6 @@ export function logTicks(values: readonly number[], length: number): number[] {
       ) + 1,
     );
   };
-  const fits = (ticks: number[]): boolean => length / ticks.length >= textWidth("0.001", FONT_SIZE);
+  const fits = (ticks: number[]): boolean => length / ticks.length >= textWidth("500K");
   return [spanning([1, 2, 5]), spanning([1, 3])].find(fits) ?? spanning([1]);
 }

@@ -8,9 +8,15 @@ import { newFolder, randomVectors } from "./files.js";
 
 const METRICS: Metric[] = ["euclidean", "cosine", "dot"];
 
-async function request(rows: Float32Array[], queries: Float32Array[], metric: Metric, topK = 10): Promise<TruthRequest> {
+async function request(
+  rows: Float32Array[],
+  queries: Float32Array[],
+  metric: Metric,
+  topK = 10,
+): Promise<TruthRequest> {
   const folder = newFolder();
-  const write = (name: string, vectors: Float32Array[]) => writeVectorFile(join(folder, name), vectors[0].length, vectors);
+  const write = (name: string, vectors: Float32Array[]) =>
+    writeVectorFile(join(folder, name), vectors[0].length, vectors);
   return { rows: await write("rows", rows), queries: await write("queries", queries), metric, topK };
 }
 
@@ -34,28 +40,42 @@ describe.each(METRICS)("ground truth by the %s metric", (metric) => {
   };
 
   it.each(Object.keys(SHAPES))("equals plain loops, over several tiles, on %s", async (shape) => {
-    const [rows, queries] = [randomVectors(800, 101), randomVectors(4, 101, 2)].map((all) => all.map((each) => each.map(SHAPES[shape])));
+    const [rows, queries] = [randomVectors(800, 101), randomVectors(4, 101, 2)].map((all) =>
+      all.map((each) => each.map(SHAPES[shape])),
+    );
     const { nearest } = await groundTruth(await request(rows, queries, metric));
-    expect(nearest.map((each) => each.map(({ row }) => row))).toEqual(queries.map((query) => plainNearest(rows, query, metric)));
+    expect(nearest.map((each) => each.map(({ row }) => row))).toEqual(
+      queries.map((query) => plainNearest(rows, query, metric)),
+    );
   });
 
   it("keeps each query to its own filter, however few rows pass", async () => {
     const [rows, queries] = [randomVectors(800, 101), randomVectors(3, 101, 2)];
     const lists = [[...rows.keys()].filter((row) => row % 7 === 1).reverse(), [799, 0, 400], []];
-    const { nearest } = await groundTruth({ ...(await request(rows, queries, metric)), among: (query) => lists[query] });
-    expect(nearest.map((each) => each.map(({ row }) => row))).toEqual(queries.map((query, i) => plainNearest(rows, query, metric, lists[i])));
+    const { nearest } = await groundTruth({
+      ...(await request(rows, queries, metric)),
+      among: (query) => lists[query],
+    });
+    expect(nearest.map((each) => each.map(({ row }) => row))).toEqual(
+      queries.map((query, i) => plainNearest(rows, query, metric, lists[i])),
+    );
   });
 });
 
 describe("recall", () => {
   it("counts a tie as right, a repeated row once, and neither a farther row nor one past the k-th", async () => {
     const truth = await groundTruth(await request(line(1, 2, -2, 2, 3), line(0), "euclidean", 2));
-    const recalls = [[0, 1], [0, 2], [3, 0], [0, 0], [0, 4], [4, 4, 0, 1], [0, -1], [0, 99], []].map((rows) => recallOf(truth, [rows]));
+    const recalls = [[0, 1], [0, 2], [3, 0], [0, 0], [0, 4], [4, 4, 0, 1], [0, -1], [0, 99], []].map((rows) =>
+      recallOf(truth, [rows]),
+    );
     expect(recalls).toEqual([1, 1, 1, 0.5, 0.5, 0, 0.5, 0.5, 0]);
   });
 
   it("gives nothing for a nearer row that fails the filter", async () => {
-    const truth = await groundTruth({ ...(await request(line(1, 2, 3), line(0), "euclidean", 2)), among: () => [1, 2] });
+    const truth = await groundTruth({
+      ...(await request(line(1, 2, 3), line(0), "euclidean", 2)),
+      among: () => [1, 2],
+    });
     expect([recallOf(truth, [[0, 1]]), recallOf(truth, [[2, 1]])]).toEqual([0.5, 1]);
   });
 });

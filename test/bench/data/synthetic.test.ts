@@ -32,7 +32,10 @@ describe("the estimate of hardness", () => {
           Float32Array.from(randomVectors(count, 16, seed).flatMap((vector) => [...vector.fill(0, axes)])),
         ]);
       const [rows, queries] = [await write(5000, 1), await write(30, 2)];
-      return measureHardness({ name: "", isSynthetic: true, metric: "euclidean", rows, queries, tuningQueries: queries }, 30);
+      return measureHardness(
+        { name: "", isSynthetic: true, metric: "euclidean", rows, queries, tuningQueries: queries },
+        30,
+      );
     };
     const [flat, deep] = [await measure(2), await measure(4)];
     expect(flat.intrinsicDimension).toBeCloseTo(2, 0);

@@ -8,7 +8,8 @@ import { newFolder, randomVectors } from "./files.js";
 
 const ROWS = randomVectors(100, 4);
 
-const fvecs = (rows: Float32Array[]) => Buffer.concat(rows.flatMap((row) => [asBuffer(Int32Array.of(row.length)), asBuffer(row)]));
+const fvecs = (rows: Float32Array[]) =>
+  Buffer.concat(rows.flatMap((row) => [asBuffer(Int32Array.of(row.length)), asBuffer(row)]));
 const withRow7 = (...values: number[]) => fvecs(ROWS.with(7, Float32Array.from(values)));
 
 function save(name: string, content: Buffer | string): string {
@@ -17,7 +18,8 @@ function save(name: string, content: Buffer | string): string {
   return path;
 }
 
-const load = (path: string, options: Partial<UserData> = {}) => loadUserDataset({ path, folder: newFolder(), ...options });
+const load = (path: string, options: Partial<UserData> = {}) =>
+  loadUserDataset({ path, folder: newFolder(), ...options });
 const linesOf = (vectors: Float32Array[]) => vectors.map(String).sort();
 
 describe("a user's file without queries", () => {
@@ -86,7 +88,9 @@ describe("a bad file", () => {
   });
 
   it("may have a zero vector under another metric than the cosine", async () => {
-    await expect(load(save("zero.fvecs", withRow7(0, 0, 0, 0)), { metric: "dot" })).resolves.toMatchObject({ metric: "dot" });
+    await expect(load(save("zero.fvecs", withRow7(0, 0, 0, 0)), { metric: "dot" })).resolves.toMatchObject({
+      metric: "dot",
+    });
   });
 
   it("is told from a missing file, a folder, and a column that cannot exist", async () => {

@@ -33,7 +33,16 @@ function reportOf(text: string, changes: Partial<Section> = {}): Report {
     title: text,
     method: [text],
     charts: [lines(text, [10, spreadOf([80, 100, 150])]), bars(text, [5, null])],
-    tables: [{ title: text, columns: [text, "Rate"], rows: [[text, spreadOf([1000, 1234.5, 2000])], ["none", null]] }],
+    tables: [
+      {
+        title: text,
+        columns: [text, "Rate"],
+        rows: [
+          [text, spreadOf([1000, 1234.5, 2000])],
+          ["none", null],
+        ],
+      },
+    ],
     verdicts: [verdict(text, 2.5, () => false), verdict("won", 0, () => true), verdict("unknown", NaN, () => true)],
     data: { text },
     ...changes,
@@ -57,7 +66,8 @@ describe("the page", () => {
   it("keeps every string as text, and loads nothing", () => {
     const page = toHtml(reportOf(ODD));
     expect(select(page, "img, script, link, [src]")).toEqual([]);
-    for (const selector of ["h2", "p", "figcaption", "th", "td", "svg text"]) expect(textsOf(page, selector)).toContain(ODD);
+    for (const selector of ["h2", "p", "figcaption", "th", "td", "svg text"])
+      expect(textsOf(page, selector)).toContain(ODD);
   });
 
   it("shows losses, gaps and spread as plainly as wins", () => {
@@ -84,7 +94,8 @@ describe("a chart's own file", () => {
   });
 
   it.each([[[]], [[0]], [[7]], [[NaN, Infinity, 3]], [[0, 1e-9, 1e12]]])("is drawn for the values %j", (values) => {
-    for (const chart of [lines("a", values), bars("a", values)]) expect(toSvg(chart, "")).not.toMatch(/NaN|Infinity|undefined/);
+    for (const chart of [lines("a", values), bars("a", values)])
+      expect(toSvg(chart, "")).not.toMatch(/NaN|Infinity|undefined/);
   });
 
   it("gives a contender its colour and marker in any company, and its own series different lines", () => {
@@ -113,7 +124,11 @@ describe("a written report", () => {
     const { json } = await writeReport(report, join(folder, "out"));
     expect(JSON.parse(readFileSync(json, "utf8"))).toEqual(report);
     expect(readdirSync(folder)).toEqual(["out"]);
-    expect(readdirSync(join(folder, "out")).map((name) => name.split(".").at(-1)).sort()).toEqual(["html", "json", "svg", "svg"]);
+    expect(
+      readdirSync(join(folder, "out"))
+        .map((name) => name.split(".").at(-1))
+        .sort(),
+    ).toEqual(["html", "json", "svg", "svg"]);
   });
 });
 
@@ -124,6 +139,12 @@ describe("figures", () => {
   });
 
   it("keep the digit that tells a recall from its target", () => {
-    expect([0.9496, 0.012345, 2.996, 12345.6, 3].map(formatNumber)).toEqual(["0.9496", "0.0123", "3.00", "12,346", "3"]);
+    expect([0.9496, 0.012345, 2.996, 12345.6, 3].map(formatNumber)).toEqual([
+      "0.9496",
+      "0.0123",
+      "3.00",
+      "12,346",
+      "3",
+    ]);
   });
 });
