@@ -8,6 +8,8 @@ import type { References } from "./references.js";
 
 export const PROTOCOLS = [QUERY_VECTORS, V1_QUERY];
 export const STEADY_ROWS_PER_SECOND = 2000;
+/** The compiler needs some thousands of requests to settle. */
+const WARM_UP_MS = 1500;
 export const PHASES = ["idle", "steady ingest", "unpaced ingest", "compaction"] as const;
 
 export interface Plan {
@@ -37,15 +39,16 @@ export async function measureRates(
 ): Promise<Pass[]> {
   const queries = readAll(truth.queries);
   const requests = PROTOCOLS.map((protocol) => queries.map(protocol.query));
-  const wait = (): Promise<void> => sleep(passMs);
   const results: Pass[] = [];
   for (let pass = 0; pass <= passes; pass++) {
+    const durationMs = pass === 0 ? WARM_UP_MS : passMs;
+    const wait = (): Promise<void> => sleep(durationMs);
     const protocols = [];
     for (const [at, protocol] of PROTOCOLS.entries()) {
       const { load } = await runLoad(bare, requests[at]!, wait);
       protocols.push({ bare: load, served: judge(await runLoad(server, requests[at]!, wait), protocol, truth) });
     }
-    results.push({ protocols, enginePerSecond: await references.engineRate(passMs) });
+    results.push({ protocols, enginePerSecond: await references.engineRate(durationMs) });
   }
   // The first pass warms every process.
   return results.slice(1);

@@ -14,6 +14,9 @@ export const EACH = "*";
 const MARK = `${randomUUID()}:`;
 const [COLON, OPEN] = [0x3a, 0x5b];
 const BYTES_PER_MICROSECOND = 400;
+const JOINED_BYTES_PER_MICROSECOND = 1500;
+/** What it takes to check a row and encode it for the log, which follows at once. */
+const MICROSECONDS_PER_ROW = 10;
 
 export class VectorJson {
   private readonly path: readonly string[];
@@ -32,6 +35,8 @@ export class VectorJson {
   async parse(bytes: Buffer): Promise<unknown> {
     const vectors: Float32Array[] = [];
     const pacer = new Pacer();
+    // Joining the body's chunks was work of this turn too.
+    pacer.spend(bytes.length / JOINED_BYTES_PER_MICROSECOND);
     let rest = "";
     let copied = 0;
     for (let at = 0, found; (found = bytes.indexOf(this.name, at)) >= 0;) {
@@ -57,6 +62,7 @@ export class VectorJson {
     } catch {
       return undefined;
     }
+    if (pacer.spend(vectors.length * MICROSECONDS_PER_ROW)) await pacer.rest();
     // One that is not on the path was no vector, but a field of the metadata, say, whose digits all count.
     return this.putBack(body, 0, vectors) === vectors.length ? body : undefined;
   }
