@@ -31,7 +31,7 @@ export function httpSection(results: HttpResults): Section {
         "The engine is called directly, by one process on each core. " +
         `They and the server take turns, in ${plan.passes} passes of ${plan.passMs} ms.`,
       `In each of ${plan.rounds} rounds the clients send QueryVectors to an idle server; then while one writer replaces rows, ${ROWS_PER_PUT} a request, ` +
-        `for ${plan.phaseMs} ms at ${STEADY_ROWS_PER_SECOND} rows a second and as long again as fast as it is answered; ` +
+        `for ${plan.phaseMs} ms at up to ${STEADY_ROWS_PER_SECOND} rows a second and as long again as fast as it is answered; ` +
         "then for as long as optimize takes to flush and merge all of it. " +
         "A stall delays only the requests that are under way, so read the longest latency beside p99.",
     ],
