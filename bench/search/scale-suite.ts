@@ -32,8 +32,6 @@ export async function scaleSuite(context: SuiteContext): Promise<Section[]> {
   const field = { testbed: testbedOf(context), dataset: large, profile };
   const findings = await measure(field, context).finally(() => field.testbed.releaseAll());
   const { results, footprints, peer } = findings;
-  const speeds = speedTable("Speed at equal recall", results);
-  const withoutRatio = <T>(cells: readonly T[]): T[] => cells.toSpliced(speeds.columns.indexOf("Serac over it"), 1);
   return [
     {
       id: "scale",
@@ -44,7 +42,7 @@ export async function scaleSuite(context: SuiteContext): Promise<Section[]> {
       ],
       charts: [],
       tables: [
-        { ...speeds, columns: withoutRatio(speeds.columns), rows: speeds.rows.map(withoutRatio) },
+        speedTable("Speed at equal recall", results),
         buildTable(footprints),
         memoryTable(peer ? [...footprints, peer] : footprints),
       ],

@@ -9,7 +9,7 @@ import { buildVerdicts, filteredVerdicts, searchVerdicts } from "./targets.js";
 import { compareOptionsOf, testbedOf } from "./testbed.js";
 
 const DATASETS = { text: textDataset, fashion: fashionDataset };
-const QUICK_ROWS = 20_000;
+const QUICK_ROWS = 10_000;
 
 /** `serac bench` on the project's data sets. The text embeddings decide the verdicts. */
 export async function searchSuite(context: SuiteContext): Promise<Section[]> {

@@ -16,6 +16,7 @@ import type { Series } from "./search/series.js";
 import { costSection } from "./sections/cost-section.js";
 import { filteredSection } from "./sections/filtered-section.js";
 import { searchSection } from "./sections/search-section.js";
+import { unlessAborted } from "./unless-aborted.js";
 
 const SYNTHETIC = { rows: 100_000, dimension: 384 };
 /** What a quick run takes by default, and fewer in proportion past so many dimensions. The peers build slowly. */
@@ -42,7 +43,8 @@ export async function runBench(options: BenchOptions): Promise<{ report: Report;
   const scratch = await mkdtemp(join(options.out, "scratch-"));
   let sections: Section[] | undefined;
   try {
-    sections = sectionsOf(await measure(await datasetOf(options, scratch), options, scratch));
+    const dataset = await unlessAborted(datasetOf(options, scratch), options.signal);
+    sections = sectionsOf(await measure(dataset, options, scratch));
   } finally {
     await rm(scratch, { recursive: true, force: true, maxRetries: 3 });
     // It fails if someone else has put something there.
@@ -90,7 +92,7 @@ async function measure(dataset: Dataset, options: BenchOptions, scratch: string)
       endpoints.push(await endpoint.load(dataset));
     }
     const field = { testbed: new Testbed({ ...options, scratch }), dataset, profile };
-    return await compare(field, { ...EFFORT_BY_PROFILE[profile], peers, endpoints, onProgress });
+    return await compare(field, { ...EFFORT_BY_PROFILE[profile], peers, endpoints, onProgress, signal });
   } finally {
     await Promise.all(opened.map((endpoint) => endpoint.remove()));
   }

@@ -30,6 +30,7 @@ export async function bench(path: string | undefined, flags: BenchFlags): Promis
     reporter.notice(`Wrote ${html} and ${json}`);
   } catch (error) {
     if (!signal.aborted) throw error;
-    process.exitCode = INTERRUPTED;
+    // Reading or brute force may still be going on.
+    process.exit(INTERRUPTED);
   }
 }

@@ -1,19 +1,17 @@
 import { join } from "node:path";
-import { MIB } from "../../base/bytes.js";
 import type { Engine } from "../../engine/engine.js";
 import { openEngine } from "../../engine/open-engine.js";
 import type { SearchRequest } from "../../query/search.js";
 import { CountingStore } from "../../storage/counting-store.js";
 import { openStore } from "../../storage/open-store.js";
 import type { Store } from "../../storage/store.js";
-import { LIMITS } from "../../vectors/limits.js";
 import type { RowInput } from "../../vectors/row.js";
-import { rawBytes, readBatches } from "../data/vector-file.js";
+import { readBatches } from "../data/vector-file.js";
 import { type BuildNotes, type Contender, type PlacedIndex, TOP_K } from "./contender.js";
 import { groupField, groupOf, metadataOf } from "./groups.js";
 
 const NAME = { bucket: "bench", index: "bench" };
-const BYTES_PER_PUT = 16 * MIB;
+const ROWS_PER_PUT = 1000;
 /** Where an index that is in use was flushed. No four parts are of a size, so they are not merged. */
 const FLUSHED_AT_SHARES = [0.64, 0.88, 0.96, 1];
 const TAIL_ROWS = 1000;
@@ -25,9 +23,8 @@ function open({ folder }: PlacedIndex, store: string | Store = join(folder, "sto
 }
 
 function* inputs({ rows, options }: PlacedIndex, from: number, to: number): Generator<RowInput[]> {
-  const rowsPerPut = Math.min(LIMITS.rowsPerWrite, Math.floor(BYTES_PER_PUT / rawBytes({ ...rows, count: 1 })));
   let next = 0;
-  for (const vectors of readBatches({ ...rows, count: to }, rowsPerPut)) {
+  for (const vectors of readBatches({ ...rows, count: to }, ROWS_PER_PUT)) {
     const batch = vectors.flatMap((vector) => {
       const row = next++;
       if (row < from) return [];

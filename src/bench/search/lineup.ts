@@ -76,7 +76,7 @@ function hnswlib(field: Field): Lineup {
 }
 
 function lancedb(field: Field): Lineup {
-  const { count } = field.dataset.rows;
+  const { count, dimension } = field.dataset.rows;
   const partitions = listCount(count) / 2;
   const graph = (type: string, refineFactors: number[]): Curve[] =>
     refined(subjectOf(field, "lancedb", { type }), refineFactors, (factor) => efKnob("ef", factor * TOP_K));
@@ -86,7 +86,8 @@ function lancedb(field: Field): Lineup {
   const plain = lists({ type: "ivfPq" }, [5, 20]);
   const curves = [
     ...graph("hnswSq", [0, 2]),
-    ...lists({ type: "ivfRq", numPartitions: partitions }, [2, 5]),
+    // LanceDB refuses this type unless its bits fill whole bytes.
+    ...(dimension % 8 === 0 ? lists({ type: "ivfRq", numPartitions: partitions }, [2, 5]) : []),
     ...plain,
     ...(field.profile === "full"
       ? [...lists({ type: "ivfFlat", numPartitions: partitions }, [0]), ...graph("hnswPq", [5, 20])]

@@ -80,6 +80,9 @@ export async function measureSeries(entries: readonly Entry[], options: MeasureO
   }
   // Settings of like recall run back to back, so that a slow moment of the machine falls on both sides of a ratio.
   const interleaved = plans.flatMap(({ trials }) => trials).sort((a, b) => a.recall - b.recall);
+  // Only now, since the page cache may have let an index go while others were tuned. Its last trial reads the most.
+  for (const trial of new Map(interleaved.map((each) => [each.sweep.curve.subject, each])).values())
+    await warmUp(trial);
   for (let pass = 1; pass <= options.passes; pass++) {
     options.onProgress(`Timing pass ${pass} of ${options.passes}`);
     for (const { sweep, settings, runs } of interleaved) {
@@ -118,7 +121,6 @@ async function planTrials(entry: Entry, { slowQueries, isPlotted }: MeasureOptio
   }
   const plain = series.defaults && sweepOf(series.defaults);
   const defaults = plain && trialOf(plain, await plain.probe());
-  for (const trial of new Map(trials.map((each) => [each.sweep.curve.subject, each])).values()) await warmUp(trial);
   return { entry, trials, brackets, defaults };
 }
 

@@ -23,21 +23,18 @@ export function describePoint({ label, settings }: Point): string {
 }
 
 export function speedTable(title: string, results: readonly Result[]): Table {
+  const own = [SERIES.serac, SERIES.inUse].filter((name) => results.some((result) => result.name === name));
   const rows = TARGET_RECALLS.flatMap((target) =>
     results.map(({ name }) => {
       const speed = speedOf(results, name, target);
-      if (!speed) return [String(target), name, null, null, null, null, "no setting reaches it"];
-      return [
-        String(target),
-        name,
-        speed.recall,
-        spreadOf(speed.qpsByPass),
-        speed.cpuMs * MICROSECONDS_PER_MS,
-        name === SERIES.serac ? 1 : (ratioOf(speedOf(results, SERIES.serac, target), speed) ?? null),
-        describePoint(speed.point),
-      ];
+      const ratios = own.map((each) =>
+        each === name ? null : (ratioOf(speedOf(results, each, target), speed) ?? null),
+      );
+      if (!speed) return [String(target), name, null, null, null, ...ratios, "no setting reaches it"];
+      const figures = [speed.recall, spreadOf(speed.qpsByPass), speed.cpuMs * MICROSECONDS_PER_MS];
+      return [String(target), name, ...figures, ...ratios, describePoint(speed.point)];
     }),
   );
-  const columns = ["Target", "Engine", "Recall@10", "Queries a second", "CPU µs a query", "Serac over it", "Setting"];
-  return { title, columns, rows };
+  const figures = ["Recall@10", "Queries a second", "CPU µs a query"];
+  return { title, columns: ["Target", "Engine", ...figures, ...own.map((name) => `${name} ÷ this`), "Setting"], rows };
 }
