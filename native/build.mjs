@@ -1,4 +1,5 @@
-// Compiles the optional addon into dist/. Where that cannot be done, it says so and succeeds: WebAssembly does the same work.
+// Compiles the optional addon into dist/, or the folder given.
+// Where that cannot be done, it says so and succeeds: WebAssembly does the same work.
 import { execFileSync } from "node:child_process";
 import console from "node:console";
 import { mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
@@ -8,7 +9,7 @@ import { fileURLToPath, URL } from "node:url";
 import headers from "node-api-headers";
 
 const SOURCES = fileURLToPath(new URL(".", import.meta.url));
-const DIST = join(SOURCES, "..", "dist");
+const DIST = process.argv[2] ?? join(SOURCES, "..", "dist");
 const ADDON = join(DIST, "serac.node");
 
 // A product and a sum are never fused behind our back, so that results have the same bits as WebAssembly's.

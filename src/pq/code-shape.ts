@@ -9,9 +9,9 @@ export function clusterCountFor(rowCount: number): number {
   return rowCount < MIN_ROWS_TO_CLUSTER ? 1 : Math.min(MAX_CLUSTERS, Math.round(2 * Math.sqrt(rowCount)));
 }
 
-/** One bit a dimension from 256 dimensions up. Shorter vectors have less redundancy, and their codes are small anyway. */
+/** One bit a dimension from 384 dimensions up. Below that, the reads that finer codes spare cost more than their scan. */
 export function subDimensionFor(dimension: number): number {
-  return dimension <= 32 ? 1 : dimension < 256 ? 2 : 4;
+  return dimension <= 32 ? 1 : dimension < 384 ? 2 : 4;
 }
 
 /** Each is answered by brute force when the segment is built. */

@@ -30,7 +30,9 @@ const MIN_ROWS = 512;
 const MIN_REACH = 0.1;
 const MIN_DEVIATIONS = 1.5;
 
-const RANKED_ROWS = 4096;
+// A trial ranks few rows first, which is quicker and enough for most data.
+const FIRST_RANKED_ROWS = 256;
+const MOST_RANKED_ROWS = 4096;
 const FARTHEST_SLACK = 0.25;
 
 /** What it took to find one true neighbour of one sample query. */
@@ -49,16 +51,8 @@ interface Trial {
 }
 
 export function tuneScan(codes: Codes, queries: readonly SampleQuery[]): ScanTuning {
-  const trials = queries.map((query) => runTrial(codes, query));
+  const { trials, poolSize } = tunePool(codes, queries, FIRST_RANKED_ROWS);
   const findings = trials.flatMap((trial) => trial.findings);
-  const poolSize = Math.max(
-    MIN_POOL_SIZE,
-    1 +
-      quantile(
-        findings.map((finding) => finding.rank),
-        KEPT_BY_POOL,
-      ),
-  );
   // An error of norm e, in no special direction, moves an estimate with a deviation of 2e / sqrt(dimension).
   const leastScale = (MIN_DEVIATIONS * 2) / Math.sqrt(codes.dimension);
   const errorScale = Math.max(
@@ -85,6 +79,13 @@ export function tuneScan(codes: Codes, queries: readonly SampleQuery[]): ScanTun
     farthestEstimate,
     typicalRows: quantile(scanned, 0.5),
   };
+}
+
+function tunePool(codes: Codes, queries: readonly SampleQuery[], rankedRows: number): { trials: Trial[]; poolSize: number } {
+  const trials = queries.map((query) => runTrial(codes, query, rankedRows));
+  const ranks = trials.flatMap((trial) => trial.findings.map((finding) => finding.rank));
+  const poolSize = Math.max(MIN_POOL_SIZE, 1 + quantile(ranks, KEPT_BY_POOL));
+  return poolSize > rankedRows && rankedRows < MOST_RANKED_ROWS ? tunePool(codes, queries, MOST_RANKED_ROWS) : { trials, poolSize };
 }
 
 /** Solves the scan's stopping rule for the reach that each true neighbour needed. */
@@ -123,16 +124,16 @@ export function poolSizeFor(tunedSize: number, topK: number, effort: number): nu
   return Math.ceil(Math.max(topK, TUNING_TOP_K) + spare * effort);
 }
 
-function runTrial(codes: Codes, query: SampleQuery): Trial {
+function runTrial(codes: Codes, query: SampleQuery, rankedRows: number): Trial {
   return withScratch(codes.arena, (scratch) => {
     const search = new CodeSearch(
       scratch,
       codes,
       scratch.copyOf(query.vector),
       0,
-      Math.min(codes.rowCount, RANKED_ROWS),
+      Math.min(codes.rowCount, rankedRows),
     );
-    search.scan(codes.rowCount, 0);
+    search.scanAll();
     search.finish(1, 0);
     const estimates = new Float32Array(search.candidateCount);
     const rows = new Uint32Array(search.candidateCount);

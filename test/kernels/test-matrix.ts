@@ -1,10 +1,11 @@
 import { Arena } from "../../src/kernels/arena.js";
+import type { KernelSet } from "../../src/kernels/kernel-set.js";
 import { type Matrix, rowOf } from "../../src/kernels/matrix.js";
 import { Scratch } from "../../src/kernels/scratch.js";
 
 /** Scratch space in an arena that has been used before, so that nothing can count on finding zeros. */
-export function dirtyScratch() {
-  const scratch = new Scratch(new Arena());
+export function dirtyScratch(set?: KernelSet) {
+  const scratch = new Scratch(new Arena(set));
   const bytes = 8 << 20;
   const address = scratch.take(bytes);
   scratch.arena.bytes(address, bytes).fill(0xff);

@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { seededRandom } from "../../src/base/random.js";
 import type { Metric } from "../../src/kernels/metric.js";
 import { CodeSearch } from "../../src/pq/code-search.js";
-import type { Codes } from "../../src/pq/codes.js";
+import { type Codes, expandCentroids } from "../../src/pq/codes.js";
 import { trainCodes } from "./train-in-memory.js";
 import { addRow, emptyBitmap } from "../../src/vectors/bitmap.js";
 import { dirtyScratch, matrixOf, rowsOf } from "../kernels/test-matrix.js";
@@ -23,9 +23,10 @@ function decode(codes: Codes, row: number) {
   const codebook = arena.floats(codes.codebook, width * 16);
   const codeOf = (subspace: number) => (record[subspace >> 1] >> ((subspace & 1) * 4)) & 15;
   const cluster = tail.readUInt16LE(4);
+  const sketch = Buffer.from(arena.bytes(codes.centroids + cluster * (width + 16), width + 16));
   return {
     cluster,
-    centroid: arena.floats(codes.centroids + cluster * width * 4, width),
+    centroid: Array.from({ length: width }, (_, d) => sketch.readInt8(d) * sketch.readFloatLE(width)),
     residual: Array.from({ length: width }, (_, d) => codebook[d * 16 + codeOf(Math.floor(d / subDimension))]),
     bias: tail.readFloatLE(0),
     stretch: tail.readFloatLE(8),
@@ -58,13 +59,13 @@ function trained(metric: Metric, input: Float32Array[]) {
 describe("training", () => {
   it("puts each row in its nearest cluster, and the rows of a cluster together", () => {
     const input = clusteredVectors(900, 20);
-    const { codes, order, rows } = trained("euclidean", input);
-    const { arena, clusterCount, width } = codes;
+    const { scratch, codes, order, rows } = trained("euclidean", input);
+    const { arena, clusterCount } = codes;
     expect(order.toSorted()).toEqual(Uint32Array.from(input.keys()));
     expect(rows.map(String)).toEqual(Array.from(order, (row) => String(input[row])));
     const starts = arena.words(codes.clusterStarts, clusterCount + 1);
     expect([clusterCount > 1, starts[0], starts[clusterCount]]).toEqual([true, 0, 900]);
-    const centroids = rowsOf({ arena, address: codes.centroids, rowCount: clusterCount, dimension: width });
+    const centroids = rowsOf(expandCentroids(scratch, codes));
     rows.forEach((vector, row) => {
       const { cluster } = decode(codes, row);
       const point = project(codes, vector);
@@ -135,7 +136,8 @@ describe("the scan", () => {
     const { rows, scan } = trained("euclidean", diagonal);
     const query = new Float32Array(4096).fill(-25);
     const errors = scan(query).map(({ row, estimate }) => Math.abs(estimate / gap(query, rows[row]) - 1));
-    expect(Math.max(...errors)).toBeLessThan(0.5);
+    // Half a step of the table, in every subspace at once, is two thirds of the nearest row's distance.
+    expect(Math.max(...errors)).toBeLessThan(0.7);
   });
 
   it.each(["euclidean", "cosine", "dot"] as const)("estimates in the units of the %s distance", (metric) => {
