@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, openSync, readSync } from "node:fs";
-import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { closeSync, openSync, readSync, rmSync } from "node:fs";
+import { mkdir, rename, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { MIB } from "../../base/bytes.js";
 import { invariant, refuse } from "../../base/errors.js";
@@ -83,10 +83,14 @@ export async function writeVectorFile(path: string, dimension: number, blocks: B
 export async function writeWhole(path: string, content: string | AsyncIterable<Uint8Array>): Promise<void> {
   const partial = `${path}.${randomUUID()}.partial`;
   await mkdir(dirname(path), { recursive: true });
+  // A run that is interrupted exits at once, and the part may be gigabytes.
+  const discard = (): void => rmSync(partial, { force: true });
+  process.once("exit", discard);
   try {
     await writeFile(partial, content);
     await rename(partial, path);
   } finally {
-    await rm(partial, { force: true });
+    process.off("exit", discard);
+    discard();
   }
 }
