@@ -45,7 +45,7 @@ export async function tenantsSuite(context: SuiteContext): Promise<Section[]> {
           ]),
         },
         {
-          title: "One query over HTTP, from the page cache",
+          title: "One query over HTTP, from the page cache, just after the restart",
           columns: ["The index is", "Milliseconds"],
           rows: [
             ["closed", closedMs],

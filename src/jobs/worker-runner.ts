@@ -20,6 +20,8 @@ export interface WorkerOptions {
   readonly spillFolder: string;
 }
 
+/** A job's data lies outside the heap. With V8's default, each worker would hold tens of megabytes of garbage. */
+const YOUNG_HEAP_MB = 6;
 /** A smaller job stays in one worker's memory. */
 const MIN_SPREAD_BYTES = 8 * MIB;
 /** The rows, and what is made of them. */
@@ -34,7 +36,7 @@ export class WorkerRunner implements JobRunner {
     private readonly objects: JobObjects,
     private readonly options: WorkerOptions,
   ) {
-    this.pool = new WorkerPool("#build-worker", options.threads);
+    this.pool = new WorkerPool("#build-worker", options.threads, { maxYoungGenerationSizeMb: YOUNG_HEAP_MB });
     this.gate = new MemoryGate(options.memoryBytes);
   }
 

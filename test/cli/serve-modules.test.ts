@@ -17,6 +17,7 @@ const UNNEEDED = [
   "onnxruntime-web",
   "parquet-wasm",
   "pdfjs-dist",
+  "piscina",
   "saxes",
 ];
 

@@ -1,6 +1,7 @@
 import { expect, it } from "vitest";
 import { MIB } from "../../src/base/bytes.js";
 import { ArenaPool } from "../../src/kernels/arena-pool.js";
+import { clusterCountFor, subDimensionFor } from "../../src/pq/code-shape.js";
 import { codesBytes } from "../../src/pq/codes.js";
 import type { ScanTuning } from "../../src/pq/tuning.js";
 import { uncachedObjects } from "../../src/storage/object-cache.js";
@@ -8,14 +9,15 @@ import type { SegmentRef } from "../../src/vectors/root.js";
 import { encodeKeys } from "../../src/vectors/segment/key-table.js";
 import { readResidentPart } from "../../src/vectors/segment/resident-part.js";
 import { encodeSegment } from "../../src/vectors/segment/segment-format.js";
-import { failure, lazily } from "../engine/test-node.js";
+import { DOCS, failure, lazily, nodeWithIndex, putAndFlush } from "../engine/test-node.js";
 import { WatchedStore } from "../engine/watched-store.js";
+import { clusteredVectors } from "../support/engines.js";
 
 const KEY = "a.segment";
 
 /** Too large to be read in one piece. */
 const largeSegment = lazily(async () => {
-  const rowCount = 5000;
+  const rowCount = 16_000;
   const shape = { metric: "cosine", dimension: 4096, rowCount, clusterCount: 1, subDimension: 1, scale: 0 } as const;
   const keys = encodeKeys(Array.from({ length: rowCount }, (_, row) => String(row).padEnd(150, "x")));
   const codes = Buffer.alloc(codesBytes(shape), "eleven byte");
@@ -35,14 +37,14 @@ async function setUp() {
   return { parts, bytes, store, arenas, read };
 }
 
-it("reads a large resident part into its place, in one round trip", async () => {
+it("reads a large resident part into its place, at most 32 MiB in a round trip", async () => {
   const { parts, bytes, store, read } = await setUp();
-  expect(bytes.length).toBeGreaterThan(10 * MIB);
-  expect(await store.roundTripsOf(read)).toBe(1);
+  expect(bytes.length).toBeGreaterThan(32 * MIB);
+  expect(await store.roundTripsOf(read)).toBe(2);
   const { head, codes } = await read();
   expect(parts.codes.equals(codes.arena.bytes(codes.address, parts.codes.length))).toBe(true);
   expect(Buffer.compare(head.keys.bytes, parts.keys.bytes)).toBe(0);
-  expect([head.vectorChecksums.at(-1), head.keys.order.at(-1)]).toEqual([-4999, parts.keys.order.at(-1)]);
+  expect([head.vectorChecksums.at(-1), head.keys.order.at(-1)]).toEqual([-15_999, parts.keys.order.at(-1)]);
 });
 
 it("finds damage at the end of the codes, and keeps no memory", async () => {
@@ -58,4 +60,22 @@ it("keeps no memory when a piece cannot be read", async () => {
   store.before = () => ++requests === 2 && Promise.reject(new Error("the store is down"));
   await expect(read()).rejects.toThrow("the store is down");
   expect(arenas.usedBytes).toBe(0);
+});
+
+it("takes under 140 bytes of RAM a row for a million rows of 768 dimensions, with keys of 7 bytes", async () => {
+  const [rows, million, dimension] = [500, 1_000_000, 768];
+  const engine = await nodeWithIndex({ dimension });
+  const vectors = clusteredVectors(rows, dimension);
+  await putAndFlush(
+    engine,
+    vectors.map((vector, row) => ({ key: String(million + row), vector })),
+  );
+  await engine.search(DOCS, { vector: vectors[0], topK: 10 });
+  const centroidsAndCodebook = (rowCount: number) => {
+    const [clusterCount, subDimension] = [clusterCountFor(rowCount), subDimensionFor(dimension)];
+    return codesBytes({ metric: "euclidean", dimension, rowCount: 0, clusterCount, subDimension, scale: 1 });
+  };
+  const bytesPerRow = (engine.parts.vectors.segments.usedBytes - centroidsAndCodebook(rows)) / rows;
+  expect(bytesPerRow).toBeGreaterThan(dimension / 8);
+  expect(bytesPerRow + centroidsAndCodebook(million) / million).toBeLessThan(140);
 });

@@ -17,7 +17,7 @@ export interface OpenLimits {
   readonly memtableBytes: number;
 }
 
-export const DEFAULT_OPEN_LIMITS: OpenLimits = { indexes: 1024, memtableBytes: 64 * MIB };
+export const DEFAULT_OPEN_LIMITS: OpenLimits = { indexes: 1024, memtableBytes: 32 * MIB };
 
 /** Does the background work of indexes, open or closed. */
 export interface Keeper {

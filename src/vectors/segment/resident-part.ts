@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { allEnded } from "../../base/all-ended.js";
 import { checksum, MIB } from "../../base/bytes.js";
 import { corrupt } from "../../base/errors.js";
@@ -14,8 +15,9 @@ export interface ResidentPart {
   readonly codes: Block;
 }
 
-/** Up to this size, a copy costs less than a second request. */
-const ONE_REQUEST_BYTES = 4 * MIB;
+const PIECE_BYTES = 4 * MIB;
+/** A remote store's replies are copies, and the process seldom gives their memory back. So more take another round trip. */
+const PIECES_AT_ONCE = 8;
 
 /** A bad copy may be the cache's fault, so it is fetched again before the store is blamed. */
 export async function readResidentPart(reader: RangeReader, ref: SegmentRef, arenas: ArenaPool): Promise<ResidentPart> {
@@ -37,16 +39,22 @@ export async function readResidentPart(reader: RangeReader, ref: SegmentRef, are
   }
 }
 
-/** Fills `head` and then `codes` from the start of the object, in one round trip. */
+/** Fills `head` and then `codes` from the start of the object. */
 async function fill(reader: RangeReader, head: Uint8Array, codes: Uint8Array): Promise<void> {
   const length = head.length + codes.length;
   const meter = currentMeter();
   if (meter && reader.isLocal(0, length)) meter.diskBytes += length;
-  if (length > ONE_REQUEST_BYTES) {
-    await allEnded([reader.readInto(0, head), reader.readInto(head.length, codes)]);
+  if (length <= PIECE_BYTES) {
+    // A copy of so little costs less than a second request.
+    const [bytes] = await reader.read([{ offset: 0, length }]);
+    head.set(bytes!.subarray(0, head.length));
+    codes.set(bytes!.subarray(head.length));
     return;
   }
-  const [bytes] = await reader.read([{ offset: 0, length }]);
-  head.set(bytes!.subarray(0, head.length));
-  codes.set(bytes!.subarray(head.length));
+  const limit = pLimit(PIECES_AT_ONCE);
+  const readPieces = (offset: number, target: Uint8Array): Promise<void>[] =>
+    Array.from({ length: Math.ceil(target.length / PIECE_BYTES) }, (_, i) =>
+      limit(() => reader.readInto(offset + i * PIECE_BYTES, target.subarray(i * PIECE_BYTES, (i + 1) * PIECE_BYTES))),
+    );
+  await allEnded([...readPieces(0, head), ...readPieces(head.length, codes)]);
 }

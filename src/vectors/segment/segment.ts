@@ -48,7 +48,7 @@ export class Segment {
   private readonly cache: ObjectCache;
   private readonly arenas: ArenaPool;
 
-  /** `watermark` is that of the root from which `ref` comes. One round trip. */
+  /** `watermark` is that of the root from which `ref` comes. One round trip, unless it is very large. */
   static async load(cache: ObjectCache, arenas: ArenaPool, ref: SegmentRef, watermark: number): Promise<Segment> {
     const reading = readResidentPart(cache.reader(ref.key, ref.size), ref, arenas);
     try {
