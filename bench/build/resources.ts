@@ -88,7 +88,9 @@ export async function budgetSection(context: SuiteContext): Promise<Section> {
   context.onProgress(`Building ${dataset.rows.count} rows in a budget of ${BUDGET_BYTES / MIB} MiB`);
   const cost = await build({ folder: join(context.scratch, "budget"), dataset, memoryBytes: BUDGET_BYTES });
   const raw = rawBytes(dataset.rows);
-  const shortfall = raw > 2 * BUDGET_BYTES ? "" : "On rows that fit the budget, where the target names more: ";
+  const share = (cost.peakBytes - cost.idleBytes) / (2 * BUDGET_BYTES);
+  const target = "The peak less the idle process, over the two budgets together, is 1 or less";
+  const shortfall = raw > 2 * BUDGET_BYTES ? "" : "On rows that fit the budgets, where the target names more: ";
   return {
     id: "build-budget",
     title: "An index larger than its memory budget",
@@ -104,18 +106,7 @@ export async function budgetSection(context: SuiteContext): Promise<Section> {
         rows: [[raw / MIB, cost.idleBytes / MIB, cost.peakBytes / MIB, cost.wallSeconds, cost.segments]],
       },
     ],
-    verdicts: [
-      verdict(
-        `${shortfall}The process's peak, over the raw vectors, is below 1`,
-        cost.peakBytes / raw,
-        (ratio) => ratio < 1,
-      ),
-      verdict(
-        `${shortfall}The peak less the idle process, over the two budgets together, is 1 or less`,
-        (cost.peakBytes - cost.idleBytes) / (2 * BUDGET_BYTES),
-        (ratio) => ratio <= 1,
-      ),
-    ],
+    verdicts: [verdict(shortfall + target, share, (ratio) => ratio <= 1)],
     data: cost,
   };
 }

@@ -6,7 +6,7 @@ import type { JobObjects } from "../vectors/build/job.js";
 /** Gives jobs the store. What they write also enters the cache, since queries are about to need it. */
 export function jobObjects(store: Store, cache: ObjectCache): JobObjects {
   return {
-    givesOwnBytes: store.localPath !== undefined,
+    keepsNoBytes: store.localPath !== undefined,
     async read(key, range) {
       const object = await store.get(key, range);
       if (!object) throw corrupt(key, "is missing");

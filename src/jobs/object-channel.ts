@@ -1,13 +1,14 @@
 // A worker reads and writes through the main thread, which owns the store.
-import type { MessagePort } from "node:worker_threads";
+import { MessageChannel, type MessagePort } from "node:worker_threads";
 import { setImmediate } from "node:timers/promises";
 import { MIB } from "../base/bytes.js";
 import type { ByteRange } from "../storage/store.js";
 import { fromOutcome, type ObjectReply, type ObjectRequest, toOutcome } from "./worker-protocol.js";
 
 export interface ChannelObjects {
-  readonly givesOwnBytes?: boolean;
+  readonly keepsNoBytes?: boolean;
   read(key: string, range?: ByteRange): Promise<Uint8Array>;
+  release?(bytes: Uint8Array): void;
   write(key: string, bytes: Uint8Array): Promise<void>;
 }
 
@@ -17,10 +18,14 @@ const COPY_BYTES_PER_TURN = 2 * MIB;
 export function serveObjects(port: MessagePort, objects: ChannelObjects): void {
   const read = async (key: string, range?: ByteRange): Promise<Uint8Array> => {
     const bytes = await objects.read(key, range);
-    return objects.givesOwnBytes ? bytes : copyInTurns(bytes);
+    return objects.keepsNoBytes ? bytes : copyInTurns(bytes);
+  };
+  const write = async (key: string, bytes: Uint8Array): Promise<void> => {
+    await objects.write(key, bytes);
+    if (objects.keepsNoBytes) release(bytes);
   };
   port.on("message", ({ id, key, range, bytes }: ObjectRequest) => {
-    void toOutcome<Uint8Array | void>(bytes ? objects.write(key, bytes) : read(key, range)).then((outcome) => {
+    void toOutcome<Uint8Array | void>(bytes ? write(key, bytes) : read(key, range)).then((outcome) => {
       port.postMessage({ id, outcome } satisfies ObjectReply, "value" in outcome ? transferOf(outcome.value) : []);
     });
   });
@@ -40,6 +45,13 @@ function transferOf(bytes: Uint8Array | void): ArrayBuffer[] {
   return bytes?.buffer instanceof ArrayBuffer && bytes.byteLength === bytes.buffer.byteLength ? [bytes.buffer] : [];
 }
 
+/** A buffer that is posted to a closed port is freed at once, while a dead one may wait long for the collector. */
+function release(bytes: Uint8Array): void {
+  const { port1 } = new MessageChannel();
+  port1.close();
+  port1.postMessage(undefined, transferOf(bytes));
+}
+
 /** The worker's end. */
 export function remoteObjects(port: MessagePort): ChannelObjects {
   const waiting = new Map<number, (outcome: ObjectReply["outcome"]) => void>();
@@ -55,6 +67,7 @@ export function remoteObjects(port: MessagePort): ChannelObjects {
   };
   return {
     read: async (key, range) => (await call({ key, range }))!,
+    release,
     write: async (key, bytes) => void (await call({ key, bytes })),
   };
 }

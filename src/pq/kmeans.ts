@@ -4,6 +4,7 @@ import type { Matrix } from "../kernels/matrix.js";
 import { withScratch } from "../kernels/scratch.js";
 
 const ROUNDS = 12;
+const HASTY_ROUNDS = 5;
 /** The last rounds split no cluster. */
 const SETTLING_ROUNDS = 3;
 /** Points are assigned this many at a time, so that they stay in the processor's cache while the centroids pass. */
@@ -66,11 +67,12 @@ export class KMeans {
     start: Float32Array,
     private readonly width: number,
     private readonly random: Random,
+    isHasty = false,
   ) {
     this.centroids = start;
     this.next = start.slice();
     this.sizes = new Uint32Array(start.length / width);
-    this.roundsLeft = this.sizes.length === 1 ? 1 : ROUNDS;
+    this.roundsLeft = this.sizes.length === 1 ? 1 : isHasty ? HASTY_ROUNDS : ROUNDS;
   }
 
   get isDone(): boolean {

@@ -125,7 +125,7 @@ it("merges rows without holding them all in the arena", async () => {
   const buildArena = new Arena();
   const [dimension, rowCount] = [96, 24_000];
   const engine = await nodeWithIndex({ dimension }, { buildArena, settings: { maxFileBytes: MIB } });
-  const vectors = uniformVectors(rowCount / 2, dimension);
+  const vectors = uniformVectors(rowCount / 3, dimension);
   for (let at = 0; at < rowCount; at += vectors.length) await putAndFlush(engine, rowsOf(vectors, at));
   let peakBytes = 0;
   const allocate = buildArena.allocate.bind(buildArena);

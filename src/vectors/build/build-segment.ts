@@ -39,9 +39,9 @@ export async function buildSegment(
 async function train(
   team: Team,
   { quantizer, points, start }: Sample,
-  { seed, maxFileBytes }: SegmentPlan,
+  { seed, maxFileBytes, isProvisional }: SegmentPlan,
 ): Promise<Spilled<Quantizer>> {
-  const kMeans = new KMeans(start, points.dimension, seededRandom(seed + 1));
+  const kMeans = new KMeans(start, points.dimension, seededRandom(seed + 1), isProvisional);
   for (; !kMeans.isDone; kMeans.endRound()) {
     const { centroids } = kMeans;
     // The parts are added in order, so that the result does not depend on which thread was first.

@@ -88,6 +88,7 @@ async function forEachBatch(
         );
       }
       firstPlace += file.rowCount;
+      objects.release?.(contents[at]!);
     }
   }
 }

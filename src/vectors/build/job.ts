@@ -12,10 +12,12 @@ export const BATCH_BYTES = 16 * MIB;
 
 /** All that a job may do to the store. */
 export interface JobObjects {
-  /** Whether nothing else holds the bytes that `read` gives, so that they can move to another thread. */
-  readonly givesOwnBytes?: boolean;
+  /** Whether the store holds on to none of the bytes that pass, so that they can be moved or freed. */
+  readonly keepsNoBytes?: boolean;
   /** A missing object throws. */
   read(key: string, range?: ByteRange): Promise<Uint8Array>;
+  /** Frees what `read` gave, and all views of it, without waiting for the garbage collector. */
+  release?(bytes: Uint8Array): void;
   /** The job does not use `bytes` again. */
   write(key: string, bytes: Uint8Array): Promise<void>;
 }

@@ -39,6 +39,7 @@ export async function unpackFiles(
       metadataJson.push(row.metadataJson);
     }
     place += files[at]!.rowCount;
+    objects.release?.(bytes);
   }
   return { scalars: spillValue(spill, { keys, metadataJson }), places };
 }

@@ -12,6 +12,8 @@ export interface SegmentPlan extends Pick<VectorSettings, "maxFileBytes" | "maxP
   readonly columns: readonly Column[];
   readonly textFields: readonly TextField[];
   readonly seed: number;
+  /** The segment is part of a load, and will be merged when that ends, so rough clusters will do. */
+  readonly isProvisional?: boolean;
 }
 
 export interface Scalars {

@@ -8,8 +8,6 @@ import type { VectorIndex } from "../vector-index.js";
 import { loadTableOf, planSegment, TableChange } from "./commit.js";
 import { runBuild, segmentOutputs } from "./run-build.js";
 
-const KEYS_PER_TURN = 1024;
-
 /**
  * Moves the memtable's oldest entries, as many as fit one segment, into the table. Returns false if there were none,
  * or if another flush or an erase got there first.
@@ -18,7 +16,8 @@ export async function flush(index: VectorIndex, runner: JobRunner): Promise<bool
   const firstSlot = index.root.log.flushedThrough + 1;
   const { lastSlot, rawBytes } = stretchToFlush(index);
   if (lastSlot < firstSlot) return false;
-  const plan = planSegment(index);
+  const isProvisional = rawBytes >= index.context.settings.flushBytes && index.root.segments.length > 0;
+  const plan = { ...planSegment(index), isProvisional };
   const applies = (root: LiveRoot): boolean => root.log.flushedThrough === firstSlot - 1;
   return runBuild(index, {
     id: plan.segmentId,
@@ -61,13 +60,11 @@ async function findPlaces(index: VectorIndex, root: LiveRoot, ref: SegmentRef, k
   const lease = segments.lease(ref, root.log.flushedThrough);
   try {
     const segment = await lease.loaded;
-    const pacer = new Pacer();
     const places: number[] = [];
-    for (let rank = 0; rank < keys.order.length; rank += KEYS_PER_TURN) {
-      const rows = keys.order.subarray(rank, rank + KEYS_PER_TURN);
-      for (const row of segment.keys.findAll(keys, rows)) places.push(segment.places.placeOf(row));
-      if (pacer.spend(rows.length / 4)) await pacer.rest();
-    }
+    await new Pacer().inRuns(keys.order.length, 1, (from, to) => {
+      for (const row of segment.keys.findAll(keys, keys.order.subarray(from, to)))
+        places.push(segment.places.placeOf(row));
+    });
     return places;
   } finally {
     segments.release(lease);
