@@ -24,12 +24,15 @@ static double now_ms(void) {
 static long round_up(long value, long unit) { return (value + unit - 1) / unit * unit; }
 
 static void evict(char **paths) {
+  static int is_synced;
   for (; *paths; paths++) {
     int fd = open(*paths, O_RDONLY);
     // Dirty pages would stay.
-    if (fd < 0 || fdatasync(fd) || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED)) err(1, "cannot evict %s", *paths);
+    if (fd < 0 || (!is_synced && fdatasync(fd)) || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
+      err(1, "cannot evict %s", *paths);
     close(fd);
   }
+  is_synced = 1;
 }
 
 static double time_reads(aio_context_t context, int fd, char *memory, long size, long count, long batch) {
@@ -38,7 +41,8 @@ static double time_reads(aio_context_t context, int fd, char *memory, long size,
   long pages = (lseek(fd, 0, SEEK_END) - size) / PAGE;
   for (long i = 0; i < count; i++) {
     uintptr_t target = (uintptr_t)(memory + i * round_up(size, PAGE));
-    reads[i] = (struct iocb){.aio_fildes = fd, .aio_buf = target, .aio_nbytes = size, .aio_offset = random() % pages * PAGE};
+    reads[i] = (struct iocb){.aio_fildes = fd, .aio_buf = target, .aio_nbytes = size};
+    reads[i].aio_offset = random() % pages * PAGE;
     queue[i] = &reads[i];
   }
   double start = now_ms();

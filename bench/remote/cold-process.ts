@@ -12,7 +12,7 @@ import { type Span, spanOf } from "./traffic.js";
 import { IMPOSSIBLE_FILTER, type Question, type Search } from "./workload.js";
 
 export type ColdEngine =
-  | { readonly name: "serac"; readonly prefix: string; readonly effort: number }
+  | { readonly name: "serac"; readonly prefix: string; readonly effort: number; readonly defersProbe: boolean }
   | { readonly name: "lancedb"; readonly prefix: string; readonly setting: LanceSetting; readonly peerFolder: string };
 
 export interface ColdJob {
@@ -48,6 +48,7 @@ async function openerOf({ engine, question, endpoint, scratch }: ColdJob): Promi
       store: location,
       s3: { endpoint },
       background: false,
+      defersProbe: engine.defersProbe,
     });
     return {
       openIndex: (vector) => node.search(NAME, { vector, topK: TOP_K, where: IMPOSSIBLE_FILTER }),

@@ -28,6 +28,8 @@ export interface ColdCase {
   readonly title: string;
   readonly question: ColdJob["question"];
   readonly serac: ColdEntrant;
+  /** It differs only in how it starts, so only that is measured. */
+  readonly server: ColdEntrant;
   readonly peers: readonly ColdEntrant[];
 }
 
@@ -55,7 +57,7 @@ export function coldSection(cases: readonly ColdCase[], size: string): Section {
     title: `Cold, from S3 with ${DELAY_MS} ms added to each request`,
     method: [
       `${size} MinIO runs on this machine, behind a proxy that delays and records each request. The proxy does not limit bandwidth, and there is no TLS. A query's round trips are the longest chain of requests of which each began after the one before had ended. Dollars are for requests, at S3 Standard's prices in us-east-1.`,
-      "Every query has a new engine, new connections and an empty cache. A fresh process is timed from when its libraries are loaded, and so includes Serac's probe of the store. An open index is one whose root and log, or manifest, have been read, and nothing else. The engines take turns.",
+      "Every query has a new engine, new connections and an empty cache. A fresh process is timed from when its libraries are loaded. Serac starts there as `serac query` does, which probes the store only before a write, and again as a server, which probes first. An open index is one whose root and log, or manifest, have been read, and nothing else. The engines take turns.",
       `Both engines read consistently, at the least setting that reaches the recall on the tuning queries. ${peer} always has one fragment, wholly indexed, and a bitmap index for the filter. It is given ${LANCE_ENVIRONMENT.LANCE_CPU_THREADS} compute threads, without which it loads partitions one after another. Of its index types, the fastest in each case counts.`,
     ],
     charts: [
@@ -73,9 +75,9 @@ export function coldSection(cases: readonly ColdCase[], size: string): Section {
     ],
     tables: moments.map((moment) => tableOf(cases, moment)),
     verdicts: moments.flatMap((moment) => cases.flatMap((each) => verdictsOf(each, moment))),
-    data: cases.map(({ title, serac, peers }) => ({
+    data: cases.map(({ title, serac, server, peers }) => ({
       title,
-      entrants: [serac, ...peers].map(({ title, recall, open, fresh }) => ({ title, recall, open, fresh })),
+      entrants: [serac, server, ...peers].map(({ title, recall, open, fresh }) => ({ title, recall, open, fresh })),
     })),
   };
 }
@@ -92,8 +94,8 @@ function tableOf(cases: readonly ColdCase[], moment: Moment): Table {
   return {
     title: MOMENTS[moment].title,
     columns: ["Query", "Engine", "Recall@10", "Milliseconds", "Round trips", "Requests", "MiB", "Dollars a million"],
-    rows: cases.flatMap(({ title, serac, peers }) =>
-      [serac, ...peers].map((entrant) => {
+    rows: cases.flatMap(({ title, serac, server, peers }) =>
+      [serac, ...(moment === "fresh" ? [server] : []), ...peers].map((entrant) => {
         const all = (part: keyof Traffic): number[] => entrant[moment].map((sample) => sample[part]);
         const costs = [mean(all("requests")), mean(all("bytes")) / 2 ** 20, mean(all("dollars")) * 1e6];
         return [title, entrant.title, entrant.recall, spreadOf(all("ms")), spreadOf(all("roundTrips")), ...costs];
@@ -106,9 +108,14 @@ function verdictsOf(each: ColdCase, moment: Moment): Verdict[] {
   const { title, allowedTrips } = MOMENTS[moment];
   const [samples, peer] = [each.serac[moment], bestPeerOf(each, moment)];
   const subject = `${title}, ${each.title.toLowerCase()}`;
-  const trips = spreadOf(samples.map(({ roundTrips }) => roundTrips)).median;
+  const worst = moment === "fresh" ? each.server.fresh : samples;
+  const trips = spreadOf(worst.map(({ roundTrips }) => roundTrips)).median;
   return [
-    verdict(`${subject}: at most ${allowedTrips} round trips`, trips, (count) => count <= allowedTrips),
+    verdict(
+      `${subject}: at most ${allowedTrips} round trips${moment === "fresh" ? ", with the probe" : ""}`,
+      trips,
+      (count) => count <= allowedTrips,
+    ),
     verdict(
       `${subject}: under half of LanceDB's time`,
       peer && latencyOf(samples).median / peer.median,

@@ -10,6 +10,8 @@ import { spanOf } from "./traffic.js";
 import type { Search } from "./workload.js";
 
 const BARE_READS = 40;
+/** Until then, V8 is still compiling the code that only a miss runs. */
+const WARM_UP_QUERIES = 500;
 
 export interface DiskSubject {
   readonly title: string;
@@ -58,6 +60,10 @@ export async function measureFromDisk(
   const bytes: number[] = [];
   const medians = [];
   try {
+    for (let i = 0; i < WARM_UP_QUERIES; i++) {
+      await ask("e");
+      await search(passes[0]![i % passes[0]!.length]!);
+    }
     for (const queries of passes) {
       const times = { evicted: [] as number[], warm: [] as number[], a: [] as number[], o: [] as number[] };
       for (const vector of queries) {

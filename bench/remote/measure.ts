@@ -25,9 +25,11 @@ export async function measureCold(run: Run, { cases }: Prepared): Promise<Sectio
     for (let pass = 0; pass < sizes.coldPasses; pass++) {
       run.onProgress(`Cold queries, pass ${pass + 1} of ${sizes.coldPasses}`);
       const queryNumbers = Array.from({ length: 1 + sizes.coldQueries }, (_, i) => pass * (1 + sizes.coldQueries) + i);
-      for (const { question, serac, peers } of cases)
-        for (const entrant of [serac, ...peers])
-          await runColdPass(entrant, proxy, { question, scratch, queries: dataset.queries, queryNumbers });
+      for (const { question, serac, server, peers } of cases) {
+        const job = { question, scratch, queries: dataset.queries, queryNumbers };
+        for (const entrant of [serac, ...peers]) await runColdPass(entrant, proxy, job);
+        await runColdPass(server, proxy, { ...job, queryNumbers: queryNumbers.slice(0, 1) });
+      }
     }
   } finally {
     await proxy.close();
@@ -59,6 +61,8 @@ export async function measureWarm(run: Run, { tuned }: Prepared): Promise<Sectio
   async function reader(name: string, stalenessMs: number): Promise<Pick<Load, "proxy" | "call">> {
     const { engine, proxy } = await start((endpoint) => openWarm(run, name, "lived-in", endpoint));
     const search = seracSearch(engine, LIVED_IN.question, tuned.get(LIVED_IN)!.setting, stalenessMs);
+    // Loads the segments.
+    await search(vectorAt(0));
     return { proxy, call: (number) => search(vectorAt(number)) };
   }
   async function writer(): Promise<Pick<Load, "proxy" | "call">> {
@@ -121,7 +125,6 @@ export async function measureDisk(run: Run, { tuned }: Prepared): Promise<Sectio
       const { setting, recall } = tuned.get(scenario)!;
       const search = seracSearch(engine, scenario.question, setting, stalenessMs);
       const title = `${place}: ${scenario.title.toLowerCase()}`;
-      for (const vector of queries) await search(vector);
       const files = filesIn(folder).filter(isReadByQueries);
       figures.push(await measureFromDisk(program, { title, recall, search, files }, passes));
     } finally {

@@ -61,8 +61,10 @@ export async function prepare(run: Run): Promise<Prepared> {
   const peers = await prepareLance(run, scenarios, judgeOf);
   const cases = scenarios.map((scenario): ColdCase => {
     const { setting: effort, recall } = tuned.get(scenario)!;
-    const serac = entrantOf(`Serac, effort ${effort}`, { name: "serac", prefix: scenario.state, effort }, recall);
-    return { title: scenario.title, question: scenario.question, serac, peers: peers.get(scenario)! };
+    const engine = { name: "serac", prefix: scenario.state, effort } as const;
+    const serac = entrantOf(`Serac, effort ${effort}`, { ...engine, defersProbe: true }, recall);
+    const server = entrantOf(`Serac as a server, effort ${effort}`, { ...engine, defersProbe: false }, recall);
+    return { title: scenario.title, question: scenario.question, serac, server, peers: peers.get(scenario)! };
   });
   return { cases, tuned };
 }

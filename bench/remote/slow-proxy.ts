@@ -37,7 +37,9 @@ export async function startSlowProxy(upstream: string): Promise<SlowProxy> {
     exchanges.push(exchange);
     setTimeout(() => {
       // The Host header stays as it was signed.
-      const onward = forward({ hostname, port, method, path, headers, agent }, (reply) => {
+      const options = { hostname, port, method, path, headers };
+      // MinIO closes a connection unannounced once it has refused a PUT on it.
+      const onward = forward({ ...options, agent: method === "PUT" ? false : agent }, (reply) => {
         response.writeHead(reply.statusCode!, reply.headers);
         let lastByteMs = nowMs();
         reply.on("data", (chunk: Buffer) => {

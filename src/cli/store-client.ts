@@ -80,7 +80,7 @@ export class StoreClient extends Client {
         `there is no Serac data in ${quote(flags.store)}; make some with "serac ingest" or "serac table create", or give --store or --endpoint`,
       );
     }
-    return (this.engine ??= openEngine({ ...engineOptionsOf(flags, reporter), background }));
+    return (this.engine ??= openEngine({ ...engineOptionsOf(flags, reporter), background, defersProbe: !background }));
   }
 }
 

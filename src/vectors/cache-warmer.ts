@@ -12,11 +12,13 @@ interface Searched {
 /** One index takes no more of the cache than this unasked, or warming would only push out what it had just brought. */
 const CACHE_SHARE = 0.5;
 const MIN_INTERVAL_MS = 10_000;
+/** The query still has its hits' metadata to fetch, which must not wait behind a download. */
+const HEAD_START_MS = 250;
 
 /** Brings an index that is being queried into the disk cache, behind its queries. */
 export class CacheWarmer {
   private lastLookAtMs = -Infinity;
-  private warming: Promise<void> | undefined;
+  private isWarming = false;
   private readonly cache: ObjectCache;
   private readonly clock: Clock;
 
@@ -30,7 +32,7 @@ export class CacheWarmer {
    * their graphs are not cached.
    */
   afterQuery(root: LiveRoot, searched: readonly Searched[], wantedGraphs: readonly string[]): void {
-    if (this.cache.capacityBytes === Infinity || this.warming) return;
+    if (this.cache.capacityBytes === Infinity || this.isWarming) return;
     if (Math.abs(this.clock.now() - this.lastLookAtMs) < MIN_INTERVAL_MS) return;
     this.lastLookAtMs = this.clock.now();
 
@@ -45,16 +47,20 @@ export class CacheWarmer {
     const everything = [...graphs, ...unpruned];
     const fits = (objects: readonly { size: number }[]): boolean =>
       objects.reduce((sum, { size }) => sum + size, 0) <= this.cache.capacityBytes * CACHE_SHARE;
-    const objects = [everything, graphs].find(fits) ?? [];
-    this.warming = unmetered(() => this.warm(objects)).finally(() => (this.warming = undefined));
+    const objects = ([everything, graphs].find(fits) ?? []).filter(
+      ({ key, size }) => !this.cache.reader(key, size).isLocal(0, size),
+    );
+    if (objects.length === 0) return;
+    this.isWarming = true;
+    unmetered(() => this.clock.schedule(HEAD_START_MS, () => void this.warm(objects)));
   }
 
   private async warm(objects: readonly { key: string; size: number }[]): Promise<void> {
     try {
-      for (const { key, size } of objects)
-        if (!this.cache.reader(key, size).isLocal(0, size)) await this.cache.warm(key, size);
+      for (const { key, size } of objects) await this.cache.warm(key, size);
     } catch {
       // Queries read what they need by themselves, and report what is wrong with it.
     }
+    this.isWarming = false;
   }
 }

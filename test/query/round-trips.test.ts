@@ -1,11 +1,13 @@
 import { describe, expect, it } from "vitest";
 import { seededRandom } from "../../src/base/random.js";
+import type { EngineOptions } from "../../src/engine/open-engine.js";
 import type { SearchRequest } from "../../src/query/search.js";
+import { LocalStore } from "../../src/storage/local-store.js";
 import { MemoryStore } from "../../src/storage/memory-store.js";
 import type { VectorIndex } from "../../src/vectors/vector-index.js";
 import { copyInto, DOCS, lazily, nodeWithIndex, putAndFlush } from "../engine/test-node.js";
 import { Scheduler } from "../simulator/scheduler.js";
-import { clusteredVectors, testEngine } from "../support/engines.js";
+import { clusteredVectors, testEngine, testFolder } from "../support/engines.js";
 import { SlowStore, TRIP_MS } from "../support/slow-store.js";
 
 const DIMENSION = 64;
@@ -35,8 +37,8 @@ async function slowWorld() {
   const contents = await copyInto(new MemoryStore(), await livedIn());
   const store = new SlowStore(contents, clock);
   let nodes = 1000;
-  const open = (through = store as SlowStore | MemoryStore) =>
-    testEngine({ store: through, diskCacheBytes: 0, runtime: { clock, random: seededRandom(++nodes) } });
+  const open = (options: Partial<EngineOptions> = {}) =>
+    testEngine({ store, diskCacheBytes: 0, runtime: { clock, random: seededRandom(++nodes) }, ...options });
   const tripsOf = async (work: () => Promise<unknown>) => {
     const startMs = clock.now();
     await work();
@@ -65,6 +67,27 @@ describe.each([
     const { open, run, tripsOf } = await slowWorld();
     const search = async () => expect((await (await open()).search(DOCS, request)).hits).toHaveLength(10);
     expect(await run(() => tripsOf(search))).toBeLessThanOrEqual(8);
+  });
+
+  it("takes at most 5, and writes nothing, in a command that defers the probe", async () => {
+    const { open, run, tripsOf, store } = await slowWorld();
+    const search = async () => (await open({ defersProbe: true })).search(DOCS, request);
+    expect(await run(() => tripsOf(search))).toBeLessThanOrEqual(5);
+    expect(store.requests.put).toBe(0);
+  });
+});
+
+describe("a consistent read on a folder", () => {
+  it("waits for nothing while the log is at its end, and still sees another node's write", async () => {
+    const folder = testFolder();
+    const writer = await nodeWithIndex({ dimension: DIMENSION }, { store: new LocalStore(folder) });
+    const { follower } = await (await testEngine({ store: folder })).indexes.open(DOCS);
+    for (const slot of [1, 2]) {
+      expect(follower.freshen(0)).toBeUndefined();
+      await writer.put(DOCS, rowsFrom(slot, slot + 1));
+      await follower.freshen(0);
+      expect(follower.appliedThrough).toBe(slot);
+    }
   });
 });
 
@@ -106,7 +129,7 @@ describe("a warm node on a slow store", () => {
   it("shows another node's write within the staleness, and makes no request once the reads stop", async () => {
     const { index, open, contents, run, clock, store } = await warmWorld();
     const before = await look(index, 1000);
-    await (await open(contents)).put(DOCS, rowsFrom(3050, 3051));
+    await (await open({ store: contents })).put(DOCS, rowsFrom(3050, 3051));
     const slots = await run(async () => {
       const seen = [];
       for (let i = 0; i < 4; i++) seen.push(await clock.sleep(250).then(() => look(index, 1000)));
@@ -129,7 +152,7 @@ describe("a warm node on a slow store", () => {
 
   it("gives no reader a look that began before it came", async () => {
     const { index, open, contents, run } = await warmWorld();
-    const writer = await open(contents);
+    const writer = await open({ store: contents });
     const before = await run(() => look(index));
     const slot = await run(async () => {
       const early = [look(index), look(index)];

@@ -256,15 +256,15 @@ describe("a warm node", () => {
     expect(requests() - before).toBe(3);
   });
 
-  it("makes none for a query that accepts a stale answer, until the answer would be too old", async () => {
+  it("makes none for a query that accepts a stale answer, until half of its time has passed", async () => {
     const { clock, store, engine, requests } = await warmNode();
     await engine.search(DOCS, request);
     await (await testNode({ store, clock })).delete(DOCS, ["row-00006"]);
     const nearest = async () => (await engine.search(DOCS, { ...request, maxStalenessMs: 1000 })).hits[0].key;
     const before = requests();
-    await clock.advance(999);
+    await clock.advance(499);
     expect([await nearest(), requests()]).toEqual(["row-00006", before]);
-    await clock.advance(1);
+    await clock.advance(501);
     expect(await nearest()).toBe("row-00007");
   });
 });

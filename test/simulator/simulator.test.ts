@@ -62,12 +62,11 @@ const GUARDS: Record<string, [() => void, RegExp, number?]> = {
         return result.outcome === "unknown" && key.endsWith(".log") ? { outcome: "refused" } : result;
       });
     },
-    /applied twice|was applied, and its caller heard/,
+    /applied twice|was applied, and its caller heard|miscounted/,
   ],
   "a slot is trusted although it may be trimmed": [
     () => vi.spyOn(LogFollower.prototype, "vouchesFor").mockResolvedValue(true),
     /acknowledged and is not in the log|never right/,
-    42,
   ],
   "the memtable does not hide older rows": [
     () => {

@@ -45,6 +45,8 @@ describe.each([
           expectBytes(found, bytes.subarray(offset, offset + length));
           expect(found.byteOffset).toBe(0);
           if (reader.tryRead(offset, length, target, 0)) expectBytes(target, found);
+          await reader.readInto(offset, target.fill(0));
+          expectBytes(target, found);
           found.fill(0);
         }
         const others = [
@@ -126,6 +128,15 @@ describe("a local store's objects", () => {
 });
 
 describe("uncached objects", () => {
+  it("come in pieces when they are long", async () => {
+    const store = new CountingStore(new MemoryStore());
+    const bytes = Buffer.alloc(9_000_000, noise(1001));
+    await store.put("o", bytes);
+    const target = new Uint8Array(bytes.length - 7);
+    await uncachedObjects(store).reader("o", bytes.length).readInto(7, target);
+    expect([store.counters.requests.get, bytes.subarray(7).equals(target)]).toEqual([3, true]);
+  });
+
   it("are never local, and neighbouring ranges share a request", async () => {
     const store = new CountingStore(new MemoryStore());
     await store.put("o", noise(1_000_000));

@@ -4,6 +4,7 @@ import { newId } from "../../src/base/ids.js";
 import { systemRuntime } from "../../src/base/runtime.js";
 import { MemoryStore } from "../../src/storage/memory-store.js";
 import { probeStore } from "../../src/storage/probe.js";
+import { ProbedOnWrite } from "../../src/storage/probed-on-write.js";
 import type { PutCondition, PutOutcome } from "../../src/storage/store.js";
 import { keysUnder, text } from "./support/samples.js";
 
@@ -38,6 +39,16 @@ describe("the start-up probe", () => {
       message: expect.stringContaining(fault),
     });
     expect(await keysUnder(store)).toEqual([]);
+  });
+
+  it("can wait for the first write, and then lets none through to a store that fails it", async () => {
+    const unfit = storeThatIgnores("ifMatch");
+    await unfit.put("old", text("old"));
+    const store = new ProbedOnWrite(unfit, systemRuntime);
+    expect(await store.get("old")).toBeDefined();
+    await expect(store.putIf("new", text(""), { ifAbsent: true })).rejects.toMatchObject({ code: "unsupported" });
+    await expect(store.put("new", text(""))).rejects.toMatchObject({ code: "unsupported" });
+    expect(await keysUnder(unfit)).toEqual(["old"]);
   });
 
   it("starts again after a lost reply", async () => {

@@ -1,16 +1,17 @@
-import pLimit from "p-limit";
 import { allEnded } from "../../base/all-ended.js";
 import type { RangeReader } from "../range-reader.js";
 import type { ByteRange } from "../store.js";
 import type { BlockFetcher, CachedObject } from "./block-fetcher.js";
 import type { CacheCounters } from "./counters.js";
-import { MAX_PARALLEL_READS, checkRanges } from "./ranges.js";
+import { checkRanges } from "./ranges.js";
 import type { BlockMap, Slab } from "./slab.js";
 
 /** A read that misses more than this share of the cache is a scan, and evicts nothing. */
 const SCAN_SHARE = 1 / 4;
 /** In a tiny cache, an ordinary query would pass that share. */
 const MIN_SCAN_BLOCKS = 4;
+/** More than a query reads from one object, and few enough to copy within one turn. */
+const BLOCKS_PER_WAVE = 128;
 
 /** The part of one range that lies in one block. */
 interface Piece {
@@ -123,14 +124,16 @@ export class BlockReader implements RangeReader {
   /** Returns the blocks that turned out to be damaged, or were evicted before their turn. */
   private async fillFromSlab(blocks: readonly number[], pieces: Map<number, Piece[]>): Promise<number[]> {
     const lost: number[] = [];
-    await pLimit(MAX_PARALLEL_READS).map(blocks, async (block) => {
+    const fillBlock = async (block: number): Promise<void> => {
       const wanted = pieces.get(block)!;
       const start = wanted.reduce((least, piece) => Math.min(least, piece.start), Infinity);
       const end = wanted.reduce((most, piece) => Math.max(most, piece.start + piece.target.length), 0);
       const bytes = await this.slab.read(this.object.id, block, start, end - start);
       if (bytes) fill(wanted, bytes, start);
       else lost.push(block);
-    });
+    };
+    for (let from = 0; from < blocks.length; from += BLOCKS_PER_WAVE)
+      await Promise.all(blocks.slice(from, from + BLOCKS_PER_WAVE).map(fillBlock));
     return lost;
   }
 

@@ -1,5 +1,4 @@
 import { constants } from "node:os";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { KIB } from "../../base/bytes.js";
 import { nativeAddon } from "../../base/native.js";
 import { fillFrom } from "../file-io.js";
@@ -21,6 +20,13 @@ const readCached = nativeAddon?.bindCachedRead(call);
 let lastTarget: Uint8Array | undefined;
 let lastAddress = 0;
 
+interface StartedRead {
+  readonly position: number;
+  readonly target: Uint8Array;
+  readonly isDone: boolean;
+  resolve(isFull: boolean | Promise<boolean>): void;
+}
+
 /**
  * An open file that queries read at random. With the addon, the kernel says whether bytes are in the page cache, and
  * starts to fetch those that are not (RWF_NOWAIT). Without it, or on a file system that cannot, the gate guesses.
@@ -28,6 +34,7 @@ let lastAddress = 0;
 export class DiskFile {
   readonly fd: number;
   private readonly gate: SyncGate;
+  private readonly started: StartedRead[] = [];
   private asksKernel = readCached !== undefined;
 
   constructor(fd: number, gate: SyncGate) {
@@ -60,14 +67,33 @@ export class DiskFile {
    * False if the file ends before `target` is full. Short reads that are asked for in one turn reach the disk together,
    * however few threads the pool has. Keep the file open until it settles.
    */
-  async fill(position: number, target: Uint8Array): Promise<boolean> {
-    const { length } = target;
-    if (this.asksKernel && length <= MAX_DIRECT_BYTES) {
-      const wasCached = this.tryRead(position, length, target, 0);
-      // After a hit too, or a long run of reads would hold the event loop.
-      await nextTurn();
-      if (wasCached || this.tryRead(position, length, target, 0)) return true;
-    }
-    return (await fillFrom(this.fd, position, target)) === length;
+  fill(position: number, target: Uint8Array): Promise<boolean> {
+    if (!this.asksKernel || target.length > MAX_DIRECT_BYTES) return this.fillInPool(position, target);
+    const isDone = this.tryRead(position, target.length, target, 0);
+    // A hit waits for the next turn too, or a long run of reads would hold the event loop.
+    return new Promise((resolve) => {
+      if (this.started.push({ position, target, isDone, resolve }) === 1) setImmediate(() => void this.collect());
+    });
+  }
+
+  /** The disk answers roughly in order, so one thread waits for the last read, and the others then need none. */
+  private async collect(): Promise<void> {
+    const late = this.started.splice(0).filter((read) => !this.tryFinish(read));
+    const last = late.pop();
+    if (!last) return;
+    const filled = this.fillInPool(last.position, last.target);
+    last.resolve(filled);
+    await Promise.allSettled([filled]);
+    for (const read of late) if (!this.tryFinish(read)) read.resolve(this.fillInPool(read.position, read.target));
+  }
+
+  private tryFinish({ position, target, isDone, resolve }: StartedRead): boolean {
+    if (!isDone && !this.tryRead(position, target.length, target, 0)) return false;
+    resolve(true);
+    return true;
+  }
+
+  private async fillInPool(position: number, target: Uint8Array): Promise<boolean> {
+    return (await fillFrom(this.fd, position, target)) === target.length;
   }
 }

@@ -1,5 +1,6 @@
 import { closeSync, openSync } from "node:fs";
 import pLimit from "p-limit";
+import { allEnded } from "../../base/all-ended.js";
 import { KIB } from "../../base/bytes.js";
 import { SeracError, messageOf, quote } from "../../base/errors.js";
 import { folderOf, type RangeReader } from "../range-reader.js";
@@ -12,6 +13,8 @@ import { SyncGate } from "./sync-gate.js";
 
 const MAX_OPEN_FILES = 256;
 const GAP_BYTES = 4 * KIB;
+/** More than a query has, and few enough to start within one turn. */
+const READS_PER_WAVE = 256;
 
 class OpenFile extends DiskFile {
   /** Whether it was read since eviction last passed it. */
@@ -70,24 +73,32 @@ export class InPlaceCache implements CountedCache {
     }
   }
 
-  async fill(key: string, offset: number, target: Uint8Array): Promise<void> {
-    const isFull = await this.limit(() => this.fillFromFile(key, offset, target)).catch((cause: unknown) => {
+  /** Fills each target from its offset. It ends only when all reads have, even if one fails. */
+  async fill(key: string, offsets: readonly number[], targets: readonly Uint8Array[]): Promise<void> {
+    for (let from = 0; from < targets.length; from += READS_PER_WAVE) {
+      const wave = targets.slice(from, from + READS_PER_WAVE);
+      const areFull = await this.limit(() =>
+        this.withFile(key, (file) => allEnded(wave.map((target, i) => file.fill(offsets[from + i]!, target)))),
+      );
+      const short = areFull.indexOf(false);
+      if (short >= 0) throw tooShort(key, { offset: offsets[from + short]!, length: wave[short]!.length });
+    }
+  }
+
+  private async withFile<T>(key: string, use: (file: OpenFile) => Promise<T>): Promise<T> {
+    let file: OpenFile | undefined;
+    try {
+      file = this.open(key);
+      file.referenced = true;
+      file.readsUnderWay++;
+      if (this.closed) this.drop(key);
+      return await use(file);
+    } catch (cause) {
       if (cause instanceof SeracError) throw cause;
       if (isAbsent(cause)) throw missing(key);
       throw new SeracError("unavailable", `cannot read stored object ${quote(key)}: ${messageOf(cause)}`, { cause });
-    });
-    if (!isFull) throw tooShort(key, { offset, length: target.length });
-  }
-
-  private async fillFromFile(key: string, offset: number, target: Uint8Array): Promise<boolean> {
-    const file = this.open(key);
-    file.referenced = true;
-    file.readsUnderWay++;
-    if (this.closed) this.drop(key);
-    try {
-      return await file.fill(offset, target);
     } finally {
-      if (--file.readsUnderWay === 0 && file.retired) closeSync(file.fd);
+      if (file && --file.readsUnderWay === 0 && file.retired) closeSync(file.fd);
     }
   }
 
@@ -135,10 +146,14 @@ class InPlaceReader implements RangeReader {
 
   async read(ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
     checkRanges(this.key, this.size, ranges);
-    const results = await readCoalesced(ranges, GAP_BYTES, async ({ offset, length }) => {
-      const bytes = new Uint8Array(length);
-      await this.cache.fill(this.key, offset, bytes);
-      return bytes;
+    const results = await readCoalesced(ranges, GAP_BYTES, async (spans) => {
+      const targets = spans.map(({ length }) => new Uint8Array(length));
+      await this.cache.fill(
+        this.key,
+        spans.map(({ offset }) => offset),
+        targets,
+      );
+      return targets;
     });
     this.cache.counters.asyncHits += ranges.length;
     return results;
@@ -146,7 +161,7 @@ class InPlaceReader implements RangeReader {
 
   async readInto(offset: number, target: Uint8Array): Promise<void> {
     checkRanges(this.key, this.size, [{ offset, length: target.length }]);
-    await this.cache.fill(this.key, offset, target);
+    await this.cache.fill(this.key, [offset], [target]);
     this.cache.counters.asyncHits++;
   }
 

@@ -10,6 +10,8 @@ export const MAX_PARALLEL_GETS = 192;
 /** Merging stops here: past this size, parallel requests finish sooner than one long one. */
 export const MAX_SPAN_BYTES = 4 * MIB;
 
+const NO_BYTES = new Uint8Array(0);
+
 /** One request that covers several ranges. */
 export interface Span {
   offset: number;
@@ -40,19 +42,18 @@ export function coalesce(ranges: readonly ByteRange[], gapBytes: number): Span[]
 export async function readCoalesced(
   ranges: readonly ByteRange[],
   gapBytes: number,
-  readSpan: (span: ByteRange) => Promise<Uint8Array>,
+  readSpans: (spans: readonly ByteRange[]) => Promise<Uint8Array[]>,
 ): Promise<Uint8Array[]> {
-  const results = ranges.map((): Uint8Array => new Uint8Array(0));
-  await Promise.all(
-    coalesce(ranges, gapBytes).map(async ({ offset, length, members }) => {
-      const bytes = await readSpan({ offset, length });
-      const ownsBuffer = members.length === 1 && bytes.buffer.byteLength === length;
-      for (const member of members) {
-        const start = ranges[member]!.offset - offset;
-        results[member] = ownsBuffer ? bytes : new Uint8Array(bytes.subarray(start, start + ranges[member]!.length));
-      }
-    }),
-  );
+  const spans = coalesce(ranges, gapBytes);
+  const results = new Array<Uint8Array>(ranges.length).fill(NO_BYTES);
+  (await readSpans(spans)).forEach((bytes, i) => {
+    const { offset, length, members } = spans[i]!;
+    const ownsBuffer = members.length === 1 && bytes.buffer.byteLength === length;
+    for (const member of members) {
+      const start = ranges[member]!.offset - offset;
+      results[member] = ownsBuffer ? bytes : new Uint8Array(bytes.subarray(start, start + ranges[member]!.length));
+    }
+  });
   return results;
 }
 

@@ -52,9 +52,9 @@ export class Slab {
     this.states = new Uint8Array(slotCount);
     this.lengths = new Uint32Array(slotCount);
     // After a crash, the records do not tell what the file holds.
-    this.extents = Uint32Array.from({ length: slotCount }, (_, slot) =>
-      Math.max(0, Math.min(blockBytes, files.blocksSize - slot * blockBytes)),
-    );
+    const wholeSlots = Math.floor(files.blocksSize / blockBytes);
+    this.extents = new Uint32Array(slotCount).fill(blockBytes, 0, wholeSlots);
+    if (wholeSlots < slotCount) this.extents[wholeSlots] = files.blocksSize % blockBytes;
     this.referenced = new Uint8Array(slotCount);
     this.readsUnderWay = new Uint32Array(slotCount);
     // Backwards, so that the lowest free slot is taken first and the file grows only as it fills.

@@ -20,7 +20,9 @@ export function uncachedObjects(store: Store): CountedCache {
       async read(ranges) {
         checkRanges(key, size, ranges);
         counters.misses += ranges.length;
-        return readCoalesced(ranges, GAP_BYTES, (span) => limit(getExactly, store, key, span));
+        return readCoalesced(ranges, GAP_BYTES, (spans) =>
+          limit.map(spans, ({ offset, length }) => getExactly(store, key, { offset, length })),
+        );
       },
       async readInto(offset, target) {
         checkRanges(key, size, [{ offset, length: target.length }]);

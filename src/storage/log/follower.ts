@@ -1,7 +1,7 @@
 import { corrupt, SeracError } from "../../base/errors.js";
 import { backOff, type Runtime } from "../../base/runtime.js";
 import { unmetered } from "../meter.js";
-import type { Store } from "../store.js";
+import type { Store, StoredObject } from "../store.js";
 import { decodeFrame, type Frame } from "./frame.js";
 import { type LogState, slotKey } from "./log-state.js";
 import { SharedLooks } from "./shared-looks.js";
@@ -89,12 +89,6 @@ export abstract class Follower<Context extends LogContext> {
       .catch(() => {})
       .finally(() => (this.refreshing = undefined));
     return undefined;
-  }
-
-  /** Whether a read that allows this much staleness must `sync` first. */
-  isStale(maxStalenessMs: number): boolean {
-    const ageMs = this.context.runtime.clock.now() - this.currentAsOfMs;
-    return ageMs < 0 || ageMs >= Math.min(maxStalenessMs, this.context.settings.rootTrustMs);
   }
 
   async refreshRoot(): Promise<void> {
@@ -212,8 +206,7 @@ export abstract class Follower<Context extends LogContext> {
     const requests = [];
     for (let slot = first; slot < first + count; slot++)
       requests.push(this.context.store.get(slotKey(this.prefix, slot)));
-    const renewal = this.renewRoot();
-    const [objects] = await Promise.all([Promise.all(requests), renewal]);
+    const [objects] = await Promise.all([upToFirstEmpty(requests), this.renewRoot()]);
     if (!(await this.vouchesFor(first))) return false;
     for (const [i, object] of objects.entries()) {
       const slot = first + i;
@@ -233,4 +226,17 @@ export abstract class Follower<Context extends LogContext> {
     await this.refreshRoot();
     if (this.appliedThrough < slot) throw corrupt(slotKey(this.prefix, slot), "is blank, though it is not flushed");
   }
+}
+
+/** What lies past the first empty slot does not matter, so neither its delay nor its failure holds up a reader. */
+async function upToFirstEmpty(
+  requests: readonly Promise<StoredObject | undefined>[],
+): Promise<(StoredObject | undefined)[]> {
+  void Promise.allSettled(requests);
+  const objects = [];
+  for (const request of requests) {
+    objects.push(await request);
+    if (!objects.at(-1)) break;
+  }
+  return objects;
 }
