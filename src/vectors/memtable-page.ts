@@ -137,7 +137,8 @@ export class MemtablePage {
     const { dimension, sketchedRows: from, rows } = this;
     const start = roundUp(this.addressOf(this.capacity), SKETCH_ALIGNMENT);
     const out = start + from * sketchBytesOf(dimension);
-    if (from < rows.length) this.block.arena.kernels.sketchRows(this.addressOf(from), rows.length - from, dimension, out);
+    if (from < rows.length)
+      this.block.arena.kernels.sketchRows(this.addressOf(from), rows.length - from, dimension, out);
     this.sketchedRows = rows.length;
     return start;
   }

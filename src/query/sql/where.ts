@@ -9,6 +9,11 @@ import type { Clause, Subquery } from "./syntax.js";
 
 const NO_ANSWERS: Answers = new Map();
 
+const MAX_REMEMBERED = 256;
+const MAX_REMEMBERED_LENGTH = 1024;
+/** The conditions that were parsed last, oldest first. Parsing takes their parameters in, so those are part of the id. */
+const remembered = new Map<string, Where>();
+
 /** A parsed SQL condition. See docs/where.md. */
 export class Where {
   /** The outermost ones. Each must be answered before the condition is bound. */
@@ -46,8 +51,26 @@ export class Where {
 }
 
 export function parseWhere(text: string, params: JsonObject): (fields: FieldScope, nowMs: number) => Predicate {
-  const where = new Where(text, params);
+  const id = idOf(text, params);
+  const known = id === undefined ? undefined : remembered.get(id);
+  const where = known ?? new Where(text, params);
+  if (!known && id !== undefined) {
+    if (remembered.size === MAX_REMEMBERED) remembered.delete(remembered.keys().next().value!);
+    remembered.set(id, where);
+  }
   return (fields, nowMs) => where.bind(fields, nowMs);
+}
+
+/** Undefined for a long condition, and for one with an array among its parameters. */
+function idOf(text: string, params: JsonObject): string | undefined {
+  let id = `${text.length} ${text}`;
+  for (const name of Object.keys(params)) {
+    const value = params[name];
+    if (typeof value === "object" && value !== null) return undefined;
+    const written = String(value);
+    id += `${name.length} ${name}${typeof value}${written.length} ${written}`;
+  }
+  return id.length <= MAX_REMEMBERED_LENGTH ? id : undefined;
 }
 
 /** Far cheaper than parsing, and false for nearly every condition that has none. */
