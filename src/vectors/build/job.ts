@@ -64,9 +64,3 @@ export function batchFiles<File>(files: readonly File[], sizeOf: (file: File) =>
   }
   return batches;
 }
-
-/** As Promise.all, but it fails only once all have ended, so that nothing is written after a failed job is cleared away. */
-export async function allEnded<T>(work: readonly Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
-}

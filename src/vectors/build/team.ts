@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
-import { allEnded, BATCH_BYTES } from "./job.js";
+import { allEnded } from "../../base/all-ended.js";
+import { BATCH_BYTES } from "./job.js";
 import { sliceOf, type SpilledMatrix } from "./spill.js";
 import type { StepKind, StepParams, StepResult } from "./steps.js";
 
@@ -11,7 +12,10 @@ export interface Team {
   run<K extends StepKind>(kind: K, params: StepParams<K>): Promise<StepResult<K>>;
 }
 
-/** Works on as many items at once as the team has threads, and begins no more once one has failed. */
+/**
+ * Works on as many items at once as the team has threads, and begins no more once one has failed. It fails only
+ * when all have ended, so that nothing is written after a failed job has been cleared away.
+ */
 export function spread<Item, Result>(
   team: Team,
   items: readonly Item[],

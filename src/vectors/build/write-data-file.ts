@@ -1,3 +1,4 @@
+import { allEnded } from "../../base/all-ended.js";
 import { checksum } from "../../base/bytes.js";
 import { withScratch } from "../../kernels/scratch.js";
 import type { ByteRange } from "../../storage/store.js";
@@ -11,7 +12,7 @@ import { declaredTypes } from "../fields/schema.js";
 import type { DataFileRef } from "../root.js";
 import type { Metadata } from "../row.js";
 import type { CheckedRange, FileLayout } from "../segment/segment-format.js";
-import { allEnded, type JobObjects, type StepContext, writeWholeFile } from "./job.js";
+import { type JobObjects, type StepContext, writeWholeFile } from "./job.js";
 import type { Scalars, SegmentPlan } from "./segment-plan.js";
 import { gatherRows, readValue, type Spilled, type SpilledMatrix } from "./spill.js";
 
