@@ -23,7 +23,9 @@ const MUST_OCCUR = [
 
 test("two nodes under faults lose no write and give no wrong answer", async () => {
   const totals: Record<string, number> = {};
-  for (let seed = 1; seed <= 11; seed++) {
+  // Any change to a node's requests reshuffles what a seed does, so it goes on until the rare cases have come up.
+  const isCovered = () => MUST_OCCUR.every((what) => totals[what] > 1);
+  for (let seed = 1; seed <= 11 || (seed <= 40 && !isCovered()); seed++) {
     for (const [what, times] of Object.entries((await simulate(seed)).counts))
       totals[what] = (totals[what] ?? 0) + times;
   }
