@@ -5,6 +5,6 @@ export { accumulateMeans, assignNearest } from "./kmeans";
 export { encodeRecords, refineCodebook, subtractCentroids } from "./pq";
 export { beginSearch, finishSearch, searchBytes, clusterTermsOf } from "./search";
 export { scanClusters, scanPassing } from "./scan";
-export { dotSketches, expandSketches, listBits, pickSketches, sketchBytes, sketchQuery, sketchRows } from "./sketch";
+export { dotSketches, expandSketches, listBits, pickSketches, sketchQuery, sketchRows } from "./sketch";
 export { beginWalk, rowsEstimatedBy, stepWalk, walkBytes } from "./walk";
 export { beginGraph, finishNode, graphBytes, insertNodes } from "./vamana";

@@ -9,7 +9,7 @@
 import { COSINE, DOT, sumLanes } from "./distance";
 import { entryOf, push, replaceTop, scoreOf } from "./heap";
 
-export const SKETCH_TAIL_BYTES: usize = 16;
+const SKETCH_TAIL_BYTES: usize = 16;
 
 const SMALLEST_PEAK: f32 = 1e-15;
 const LARGEST_PEAK: f32 = 1e15;
@@ -67,7 +67,7 @@ function sketch<T>(vector: usize, dimension: i32, top: f32, out: usize): void {
   store<f32>(tail, norm * norm, 12);
 }
 
-export function sketchBytes(dimension: i32): usize {
+function sketchBytes(dimension: i32): usize {
   return widthOf(dimension) + SKETCH_TAIL_BYTES;
 }
 

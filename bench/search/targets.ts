@@ -53,12 +53,18 @@ export function searchVerdicts(comparison: Comparison): Verdict[] {
 }
 
 export function filteredVerdicts(comparison: Comparison): Verdict[] {
-  return byFilter(comparison.filtered).map(({ percent, results }) =>
-    textVerdict(
-      comparison,
-      `With ${percent}% passing, queries a second at recall ${RECALL}, over the better of hnswlib-node and LanceDB, is 3 or more`,
-      leadOver(results, [SERIES.hnswlib, SERIES.lancedb]),
-      (ratio) => ratio >= 3,
+  const rivals = [
+    ["the better of hnswlib-node and LanceDB", [SERIES.hnswlib, SERIES.lancedb]],
+    ["a plain loop over the passing rows in RAM", [SERIES.loop]],
+  ] as const;
+  return rivals.flatMap(([whose, peers]) =>
+    byFilter(comparison.filtered).map(({ percent, results }) =>
+      textVerdict(
+        comparison,
+        `With ${percent}% passing, queries a second at recall ${RECALL}, over ${whose}, is 3 or more`,
+        leadOver(results, peers),
+        (ratio) => ratio >= 3,
+      ),
     ),
   );
 }

@@ -12,7 +12,6 @@ export interface Kernels {
   project(vector: Address, dimension: number, scale: number, origin: Address, width: number, out: Address): void;
   roundToBytes(floats: Address, count: number, scale: number, out: Address): void;
 
-  sketchBytes(dimension: number): number;
   sketchRows(vectors: Address, count: number, dimension: number, out: Address): void;
   sketchQuery(query: Address, dimension: number, out: Address): void;
   expandSketches(sketches: Address, count: number, width: number, out: Address): void;

@@ -20,7 +20,7 @@ export class SketchSearch {
   /** No call of `pick` may be on more than `mostRows`. */
   constructor(scratch: Scratch, metricCode: number, query: Address, dimension: number, mostRows: number) {
     const { kernels } = scratch.arena;
-    const queryBytes = 2 * kernels.sketchBytes(dimension);
+    const queryBytes = 2 * sketchBytesOf(dimension);
     this.scratch = scratch;
     this.metricCode = metricCode;
     this.width = roundUp(dimension, 16);

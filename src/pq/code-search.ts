@@ -2,10 +2,10 @@ import { roundUp } from "../base/bytes.js";
 import type { Address } from "../kernels/exports.js";
 import { METRIC_CODES } from "../kernels/metric.js";
 import type { Scratch } from "../kernels/scratch.js";
+import { sketchBytesOf } from "../kernels/sketches.js";
 import { type Codes, projectRow } from "./codes.js";
 
 const CROWDED_MARGINS = 0.6;
-const SKETCH_ROOM_BYTES = 16;
 
 /**
  * One query on one segment's codes. A scan or a graph walk fills its pool; `finish` turns the pool into candidates,
@@ -30,11 +30,11 @@ export class CodeSearch {
   constructor(scratch: Scratch, codes: Codes, query: Address, passing: Address, poolSize: number, limit = Infinity) {
     const { kernels } = codes.arena;
     const { metric, dimension, width, subDimension, clusterCount, scale } = codes;
-    const queryBytes = width * 6 + SKETCH_ROOM_BYTES;
-    const searchBytes = kernels.searchBytes(width, subDimension, clusterCount, poolSize);
+    const queryBytes = width * 4 + 2 * sketchBytesOf(width);
+    const searchBytes = roundUp(kernels.searchBytes(width, subDimension, clusterCount, poolSize), 64);
     this.codes = codes;
-    this.address = scratch.take(searchBytes + queryBytes + 64);
-    const projected = this.address + roundUp(searchBytes, 64);
+    this.address = scratch.take(searchBytes + queryBytes);
+    const projected = this.address + searchBytes;
     const sketch = projected + width * 4;
     if (metric === "dot") {
       // Moving the query would change the order of its products, so it is only brought to length 1.

@@ -4,6 +4,7 @@ import type { Address } from "../kernels/exports.js";
 import { type Matrix, rowAddress } from "../kernels/matrix.js";
 import type { Metric } from "../kernels/metric.js";
 import type { Scratch } from "../kernels/scratch.js";
+import { sketchBytesOf } from "../kernels/sketches.js";
 
 /** The numbers that fix the layout and the meaning of a segment's codes. */
 export interface CodeShape {
@@ -42,18 +43,29 @@ export interface Codes extends CodeShape {
 }
 
 const RECORD_TAIL_BYTES = 12;
-const SKETCH_TAIL_BYTES = 16;
 const PADDING_BYTES = 32;
+
+export function recordBytesOf({ dimension, subDimension }: CodeShape): number {
+  return roundUp(roundUp(dimension, 16) / subDimension / 2, 8) + RECORD_TAIL_BYTES;
+}
 
 function layOut(shape: CodeShape, origin: Address): Omit<Codes, keyof CodeShape | "arena"> {
   const width = roundUp(shape.dimension, 16);
   const centroids = origin + width * 4;
-  const codebook = centroids + shape.clusterCount * (width + SKETCH_TAIL_BYTES);
+  const codebook = centroids + shape.clusterCount * sketchBytesOf(width);
   const centroidNorms = codebook + width * 64;
   const clusterStarts = centroidNorms + shape.clusterCount * 4;
   const records = origin + roundUp(clusterStarts + (shape.clusterCount + 1) * 4 - origin, 64);
-  const recordBytes = roundUp(width / shape.subDimension / 2, 8) + RECORD_TAIL_BYTES;
-  return { width, recordBytes, origin, centroids, codebook, centroidNorms, clusterStarts, records };
+  return {
+    width,
+    recordBytes: recordBytesOf(shape),
+    origin,
+    centroids,
+    codebook,
+    centroidNorms,
+    clusterStarts,
+    records,
+  };
 }
 
 export function codesBytes(shape: CodeShape): number {

@@ -81,11 +81,17 @@ export function tuneScan(codes: Codes, queries: readonly SampleQuery[]): ScanTun
   };
 }
 
-function tunePool(codes: Codes, queries: readonly SampleQuery[], rankedRows: number): { trials: Trial[]; poolSize: number } {
+function tunePool(
+  codes: Codes,
+  queries: readonly SampleQuery[],
+  rankedRows: number,
+): { trials: Trial[]; poolSize: number } {
   const trials = queries.map((query) => runTrial(codes, query, rankedRows));
   const ranks = trials.flatMap((trial) => trial.findings.map((finding) => finding.rank));
   const poolSize = Math.max(MIN_POOL_SIZE, 1 + quantile(ranks, KEPT_BY_POOL));
-  return poolSize > rankedRows && rankedRows < MOST_RANKED_ROWS ? tunePool(codes, queries, MOST_RANKED_ROWS) : { trials, poolSize };
+  return poolSize > rankedRows && rankedRows < MOST_RANKED_ROWS
+    ? tunePool(codes, queries, MOST_RANKED_ROWS)
+    : { trials, poolSize };
 }
 
 /** Solves the scan's stopping rule for the reach that each true neighbour needed. */

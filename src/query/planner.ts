@@ -1,3 +1,4 @@
+import { ROWS_PER_HOP, scanNs, walkNs } from "../diskann/worth.js";
 import { poolSizeFor } from "../pq/tuning.js";
 import type { Segment } from "../vectors/segment/segment.js";
 
@@ -13,19 +14,13 @@ export interface PlanRequest {
 }
 
 // Costs in nanoseconds, from the benchmark's machine. Only their ratios matter.
-const NS_PER_CODE_BYTE = 0.18;
-const NS_PER_ROW = 3;
-const NS_PER_NODE_READ = 2000;
-/** The new neighbours of a typical node. Their codes are scattered, so each costs half as much again as a scanned one. */
-const ROWS_PER_HOP = 12;
-const SCATTER_COST = 1.5;
 /** Reading a full vector is a call to the system, and then a copy, a checksum and a distance. */
-const NS_PER_VECTOR_READ = 2000;
-const NS_PER_DIMENSION = 1.4;
-/** Before its first row, a scan multiplies the query by every centroid, and by the codewords, which cost as 32 do. */
-const NS_PER_SETUP = 12_000;
-const NS_PER_PRODUCT_TERM = 0.13;
-const CODEBOOK_AS_CENTROIDS = 32;
+const NS_PER_VECTOR_READ = 1000;
+const NS_PER_DIMENSION = 0.7;
+/** Before its first row, a scan multiplies the query by every centroid, and by the codewords, which cost as 150 do. */
+const NS_PER_SETUP = 3000;
+const NS_PER_PRODUCT_TERM = 0.02;
+const CODEBOOK_AS_CENTROIDS = 150;
 /** Among a few dozen rows, hardly more than the hits are reranked. */
 const RERANKS_PER_HIT = 1.15;
 /** Exact scoring can miss nothing, so it may cost this many times what a scan would. */
@@ -58,8 +53,8 @@ export function choosePlan(segment: Segment, passingRows: number, { topK, effort
     estimatedRows: Math.min(segment.rowCount, hops * ROWS_PER_HOP),
   };
   if (plan) return walk;
-  const rowNs = NS_PER_ROW + segment.codes.recordBytes * NS_PER_CODE_BYTE;
-  if (scanRows * rowNs <= hops * (NS_PER_NODE_READ + ROWS_PER_HOP * SCATTER_COST * rowNs)) return scan;
+  const { recordBytes } = segment.codes;
+  if (scanNs(scanRows, recordBytes) <= walkNs(hops, recordBytes)) return scan;
   // Over the store each hop is a round trip.
   return graph.reader.isLocal(0, graph.size) ? walk : { ...scan, wantsGraph: true };
 }

@@ -23,7 +23,9 @@ it("is left out, with a notice, where there is no compiler", () => {
 it("names the sets that can run, when asked for another", () => {
   const script = 'import("./dist/kernels/kernel-set.js").then(({ kernelSet }) => console.log(kernelSet()))';
   expect(run(["-e", script], { SERAC_KERNELS: "wasm" }).stdout.trim()).toBe("wasm");
-  expect(run(["-e", script], { SERAC_KERNELS: "neon" }).stderr).toMatch(/"neon", but this machine runs only .*avx2, wasm/);
+  expect(run(["-e", script], { SERAC_KERNELS: "neon" }).stderr).toMatch(
+    /"neon", but this machine runs only .*avx2, wasm/,
+  );
 });
 
 it("is not needed: searches and disk reads pass their tests without it", () => {

@@ -26,7 +26,14 @@ describe.each(usableKernelSets())("the %s kernels", (set) => {
       const alone = (row: Float32Array) =>
         wasm.arena.kernels.distance(METRIC_CODES[metric], wasm.copyOf(query), wasm.copyOf(row), dimension);
       const out = own.take(88);
-      own.arena.kernels.distances(METRIC_CODES[metric], own.copyOf(query), matrixOf(own, rows).address, 11, dimension, out);
+      own.arena.kernels.distances(
+        METRIC_CODES[metric],
+        own.copyOf(query),
+        matrixOf(own, rows).address,
+        11,
+        dimension,
+        out,
+      );
       expect([...own.arena.f64.subarray(out / 8, out / 8 + 11)]).toEqual(rows.map(alone));
     }
   });
@@ -90,12 +97,17 @@ it.each([
     ),
   );
   const expected = scans.map((scan) => candidatesOf(wasm, codes, query, scan));
-  expect(candidatesOf(wasm, codes, query, { share: 1, poolSize: 257, reach: 1e9, limit }).found.length).toBeLessThan(13);
+  expect(candidatesOf(wasm, codes, query, { share: 1, poolSize: 257, reach: 1e9, limit }).found.length).toBeLessThan(
+    13,
+  );
   for (const set of usableKernelSets()) {
     const own = dirtyScratch(set);
     const address = own.take(codesBytes(codes));
     own.arena.u8.set(wasm.arena.bytes(codes.origin, codesBytes(codes)), address);
     const copy = codesAt(own.arena, address, codes);
-    expect(scans.map((scan) => candidatesOf(own, copy, query, scan)), set).toEqual(expected);
+    expect(
+      scans.map((scan) => candidatesOf(own, copy, query, scan)),
+      set,
+    ).toEqual(expected);
   }
 });

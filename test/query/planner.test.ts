@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { isGraphWorthBuilding } from "../../src/diskann/worth.js";
 import { choosePlan } from "../../src/query/planner.js";
 
 const request = { topK: 10, effort: 1 };
@@ -24,8 +25,13 @@ it("goes from the graph to a scan to exact scoring as fewer rows pass", () => {
 });
 
 it("scores more rows exactly where a scan has more centroids to rank first", () => {
-  expect(choosePlan(segmentWith({ clusterCount: 1000 }), 60, request).plan).toBe("exact");
-  expect(choosePlan(segmentWith({ clusterCount: 100 }), 60, request).plan).toBe("scan");
+  expect(choosePlan(segmentWith({ clusterCount: 1000 }), 30, request).plan).toBe("exact");
+  expect(choosePlan(segmentWith({ clusterCount: 100 }), 30, request).plan).toBe("scan");
+});
+
+it("builds a graph only for a segment whose scan is long", () => {
+  const shape = { dimension: 768, subDimension: 4 };
+  expect([5000, 200_000].map((typicalRows) => isGraphWorthBuilding(shape, { typicalRows }))).toEqual([false, true]);
 });
 
 it("scans while the graph is not cached, and asks for it", () => {

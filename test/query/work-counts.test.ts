@@ -28,7 +28,6 @@ async function workOf(engine: Engine, request: Partial<SearchRequest> = {}) {
 }
 
 function expectWithin(work: Record<string, number>, ceilings: Record<string, number>) {
-  console.log(work);
   for (const [name, ceiling] of Object.entries(ceilings)) expect.soft(work[name], name).toBeLessThanOrEqual(ceiling);
 }
 
@@ -36,17 +35,22 @@ it("reaches its recall within a budget of codes, vectors, hops and bytes", async
   const options = { settings: { graphMinRows: 10_000 }, diskCacheBytes: AMPLE_DISK_CACHE };
   const engine = await nodeWithIndex({ metric: "cosine", dimension: DIMENSION }, options);
   const recallOf = judge("cosine", rows, queries);
-  for (const [from, to] of [[0, 8000], [8000, 10_000], [10_000, 12_000]]) await putAndFlush(engine, rows.slice(from, to));
+  for (const [from, to] of [
+    [0, 8000],
+    [8000, 10_000],
+    [10_000, 12_000],
+  ])
+    await putAndFlush(engine, rows.slice(from, to));
   expect(await recallOf(engine)).toBeGreaterThan(0.96);
-  expectWithin(await workOf(engine), { codes: 1e9, vectors: 1e9, hops: 0 });
+  expectWithin(await workOf(engine), { codes: 11_000, vectors: 72, hops: 0 });
 
   await engine.optimize(DOCS);
   for (const plan of ["scan", "graph"] as const) expect(await recallOf(engine, { plan })).toBeGreaterThan(0.96);
-  expectWithin(await workOf(engine), { codes: 1e9, vectors: 1e9, hops: 0 });
-  expectWithin(await workOf(engine, { plan: "graph" }), { codes: 1e9, vectors: 1e9, hops: 1e9 });
-  expectWithin(await workOf(engine, { where: "shard < 10" }), { codes: 1200, vectors: 1e9 });
-  expectWithin(await workOf(engine, { where: "shard = 7" }), { codes: 121, vectors: 1e9 });
+  expectWithin(await workOf(engine), { codes: 8200, vectors: 66, hops: 0 });
+  expectWithin(await workOf(engine, { plan: "graph" }), { codes: 3400, vectors: 72, hops: 270 });
+  expectWithin(await workOf(engine, { where: "shard < 10" }), { codes: 1200, vectors: 63 });
+  expectWithin(await workOf(engine, { where: "shard = 7" }), { codes: 120, vectors: 38 });
 
   const { plan } = await engine.query({ ...DOCS, vector: queries[0], explain: true });
-  expectWithin(plan.bytesRead, { ram: 1e9, disk: 1e9, store: 0 });
+  expectWithin(plan.bytesRead, { ram: 570_000, disk: 85_000, store: 0 });
 });

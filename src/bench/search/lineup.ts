@@ -11,6 +11,7 @@ export const SERIES = {
   stale: "Serac, bounded staleness",
   inUse: "Serac, in use",
   hnswlib: PEERS.hnswlib.title,
+  loop: "A plain loop in RAM",
   lancedb: PEERS.lancedb.title,
   faissHnsw: "faiss HNSW",
   faissIvf: "faiss IVF-PQ",
@@ -71,7 +72,10 @@ function hnswlib(field: Field): Lineup {
   const series = { name: SERIES.hnswlib, curves, defaults: { subject, settings: {} } };
   return {
     unfiltered: [series],
-    filtered: [{ ...series, curves: [{ subject, settings: BRUTE_FORCE }, ...curves], isSlow: true }],
+    filtered: [
+      { ...series, isSlow: true },
+      { name: SERIES.loop, curves: [{ subject, settings: BRUTE_FORCE }], isSlow: true },
+    ],
   };
 }
 

@@ -7,7 +7,7 @@ import { describeDataset, sectionId, speedTable } from "./speeds.js";
 
 const PEER_METHODS = {
   hnswlib: [
-    "hnswlib-node gets the faster of its filter callback and a loop in JavaScript over a ready list of the passing rows. With nothing set, it uses the callback.",
+    "hnswlib-node uses its filter callback. The plain loop is what its users may write instead: JavaScript over the vectors in RAM, given a ready list of the passing rows.",
   ],
   lancedb: [
     "LanceDB filters first, through a bitmap index, and gets the fastest of its vector indexes and of brute force. With nothing set, it uses its default IVF-PQ index.",
