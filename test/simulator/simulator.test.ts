@@ -87,7 +87,8 @@ const GUARDS: Record<string, [() => void, RegExp, number?]> = {
         return isNew ? segment : deleteRows.call(this, segment, rows);
       });
     },
-    WRONG_ANSWER,
+    // A deleted row that came back is also one that an erase leaves.
+    new RegExp(`${WRONG_ANSWER.source}|is left in .* after an erase`),
   ],
   "a commit ignores cleanup's cutoff": [
     () => vi.spyOn(commit, "mayBeCleanedUp").mockReturnValue(false),
