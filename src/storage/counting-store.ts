@@ -37,9 +37,9 @@ export class CountingStore implements Store {
     this.absenceTest = store.absenceTest && ((key) => this.countedTest(store.absenceTest!(key)));
   }
 
-  async get(key: string, range?: ByteRange): Promise<StoredObject | undefined> {
+  async get(key: string, range?: ByteRange, into?: Uint8Array): Promise<StoredObject | undefined> {
     const meter = this.countGet();
-    const object = await this.store.get(key, range);
+    const object = await this.store.get(key, range, into);
     if (meter) meter.storeBytes += object?.bytes.length ?? 0;
     this.counters.bytesRead += object?.bytes.length ?? 0;
     return object;

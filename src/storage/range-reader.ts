@@ -16,7 +16,7 @@ export interface RangeReader {
    */
   read(ranges: readonly ByteRange[]): Promise<Uint8Array[]>;
 
-  /** Like `read` of one long range, but into the caller's memory, which nothing writes to once it has settled. */
+  /** Like `read` of one long range, but into the caller's memory, which nothing reads or writes once it has settled. */
   readInto(offset: number, target: Uint8Array): Promise<void>;
 
   /** Whether a range is on this machine, so that reading it needs no request to the store. */

@@ -1,7 +1,7 @@
-import type { Readable } from "node:stream";
 import { SeracError, quote } from "../base/errors.js";
 import { checkKey, checkRange, isKeyPrefix, keyProblem, pageLimit } from "./keys.js";
-import { type Attempt, type ConnectionOptions, S3Connection, uploadMs } from "./s3/connection.js";
+import { type ConnectionOptions, S3Connection, uploadMs } from "./s3/connection.js";
+import { download } from "./s3/download.js";
 import { explain } from "./s3/failures.js";
 import { type ObjectAddress, upload } from "./s3/upload.js";
 import type {
@@ -51,10 +51,10 @@ export class S3Store implements Store {
     this.connection = new S3Connection(options);
   }
 
-  async get(key: string, range?: ByteRange): Promise<StoredObject | undefined> {
+  async get(key: string, range?: ByteRange, into?: Uint8Array): Promise<StoredObject | undefined> {
     const address = this.addressOf(key);
     if (range) checkRange(key, range);
-    const reply = await this.connection.send((attempt) => download(attempt, address, range));
+    const reply = await this.connection.send((attempt) => download(attempt, address, range, into));
     if (reply.ok) return reply.value.etag === FOLDER_ETAG && reply.value.bytes.length === 0 ? undefined : reply.value;
     if (reply.failure.name === "NoSuchKey") return undefined;
     // The object exists, and the range starts past its end.
@@ -143,24 +143,4 @@ export class S3Store implements Store {
     checkKey(key);
     return { Bucket: this.bucket, Key: this.prefix + key };
   }
-}
-
-/** The body is read within the attempt, so that a stall or a reset in it is timed and retried like any other. */
-async function download(attempt: Attempt, address: ObjectAddress, range?: ByteRange): Promise<StoredObject> {
-  // HTTP has no empty range.
-  const Range = range && `bytes=${range.offset}-${range.offset + Math.max(range.length, 1) - 1}`;
-  const response = await attempt.s3.getObject({ ...address, Range }, attempt.options);
-  const chunks: Buffer[] = [];
-  // On Node, the SDK's body is the HTTP response stream. It throws if the connection ends early.
-  for await (const chunk of response.Body as Readable) {
-    chunks.push(chunk);
-    attempt.progress();
-  }
-  const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0));
-  chunks.reduce((filled, chunk) => filled + chunk.copy(bytes, filled), 0);
-  const etag = response.ETag ?? "";
-  if (!range) return { bytes, etag };
-  // A server may answer a range with the whole object.
-  const start = response.ContentRange ? 0 : range.offset;
-  return { bytes: bytes.subarray(start, start + range.length), etag };
 }

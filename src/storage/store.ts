@@ -52,8 +52,13 @@ export interface Store {
   /** Where other engines find the objects: `${url}/${key}`. No trailing slash. */
   readonly url: string;
 
-  /** Undefined if there is no such object. A range that passes the end is cut short. */
-  get(key: string, range?: ByteRange): Promise<StoredObject | undefined>;
+  /**
+   * Undefined if there is no such object. A range that passes the end is cut short.
+   *
+   * `into` is as long as the range. A store may put the bytes there and return a view of them, to spare the memory of a
+   * copy. It writes nothing there once the call has settled.
+   */
+  get(key: string, range?: ByteRange, into?: Uint8Array): Promise<StoredObject | undefined>;
 
   /** An object's size and time, without its bytes. */
   head(key: string): Promise<ListedObject | undefined>;

@@ -1,12 +1,15 @@
-import { readFileSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { KIB } from "../../src/base/bytes.js";
+import { KIB, MIB } from "../../src/base/bytes.js";
+import type { BlockCache } from "../../src/storage/cache/block-cache.js";
 import { CountingStore } from "../../src/storage/counting-store.js";
 import { writeAt } from "../../src/storage/file-io.js";
 import { MemoryStore } from "../../src/storage/memory-store.js";
-import { type CountedCache, openObjectCache } from "../../src/storage/object-cache.js";
+import { openObjectCache } from "../../src/storage/object-cache.js";
 import type { RangeReader } from "../../src/storage/range-reader.js";
+import { gate, WatchedStore } from "../engine/watched-store.js";
 import { kill, startChild } from "./support/children.js";
 import { noise } from "./support/noise.js";
 import { expectRange, expectSyncRange } from "./support/readers.js";
@@ -17,7 +20,8 @@ vi.mock("../../src/storage/file-io.js", { spy: true });
 const OBJECT = noise(256 * KIB);
 
 interface Node {
-  readonly cache: CountedCache;
+  readonly cache: BlockCache;
+  /** Its `read` also waits for the blocks to be written. */
   readonly reader: RangeReader;
   readonly store: CountingStore;
   readonly folder: string;
@@ -30,12 +34,17 @@ async function start({
   blockBytes = KIB,
   bytes = OBJECT,
   url = "memory://store",
+  memory = new MemoryStore(),
 } = {}): Promise<Node> {
-  const store = new CountingStore(Object.assign(new MemoryStore(), { url }));
+  const store = new CountingStore(Object.assign(memory, { url }));
   await store.put("object", bytes);
-  const cache = await openObjectCache(store, { folder, capacityBytes, blockBytes });
+  // The store is not local, and the capacity is not 0.
+  const cache = (await openObjectCache(store, { folder, capacityBytes, blockBytes })) as BlockCache;
   onTestFinished(() => cache.close());
-  return { cache, reader: cache.reader("object", bytes.length), store, folder };
+  const reader = cache.reader("object", bytes.length);
+  const read = reader.read.bind(reader);
+  reader.read = (ranges) => read(ranges).finally(() => cache.settled());
+  return { cache, reader, store, folder };
 }
 
 /** The folder of a closed cache that holds the object's first 64 blocks. */
@@ -263,6 +272,99 @@ describe("a wipe", () => {
     await store.put("a/gone", MARK);
     const read = expectRange(cache.reader("a/gone", MARK.length), MARK, 0, MARK.length);
     await Promise.all([cache.wipe(["a/"], new Set()), read]);
+    await cache.settled();
     expect(isMarked(folder)).toBe(false);
+  });
+
+  it("keeps out blocks that were read, and were being written or waiting to be", async () => {
+    const { cache, store, folder } = await start();
+    await store.put("a/gone", MARK);
+    const disk = stallWrites();
+    await expectRange(cache.reader("a/gone", MARK.length), MARK, 0, MARK.length);
+    const wiped = cache.wipe(["a/"], new Set());
+    disk.open();
+    await Promise.all([wiped, cache.settled()]);
+    expect(isMarked(folder)).toBe(false);
+  });
+});
+
+/** No write to the cache's files begins until the gate is opened. */
+function stallWrites() {
+  const disk = gate();
+  vi.mocked(writeAt).mockImplementation(async (fd, position, bytes) => {
+    await disk.opened;
+    writeSync(fd, bytes, 0, bytes.length, position);
+  });
+  onTestFinished(() => {
+    disk.open();
+    vi.mocked(writeAt).mockReset();
+  });
+  return disk;
+}
+
+const LARGE = { bytes: Buffer.alloc(20 * MIB + 5, noise(1001)), capacityBytes: 100 * MIB, blockBytes: 64 * KIB };
+
+describe("blocks that are written behind their reader", () => {
+  it("are read again with no request meanwhile, and are written before the cache closes", async () => {
+    const { cache, store, folder } = await start();
+    const disk = stallWrites();
+    for (const offset of [0, 2000])
+      await expectRange(cache.reader("object", OBJECT.length), OBJECT, offset, 5000 - offset);
+    expect(store.counters.requests.get).toBe(1);
+    const closed = cache.close();
+    disk.open();
+    await closed;
+    expect((await start({ folder })).reader.isLocal(0, 5000)).toBe(true);
+  });
+
+  it.each(["forgotten", "dropped"])("are neither kept nor given out again once they are %s", async (fate) => {
+    const { cache, store } = await start({ bytes: noise(OBJECT.length, 9) });
+    const reader = cache.reader("object", OBJECT.length);
+    const disk = stallWrites();
+    await reader.read([{ offset: 0, length: 3000 }]);
+    await store.put("object", OBJECT);
+    if (fate === "dropped") cache.drop("object");
+    else reader.forget({ offset: 0, length: 3000 });
+    await expectRange(reader, OBJECT, 0, 3000);
+    disk.open();
+    await cache.settled();
+    await expectSyncRange(reader, OBJECT, 0, 3000);
+  });
+
+  it("hold up their readers once 16 MiB are waiting", async () => {
+    const { cache } = await start(LARGE);
+    const reader = cache.reader("object", LARGE.bytes.length);
+    const disk = stallWrites();
+    await reader.read([{ offset: 0, length: 16 * MIB }]);
+    const late = reader.read([{ offset: 16 * MIB, length: 1 }]);
+    expect(await Promise.race([late, nextTurn("held up")])).toBe("held up");
+    disk.open();
+    await late;
+  });
+});
+
+describe("a long read into the caller's memory", () => {
+  it("makes all its requests at once, for that memory, and has filled the cache when it ends", async () => {
+    const memory = new WatchedStore();
+    const { cache, reader } = await start({ ...LARGE, memory });
+    const get = vi.spyOn(memory, "get");
+    const [offset, target] = [70_000, Buffer.alloc(LARGE.bytes.length - 70_002)];
+    await expectRange(reader, LARGE.bytes, 5 * MIB, 10);
+    const waiting = gate();
+    memory.before = () => waiting.opened;
+    get.mockClear();
+    const read = reader.readInto(offset, target);
+    await nextTurn();
+    const requests = get.mock.calls.length;
+    waiting.open();
+    await read;
+    expect([get.mock.calls.length, LARGE.bytes.subarray(offset, -2).equals(target)]).toEqual([requests, true]);
+    const copied = get.mock.calls.filter((call: unknown[]) => (call[2] as Uint8Array)?.buffer !== target.buffer);
+    expect(copied.map(([, range]) => range!.length)).toEqual([64 * KIB, 5]);
+
+    target.fill(0);
+    await cache.settled();
+    await reader.readInto(offset, target);
+    expect([get.mock.calls.length, LARGE.bytes.subarray(offset, -2).equals(target)]).toEqual([requests, true]);
   });
 });

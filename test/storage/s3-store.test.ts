@@ -108,6 +108,25 @@ describe("a read from S3", () => {
     expect((await store.get("k", { offset: 3, length: 2 }))?.bytes).toEqual(text("34"));
   });
 
+  it("goes straight to its target, which a second attempt fills from the start", async () => {
+    const part: Answer = (response) => response.writeHead(206, { "content-range": "bytes 3-8/10" }).end("345678");
+    const { store } = await storeOn([cut, part]);
+    const memory = new Uint8Array(new SharedArrayBuffer(8)).fill(0x2d);
+    const { bytes } = (await store.get("k", { offset: 3, length: 6 }, memory.subarray(1, 7)))!;
+    expect([Buffer.from(memory).toString(), bytes.length]).toEqual(["-345678-", 6]);
+    expect(bytes.buffer).toBe(memory.buffer);
+  });
+
+  it("fills its target even from a server that ignores ranges, however the body is cut", async () => {
+    const inChunks: Answer = (response) => {
+      for (const chunk of ["01", "234", "567", "89"]) response.write(chunk);
+      response.end();
+    };
+    const { store } = await storeOn([inChunks]);
+    expect((await store.get("k", { offset: 3, length: 4 }, new Uint8Array(4)))?.bytes).toEqual(text("3456"));
+    expect((await store.get("k", { offset: 8, length: 4 }, new Uint8Array(4)))?.bytes).toEqual(text("89"));
+  });
+
   it("lists past a page that is empty but not the last", async () => {
     const page = (inner: string): Answer => ok(`<ListBucketResult>${inner}</ListBucketResult>`);
     const { store, requests } = await storeOn([

@@ -37,10 +37,10 @@ async function setUp() {
   return { parts, bytes, store, arenas, read };
 }
 
-it("reads a large resident part into its place, at most 32 MiB in a round trip", async () => {
+it("reads a large resident part into its place, in one round trip", async () => {
   const { parts, bytes, store, read } = await setUp();
   expect(bytes.length).toBeGreaterThan(32 * MIB);
-  expect(await store.roundTripsOf(read)).toBe(2);
+  expect(await store.roundTripsOf(read)).toBe(1);
   const { head, codes } = await read();
   expect(parts.codes.equals(codes.arena.bytes(codes.address, parts.codes.length))).toBe(true);
   expect(Buffer.compare(head.keys.bytes, parts.keys.bytes)).toBe(0);

@@ -50,12 +50,14 @@ export class BlockCache implements CountedCache {
   async warm(key: string, size: number): Promise<void> {
     const id = this.idOf(key);
     for (const { blocks, admission } of this.absentBatches(id, size, WARM_BATCH_BYTES)) {
-      await Promise.all(this.fetcher.fetch({ key, size, id }, blocks, admission));
+      await this.fetcher.warm({ key, size, id }, blocks, admission);
     }
   }
 
   drop(key: string): void {
-    for (const slot of this.slab.blocksOf(this.idOf(key)).values()) this.slab.release(slot);
+    const id = this.idOf(key);
+    this.fetcher.keepOut((objectId) => objectId === id);
+    for (const slot of this.slab.blocksOf(id).values()) this.slab.release(slot);
   }
 
   wipe(folders: readonly string[], kept: ReadonlySet<string>): Promise<void> {
@@ -66,9 +68,15 @@ export class BlockCache implements CountedCache {
     return this.slab.wipe(isUnwanted);
   }
 
-  close(): Promise<void> {
+  /** Waits for the blocks that have been read so far to be written. */
+  settled(): Promise<void> {
+    return this.fetcher.settled();
+  }
+
+  async close(): Promise<void> {
     this.closed = true;
-    return this.slab.close();
+    await this.settled();
+    await this.slab.close();
   }
 
   /** An object that cannot fit would only push out everything else and then itself, so it gets the free slots. */

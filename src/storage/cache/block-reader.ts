@@ -1,7 +1,8 @@
 import { allEnded } from "../../base/all-ended.js";
+import { MIB } from "../../base/bytes.js";
 import type { RangeReader } from "../range-reader.js";
 import type { ByteRange } from "../store.js";
-import type { BlockFetcher, CachedObject } from "./block-fetcher.js";
+import type { BlockFetcher, CachedObject, Destination } from "./block-fetcher.js";
 import type { CacheCounters } from "./counters.js";
 import { checkRanges } from "./ranges.js";
 import type { BlockMap, Slab } from "./slab.js";
@@ -12,6 +13,8 @@ const SCAN_SHARE = 1 / 4;
 const MIN_SCAN_BLOCKS = 4;
 /** More than a query reads from one object, and few enough to copy within one turn. */
 const BLOCKS_PER_WAVE = 128;
+/** Up to here a reply is a copy, which can be written behind the reader. A longer one would be too much to hold. */
+const MAX_COPIED_BYTES = 8 * MIB;
 
 /** The part of one range that lies in one block. */
 interface Piece {
@@ -64,7 +67,7 @@ export class BlockReader implements RangeReader {
   async readInto(offset: number, target: Uint8Array): Promise<void> {
     const ranges = [{ offset, length: target.length }];
     checkRanges(this.key, this.object.size, ranges);
-    await this.fillAll(ranges, [target]);
+    await this.fillAll(ranges, [target], target.length > MAX_COPIED_BYTES ? { offset, target } : undefined);
   }
 
   isLocal(offset: number, length: number): boolean {
@@ -79,7 +82,9 @@ export class BlockReader implements RangeReader {
   forget({ offset, length }: ByteRange): void {
     const { blockBytes } = this.slab;
     const end = Math.min(offset + length, this.object.size);
-    for (let block = Math.floor(offset / blockBytes); block * blockBytes < end; block++) {
+    const first = Math.floor(offset / blockBytes);
+    this.fetcher.keepOut((id, block) => id === this.object.id && block >= first && block * blockBytes < end);
+    for (let block = first; block * blockBytes < end; block++) {
       const slot = this.slotOf(block);
       if (slot !== undefined) this.slab.release(slot);
     }
@@ -90,7 +95,12 @@ export class BlockReader implements RangeReader {
     return this.blocks.get(block);
   }
 
-  private async fillAll(ranges: readonly ByteRange[], results: readonly Uint8Array[]): Promise<void> {
+  /** With `direct`, which is then the only range, whole blocks come from the store straight to their place. */
+  private async fillAll(
+    ranges: readonly ByteRange[],
+    results: readonly Uint8Array[],
+    direct?: Destination,
+  ): Promise<void> {
     const pieces = this.cut(ranges, results);
     const held: number[] = [];
     const absent: number[] = [];
@@ -98,8 +108,8 @@ export class BlockReader implements RangeReader {
 
     const missed = new Set<number>();
     await allEnded([
-      this.fillFromSlab(held, pieces).then((lost) => this.fillFromStore(lost, pieces, missed)),
-      this.fillFromStore(absent, pieces, missed),
+      this.fillFromSlab(held, pieces).then((lost) => this.fillFromStore(lost, pieces, missed, direct)),
+      this.fillFromStore(absent, pieces, missed, direct),
     ]);
     this.counters.misses += missed.size;
     this.counters.asyncHits += ranges.length - missed.size;
@@ -137,15 +147,29 @@ export class BlockReader implements RangeReader {
     return lost;
   }
 
-  private async fillFromStore(blocks: number[], pieces: Map<number, Piece[]>, missed: Set<number>): Promise<void> {
-    const isScan = blocks.length > Math.max(MIN_SCAN_BLOCKS, this.slab.slotCount * SCAN_SHARE);
-    await allEnded(
-      this.fetcher.fetch(this.object, blocks, isScan ? "spare" : "evict").map(async (arrival, i) => {
-        const wanted = pieces.get(blocks[i]!)!;
-        fill(wanted, await arrival, 0);
-        for (const { range } of wanted) missed.add(range);
-      }),
-    );
+  private async fillFromStore(
+    blocks: readonly number[],
+    pieces: Map<number, Piece[]>,
+    missed: Set<number>,
+    direct: Destination | undefined,
+  ): Promise<void> {
+    if (blocks.length === 0) return;
+    const { object, fetcher, slab } = this;
+    const isScan = blocks.length > Math.max(MIN_SCAN_BLOCKS, slab.slotCount * SCAN_SHARE);
+    const admission = isScan ? "spare" : "evict";
+    const whole: number[] = [];
+    const copied: number[] = [];
+    for (const block of blocks) {
+      const wanted = pieces.get(block)!;
+      (direct && wanted[0]!.target.length === slab.blockBytes ? whole : copied).push(block);
+      for (const { range } of wanted) missed.add(range);
+    }
+    await allEnded([
+      direct && fetcher.fetchInto(object, whole, admission, direct),
+      ...fetcher
+        .fetch(object, copied, admission)
+        .map(async (arrival, i) => fill(pieces.get(copied[i]!)!, await arrival, 0)),
+    ]);
   }
 }
 

@@ -1,4 +1,7 @@
 import { constants } from "node:os";
+import { performance } from "node:perf_hooks";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { allEnded } from "../../base/all-ended.js";
 import { KIB } from "../../base/bytes.js";
 import { nativeAddon } from "../../base/native.js";
 import { fillFrom } from "../file-io.js";
@@ -6,6 +9,8 @@ import type { SyncGate } from "./sync-gate.js";
 
 /** Longer reads are worth a trip to the thread pool. */
 const MAX_DIRECT_BYTES = 64 * KIB;
+/** For so long a read is tried again in every turn: to wake a thread, and be woken by it, takes as long as a fast disk. */
+const POLL_MS = 0.5;
 
 // The fields of `Call` in native/io.c.
 const FD = 0;
@@ -20,11 +25,11 @@ const readCached = nativeAddon?.bindCachedRead(call);
 let lastTarget: Uint8Array | undefined;
 let lastAddress = 0;
 
-interface StartedRead {
+export interface FileRead {
   readonly position: number;
   readonly target: Uint8Array;
-  readonly isDone: boolean;
-  resolve(isFull: boolean | Promise<boolean>): void;
+  /** Set by the read. It stays false if the file ends first. */
+  isFull: boolean;
 }
 
 /**
@@ -34,7 +39,9 @@ interface StartedRead {
 export class DiskFile {
   readonly fd: number;
   private readonly gate: SyncGate;
-  private readonly started: StartedRead[] = [];
+  /** The misses of this turn, and the wait that they share. */
+  private readonly started: FileRead[] = [];
+  private collecting: Promise<void> | undefined;
   private asksKernel = readCached !== undefined;
 
   constructor(fd: number, gate: SyncGate) {
@@ -63,37 +70,57 @@ export class DiskFile {
     return this.tryRead(position, length, target, targetOffset);
   }
 
+  /** False if the file ends before `target` is full. */
+  async fill(position: number, target: Uint8Array): Promise<boolean> {
+    const read = { position, target, isFull: false };
+    await this.fillAll([read]);
+    return read.isFull;
+  }
+
   /**
-   * False if the file ends before `target` is full. Short reads that are asked for in one turn reach the disk together,
-   * however few threads the pool has. Keep the file open until it settles.
+   * Short reads that are asked for in one turn reach the disk together, however few threads the pool has. Keep the file
+   * open until it settles, which is when all reads have ended, even if one fails.
    */
-  fill(position: number, target: Uint8Array): Promise<boolean> {
-    if (!this.asksKernel || target.length > MAX_DIRECT_BYTES) return this.fillInPool(position, target);
-    const isDone = this.tryRead(position, target.length, target, 0);
-    // A hit waits for the next turn too, or a long run of reads would hold the event loop.
-    return new Promise((resolve) => {
-      if (this.started.push({ position, target, isDone, resolve }) === 1) setImmediate(() => void this.collect());
-    });
+  fillAll(reads: readonly FileRead[]): Promise<unknown> {
+    const short: FileRead[] = [];
+    const pooled: Promise<void>[] = [];
+    for (const read of reads) {
+      if (this.asksKernel && read.target.length <= MAX_DIRECT_BYTES) short.push(read);
+      else pooled.push(this.fillInPool(read));
+    }
+    return pooled.length === 0 ? this.fillShort(short) : allEnded([this.fillShort(short), ...pooled]);
   }
 
-  /** The disk answers roughly in order, so one thread waits for the last read, and the others then need none. */
+  private async fillShort(reads: readonly FileRead[]): Promise<void> {
+    if (reads.length === 0) return;
+    const misses = reads.filter((read) => !this.tryFill(read));
+    // Hits wait for the next turn too, or a long run of reads would hold the event loop.
+    if (misses.length === 0) return nextTurn();
+    this.started.push(...misses);
+    await (this.collecting ??= this.collect());
+    const late = misses.filter((read) => !this.tryFill(read));
+    if (late.length > 0) await allEnded(late.map((read) => this.fillInPool(read)));
+  }
+
+  /** The disk answers roughly in order, so if it is slow, one thread waits for the last read and the others need none. */
   private async collect(): Promise<void> {
-    const late = this.started.splice(0).filter((read) => !this.tryFinish(read));
-    const last = late.pop();
-    if (!last) return;
-    const filled = this.fillInPool(last.position, last.target);
-    last.resolve(filled);
-    await Promise.allSettled([filled]);
-    for (const read of late) if (!this.tryFinish(read)) read.resolve(this.fillInPool(read.position, read.target));
+    await nextTurn();
+    this.collecting = undefined;
+    const reads = this.started.splice(0);
+    const untilMs = performance.now() + POLL_MS;
+    for (let next = 0; ; await nextTurn()) {
+      while (this.tryFill(reads[next]!)) if (++next === reads.length) return;
+      if (performance.now() >= untilMs) break;
+    }
+    // A failure comes again when the read's owner tries.
+    await this.fillInPool(reads.findLast((read) => !read.isFull)!).catch(() => {});
   }
 
-  private tryFinish({ position, target, isDone, resolve }: StartedRead): boolean {
-    if (!isDone && !this.tryRead(position, target.length, target, 0)) return false;
-    resolve(true);
-    return true;
+  private tryFill(read: FileRead): boolean {
+    return (read.isFull ||= this.tryRead(read.position, read.target.length, read.target, 0));
   }
 
-  private async fillInPool(position: number, target: Uint8Array): Promise<boolean> {
-    return (await fillFrom(this.fd, position, target)) === target.length;
+  private async fillInPool(read: FileRead): Promise<void> {
+    read.isFull = (await fillFrom(this.fd, read.position, read.target)) === read.target.length;
   }
 }

@@ -7,14 +7,16 @@ import { folderOf, type RangeReader } from "../range-reader.js";
 import type { ByteRange } from "../store.js";
 import { isAbsent } from "../system-error.js";
 import { CacheCounters, type CountedCache } from "./counters.js";
-import { DiskFile } from "./disk-file.js";
-import { MAX_PARALLEL_READS, checkRanges, missing, readCoalesced, tooShort } from "./ranges.js";
+import { DiskFile, type FileRead } from "./disk-file.js";
+import { MAX_PARALLEL_READS, checkRanges, missing, piecesOf, readCoalesced, tooShort } from "./ranges.js";
 import { SyncGate } from "./sync-gate.js";
 
 const MAX_OPEN_FILES = 256;
 const GAP_BYTES = 4 * KIB;
 /** More than a query has, and few enough to start within one turn. */
 const READS_PER_WAVE = 256;
+/** Of one long read. More would only queue in the thread pool, ahead of the reads of queries. */
+const PIECES_AT_ONCE = 4;
 
 class OpenFile extends DiskFile {
   /** Whether it was read since eviction last passed it. */
@@ -73,15 +75,13 @@ export class InPlaceCache implements CountedCache {
     }
   }
 
-  /** Fills each target from its offset. It ends only when all reads have, even if one fails. */
-  async fill(key: string, offsets: readonly number[], targets: readonly Uint8Array[]): Promise<void> {
-    for (let from = 0; from < targets.length; from += READS_PER_WAVE) {
-      const wave = targets.slice(from, from + READS_PER_WAVE);
-      const areFull = await this.limit(() =>
-        this.withFile(key, (file) => allEnded(wave.map((target, i) => file.fill(offsets[from + i]!, target)))),
-      );
-      const short = areFull.indexOf(false);
-      if (short >= 0) throw tooShort(key, { offset: offsets[from + short]!, length: wave[short]!.length });
+  /** It ends only when all reads have, even if one fails. */
+  async fill(key: string, reads: readonly FileRead[]): Promise<void> {
+    for (let from = 0; from < reads.length; from += READS_PER_WAVE) {
+      const wave = reads.slice(from, from + READS_PER_WAVE);
+      await this.limit(() => this.withFile(key, (file) => file.fillAll(wave)));
+      const short = wave.find((read) => !read.isFull);
+      if (short) throw tooShort(key, { offset: short.position, length: short.target.length });
     }
   }
 
@@ -147,13 +147,9 @@ class InPlaceReader implements RangeReader {
   async read(ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
     checkRanges(this.key, this.size, ranges);
     const results = await readCoalesced(ranges, GAP_BYTES, async (spans) => {
-      const targets = spans.map(({ length }) => new Uint8Array(length));
-      await this.cache.fill(
-        this.key,
-        spans.map(({ offset }) => offset),
-        targets,
-      );
-      return targets;
+      const reads = spans.map(({ offset, length }) => readOf(offset, new Uint8Array(length)));
+      await this.cache.fill(this.key, reads);
+      return reads.map(({ target }) => target);
     });
     this.cache.counters.asyncHits += ranges.length;
     return results;
@@ -161,7 +157,9 @@ class InPlaceReader implements RangeReader {
 
   async readInto(offset: number, target: Uint8Array): Promise<void> {
     checkRanges(this.key, this.size, [{ offset, length: target.length }]);
-    await this.cache.fill(this.key, [offset], [target]);
+    const limit = pLimit(PIECES_AT_ONCE);
+    const reads = piecesOf(offset, target).map((piece) => readOf(piece.offset, piece.target));
+    await allEnded(reads.map((read) => limit(() => this.cache.fill(this.key, [read]))));
     this.cache.counters.asyncHits++;
   }
 
@@ -173,4 +171,8 @@ class InPlaceReader implements RangeReader {
   forget(): void {
     this.cache.drop(this.key);
   }
+}
+
+function readOf(position: number, target: Uint8Array): FileRead {
+  return { position, target, isFull: false };
 }

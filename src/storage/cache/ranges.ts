@@ -1,4 +1,4 @@
-import { MIB } from "../../base/bytes.js";
+import { KIB, MIB } from "../../base/bytes.js";
 import { type SeracError, corrupt } from "../../base/errors.js";
 import { checkRange } from "../keys.js";
 import type { ByteRange, Store } from "../store.js";
@@ -8,7 +8,9 @@ export const MAX_PARALLEL_READS = 64;
 export const MAX_PARALLEL_GETS = 192;
 
 /** Merging stops here: past this size, parallel requests finish sooner than one long one. */
-export const MAX_SPAN_BYTES = 4 * MIB;
+const MAX_SPAN_BYTES = 4 * MIB;
+/** Fetching this many unwanted bytes from a remote store costs less than another request. */
+export const STORE_GAP_BYTES = 128 * KIB;
 
 const NO_BYTES = new Uint8Array(0);
 
@@ -64,11 +66,21 @@ export function checkRanges(key: string, size: number, ranges: readonly ByteRang
   }
 }
 
-export async function getExactly(store: Store, key: string, range: ByteRange): Promise<Uint8Array> {
-  const object = await store.get(key, range);
+/** Cuts one long read into pieces that can run at once. */
+export function piecesOf(offset: number, target: Uint8Array): { offset: number; target: Uint8Array }[] {
+  return Array.from({ length: Math.ceil(target.length / MAX_SPAN_BYTES) }, (_, i) => ({
+    offset: offset + i * MAX_SPAN_BYTES,
+    target: target.subarray(i * MAX_SPAN_BYTES, (i + 1) * MAX_SPAN_BYTES),
+  }));
+}
+
+/** With `into`, which is as long as the range, the bytes are there afterwards, whatever the store. */
+export async function getExactly(store: Store, key: string, range: ByteRange, into?: Uint8Array): Promise<Uint8Array> {
+  const object = await store.get(key, range, into);
   if (!object) throw missing(key);
   if (object.bytes.length < range.length) throw tooShort(key, range);
-  return object.bytes;
+  if (into && object.bytes.buffer !== into.buffer) into.set(object.bytes);
+  return into ?? object.bytes;
 }
 
 export function missing(key: string): SeracError {

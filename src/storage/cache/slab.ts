@@ -106,12 +106,19 @@ export class Slab {
     return intact ? bytes : undefined;
   }
 
-  async write(objectId: string, block: number, bytes: Uint8Array, admission: Admission): Promise<void> {
+  /** `isWanted` is asked when the bytes are in the file, before a reader can find them. */
+  async write(
+    objectId: string,
+    block: number,
+    bytes: Uint8Array,
+    admission: Admission,
+    isWanted = () => true,
+  ): Promise<void> {
     if (this.closed || this.blocksOf(objectId).has(block)) return;
     if (this.freeSlots.length === 0 && admission !== "spare") this.evict();
     const slot = this.freeSlots.pop();
     if (slot === undefined) return;
-    await this.track(this.fill(slot, objectId, block, bytes, admission));
+    await this.track(this.fill(slot, objectId, block, bytes, admission, isWanted));
   }
 
   /** Releases some objects, and overwrites with zeros every byte of the file that is not part of a block. */
@@ -148,6 +155,7 @@ export class Slab {
     block: number,
     bytes: Uint8Array,
     admission: Admission,
+    isWanted: () => boolean,
   ): Promise<void> {
     this.states[slot] = WRITING;
     try {
@@ -161,6 +169,7 @@ export class Slab {
       return this.free(slot);
     }
     if (this.closed) return;
+    if (!isWanted()) return this.free(slot);
     this.records.set(slot, objectId, block, bytes);
     this.link(slot, VERIFIED);
     this.referenced[slot] = admission === "favour" ? 1 : 0;

@@ -1,11 +1,8 @@
 import pLimit from "p-limit";
 import { allEnded } from "../../base/all-ended.js";
-import { KIB } from "../../base/bytes.js";
 import type { Store } from "../store.js";
 import { CacheCounters, type CountedCache } from "./counters.js";
-import { MAX_PARALLEL_GETS, MAX_SPAN_BYTES, checkRanges, getExactly, readCoalesced } from "./ranges.js";
-
-const GAP_BYTES = 128 * KIB;
+import { MAX_PARALLEL_GETS, STORE_GAP_BYTES, checkRanges, getExactly, piecesOf, readCoalesced } from "./ranges.js";
 
 /** Sends every read to the store. It touches no disk and no timer, so a simulation over it can be replayed. */
 export function uncachedObjects(store: Store): CountedCache {
@@ -20,7 +17,7 @@ export function uncachedObjects(store: Store): CountedCache {
       async read(ranges) {
         checkRanges(key, size, ranges);
         counters.misses += ranges.length;
-        return readCoalesced(ranges, GAP_BYTES, (spans) =>
+        return readCoalesced(ranges, STORE_GAP_BYTES, (spans) =>
           limit.map(spans, ({ offset, length }) => getExactly(store, key, { offset, length })),
         );
       },
@@ -28,11 +25,9 @@ export function uncachedObjects(store: Store): CountedCache {
         checkRanges(key, size, [{ offset, length: target.length }]);
         counters.misses++;
         await allEnded(
-          Array.from({ length: Math.ceil(target.length / MAX_SPAN_BYTES) }, async (_, i) => {
-            const at = i * MAX_SPAN_BYTES;
-            const span = { offset: offset + at, length: Math.min(MAX_SPAN_BYTES, target.length - at) };
-            target.set(await limit(getExactly, store, key, span), at);
-          }),
+          piecesOf(offset, target).map(({ offset, target }) =>
+            limit(getExactly, store, key, { offset, length: target.length }, target),
+          ),
         );
       },
       isLocal: () => false,

@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { allEnded } from "../../base/all-ended.js";
 import { checksum, MIB } from "../../base/bytes.js";
 import { corrupt } from "../../base/errors.js";
@@ -15,9 +14,8 @@ export interface ResidentPart {
   readonly codes: Block;
 }
 
-const PIECE_BYTES = 4 * MIB;
-/** A remote store's replies are copies, and the process seldom gives their memory back. So more take another round trip. */
-const PIECES_AT_ONCE = 8;
+/** A copy of so little costs less than a second request. */
+const MAX_COPIED_BYTES = 4 * MIB;
 
 /** A bad copy may be the cache's fault, so it is fetched again before the store is blamed. */
 export async function readResidentPart(reader: RangeReader, ref: SegmentRef, arenas: ArenaPool): Promise<ResidentPart> {
@@ -44,17 +42,11 @@ async function fill(reader: RangeReader, head: Uint8Array, codes: Uint8Array): P
   const length = head.length + codes.length;
   const meter = currentMeter();
   if (meter && reader.isLocal(0, length)) meter.diskBytes += length;
-  if (length <= PIECE_BYTES) {
-    // A copy of so little costs less than a second request.
+  if (length <= MAX_COPIED_BYTES) {
     const [bytes] = await reader.read([{ offset: 0, length }]);
     head.set(bytes!.subarray(0, head.length));
     codes.set(bytes!.subarray(head.length));
     return;
   }
-  const limit = pLimit(PIECES_AT_ONCE);
-  const readPieces = (offset: number, target: Uint8Array): Promise<void>[] =>
-    Array.from({ length: Math.ceil(target.length / PIECE_BYTES) }, (_, i) =>
-      limit(() => reader.readInto(offset + i * PIECE_BYTES, target.subarray(i * PIECE_BYTES, (i + 1) * PIECE_BYTES))),
-    );
-  await allEnded([...readPieces(0, head), ...readPieces(head.length, codes)]);
+  await allEnded([reader.readInto(0, head), reader.readInto(head.length, codes)]);
 }

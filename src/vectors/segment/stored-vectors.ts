@@ -1,7 +1,7 @@
+import { allEnded } from "../../base/all-ended.js";
 import { bisect } from "../../base/bisect.js";
 import type { Arena } from "../../kernels/arena.js";
 import type { Address } from "../../kernels/exports.js";
-import { withScratch } from "../../kernels/scratch.js";
 import type { RangeReader } from "../../storage/range-reader.js";
 import { readChecked, tryRead } from "./checked-reads.js";
 import type { DataFile } from "./data-file.js";
@@ -15,7 +15,6 @@ interface Page {
 
 /** Consecutive places of one page, and where the first stands among the rows that were asked for. */
 interface Run {
-  readonly firstPlace: number;
   readonly at: number;
   readonly offset: number;
   length: number;
@@ -58,18 +57,27 @@ export class StoredVectors {
       const runs = runsByFile.get(page.reader) ?? [];
       runsByFile.set(page.reader, runs);
       if (place > page.firstPlace && places[at - 1] === place - 1) runs.at(-1)!.length += size;
-      else runs.push({ firstPlace: place, at, offset: page.offset + (place - page.firstPlace) * size, length: size });
+      else runs.push({ at, offset: page.offset + (place - page.firstPlace) * size, length: size });
     }
     const vectors = new Array<Uint8Array>(rows.length);
-    await Promise.all(
-      Array.from(runsByFile, async ([reader, runs]) => {
-        const pieces = await readChecked(reader, runs, (bytes, i) => this.isSoundRun(runs[i]!, bytes));
-        for (const [i, run] of runs.entries()) {
-          for (let n = 0; n * size < run.length; n++)
-            vectors[run.at + n] = pieces[i]!.subarray(n * size, (n + 1) * size);
-        }
-      }),
-    );
+    // The kernel that checks a vector sees only the arena.
+    const room = this.arena.allocate(size);
+    const takeRun = ({ at, length }: Run, bytes: Uint8Array): boolean => {
+      for (let n = 0; n * size < length; n++) {
+        const vector = length === size ? bytes : bytes.subarray(n * size, (n + 1) * size);
+        this.arena.u8.set(vector, room.address);
+        if (!this.isSound(rows[at + n]!, room.address)) return false;
+        vectors[at + n] = vector;
+      }
+      return true;
+    };
+    try {
+      await allEnded(
+        Array.from(runsByFile, ([reader, runs]) => readChecked(reader, runs, (bytes, i) => takeRun(runs[i]!, bytes))),
+      );
+    } finally {
+      this.arena.free(room);
+    }
     return vectors;
   }
 
@@ -79,16 +87,5 @@ export class StoredVectors {
 
   private isSound(row: number, vector: Address): boolean {
     return this.arena.kernels.hashWords(vector, this.dimension, 0) === this.checksums[row];
-  }
-
-  private isSoundRun(run: Run, bytes: Uint8Array): boolean {
-    return withScratch(this.arena, (scratch) => {
-      const start = scratch.take(run.length);
-      this.arena.u8.set(bytes, start);
-      for (let n = 0; n * this.dimension * 4 < run.length; n++) {
-        if (!this.isSound(this.places.rowAt(run.firstPlace + n), start + n * this.dimension * 4)) return false;
-      }
-      return true;
-    });
   }
 }

@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { join } from "node:path";
+import { BlockCache } from "../../../src/storage/cache/block-cache.js";
+import { Slab } from "../../../src/storage/cache/slab.js";
 import { LocalStore } from "../../../src/storage/local-store.js";
 import { WORK_FOLDER } from "../../../src/storage/local/layout.js";
 import { KeyLocks } from "../../../src/storage/local/locks.js";
 import { MemoryStore } from "../../../src/storage/memory-store.js";
-import { openObjectCache } from "../../../src/storage/object-cache.js";
 import { noise } from "./noise.js";
 
 const [role = "", folder = ""] = process.argv.slice(2);
@@ -52,10 +53,11 @@ const roles: Record<string, () => Promise<unknown>> = {
   async churnCache() {
     const store = new MemoryStore();
     await store.put("object", noise(256 * 1024));
-    const cache = await openObjectCache(store, { folder, capacityBytes: 64 * 1024, blockBytes: 1024 });
+    const cache = new BlockCache(store, await Slab.open(folder, 64, 1024));
     const reader = cache.reader("object", 256 * 1024);
     for (let reads = 0; ; reads++) {
       await reader.read([{ offset: (reads % 64) * 4096, length: 4096 }]);
+      await cache.settled();
       if (reads === 100) process.send?.("ready");
     }
   },

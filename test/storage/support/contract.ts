@@ -68,6 +68,18 @@ function readsAndWrites(newStore: NewStore): void {
     await expect(store.get("r", { offset: -1, length: 1 })).rejects.toMatchObject({ code: "invalid" });
   });
 
+  it("reads a range that is given a target, and touches nothing around that", async () => {
+    const store = newStore();
+    const bytes = noise(300_000);
+    await store.put("r", bytes);
+    for (const offset of [17, 200_000, 400_000]) {
+      const memory = new Uint8Array(200_002);
+      const object = await store.get("r", { offset, length: 200_000 }, memory.subarray(1, -1));
+      expectBytes(object?.bytes, bytes.subarray(offset, offset + 200_000));
+      expect([memory[0], memory.at(-1)]).toEqual([0, 0]);
+    }
+  });
+
   it("passes the start-up probe from several nodes at once, and is left empty", async () => {
     const store = newStore();
     await Promise.all([1, 2, 3].map(() => probeStore(store, systemRuntime)));
