@@ -16,20 +16,3 @@ export function rowAddress(matrix: Matrix, row: number): Address {
 export function rowOf(matrix: Matrix, row: number): Float32Array {
   return matrix.arena.floats(rowAddress(matrix, row), matrix.dimension);
 }
-
-/** Reorders in place: the new row `i` is the old row `order[i]`. */
-export function permuteRows(matrix: Matrix, order: Uint32Array): void {
-  const placed = new Uint8Array(order.length);
-  const held = new Float32Array(matrix.dimension);
-  for (let start = 0; start < order.length; start++) {
-    if (placed[start]) continue;
-    held.set(rowOf(matrix, start));
-    let at = start;
-    for (; order[at] !== start; at = order[at]!) {
-      rowOf(matrix, at).set(rowOf(matrix, order[at]!));
-      placed[at] = 1;
-    }
-    rowOf(matrix, at).set(held);
-    placed[at] = 1;
-  }
-}

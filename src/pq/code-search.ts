@@ -7,6 +7,13 @@ import { type Codes, projectRow } from "./codes.js";
 
 const CROWDED_MARGINS = 0.6;
 
+/** An estimated distance past which rows are not wanted, in the index's metric. */
+export interface EstimateLimit {
+  readonly distance: number;
+  /** How much of that is room for the error of an estimate. */
+  readonly margin: number;
+}
+
 /**
  * One query on one segment's codes. A scan or a graph walk fills its pool; `finish` turns the pool into candidates,
  * best estimate first. All its memory belongs to the scratch that it was given.
@@ -24,10 +31,18 @@ export class CodeSearch {
   private readonly shift: number = 0;
 
   /**
-   * `query` is the user's vector. `passing` is a bitmap of the rows that may be results, or 0 for all. Rows whose
-   * estimated distances are past `limit` are not wanted.
+   * `query` is the user's vector. `passing` is a bitmap of the rows that may be results, or 0 for all. `limit` is widened
+   * if it has no room for `error`, which is that of a typical row of these codes, times the error scale.
    */
-  constructor(scratch: Scratch, codes: Codes, query: Address, passing: Address, poolSize: number, limit = Infinity) {
+  constructor(
+    scratch: Scratch,
+    codes: Codes,
+    query: Address,
+    passing: Address,
+    poolSize: number,
+    limit?: EstimateLimit,
+    error = 0,
+  ) {
     const { kernels } = codes.arena;
     const { metric, dimension, width, subDimension, clusterCount, scale } = codes;
     const queryBytes = width * 4 + 2 * sketchBytesOf(width);
@@ -60,8 +75,15 @@ export class CodeSearch {
       codes.records,
       passing,
       poolSize,
-      this.factor > 0 ? (limit - this.shift) / this.factor : Infinity,
+      limit && this.factor > 0 ? this.thresholdOf(limit, error) : Infinity,
     );
+  }
+
+  /** In the space of the codes. The margin is that of `finishSearch`, less the table's rounding. */
+  private thresholdOf({ distance, margin }: EstimateLimit, error: number): number {
+    const estimate = (distance - this.shift) / this.factor;
+    const lever = this.codes.metric === "dot" ? 1 : Math.sqrt(Math.abs(estimate));
+    return estimate + Math.max(0, error * lever - margin / this.factor);
   }
 
   /** Returns how many rows it estimated. assembly/scan.ts explains when it stops. */

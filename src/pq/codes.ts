@@ -44,6 +44,7 @@ export interface Codes extends CodeShape {
 
 const RECORD_TAIL_BYTES = 12;
 const PADDING_BYTES = 32;
+const ERROR_SAMPLES = 64;
 
 export function recordBytesOf({ dimension, subDimension }: CodeShape): number {
   return roundUp(roundUp(dimension, 16) / subDimension / 2, 8) + RECORD_TAIL_BYTES;
@@ -76,6 +77,16 @@ export function codesBytes(shape: CodeShape): number {
 export function codesAt(arena: Arena, address: Address, shape: CodeShape): Codes {
   const { metric, dimension, rowCount, clusterCount, subDimension, scale } = shape;
   return { metric, dimension, rowCount, clusterCount, subDimension, scale, arena, ...layOut(shape, address) };
+}
+
+/** The norm of what a row's code loses, on average over a few rows. */
+export function meanErrorOf({ arena, records, recordBytes, rowCount }: Codes): number {
+  const bits = new Uint32Array(Math.min(ERROR_SAMPLES, rowCount)).map((_, i, { length }) => {
+    const end = records + (Math.floor(((i + 0.5) * rowCount) / length) + 1) * recordBytes;
+    // The last word but one has the cluster in its low half.
+    return arena.u32[end / 4 - 2]! & 0xffff0000;
+  });
+  return new Float32Array(bits.buffer).reduce((sum, error) => sum + error / bits.length, 0);
 }
 
 /** Writes a row of the table in the space of the codes: `width` floats. */

@@ -128,7 +128,7 @@ async function edit(index: VectorIndex, target: Target, options: EditOptions, de
     refuse('say which rows are meant; "where": "true" selects all');
   if (keys) checkCount("the number of keys", keys.length, LIMITS.rowsPerWrite);
   keys?.forEach(checkKey);
-  const bind = parseSelector(target);
+  const bind = parseSelector(target, { judgesLaterRows: true });
   const tally = new FieldTally();
   for (const metadata of written) tally.add(metadata);
 

@@ -31,10 +31,15 @@ export function parseJsonFilter(filter: Json): Filter {
   return parseObject(filter, 1, { values: LIMITS.filterValues, conditions: LIMITS.filterConditions });
 }
 
-export function bindJsonFilter(filter: Filter, fields: FieldResolver): Predicate {
-  if ("field" in filter) return bindFieldTest(filter, fields.resolveFilterable(filter.field));
-  if (filter.kind === "not") return not(bindJsonFilter(filter.operand, fields));
-  return (filter.kind === "and" ? conjoin : anyOf)(filter.operands.map((operand) => bindJsonFilter(operand, fields)));
+/** Rows that are written later may hold kinds of values that `fields` has not seen. */
+export function bindJsonFilter(filter: Filter, fields: FieldResolver, judgesLaterRows = false): Predicate {
+  if ("field" in filter) {
+    const info = fields.resolveFilterable(filter.field);
+    return bindFieldTest(filter, judgesLaterRows ? { ...info, kinds: undefined } : info);
+  }
+  const bind = (operand: Filter): Predicate => bindJsonFilter(operand, fields, judgesLaterRows);
+  if (filter.kind === "not") return not(bind(filter.operand));
+  return (filter.kind === "and" ? conjoin : anyOf)(filter.operands.map(bind));
 }
 
 function refuse(problem: string): never {

@@ -23,29 +23,28 @@ const MAX_SYNC_READS = 2048;
  * k-th best distance so far. The result is the same whether vectors are at hand or must be waited for.
  */
 export function rerank(lists: readonly Shortlist[], scorer: Scorer): MaybePromise<void> {
-  const cutoff = cutoffOf(lists, scorer.topK);
-  const stalled = scoreAtHand(lists, scorer, cutoff);
-  return stalled && scoreRest(lists, stalled, scorer, cutoff);
+  const stalled = scoreAtHand(lists, scorer);
+  return stalled && scoreRest(lists, stalled, scorer);
 }
 
-/** A bound on the k-th distance that is known before any read, so that all that may be needed can be fetched at once. */
-function cutoffOf(lists: readonly Shortlist[], topK: number): number {
+/** A likely bound on the k-th distance, known before any read, so that all that may be needed can be fetched at once. */
+function cutoffOf(given: readonly Shortlist[], topK: number): number {
+  const lists = given.map((list) => ({ ...list, next: 0 }));
   let cutoff = -Infinity;
   for (let taken = 0, list; taken < topK && (list = withBestCandidate(lists)); taken++, list.next++)
     cutoff = Math.max(cutoff, list.search.estimate(list.next) + list.search.margin(list.next));
-  for (const list of lists) list.next = 0;
   return cutoff;
 }
 
-function mayBeWithin(search: CodeSearch, candidate: number, cutoff: number, scorer: Scorer): boolean {
-  return !(search.estimate(candidate) - search.margin(candidate) > Math.min(cutoff, scorer.bound));
+function mayBeWithin(search: CodeSearch, candidate: number, bound: number): boolean {
+  return !(search.estimate(candidate) - search.margin(candidate) > bound);
 }
 
 /** Returns the list whose next candidate must be waited for, if there is one. */
-function scoreAtHand(lists: readonly Shortlist[], scorer: Scorer, cutoff: number): Shortlist | undefined {
+function scoreAtHand(lists: readonly Shortlist[], scorer: Scorer): Shortlist | undefined {
   let readsLeft = MAX_SYNC_READS;
   for (let list; (list = withBestCandidate(lists)); list.next++) {
-    if (!mayBeWithin(list.search, list.next, cutoff, scorer)) continue;
+    if (!mayBeWithin(list.search, list.next, scorer.bound)) continue;
     const row = list.search.row(list.next);
     const bytes = list.fetched?.get(row);
     if (!(bytes || readsLeft-- > 0) || !scorer.score(list.segment, row, bytes)) return list;
@@ -53,9 +52,13 @@ function scoreAtHand(lists: readonly Shortlist[], scorer: Scorer, cutoff: number
   return undefined;
 }
 
-async function scoreRest(lists: readonly Shortlist[], first: Shortlist, scorer: Scorer, cutoff: number): Promise<void> {
-  for (let stalled: Shortlist | undefined = first; stalled; stalled = scoreAtHand(lists, scorer, cutoff))
-    await fetchAhead(lists, stalled, scorer, cutoff);
+async function scoreRest(lists: readonly Shortlist[], first: Shortlist, scorer: Scorer): Promise<void> {
+  let cutoff = cutoffOf(lists, scorer.topK);
+  for (let stalled: Shortlist | undefined = first; stalled; stalled = scoreAtHand(lists, scorer)) {
+    // A row past the cutoff is wanted only if the best estimates have proved too low.
+    if (!mayBeWithin(stalled.search, stalled.next, cutoff)) cutoff = Infinity;
+    await fetchAhead(lists, stalled, Math.min(cutoff, scorer.bound));
+  }
 }
 
 function withBestCandidate(lists: readonly Shortlist[]): Shortlist | undefined {
@@ -68,18 +71,12 @@ function withBestCandidate(lists: readonly Shortlist[]): Shortlist | undefined {
 }
 
 /** Fetches, in one round trip, the candidate that `stalled` waits for and all that may be needed after it. */
-async function fetchAhead(
-  lists: readonly Shortlist[],
-  stalled: Shortlist,
-  scorer: Scorer,
-  cutoff: number,
-): Promise<void> {
+async function fetchAhead(lists: readonly Shortlist[], stalled: Shortlist, bound: number): Promise<void> {
   const rest: { list: Shortlist; row: number; estimate: number }[] = [];
   for (const list of lists) {
     const { search } = list;
     for (let at = list.next; at < search.candidateCount; at++)
-      if (mayBeWithin(search, at, cutoff, scorer))
-        rest.push({ list, row: search.row(at), estimate: search.estimate(at) });
+      if (mayBeWithin(search, at, bound)) rest.push({ list, row: search.row(at), estimate: search.estimate(at) });
   }
   const wanted = rest.sort((a, b) => a.estimate - b.estimate).slice(0, rowsPerBatch(stalled.segment));
 

@@ -4,7 +4,7 @@ import type { Arena } from "../kernels/arena.js";
 import type { Address } from "../kernels/exports.js";
 import { type Metric, METRIC_CODES } from "../kernels/metric.js";
 import { Scratch } from "../kernels/scratch.js";
-import { MemtableRow } from "../vectors/memtable.js";
+import { MemtableRow } from "../vectors/memtable-page.js";
 import type { Segment } from "../vectors/segment/segment.js";
 
 export interface Scored {

@@ -2,7 +2,7 @@ import { hasCode } from "../base/errors.js";
 import type { MaybePromise } from "../base/maybe-promise.js";
 import { BeamSearch } from "../diskann/beam-search.js";
 import type { Address } from "../kernels/exports.js";
-import { CodeSearch } from "../pq/code-search.js";
+import { CodeSearch, type EstimateLimit } from "../pq/code-search.js";
 import { isRemote, poolSizeFor } from "../pq/tuning.js";
 import { listRows } from "../vectors/bitmap.js";
 import type { RowSet } from "../vectors/segment/live-rows.js";
@@ -42,8 +42,8 @@ export class SegmentSearch {
   shortlist: Shortlist | undefined;
   /** Why the graph could not be used, if it is damaged. */
   damage: unknown;
-  /** An estimated distance past which no row of another segment would be among this one's candidates. */
-  limit = Infinity;
+  /** Past it, no row of another segment would be among this one's candidates. */
+  limit: EstimateLimit | undefined;
   readonly segment: Segment;
   private readonly request: PlanRequest;
   private readonly scorer: Scorer;
@@ -64,12 +64,12 @@ export class SegmentSearch {
   }
 
   /** `limit` comes from the segments that were scanned before. */
-  run(limit: number): MaybePromise<void> {
+  run(limit: EstimateLimit | undefined): MaybePromise<void> {
     if (this.report.plan === "exact") return scoreAll(this.segment, this.exactRows, this.scorer);
     return this.report.plan === "graph" ? this.walk() : this.scan(limit);
   }
 
-  private scan(limit = Infinity): void {
+  private scan(limit?: EstimateLimit): void {
     const { segment, report } = this;
     const { minRows, anchor, reach } = segment.tuning;
     const { effort } = this.request;
@@ -81,9 +81,9 @@ export class SegmentSearch {
         ? search.scanAll()
         : search.scan(Math.min(minRows * effort, segment.rowCount), reach * Math.sqrt(effort), anchor);
       if (!this.finish(search, poolSize, round)) continue;
-      // Copies of one vector may fill a pool, which then leaves no room for the errors of another segment's codes.
-      if (this.leftRowsOut(search, poolSize))
-        this.limit = Math.max(search.estimate(poolSize - 1), upperBoundOf(search, this.request.topK));
+      // Far from a segment's rows, its estimates may be much too low.
+      if (this.leftRowsOut(search, poolSize) && !isRemote(search, segment.tuning))
+        this.limit = limitOf(search, this.request.topK);
       return;
     }
   }
@@ -116,12 +116,13 @@ export class SegmentSearch {
     }
   }
 
-  private begin(tunedPoolSize: number, round: number, limit = Infinity): { search: CodeSearch; poolSize: number } {
-    const { codes } = this.segment;
+  private begin(tunedPoolSize: number, round: number, limit?: EstimateLimit): { search: CodeSearch; poolSize: number } {
+    const { codes, tuning, meanError } = this.segment;
     const { scratch, query } = this.scorer.workspaceIn(codes.arena);
     const wanted = poolSizeFor(tunedPoolSize, this.request.topK, this.request.effort * POOL_GROWTH ** round);
     const poolSize = Math.min(this.report.passingRows, wanted);
-    return { search: new CodeSearch(scratch, codes, query, this.passing, poolSize, limit), poolSize };
+    const error = tuning.errorScale * Math.sqrt(this.request.effort) * meanError;
+    return { search: new CodeSearch(scratch, codes, query, this.passing, poolSize, limit, error), poolSize };
   }
 
   /** False if the search should be made again with a larger pool. */
@@ -139,7 +140,9 @@ export class SegmentSearch {
   }
 }
 
-/** An estimate that a row among the `topK` nearest is most unlikely to have, in any segment of like data. */
-function upperBoundOf(search: CodeSearch, topK: number): number {
-  return search.estimate(topK - 1) + 2 * search.margin(topK - 1);
+/** The pool's end, or two margins past the k-th estimate: one for its own error, and one for that of another row. */
+function limitOf(search: CodeSearch, topK: number): EstimateLimit {
+  const margin = search.margin(topK - 1);
+  const poolEnd = search.estimate(search.candidateCount - 1);
+  return { distance: Math.max(poolEnd, search.estimate(topK - 1) + 2 * margin), margin };
 }

@@ -1,6 +1,7 @@
 import { allEnded } from "../base/all-ended.js";
 import { after, type MaybePromise } from "../base/maybe-promise.js";
-import { MemtableRow } from "../vectors/memtable.js";
+import type { EstimateLimit } from "../pq/code-search.js";
+import { MemtableRow } from "../vectors/memtable-page.js";
 import type { Location } from "../vectors/read-rows.js";
 import type { Segment } from "../vectors/segment/segment.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
@@ -100,11 +101,11 @@ function runAll(searches: readonly SegmentSearch[], scorer: Scorer): MaybePromis
   };
   let reranked: MaybePromise<void>;
   try {
-    let limit = Infinity;
+    let limit: EstimateLimit | undefined;
     for (const each of ordered) {
       const pending = each.run(limit);
       if (pending) (each.report.plan === "exact" ? exact : walks).push(pending);
-      limit = Math.min(limit, each.limit);
+      if (each.limit && each.limit.distance < (limit?.distance ?? Infinity)) limit = each.limit;
     }
     // Exact reads overlap the rerank's, so that a cold query pays one round trip for both.
     reranked = walks.length === 0 ? rerankAll() : allEnded(walks).then(rerankAll);

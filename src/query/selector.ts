@@ -30,12 +30,15 @@ export interface AnsweredSelector extends Selector {
 export type Binder = (fields: FieldResolver, nowMs: number) => Predicate;
 
 /** Finds the faults that need no look at the index. */
-export function parseSelector({ where, params = {}, filter, answered }: AnsweredSelector): Binder {
+export function parseSelector(
+  { where, params = {}, filter, answered }: AnsweredSelector,
+  { judgesLaterRows = false } = {},
+): Binder {
   const bindWhere = answered?.bind ?? (where === undefined ? undefined : parseWhere(where, params));
   const parsed = filter === undefined ? undefined : parseJsonFilter(filter);
   return (fields, nowMs) => {
     const fromWhere = bindWhere?.(fields, nowMs);
-    const fromFilter = parsed && bindJsonFilter(parsed, fields);
+    const fromFilter = parsed && bindJsonFilter(parsed, fields, judgesLaterRows);
     return fromWhere && fromFilter ? allOf([fromWhere, fromFilter]) : (fromWhere ?? fromFilter ?? ALWAYS);
   };
 }

@@ -6,8 +6,6 @@ import { FieldTally } from "./fields/field-kinds.js";
 import { MemtablePage, type MemtableRow, type PageRows, rowsOf } from "./memtable-page.js";
 import { type Change, weightOf } from "./row.js";
 
-export { MemtableRow } from "./memtable-page.js";
-
 export interface MemtableEntry {
   readonly slot: number;
   readonly appliedAtMs: number;

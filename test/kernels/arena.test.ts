@@ -1,10 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { GIB, KIB, MIB } from "../../src/base/bytes.js";
-import { sampleBelow, seededRandom } from "../../src/base/random.js";
 import { ArenaPool } from "../../src/kernels/arena-pool.js";
 import { Arena, type Block } from "../../src/kernels/arena.js";
-import { permuteRows } from "../../src/kernels/matrix.js";
 import { withScratch } from "../../src/kernels/scratch.js";
 
 const steps = fc.array(
@@ -92,16 +90,5 @@ describe("a pool of arenas", () => {
     const blocks = [400 * KIB, 400 * KIB, 400 * KIB, 3 * MIB].map((bytes) => pool.allocate(bytes));
     expect(blocks[1].arena === blocks[0].arena).toBe(true);
     expect(new Set(blocks.map((block) => block.arena)).size).toBe(3);
-  });
-});
-
-it.each([1, 2, 50])("permutes %i rows in place", (rowCount) => {
-  const arena = new Arena();
-  const rowsIn = (order: Iterable<number>) => Float32Array.from([...order].flatMap((row) => [row, -row, 0.5]));
-  const order = sampleBelow(seededRandom(rowCount), rowCount, rowCount);
-  withScratch(arena, (scratch) => {
-    const address = scratch.copyOf(rowsIn(order.keys()));
-    permuteRows({ arena, address, rowCount, dimension: 3 }, order);
-    expect([...arena.floats(address, rowCount * 3)]).toEqual([...rowsIn(order)]);
   });
 });

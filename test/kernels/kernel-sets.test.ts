@@ -3,7 +3,7 @@ import { seededRandom } from "../../src/base/random.js";
 import { usableKernelSets } from "../../src/kernels/kernel-set.js";
 import { METRIC_CODES } from "../../src/kernels/metric.js";
 import { type Scratch, withScratch } from "../../src/kernels/scratch.js";
-import { CodeSearch } from "../../src/pq/code-search.js";
+import { CodeSearch, type EstimateLimit } from "../../src/pq/code-search.js";
 import { type Codes, codesAt, codesBytes } from "../../src/pq/codes.js";
 import { assignNearest } from "../../src/pq/kmeans.js";
 import { addRow, emptyBitmap } from "../../src/vectors/bitmap.js";
@@ -59,7 +59,7 @@ interface Scan {
   poolSize: number;
   /** Undefined for a scan of all rows. */
   reach?: number;
-  limit?: number;
+  limit?: EstimateLimit;
 }
 
 function candidatesOf(home: Scratch, codes: Codes, query: Float32Array, { share, poolSize, reach, limit }: Scan) {
@@ -84,10 +84,11 @@ it.each([
   ["cosine", 256, 500],
   ["euclidean", 440, 600],
   ["dot", 784, 37],
+  ["cosine", 4096, 37],
 ] as const)("every set finds the same candidates, by %s in %i dimensions", (metric, dimension, rowCount) => {
   const [query, ...rows] = clusteredVectors(rowCount + 1, dimension);
   const { codes } = trainCodes(matrixOf(wasm, rows), metric, seededRandom(1), wasm);
-  const limit = candidatesOf(wasm, codes, query, { share: 1, poolSize: 12 }).found[11][1];
+  const limit = { distance: candidatesOf(wasm, codes, query, { share: 1, poolSize: 12 }).found[11][1], margin: 0 };
   const scans = [1, 0.9, 0.3, 0.02].flatMap((share) =>
     [1, 13, 256, 257].flatMap((poolSize) =>
       [undefined, 0, 0.3, 1e9].flatMap((reach) => [

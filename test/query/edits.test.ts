@@ -121,6 +121,16 @@ describe("a delete by predicate", () => {
     );
   });
 
+  it.each([{ n: 1 }, { n: { $gt: 0, $lt: 2 } }])(
+    "by %j, takes a row that gets the field's first list meanwhile",
+    async (filter) => {
+      const { first, second, beforeNextWrite } = await rivals();
+      await first.put(DOCS, numberedRows(0, 4));
+      beforeNextWrite(() => second.put(DOCS, [{ key: "listed", vector: ORIGIN, metadata: { n: [1, 7] } }]));
+      expect((await first.deleteWhere(DOCS, { filter })).rows).toBe(2);
+    },
+  );
+
   it("tells a misspelt name from a rare one in an index with more fields than it keeps track of", async () => {
     const engine = await indexedNode();
     const rows = Array.from({ length: 1100 }, (_, i) => ({

@@ -196,7 +196,8 @@ describe("the disk cache is wiped", () => {
     const [store, folder] = [engine.parts.vectors.store as MemoryStore, testFolder()];
     const other = await open(store, folder);
     await ask(other, { vector: SECRET.vector, asOf: "during" });
-    expect(kindsOf(await findInCache(folder, SECRET))).toEqual(IN_CACHE);
+    // Blocks are written behind the query.
+    await expect.poll(async () => kindsOf(await findInCache(folder, SECRET)), { timeout: 30_000 }).toEqual(IN_CACHE);
     return { engine, other, store, folder };
   }
 

@@ -3,8 +3,11 @@ import { describe, expect, it } from "vitest";
 import { SeracError } from "../../src/base/errors.js";
 import type { Json } from "../../src/base/json.js";
 import { CountingStore } from "../../src/storage/counting-store.js";
+import { LocalStore } from "../../src/storage/local-store.js";
 import { LIMITS } from "../../src/vectors/limits.js";
 import type { RowInput } from "../../src/vectors/row.js";
+import { DEFAULT_SETTINGS } from "../../src/vectors/settings.js";
+import { SteppedClock } from "../engine/stepped-clock.js";
 import {
   atEveryStage,
   DOCS,
@@ -18,6 +21,7 @@ import {
   testNode,
 } from "../engine/test-node.js";
 import { gate, WatchedStore } from "../engine/watched-store.js";
+import { testFolder } from "../support/engines.js";
 
 describe("group commit", () => {
   it("lets the writes that arrive during one PUT share the next, and acknowledges none before it is stored", async () => {
@@ -148,4 +152,18 @@ describe("a batch", () => {
     );
     await atEveryStage(engine, async (node) => expect(await listEveryRow(node, { metadata: true })).toEqual(rows));
   });
+});
+
+it("an idle node on a folder does not take a trimmed slot for the end of the log", async () => {
+  const [store, clock] = [new LocalStore(testFolder()), new SteppedClock()];
+  const writer = await nodeWithIndex({}, { store, clock });
+  const reader = await testNode({ store, clock });
+  expect(await listEveryRow(reader)).toEqual([]);
+  await writer.put(DOCS, numberedRows(0, 1));
+  for (let round = 0; round < 3; round++) {
+    await writer.optimize(DOCS);
+    await clock.advance(2 * DEFAULT_SETTINGS.retentionMs);
+  }
+  expect(await storedKeys(store, /\.log$/)).toEqual([]);
+  expect(await listEveryRow(reader)).toHaveLength(1);
 });

@@ -2,7 +2,7 @@ import { checkFormatVersion } from "../../base/errors.js";
 import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
 import type { ArenaPool } from "../../kernels/arena-pool.js";
 import type { Block } from "../../kernels/arena.js";
-import { type Codes, codesAt } from "../../pq/codes.js";
+import { type Codes, codesAt, meanErrorOf } from "../../pq/codes.js";
 import type { ScanTuning } from "../../pq/tuning.js";
 import type { ObjectCache } from "../../storage/range-reader.js";
 import { TextIndex } from "../../text/text-index.js";
@@ -33,6 +33,7 @@ export class Segment {
   readonly rowCount: number;
   readonly codes: Codes;
   readonly tuning: ScanTuning;
+  readonly meanError: number;
   readonly keys: KeyTable;
   readonly places: Places;
   readonly live: LiveRows;
@@ -72,6 +73,7 @@ export class Segment {
     const { arena, address } = this.block;
     this.codes = codesAt(arena, address, header.shape);
     this.tuning = header.tuning;
+    this.meanError = meanErrorOf(this.codes);
     this.keys = new KeyTable(head.keys);
     this.places = new Places(head.places);
     this.live = new LiveRows(ref.rowCount, this.rowsAt(deletes.places), deletes.watermark);
