@@ -28,6 +28,8 @@ const PARALLEL_VISITS = 2;
 export class IndexKeeper implements Keeper {
   private readonly optimizers = new WeakMap<VectorIndex, IndexOptimizer>();
   private readonly reminders = new NameMap<Reminder>();
+  /** A wipe goes through the whole disk cache, so it is not repeated each time an index is opened. */
+  private readonly wipedErases = new Map<string, number>();
   /** Merges and cleanups wait for each other, and flushes must not wait with them. */
   private readonly lanes = { flush: pLimit(PARALLEL_VISITS), other: pLimit(PARALLEL_VISITS) };
   private isStopped = false;
@@ -44,7 +46,8 @@ export class IndexKeeper implements Keeper {
 
   onOpen(index: VectorIndex): void {
     const context = this.isStopped ? { ...this.context, background: false } : this.context;
-    this.optimizers.set(index, new IndexOptimizer(index, context, () => index.isDropped && this.host.onDropped(index)));
+    const onEnded = (): unknown => index.isDropped && this.host.onDropped(index);
+    this.optimizers.set(index, new IndexOptimizer(index, context, this.wipedErases, onEnded));
   }
 
   isAtWork(index: VectorIndex): boolean {

@@ -41,17 +41,20 @@ export class IndexOptimizer {
   private readonly routines: Routine[];
   private readonly pace: WritePace;
   private lastCleanupAtMs: number;
-  /** It starts at none, since the disk cache may be older than this process. */
-  private erasesSeen = 0;
+  /** By the index's UUID, how many erases this process has wiped from its caches. The disk cache may be older than it. */
+  private readonly wipedErases: Map<string, number>;
+  private erasesSeen: number;
   private isStopped = false;
   private optimizing = 0;
   /** The memtable's count of scored rows when a flush last fell due. */
   private scoredRowsSeen = 0;
 
   /** `onEnded` is called once the index is dropped and the background work on it has stopped writing. */
-  constructor(index: VectorIndex, context: OptimizerContext, onEnded: () => void) {
+  constructor(index: VectorIndex, context: OptimizerContext, wipedErases: Map<string, number>, onEnded: () => void) {
     this.index = index;
     this.context = context;
+    this.wipedErases = wipedErases;
+    this.erasesSeen = wipedErases.get(index.root.uuid) ?? 0;
     this.pace = new WritePace(index);
     this.lastCleanupAtMs = index.context.runtime.clock.now();
     this.duties = [
@@ -69,7 +72,7 @@ export class IndexOptimizer {
       : [];
     index.follower.onChange = () => {
       this.pace.observe();
-      if (this.mustWipe()) index.wipeCaches().catch((error: unknown) => this.isStopped || report("cache wipe", error));
+      if (this.mustWipe()) this.wipe().catch((error: unknown) => this.isStopped || report("cache wipe", error));
       if (!index.follower.ended) return this.routines.forEach((routine) => routine.poke());
       index.follower.onChange = () => {};
       if (context.background) void this.stop().then(onEnded);
@@ -173,6 +176,13 @@ export class IndexOptimizer {
     const seen = this.erasesSeen;
     this.erasesSeen = this.index.root.erasure?.completed ?? 0;
     return this.erasesSeen > seen || this.index.isDropped;
+  }
+
+  private async wipe(): Promise<void> {
+    const { index, erasesSeen } = this;
+    await index.wipeCaches();
+    if (index.isDropped) this.wipedErases.delete(index.root.uuid);
+    else this.wipedErases.set(index.root.uuid, erasesSeen);
   }
 
   private async rebuildDamaged(): Promise<boolean> {

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { MessageChannel, type ResourceLimits } from "node:worker_threads";
+import pLimit, { type LimitFunction } from "p-limit";
 import type { Piscina } from "piscina";
 import { messageOf, SeracError } from "../base/errors.js";
 import { lazyLibrary } from "../base/lazy.js";
@@ -11,9 +12,17 @@ const loadPiscina = lazyLibrary<{ Piscina: typeof Piscina }>("piscina");
 /** A WebAssembly memory never shrinks, so an idle worker is ended to give its memory back. */
 const IDLE_TIMEOUT_MS = 10_000;
 
+interface Workers {
+  readonly piscina: Piscina;
+  /** Why it was given up, with no worker left. */
+  failure?: unknown;
+}
+
 /** Worker threads, started when they are needed. One that dies is replaced; its job fails, and is safe to run again. */
 export class WorkerPool {
-  private pool: Piscina | undefined;
+  private workers: Workers | undefined;
+  /** Tasks wait here, because Piscina starts no worker for those in its own queue when one dies. */
+  private readonly turns: LimitFunction;
   private closing: Promise<void> | undefined;
 
   /** `entry` is among the `imports` of package.json. */
@@ -21,12 +30,42 @@ export class WorkerPool {
     private readonly entry: string,
     private readonly threads: number,
     private readonly resourceLimits?: ResourceLimits,
-  ) {}
+  ) {
+    this.turns = pLimit(threads);
+  }
 
   /** The worker gets the task, with a `port` that leads to `objects`. */
-  async run<Result>(task: { readonly kind: string }, objects: ChannelObjects, signal?: AbortSignal): Promise<Result> {
+  run<Result>(task: { readonly kind: string }, objects: ChannelObjects, signal?: AbortSignal): Promise<Result> {
+    return this.turns(() => this.runNow<Result>(task, objects, signal));
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.workers?.piscina.destroy() ?? Promise.resolve());
+  }
+
+  private async runNow<Result>(...[task, objects, signal]: Parameters<WorkerPool["run"]>): Promise<Result> {
     if (this.closing) throw new SeracError("unavailable", "the engine is shutting down");
-    this.pool ??= new (loadPiscina().Piscina)({
+    const workers = (this.workers ??= this.start());
+    const { port1, port2 } = new MessageChannel();
+    serveObjects(port1, objects);
+    let outcome: Outcome<Result>;
+    try {
+      outcome = await workers.piscina.run({ ...task, port: port2 }, { transferList: [port2], signal });
+    } catch (error) {
+      // A task fails as soon as its worker is told to stop. Until it has, the worker may use what the task lent it.
+      await this.closing;
+      const cause = workers.failure ?? error;
+      throw new SeracError("unavailable", `a build worker stopped during a ${task.kind} job: ${messageOf(cause)}`, {
+        cause,
+      });
+    } finally {
+      port1.close();
+    }
+    return fromOutcome(outcome);
+  }
+
+  private start(): Workers {
+    const piscina = new (loadPiscina().Piscina)({
       filename: createRequire(import.meta.url).resolve(this.entry),
       minThreads: 0,
       maxThreads: this.threads,
@@ -35,27 +74,15 @@ export class WorkerPool {
       atomics: "disabled",
       execArgv: [],
       ...(this.resourceLimits && { resourceLimits: this.resourceLimits }),
-    }).on("error", () => {
-      // An idle worker died. No job is lost, and the next one starts a new worker.
     });
-    const { port1, port2 } = new MessageChannel();
-    serveObjects(port1, objects);
-    let outcome: Outcome<Result>;
-    try {
-      outcome = await this.pool.run({ ...task, port: port2 }, { transferList: [port2], signal });
-    } catch (error) {
-      // A task fails as soon as its worker is told to stop. Until it has, the worker may use what the task lent it.
-      await this.closing;
-      throw new SeracError("unavailable", `a build worker stopped during a ${task.kind} job: ${messageOf(error)}`, {
-        cause: error,
-      });
-    } finally {
-      port1.close();
-    }
-    return fromOutcome(outcome);
-  }
-
-  close(): Promise<void> {
-    return (this.closing ??= this.pool?.destroy() ?? Promise.resolve());
+    const workers: Workers = { piscina };
+    // A worker died with no task. If it was still starting and no other is left, its task would wait for ever.
+    piscina.on("error", (error: unknown) => {
+      if (piscina.threads.length > 0 || this.workers !== workers) return;
+      workers.failure = error;
+      this.workers = undefined;
+      void piscina.destroy();
+    });
+    return workers;
   }
 }

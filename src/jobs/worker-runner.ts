@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { MIB } from "../base/bytes.js";
 import type { JobObjects } from "../vectors/build/job.js";
 import {
@@ -24,6 +25,9 @@ export interface WorkerOptions {
 const YOUNG_HEAP_MB = 6;
 /** A smaller job stays in one worker's memory. */
 const MIN_SPREAD_BYTES = 8 * MIB;
+/** A worker weighs far more than such a job, so thousands of small indexes must not start one for each core. */
+const TINY_BYTES = MIB;
+const PARALLEL_TINY_JOBS = 2;
 /** The rows, and what is made of them. */
 const SPILL_GROWTH = 1.5;
 
@@ -31,6 +35,7 @@ const SPILL_GROWTH = 1.5;
 export class WorkerRunner implements JobRunner {
   private readonly pool: WorkerPool;
   private readonly gate: MemoryGate;
+  private readonly tinyJobs = pLimit(PARALLEL_TINY_JOBS);
 
   constructor(
     private readonly objects: JobObjects,
@@ -41,9 +46,12 @@ export class WorkerRunner implements JobRunner {
   }
 
   run<K extends JobKind>(kind: K, params: JobParams<K>, size: JobSize = {}): Promise<JobResult<K>> {
-    const { rawBytes = 0, memoryBytes } = size;
-    const work = (): Promise<JobResult<K>> =>
-      rawBytes < MIN_SPREAD_BYTES ? this.runWhole(kind, params) : this.runSpread(kind, params, rawBytes);
+    const { rawBytes, memoryBytes } = size;
+    const work = (): Promise<JobResult<K>> => {
+      if (rawBytes === undefined) return this.runWhole(kind, params);
+      if (rawBytes < TINY_BYTES) return this.tinyJobs(() => this.runWhole(kind, params));
+      return rawBytes < MIN_SPREAD_BYTES ? this.runWhole(kind, params) : this.runSpread(kind, params, rawBytes);
+    };
     return memoryBytes ? this.gate.hold(Math.ceil(memoryBytes), work) : work();
   }
 

@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { MIB } from "../../src/base/bytes.js";
 import { SeracError } from "../../src/base/errors.js";
 import type { Engine } from "../../src/engine/engine.js";
@@ -74,6 +74,20 @@ describe("past the limit on open indexes", () => {
     await slow;
     expect(await keysIn(engine, names[0])).toEqual(["row-00000"]);
     expect(read.filter((key) => ROOT.test(key))).toEqual([]);
+  });
+
+  it("an erase is wiped from the caches until that succeeds, and not again at each open", async () => {
+    const { engine, names, clock, store } = await nodeWithIndexes(1, { openLimits: { indexes: 0 } });
+    const other = await testNode({ store, clock });
+    const wipe = vi.spyOn(engine.parts.vectors.segments, "wipe").mockRejectedValueOnce(new Error("no room"));
+    const wipes: number[] = [];
+    for (const isErased of [true, false, false, true, false]) {
+      if (isErased) await other.erase(names[0], ["row"]);
+      await keysIn(engine, names[0]);
+      await clock.advance(0);
+      wipes.push(wipe.mock.calls.length);
+    }
+    expect(wipes).toEqual([1, 2, 2, 3, 3]);
   });
 
   it("closed indexes are flushed, merged and cleaned, and then make no request and hold no timer", async () => {

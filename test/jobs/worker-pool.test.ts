@@ -1,0 +1,51 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { GIB, KIB, MIB } from "../../src/base/bytes.js";
+import { WorkerPool } from "../../src/jobs/worker-pool.js";
+import { WorkerRunner } from "../../src/jobs/worker-runner.js";
+import type { JobParams } from "../../src/vectors/build/jobs.js";
+import { failure } from "../engine/test-node.js";
+import { gate } from "../engine/watched-store.js";
+import { testFolder } from "../support/engines.js";
+
+const NO_OBJECTS = { read: async () => new Uint8Array(), write: async () => {} };
+const WORKER = `export default ({ kind }) => (kind === "fatal" ? process.exit(3) : { value: kind });`;
+
+function poolOf(source: string, threads: number) {
+  const entry = join(testFolder(), "worker.mjs");
+  writeFileSync(entry, source);
+  const pool = new WorkerPool(entry, threads);
+  onTestFinished(() => pool.close());
+  return { entry, run: (kind: string) => pool.run({ kind }, NO_OBJECTS).catch((error: unknown) => error) };
+}
+
+it("runs the tasks that waited behind a worker which died", async () => {
+  const { run } = poolOf(WORKER, 1);
+  expect(await run("first")).toBe("first");
+  expect(await Promise.all(["fatal", "next"].map(run))).toMatchObject([failure("unavailable", "code: 3"), "next"]);
+});
+
+it("fails its tasks with the cause while no worker can start, and then recovers", async () => {
+  const { entry, run } = poolOf(`throw new Error("no memory for an arena");`, 2);
+  const refusal = failure("unavailable", "no memory for an arena");
+  expect(await Promise.all(["a", "b", "c"].map(run))).toMatchObject([refusal, refusal, refusal]);
+  writeFileSync(entry, WORKER);
+  expect(await run("again")).toBe("again");
+});
+
+it("gives tiny flushes two workers, however many threads there are, and lets a larger one pass them", async () => {
+  const end = gate();
+  const run = vi.spyOn(WorkerPool.prototype, "run").mockReturnValue(end.opened);
+  onTestFinished(() => run.mockRestore());
+  const runner = new WorkerRunner(NO_OBJECTS, { threads: 32, memoryBytes: GIB, spillFolder: "unused" });
+  const flushes = [KIB, KIB, KIB, KIB, 2 * MIB].map((rawBytes) =>
+    runner.run("flush", {} as JobParams<"flush">, { rawBytes }),
+  );
+  await nextTurn();
+  expect(run).toHaveBeenCalledTimes(3);
+  end.open();
+  await Promise.all(flushes);
+  expect(run).toHaveBeenCalledTimes(5);
+});
