@@ -3,10 +3,11 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { VectorFile } from "../../dist/bench/data/dataset.js";
 import { readRows } from "../../dist/bench/data/vector-file.js";
+import { loadLance, openLanceTable } from "../../dist/bench/peers/lance.js";
 import { NAME, openNode } from "../node.js";
 import { TOP_K } from "../suite.js";
 import { BUCKET } from "./bucket.js";
-import { type LanceSetting, lanceSearch, loadLance, openLance } from "./lance-table.js";
+import { type LanceSetting, lanceSearch } from "./lance-table.js";
 import { seracSearch } from "./serac-index.js";
 import { type Span, spanOf } from "./traffic.js";
 import { IMPOSSIBLE_FILTER, type Question, type Search } from "./workload.js";
@@ -36,9 +37,9 @@ interface Client {
 async function openerOf({ engine, question, endpoint, scratch }: ColdJob): Promise<() => Promise<Client>> {
   const location = `s3://${BUCKET}/${engine.prefix}`;
   if (engine.name === "lancedb") {
-    const lance = loadLance(engine.peerFolder);
+    const { lance } = loadLance(engine.peerFolder);
     return async () => {
-      const table = await openLance(lance, location, endpoint);
+      const table = await openLanceTable(lance, location, { endpoint, allow_http: "true" });
       return { async openIndex() {}, search: lanceSearch(table, question, engine.setting), close: () => table.close() };
     };
   }

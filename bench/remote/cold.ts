@@ -3,6 +3,7 @@ import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { PEERS } from "../../dist/bench/peers/peers.js";
+import { PRICES_IN_WORDS } from "../../dist/bench/prices.js";
 import type { Section, Spread, Table, Verdict } from "../../dist/bench/report/report.js";
 import { mean, spreadOf, verdict } from "../../dist/bench/report/spread.js";
 import { AWS_ENVIRONMENT } from "./bucket.js";
@@ -56,8 +57,8 @@ export function coldSection(cases: readonly ColdCase[], size: string): Section {
     id: "cold-s3",
     title: `Cold, from S3 with ${DELAY_MS} ms added to each request`,
     method: [
-      `${size} MinIO runs on this machine, behind a proxy that delays and records each request. The proxy does not limit bandwidth, and there is no TLS. A query's round trips are the longest chain of requests of which each began after the one before had ended. Dollars are for requests, at S3 Standard's prices in us-east-1.`,
-      "Every query has a new engine, new connections and an empty cache. A fresh process is timed from when its libraries are loaded. Serac starts there as `serac query` does, which probes the store only before a write, and again as a server, which probes first. An open index is one whose root and log, or manifest, have been read, and nothing else. The engines take turns.",
+      `${size} MinIO runs on this machine, behind a proxy that delays and records each request. The proxy does not limit bandwidth, and there is no TLS. A query's round trips are the longest chain of requests of which each began after the one before had ended. Dollars are for requests: ${PRICES_IN_WORDS}.`,
+      "Every query has a new engine, new connections and an empty cache. A fresh process is timed from when its libraries are loaded. Serac starts there as `serac query` does, which probes the store only before a write, and again as a server, which probes first. An open index is one whose root and log, or manifest, have been read, and nothing else; Serac gets there by a query that no row can pass, and LanceDB by opening its table. The engines take turns.",
       `Both engines read consistently, at the least setting that reaches the recall on the tuning queries. ${peer} always has one fragment, wholly indexed, and a bitmap index for the filter. It is given ${LANCE_ENVIRONMENT.LANCE_CPU_THREADS} compute threads, without which it loads partitions one after another. Of its index types, the fastest in each case counts.`,
     ],
     charts: [
@@ -108,8 +109,8 @@ function verdictsOf(each: ColdCase, moment: Moment): Verdict[] {
   const { title, allowedTrips } = MOMENTS[moment];
   const [samples, peer] = [each.serac[moment], bestPeerOf(each, moment)];
   const subject = `${title}, ${each.title.toLowerCase()}`;
-  const worst = moment === "fresh" ? each.server.fresh : samples;
-  const trips = spreadOf(worst.map(({ roundTrips }) => roundTrips)).median;
+  const probed = moment === "fresh" ? each.server.fresh : samples;
+  const trips = spreadOf(probed.map(({ roundTrips }) => roundTrips)).high;
   return [
     verdict(
       `${subject}: at most ${allowedTrips} round trips${moment === "fresh" ? ", with the probe" : ""}`,
@@ -117,7 +118,7 @@ function verdictsOf(each: ColdCase, moment: Moment): Verdict[] {
       (count) => count <= allowedTrips,
     ),
     verdict(
-      `${subject}: under half of LanceDB's time`,
+      `${subject}: under half of LanceDB's time${moment === "fresh" ? ", without the probe" : ""}`,
       peer && latencyOf(samples).median / peer.median,
       (ratio) => ratio < 0.5,
     ),

@@ -1,38 +1,8 @@
-import { createRequire } from "node:module";
-import { join } from "node:path";
 import type { Dataset } from "../../dist/bench/data/dataset.js";
 import { readAll } from "../../dist/bench/data/vector-file.js";
+import { type Lance, LANCE_TABLE, type LanceTable } from "../../dist/bench/peers/lance.js";
 import { TOP_K } from "../suite.js";
 import { FILTER, metadataOf, type Question, type Search } from "./workload.js";
-
-const TABLE = "bench";
-
-// As much of LanceDB's interface as is used here. It is installed on demand, so its own types are not at hand.
-interface Query {
-  nprobes(count: number): Query;
-  refineFactor(factor: number): Query;
-  where(condition: string): Query;
-  select(columns: string[]): Query;
-  limit(count: number): Query;
-  toArray(): Promise<{ key: string }[]>;
-}
-
-export interface LanceTable {
-  createIndex(column: string, options: { config: unknown }): Promise<void>;
-  vectorSearch(vector: Float32Array): Query;
-  close(): void;
-}
-
-export interface Lance {
-  connect(
-    uri: string,
-    options?: object,
-  ): Promise<{
-    createTable(name: string, rows: object[]): Promise<LanceTable>;
-    openTable(name: string): Promise<LanceTable>;
-  }>;
-  Index: Record<LanceIndexType | "bitmap", (options?: object) => unknown>;
-}
 
 export type LanceIndexType = "ivfFlat" | "ivfRq";
 
@@ -59,10 +29,6 @@ export const LANCE_INDEXES: Record<LanceIndexType, { title: string; numPartition
     },
   };
 
-export function loadLance(peerFolder: string): Lance {
-  return createRequire(join(peerFolder, "package.json"))("@lancedb/lancedb");
-}
-
 /** One fragment, wholly indexed, with a bitmap index for the filter: the best state that the table can be in. */
 export async function buildLance(
   lance: Lance,
@@ -71,18 +37,12 @@ export async function buildLance(
   type: LanceIndexType,
 ): Promise<LanceTable> {
   const rows = readAll(dataset.rows).map((vector, row) => ({ key: String(row), vector, ...metadataOf(row) }));
-  const table = await (await lance.connect(folder)).createTable(TABLE, rows);
+  const table = await (await lance.connect(folder)).createTable(LANCE_TABLE, rows);
   const distanceType = dataset.metric === "euclidean" ? "l2" : dataset.metric;
-  const config = lance.Index[type]({ distanceType, numPartitions: LANCE_INDEXES[type].numPartitions });
+  const config = lance.Index[type]!({ distanceType, numPartitions: LANCE_INDEXES[type].numPartitions });
   await table.createIndex("vector", { config });
-  await table.createIndex("shelf", { config: lance.Index.bitmap() });
+  await table.createIndex("shelf", { config: lance.Index.bitmap!() });
   return table;
-}
-
-/** Its reads are consistent, like Serac's. */
-export async function openLance(lance: Lance, uri: string, endpoint: string): Promise<LanceTable> {
-  const options = { readConsistencyInterval: 0, storageOptions: { endpoint, allow_http: "true" } };
-  return (await lance.connect(uri, options)).openTable(TABLE);
 }
 
 export function lanceSearch(table: LanceTable, question: Question, { nprobes, refineFactor }: LanceSetting): Search {

@@ -2,12 +2,13 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { installPeer } from "../../dist/bench/peers/install.js";
+import { loadLance } from "../../dist/bench/peers/lance.js";
 import type { Engine } from "../../dist/engine/engine.js";
 import { NAME, openNode } from "../node.js";
 import { CACHE_FOLDER } from "../paths.js";
 import { upload } from "./bucket.js";
 import type { ColdCase, ColdEntrant } from "./cold.js";
-import { buildLance, LANCE_INDEXES, lanceSearch, loadLance } from "./lance-table.js";
+import { buildLance, LANCE_INDEXES, lanceSearch } from "./lance-table.js";
 import { EFFORTS, loadLivedIn, seracSearch } from "./serac-index.js";
 import type { Run } from "./sizes.js";
 import { Judge, type Question } from "./workload.js";
@@ -110,7 +111,7 @@ async function prepareLance(
     const { title, settings } = LANCE_INDEXES[type];
     run.onProgress(`Building LanceDB's ${title} index`);
     const [folder, prefix] = [join(run.scratch, type), type];
-    const table = await buildLance(loadLance(peerFolder), folder, run.dataset, type);
+    const table = await buildLance(loadLance(peerFolder).lance, folder, run.dataset, type);
     for (const scenario of scenarios) {
       const { question, recall } = scenario;
       const choice = await judgeOf(scenario).choose(settings, recall, (setting) =>

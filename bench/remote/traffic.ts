@@ -1,3 +1,4 @@
+import { S3_PRICES } from "../../dist/bench/prices.js";
 import { type Exchange, nowMs } from "./slow-proxy.js";
 
 /** When a call began and ended, by `nowMs`. */
@@ -14,8 +15,8 @@ export interface Traffic {
   readonly dollars: number;
 }
 
-/** S3 Standard in us-east-1. */
-const DOLLARS: Record<Exchange["kind"], number> = { get: 0.4e-6, put: 5e-6, list: 5e-6, delete: 0 };
+const { perMillionGets: get, perMillionPutsOrLists: put } = S3_PRICES;
+const DOLLARS_PER_MILLION: Record<Exchange["kind"], number> = { get, put, list: put, delete: 0 };
 
 export async function spanOf(call: () => Promise<unknown>): Promise<Span> {
   const startMs = nowMs();
@@ -31,7 +32,7 @@ export function trafficIn({ startMs, endMs }: Span, exchanges: readonly Exchange
     roundTrips: longestChain(exchanges.filter((each) => each.endMs >= startMs && each.endMs <= endMs)),
     requests: begun.length,
     bytes: begun.reduce((sum, { bytes }) => sum + bytes, 0),
-    dollars: begun.reduce((sum, { kind }) => sum + DOLLARS[kind], 0),
+    dollars: begun.reduce((sum, { kind }) => sum + DOLLARS_PER_MILLION[kind], 0) / 1e6,
   };
 }
 

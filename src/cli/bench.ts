@@ -11,7 +11,8 @@ const INTERRUPTED = 130;
 
 export async function bench(path: string | undefined, flags: BenchFlags): Promise<void> {
   const { queries: queriesPath, column, metric, rows, profile, peers = [], endpoint = [], region } = flags;
-  const [reporter, signal] = [new Reporter(), stopSignal()];
+  // A terminal that closes must not leave a bucket behind.
+  const [reporter, signal] = [new Reporter(), stopSignal("SIGHUP")];
   signal.addEventListener("abort", () => reporter.notice("Stopping, and removing what was written"));
   try {
     const { report, json, html } = await runBench({

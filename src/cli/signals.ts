@@ -4,11 +4,11 @@ import { constants } from "node:os";
 const ECHO_MS = 1000;
 const SIGNAL_EXIT_BASE = 128;
 
-/** Aborts on SIGINT or SIGTERM. A later signal ends the process, which loses nothing that was acknowledged. */
-export function stopSignal(): AbortSignal {
+/** Aborts on SIGINT, SIGTERM or one of `others`. A later signal ends the process, which loses nothing that was acknowledged. */
+export function stopSignal(...others: NodeJS.Signals[]): AbortSignal {
   const stop = new AbortController();
   let firstAtMs: number | undefined;
-  for (const signal of ["SIGINT", "SIGTERM"] as const) {
+  for (const signal of ["SIGINT", "SIGTERM", ...others] as const) {
     process.on(signal, () => {
       firstAtMs ??= performance.now();
       if (performance.now() - firstAtMs > ECHO_MS) process.exit(SIGNAL_EXIT_BASE + constants.signals[signal]);

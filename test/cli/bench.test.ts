@@ -2,6 +2,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { SeracError } from "../../src/base/errors.js";
 import { seededRandom } from "../../src/base/random.js";
 import type { Report } from "../../src/bench/report/report.js";
 import type { Result } from "../../src/bench/search/measure-series.js";
@@ -48,15 +49,27 @@ describe("serac bench", () => {
     expect(sections[0]!.method.join()).toContain("unflushed: 18");
   });
 
-  it("removes its bucket and its files on Ctrl-C", async () => {
+  it.each(["SIGINT", "SIGHUP"] as const)("removes its bucket and its files on %s", async (signal) => {
     const [cwd, { url, client }] = [folderWithRows(200), await testServer()];
     const buckets = async (): Promise<unknown> => (await client.listVectorBuckets({})).vectorBuckets;
     const { child, code } = start(["bench", "rows.fvecs", "--endpoint", url], { cwd });
     await vi.waitFor(async () => expect(await buckets()).toHaveLength(1), { timeout: 120_000 });
-    child.kill("SIGINT");
+    child.kill(signal);
     expect(await code).toBe(130);
     expect(await buckets()).toEqual([]);
     expect(readdirSync(cwd)).toEqual(["rows.fvecs"]);
+  });
+
+  it("removes a bucket whose making seemed to fail", async () => {
+    const [cwd, { url, client, engine }] = [folderWithRows(200), await testServer()];
+    const create = engine.buckets.create.bind(engine.buckets);
+    vi.spyOn(engine.buckets, "create").mockImplementationOnce(async (...args) => {
+      await create(...args);
+      throw new SeracError("unavailable", "the reply was lost");
+    });
+    const { code, stderr } = await runSerac(["bench", "rows.fvecs", "--endpoint", url], { cwd });
+    expect([code, stderr]).toEqual([1, expect.stringContaining("failed to load the rows")]);
+    expect((await client.listVectorBuckets({})).vectorBuckets).toEqual([]);
   });
 
   it("says what a peer needs when it cannot be installed", async () => {

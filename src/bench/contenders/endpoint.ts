@@ -26,7 +26,8 @@ export class Endpoint {
   private readonly client: S3Vectors;
   private readonly host: string;
   private readonly name = { vectorBucketName: `serac-bench-${randomUUID()}`, indexName: "bench" };
-  private hasBucket = false;
+  /** A request whose reply was lost may have made the bucket all the same. */
+  private bucket: "unasked" | "asked" | "made" = "unasked";
 
   constructor(
     url: string,
@@ -46,9 +47,10 @@ export class Endpoint {
       `Writing ${size} to ${host}, in a new vector bucket, ${name.vectorBucketName}, which is removed afterwards`,
     );
     await this.asking("load the rows", async () => {
-      // Neither is aborted, so that what exists is known.
+      // Neither is aborted, so that neither can arrive after the removal.
+      this.bucket = "asked";
       await client.createVectorBucket({ vectorBucketName: name.vectorBucketName });
-      this.hasBucket = true;
+      this.bucket = "made";
       await client.createIndex({ ...name, dataType: "float32", dimension: rows.dimension, distanceMetric: metric });
       let next = 0;
       for (const batch of readBatches(
@@ -75,12 +77,12 @@ export class Endpoint {
   async remove(): Promise<void> {
     const { client, name, host } = this;
     try {
-      if (!this.hasBucket) return;
-      await client.deleteIndex(name).catch((error: unknown) => {
-        if (!(error instanceof NotFoundException)) throw error;
-      });
-      await client.deleteVectorBucket({ vectorBucketName: name.vectorBucketName });
+      if (this.bucket === "made") await client.deleteIndex(name).catch(unlessMissing);
+      if (this.bucket !== "unasked")
+        await client.deleteVectorBucket({ vectorBucketName: name.vectorBucketName }).catch(unlessMissing);
     } catch (error) {
+      // An endpoint that refused or missed both requests has most likely made nothing.
+      if (this.bucket !== "made") return;
       this.options.onProgress(
         `warning: vector bucket ${name.vectorBucketName} is left at ${host}; delete it and its index yourself: ${messageOf(error)}`,
       );
@@ -114,4 +116,8 @@ export class Endpoint {
       throw new SeracError("unavailable", `the endpoint ${this.host} failed to ${task}: ${reason}`, { cause });
     }
   }
+}
+
+function unlessMissing(error: unknown): void {
+  if (!(error instanceof NotFoundException)) throw error;
 }

@@ -1,54 +1,12 @@
-import { createRequire } from "node:module";
-import { join } from "node:path";
 import type * as Arrow from "apache-arrow";
 import { readBlocks, rowsOf } from "../data/vector-file.js";
+import { LANCE_TABLE, type LanceTable, loadLance, openLanceTable } from "../peers/lance.js";
 import { type Contender, type PlacedIndex, TOP_K } from "./contender.js";
 import { GROUP_COUNTS, groupField, groupOf } from "./groups.js";
 import { scaledFor } from "./unit-length.js";
 
-/** The part of the library that is used. */
-interface Lance {
-  connect(folder: string, options: { readConsistencyInterval: number }): Promise<Connection>;
-  readonly Index: Record<string, (options?: object) => unknown>;
-}
-
-interface Connection {
-  createTable(name: string, rows: Arrow.Table): Promise<Table>;
-  openTable(name: string): Promise<Table>;
-}
-
-interface Table {
-  add(rows: Arrow.Table): Promise<unknown>;
-  createIndex(column: string, options: { config: unknown }): Promise<void>;
-  prewarmIndex(name: string): Promise<void>;
-  vectorSearch(vector: Float32Array): Query;
-}
-
-interface Query {
-  distanceType(type: string): Query;
-  select(columns: string[]): Query;
-  limit(count: number): Query;
-  where(condition: string): Query;
-  ef(ef: number): Query;
-  nprobes(count: number): Query;
-  refineFactor(factor: number): Query;
-  bypassVectorIndex(): Query;
-  toArrow(): Promise<Arrow.Table>;
-}
-
-const TABLE = "bench";
 /** Each write makes a fragment, and a search is fastest with few. */
 const BYTES_PER_WRITE = 2 ** 29;
-
-function load({ library }: PlacedIndex): { lance: Lance; arrow: typeof Arrow } {
-  const require = createRequire(join(library, "package.json"));
-  return { lance: require("@lancedb/lancedb"), arrow: require("apache-arrow") };
-}
-
-/** An interval of 0 makes every read look for a newer version of the table. */
-function connect(lance: Lance, { folder }: PlacedIndex): Promise<Connection> {
-  return lance.connect(folder, { readConsistencyInterval: 0 });
-}
 
 function distanceTypeOf({ metric }: PlacedIndex): string {
   return metric === "dot" ? "dot" : "l2";
@@ -73,14 +31,14 @@ function toArrow(arrow: typeof Arrow, { rows, metric }: PlacedIndex, block: Floa
 
 export const contender: Contender = {
   async build(index, timed) {
-    const { lance, arrow } = load(index);
+    const { lance, arrow } = loadLance(index.library);
     const { type, ...options } = index.options;
     const { dimension } = index.rows;
-    const connection = await connect(lance, index);
-    let [table, first] = [undefined as Table | undefined, 0];
+    const connection = await lance.connect(index.folder);
+    let [table, first] = [undefined as LanceTable | undefined, 0];
     for (const block of readBlocks(index.rows, Math.floor(BYTES_PER_WRITE / 4 / dimension))) {
       const rows = toArrow(arrow, index, block, first);
-      await timed(async () => (table ? table.add(rows) : (table = await connection.createTable(TABLE, rows))));
+      await timed(async () => (table ? table.add(rows) : (table = await connection.createTable(LANCE_TABLE, rows))));
       first += rows.numRows;
     }
     const config = lance.Index[String(type)]!({ ...options, distanceType: distanceTypeOf(index) });
@@ -90,7 +48,7 @@ export const contender: Contender = {
   },
 
   async open(index) {
-    const table = await (await connect(load(index).lance, index)).openTable(TABLE);
+    const table = await openLanceTable(loadLance(index.library).lance, index.folder);
     await table.prewarmIndex("vector_idx");
     return {
       prepare(queries, { ef, nprobes, refineFactor, method }, oneIn) {

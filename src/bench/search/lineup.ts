@@ -24,6 +24,21 @@ const EFFORT: Knob = { name: "effort", start: 1, least: 0.02, most: 64, step: 0.
 const BRUTE_FORCE = { method: "brute force" };
 /** faiss_host.py pads the vectors to a multiple of this. */
 const WIDEST_SUBVECTOR = 8;
+/** faiss's shapes: its lists, over about the square root of the rows, and the dimensions that a code of 4 bits covers. */
+const FAST_SCANS = {
+  quick: [
+    [1, 4],
+    [1, 2],
+    [2, 4],
+  ],
+  full: [
+    [2, 2],
+    [4, 4],
+    [4, 2],
+    [1, 8],
+    [2, 8],
+  ],
+} as const;
 
 export interface Lineup {
   readonly unfiltered: Series[];
@@ -122,16 +137,20 @@ function faiss(field: Field): Lineup {
   }));
 
   const dimension = Math.ceil(rows.dimension / WIDEST_SUBVECTOR) * WIDEST_SUBVECTOR;
-  const fastScan = (listsFactor: number, subvector: number, measure = metrics[0]!): Curve[] => {
+  // "fs" encodes each vector, and "fsr" its residual from its list's centroid, as Serac does.
+  const fastScan = (form: "fs" | "fsr", listsFactor: number, subvector: number, measure = metrics[0]!): Curve[] => {
     const lists = listsFactor * listCount(rows.count);
-    const factory = `IVF${lists},PQ${dimension / subvector}x4fs,RFlat`;
+    const factory = `IVF${lists},PQ${dimension / subvector}x4${form},RFlat`;
     const subject = subjectOf(field, "faiss", { factory, metric: measure });
     // Coarser codes need more candidates.
     const kFactors = [3, 1.5, 0.75, 6].map((share) => share * subvector);
     return kFactors.map((k_factor) => ({ subject, settings: { k_factor }, knob: probesKnob("nprobe", lists) }));
   };
-  const scans = [...metrics.map((measure) => fastScan(1, 4, measure)), fastScan(1, 2), fastScan(2, 4)];
-  if (field.profile === "full") scans.push(fastScan(4, 4), fastScan(4, 2), fastScan(1, 8), fastScan(2, 8));
+  const shapes = field.profile === "full" ? [...FAST_SCANS.quick, ...FAST_SCANS.full] : FAST_SCANS.quick;
+  const scans = [
+    ...shapes.flatMap(([lists, subvector]) => [fastScan("fs", lists, subvector), fastScan("fsr", lists, subvector)]),
+    ...metrics.slice(1).map((measure) => fastScan("fs", 1, 4, measure)),
+  ];
   return {
     unfiltered: [
       { name: SERIES.faissHnsw, curves: graphs },

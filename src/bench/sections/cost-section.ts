@@ -2,13 +2,12 @@ import { availableParallelism } from "node:os";
 import { MIB } from "../../base/bytes.js";
 import type { ContenderName } from "../contenders/contender.js";
 import { rawBytes } from "../data/vector-file.js";
+import { PRICES_IN_WORDS, S3_PRICES } from "../prices.js";
 import type { BarChart, Section, Table } from "../report/report.js";
 import type { Comparison, Footprint } from "../search/compare.js";
 import type { Result } from "../search/measure-series.js";
 import { describeDataset, sectionId } from "./speeds.js";
 
-/** AWS's list prices for S3 Standard in us-east-1. */
-const PRICES = { asOf: "2025", dollarsPerMillionGets: 0.4, dollarsPerMillionPutsOrLists: 5 };
 const MILLION = 1e6;
 const READS_FILES: readonly ContenderName[] = ["serac", "lancedb"];
 
@@ -32,7 +31,7 @@ export function costSection({ dataset, footprints, builds, unfiltered }: Compari
       `${describeDataset(dataset)} The figures are those of each engine's fastest index at the lower target.`,
       `A build is run once, in a fresh process, from raw vectors to saved files. Serac's is puts and optimize, with every write synced; the peers' files are not synced. hnswlib-node builds on one thread, and the others may use all ${availableParallelism()} cores, so CPU time is given too. Turning the vectors into a peer's input is not timed, nor are LanceDB's scalar indexes. Written bytes are the folder's size after the build; stored bytes leave out Serac's flushed log and replaced files, which expire.`,
       "Memory is the resident set of a whole fresh process, with Node or Python, that has opened the index and answered the queries. Serac and LanceDB also rely on the page cache for their files, up to the stored bytes; it is stated apart.",
-      `Requests are those that a warm Serac makes of its store, less the reads of a local folder's files, which on S3 the disk cache answers. They are priced as S3 Standard in us-east-1 in ${PRICES.asOf}: $${PRICES.dollarsPerMillionGets.toFixed(2)} for a million GETs, and $${PRICES.dollarsPerMillionPutsOrLists} for a million PUTs or LISTs. The dollars leave out the machine, storage, transfer, writes and the filling of the cache. The in-memory libraries make no requests, and LanceDB's are not counted.`,
+      `Requests are those that a warm Serac makes of its store, less the reads of a local folder's files, which on S3 the disk cache answers. They cost ${PRICES_IN_WORDS}. The dollars leave out the machine, storage, transfer, writes and the filling of the cache. The in-memory libraries make no requests, and neither LanceDB's nor an endpoint's charges are counted.`,
     ],
     charts: [
       bars("build", "Build time", "Seconds", names, {
@@ -60,7 +59,7 @@ export function costSection({ dataset, footprints, builds, unfiltered }: Compari
       },
     ],
     verdicts: [],
-    data: { footprints, builds, prices: PRICES },
+    data: { footprints, builds, prices: S3_PRICES },
   };
 }
 
@@ -98,7 +97,7 @@ export function memoryTable(footprints: readonly Footprint[]): Table {
 function costPerMillion({ name, defaults }: Result): { name: string; requests: number; dollars: number }[] {
   if (!defaults?.requests) return [];
   const { gets, putsAndLists } = defaults.requests;
-  const dollars = gets * PRICES.dollarsPerMillionGets + putsAndLists * PRICES.dollarsPerMillionPutsOrLists;
+  const dollars = gets * S3_PRICES.perMillionGets + putsAndLists * S3_PRICES.perMillionPutsOrLists;
   return [{ name, requests: MILLION * (gets + putsAndLists), dollars }];
 }
 

@@ -31,7 +31,7 @@ export function filteredSection({ dataset, peers, filtered }: Comparison): Secti
     id: sectionId("filtered", dataset),
     title: `Filtered search: ${dataset.name}`,
     method: [
-      `${describeDataset(dataset)} Three fields deal the rows in turn into 10, 100 and 1,000 groups, and each query asks for the next group: Serac by "where" with a parameter. A filter that passes fewer than ten rows is left out. Each filter is tuned and timed apart, in the way of the unfiltered search.`,
+      `${describeDataset(dataset)} Three fields deal the rows in turn into 10, 100 and 1,000 groups, and each query asks for the next group: Serac by "where" with a parameter. The groups take no account of the vectors. A filter that passes fewer than ten rows is left out. Each filter is tuned and timed apart, in the way of the unfiltered search.`,
       ...peers.flatMap((peer) => PEER_METHODS[peer]),
     ],
     charts: [

@@ -7,9 +7,10 @@ import { type Point, type Result, TARGET_RECALLS } from "../search/measure-serie
 import { describeDataset, describePoint, MICROSECONDS_PER_MS, sectionId, speedTable } from "./speeds.js";
 
 const PEER_METHODS = {
-  hnswlib: "holds everything in RAM, and is swept by ef. Its queries are turned into plain arrays beforehand",
+  hnswlib:
+    "holds everything in RAM, and is swept by ef. It is compiled as npm does it, without AVX. Its queries are turned into plain arrays beforehand",
   lancedb:
-    "reads a folder with readConsistencyInterval 0, so that it too looks for new writes before each query. Its index is prewarmed, and it returns ids",
+    "reads a folder with readConsistencyInterval 0, so that it too looks for new writes before each query. Its index is prewarmed, and it returns ids. Its times are those of its Node client, with the planning of each query",
   faiss: "holds everything in RAM. It is timed inside Python, through search_c, with arrays allocated beforehand",
 } as const;
 
