@@ -4,7 +4,7 @@ import { TEXT_ROWS } from "../datasets/catalog.js";
 import { ROWS_PER_PUT } from "../node.js";
 import { TOP_K } from "../suite.js";
 import { CLIENTS, type Load } from "./load.js";
-import { type Pass, PHASES, type Plan, PROTOCOLS, type Round, STEADY_ROWS_PER_SECOND } from "./measure-http.js";
+import { type Pass, PHASES, type Plan, type Round, STEADY_ROWS_PER_SECOND } from "./measure-http.js";
 
 export interface HttpResults {
   readonly rows: number;
@@ -13,7 +13,7 @@ export interface HttpResults {
   readonly rounds: readonly Round[];
 }
 
-const MIN_RECALL = 0.95;
+export const MIN_RECALL = 0.95;
 const MIN_SHARE = 0.7;
 const MAX_SLOWDOWN = 3;
 
@@ -23,7 +23,8 @@ export function httpSection(results: HttpResults): Section {
     id: "http",
     title: `Over HTTP, ${CLIENTS} clients`,
     method: [
-      `serac serve runs on a local folder with ${rows} text embeddings and no metadata, at its default effort, with consistent reads. ` +
+      `serac serve runs on a local folder with ${rows} text embeddings and no metadata, with consistent reads. ` +
+        "The effort is the default, except where one is named: that is the least with which the tuning queries reach the recall. " +
         `Each client asks for ${TOP_K} hits on a kept-alive connection, and again as soon as it has them. ` +
         "The requests are built beforehand, with each float written as the double that equals it, as JavaScript and Python write them. " +
         "The clients share the machine with the server. Recall is that of the replies, against brute force.",
@@ -69,7 +70,7 @@ function ratesTable(passes: readonly Pass[]): Table {
     title: "Rates",
     columns: ["Contender", "Requests a second", "p99 (ms)", "Server's CPU (µs)", "Client's CPU (µs)", "Recall"],
     rows: [
-      ...PROTOCOLS.flatMap(({ name }, at) => [
+      ...passes[0]!.protocols.flatMap(({ name }, at) => [
         [`Serac, ${name}`, ...cells(passes.map((pass) => pass.protocols[at]!.served))],
         [`Bare route, ${name}`, ...cells(passes.map((pass) => pass.protocols[at]!.bare))],
       ]),
@@ -99,7 +100,7 @@ function latencyTable(rounds: readonly Round[]): Table {
 function verdictsOf({ rows, passes, rounds }: HttpResults): Verdict[] {
   const setting = `at a recall of ${MIN_RECALL} or more${rows < TEXT_ROWS ? `, on only ${rows} rows` : ""}`;
   const isRight = (loads: readonly { recall: number }[]): boolean => loads.every(({ recall }) => recall >= MIN_RECALL);
-  const rates = PROTOCOLS.map(({ name }, at) => {
+  const rates = passes[0]!.protocols.map(({ name }, at) => {
     const shares = passes.map(({ protocols, enginePerSecond }) => {
       const { served, bare } = protocols[at]!;
       return served.perSecond / Math.min(bare.perSecond, enginePerSecond);

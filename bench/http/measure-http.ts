@@ -3,10 +3,9 @@ import { type GroundTruth, recallOf } from "../../dist/bench/data/ground-truth.j
 import { firstRows, readAll, readBatches } from "../../dist/bench/data/vector-file.js";
 import { ROWS_PER_PUT } from "../node.js";
 import { type Load, runLoad, sendInTurn, type Target } from "./load.js";
-import { OPTIMIZE, type Protocol, putVectors, QUERY_VECTORS, V1_QUERY } from "./protocols.js";
+import { OPTIMIZE, type Protocol, putVectors, QUERY_VECTORS } from "./protocols.js";
 import type { References } from "./references.js";
 
-export const PROTOCOLS = [QUERY_VECTORS, V1_QUERY];
 export const STEADY_ROWS_PER_SECOND = 2000;
 /** The compiler needs some thousands of requests to settle. */
 const WARM_UP_MS = 1500;
@@ -26,27 +25,28 @@ export interface ServedLoad extends Load {
 
 export interface Pass {
   readonly enginePerSecond: number;
-  /** In the order of `PROTOCOLS`. */
-  readonly protocols: readonly { readonly bare: Load; readonly served: ServedLoad }[];
+  readonly protocols: readonly { readonly name: string; readonly bare: Load; readonly served: ServedLoad }[];
 }
 
 export type Round = Record<(typeof PHASES)[number], ServedLoad & { readonly rowsPerSecond: number }>;
 
 export async function measureRates(
   { server, bare, references }: { server: Target; bare: Target; references: References },
+  tried: readonly Protocol[],
   truth: GroundTruth,
   { passes, passMs }: Plan,
 ): Promise<Pass[]> {
   const queries = readAll(truth.queries);
-  const requests = PROTOCOLS.map((protocol) => queries.map(protocol.query));
+  const requests = tried.map((protocol) => queries.map(protocol.query));
   const results: Pass[] = [];
   for (let pass = 0; pass <= passes; pass++) {
     const durationMs = pass === 0 ? WARM_UP_MS : passMs;
     const wait = (): Promise<void> => sleep(durationMs);
     const protocols = [];
-    for (const [at, protocol] of PROTOCOLS.entries()) {
+    for (const [at, protocol] of tried.entries()) {
       const { load } = await runLoad(bare, requests[at]!, wait);
-      protocols.push({ bare: load, served: judge(await runLoad(server, requests[at]!, wait), protocol, truth) });
+      const served = judge(await runLoad(server, requests[at]!, wait), protocol, truth);
+      protocols.push({ name: protocol.name, bare: load, served });
     }
     results.push({ protocols, enginePerSecond: await references.engineRate(durationMs) });
   }

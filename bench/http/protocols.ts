@@ -44,11 +44,13 @@ export const QUERY_VECTORS: Protocol = {
   rowsIn: (reply) => rowsOf(JSON.parse(reply).vectors),
 };
 
-export const V1_QUERY: Protocol = {
-  name: "/v1/query",
-  query: (vector) => post("/v1/query", { ...NAME, topK: TOP_K, vector: Array.from(vector) }),
-  rowsIn: (reply) => rowsOf(JSON.parse(reply).hits),
-};
+export function v1Query(effort?: number): Protocol {
+  return {
+    name: effort === undefined ? "/v1/query" : `/v1/query at effort ${effort}`,
+    query: (vector) => post("/v1/query", { ...NAME, topK: TOP_K, effort, vector: Array.from(vector) }),
+    rowsIn: (reply) => rowsOf(JSON.parse(reply).hits),
+  };
+}
 
 export function putVectors(vectors: readonly Float32Array[], firstRow: number): Buffer {
   const rows = vectors.map((vector, i) => ({ key: String(firstRow + i), data: { float32: Array.from(vector) } }));
