@@ -13,6 +13,7 @@ import { simulate } from "./simulation.js";
 
 afterEach(() => vi.restoreAllMocks());
 
+const LEAST_SEEDS = 11;
 const MUST_OCCUR = [
   ...["put", "delete", "update", "deleteWhere", "replace", "edit that changed rows", "tag", "untag"],
   ...["query", "keywords", "scan", "count", "middle page", "last page", "expired cursor"],
@@ -25,7 +26,7 @@ test("two nodes under faults lose no write and give no wrong answer", async () =
   const totals: Record<string, number> = {};
   // Any change to a node's requests reshuffles what a seed does, so it goes on until the rare cases have come up.
   const isCovered = () => MUST_OCCUR.every((what) => totals[what] > 1);
-  for (let seed = 1; seed <= 11 || (seed <= 40 && !isCovered()); seed++) {
+  for (let seed = 1; seed <= LEAST_SEEDS || (seed <= 40 && !isCovered()); seed++) {
     for (const [what, times] of Object.entries((await simulate(seed)).counts))
       totals[what] = (totals[what] ?? 0) + times;
   }
@@ -162,9 +163,13 @@ const GUARDS: Record<string, [() => void, RegExp, number?]> = {
 describe("the simulator notices when", () => {
   test.each(Object.entries(GUARDS))("%s", async (_, [breakGuard, complaint, first = 1]) => {
     breakGuard();
+    let seed = first;
     const search = async () => {
-      for (let seed = first; seed < first + 150; seed++) await simulate(seed);
+      for (; seed < first + 150; seed++) await simulate(seed);
     };
     await expect(search()).rejects.toThrow(complaint);
+    // The complaint counts only if that seed passes with the guard whole. The first test shows so for the first seeds.
+    vi.restoreAllMocks();
+    if (seed > LEAST_SEEDS) await simulate(seed);
   });
 });

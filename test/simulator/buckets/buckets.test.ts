@@ -6,6 +6,7 @@ import { ChunkWriter } from "../../../src/ingest/chunks/chunk-writer.js";
 import { ObjectStore } from "../../../src/objects/object-store.js";
 import * as queue from "../../../src/objects/work-queue.js";
 import { VectorIndex } from "../../../src/vectors/vector-index.js";
+import { runUntilSeen } from "../coverage.js";
 import { simulateBuckets } from "./simulation.js";
 
 afterEach(() => vi.restoreAllMocks());
@@ -16,10 +17,7 @@ const MUST_OCCUR = [
 ];
 
 test("nodes under faults keep a bucket's index in step with its objects, and a seed replays exactly", async () => {
-  const runs = [];
-  for (let seed = 1; seed <= 4; seed++) runs.push(await simulateBuckets(seed));
-  const occurred = runs.flatMap(({ counts }) => Object.keys(counts));
-  expect(MUST_OCCUR.filter((what) => !occurred.includes(what))).toEqual([]);
+  const runs = await runUntilSeen(MUST_OCCUR, (seed) => simulateBuckets(seed));
   expect(await simulateBuckets(2)).toEqual(runs[1]);
 });
 

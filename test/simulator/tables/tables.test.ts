@@ -3,6 +3,7 @@ import { hasCode, SeracError } from "../../../src/base/errors.js";
 import { Catalog } from "../../../src/tables/catalog/catalog.js";
 import { ReachableFiles } from "../../../src/tables/maintenance/reachable-files.js";
 import { PendingRewrite } from "../../../src/tables/maintenance/reconcile.js";
+import { runUntilSeen } from "../coverage.js";
 import { simulateTables } from "./simulation.js";
 import { OPERATIONS } from "./workload.js";
 
@@ -19,10 +20,7 @@ const MUST_OCCUR = [
 ];
 
 test("nodes under faults lose no row of a table and delete no file that it needs, and a seed replays exactly", async () => {
-  const runs = [];
-  for (let seed = 1; seed <= 4; seed++) runs.push(await simulateTables(seed));
-  const occurred = runs.flatMap(({ counts }) => Object.keys(counts));
-  expect(MUST_OCCUR.filter((what) => !occurred.includes(what))).toEqual([]);
+  const runs = await runUntilSeen(MUST_OCCUR, (seed) => simulateTables(seed));
   expect(await simulateTables(2)).toEqual(runs[1]);
 });
 

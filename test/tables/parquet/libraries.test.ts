@@ -10,8 +10,10 @@ const loadedByImport = Object.keys(createRequire(import.meta.url).cache);
 // A file of their own gives these tests a WASM memory with no free space in which a leak could hide.
 describe("the Parquet writer's libraries", () => {
   it("are not loaded by importing the layer", () => {
-    expect(loadedByImport.some((path) => path.includes("avsc"))).toBe(true);
-    expect(loadedByImport.filter((path) => /parquet-wasm|apache-arrow/.test(path))).toEqual([]);
+    const isLibrary = (path: string) => /parquet-wasm|apache-arrow/.test(path);
+    expect(loadedByImport.filter(isLibrary)).toEqual([]);
+    loadParquetWasm();
+    expect(Object.keys(createRequire(import.meta.url).cache).some(isLibrary)).toBe(true);
   });
 
   it("hold no more memory after thousands of files", async () => {

@@ -161,11 +161,13 @@ describe("a data writer", () => {
     const structs: Cell[] = [[0, "null"], null, [0, "bc"], [0, "c"], [1, null]];
     await writer.write([["null", null, "a", "ab", null], structs]);
     const spec = boundSpecOf(target.metadata, 0);
-    expect((await writer.finish()).map(({ file }) => [...valuesOf(spec, file.partition), file.record_count])).toEqual([
-      ["null", "null", 1],
-      [null, null, 2],
-      ["a", "bc", 1],
-      ["ab", "c", 1],
+    const files = (await writer.finish()).map(({ file }) => [...valuesOf(spec, file.partition), file.record_count]);
+    // They are written side by side, and may end in any order.
+    expect(files.map((file) => JSON.stringify(file)).sort()).toEqual([
+      '["a","bc",1]',
+      '["ab","c",1]',
+      '["null","null",1]',
+      "[null,null,2]",
     ]);
   });
 
