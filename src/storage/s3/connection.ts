@@ -79,7 +79,7 @@ export class S3Connection {
   }
 
   /** Cuts off every request but the `awaited` ones. None is tried again. */
-  async close(awaited: Iterable<Promise<unknown>>): Promise<void> {
+  async close(awaited: Iterable<Promise<unknown>> = []): Promise<void> {
     this.closed = true;
     await Promise.allSettled(awaited);
     (await this.client)?.destroy();
