@@ -54,6 +54,7 @@ export class WorkerPool {
     } catch (error) {
       // A task fails as soon as its worker is told to stop. Until it has, the worker may use what the task lent it.
       await this.closing;
+      this.giveUpIfEmpty(workers, error);
       const cause = workers.failure ?? error;
       throw new SeracError("unavailable", `a build worker stopped during a ${task.kind} job: ${messageOf(cause)}`, {
         cause,
@@ -76,13 +77,15 @@ export class WorkerPool {
       ...(this.resourceLimits && { resourceLimits: this.resourceLimits }),
     });
     const workers: Workers = { piscina };
-    // A worker died with no task. If it was still starting and no other is left, its task would wait for ever.
-    piscina.on("error", (error: unknown) => {
-      if (piscina.threads.length > 0 || this.workers !== workers) return;
-      workers.failure = error;
-      this.workers = undefined;
-      void piscina.destroy();
-    });
+    piscina.on("error", (error: unknown) => this.giveUpIfEmpty(workers, error));
     return workers;
+  }
+
+  /** The task of a worker that died while it was starting waits for another worker, and for ever if none is left. */
+  private giveUpIfEmpty(workers: Workers, error: unknown): void {
+    if (this.closing || this.workers !== workers || workers.piscina.threads.length > 0) return;
+    workers.failure = error;
+    this.workers = undefined;
+    void workers.piscina.destroy();
   }
 }

@@ -35,7 +35,8 @@ const SPILL_GROWTH = 1.5;
 export class WorkerRunner implements JobRunner {
   private readonly pool: WorkerPool;
   private readonly gate: MemoryGate;
-  private readonly tinyJobs = pLimit(PARALLEL_TINY_JOBS);
+  /** Apart, because a merge of few live rows may still read large files. */
+  private readonly tinyJobs = { flush: pLimit(PARALLEL_TINY_JOBS), other: pLimit(PARALLEL_TINY_JOBS) };
 
   constructor(
     private readonly objects: JobObjects,
@@ -49,7 +50,8 @@ export class WorkerRunner implements JobRunner {
     const { rawBytes, memoryBytes } = size;
     const work = (): Promise<JobResult<K>> => {
       if (rawBytes === undefined) return this.runWhole(kind, params);
-      if (rawBytes < TINY_BYTES) return this.tinyJobs(() => this.runWhole(kind, params));
+      if (rawBytes < TINY_BYTES)
+        return this.tinyJobs[kind === "flush" ? "flush" : "other"](() => this.runWhole(kind, params));
       return rawBytes < MIN_SPREAD_BYTES ? this.runWhole(kind, params) : this.runSpread(kind, params, rawBytes);
     };
     return memoryBytes ? this.gate.hold(Math.ceil(memoryBytes), work) : work();

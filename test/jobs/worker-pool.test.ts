@@ -35,17 +35,18 @@ it("fails its tasks with the cause while no worker can start, and then recovers"
   expect(await run("again")).toBe("again");
 });
 
-it("gives tiny flushes two workers, however many threads there are, and lets a larger one pass them", async () => {
+it("gives tiny flushes and tiny merges two workers each, and lets a larger job pass them", async () => {
   const end = gate();
   const run = vi.spyOn(WorkerPool.prototype, "run").mockReturnValue(end.opened);
   onTestFinished(() => run.mockRestore());
   const runner = new WorkerRunner(NO_OBJECTS, { threads: 32, memoryBytes: GIB, spillFolder: "unused" });
+  const merges = [KIB, KIB, KIB].map((rawBytes) => runner.run("merge", {} as JobParams<"merge">, { rawBytes }));
   const flushes = [KIB, KIB, KIB, KIB, 2 * MIB].map((rawBytes) =>
     runner.run("flush", {} as JobParams<"flush">, { rawBytes }),
   );
   await nextTurn();
-  expect(run).toHaveBeenCalledTimes(3);
-  end.open();
-  await Promise.all(flushes);
   expect(run).toHaveBeenCalledTimes(5);
+  end.open();
+  await Promise.all([...merges, ...flushes]);
+  expect(run).toHaveBeenCalledTimes(8);
 });

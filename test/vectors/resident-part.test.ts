@@ -34,7 +34,7 @@ async function setUp() {
   await store.put(KEY, bytes);
   const ref = { key: KEY, residentBytes, codesOffset } as SegmentRef;
   const read = () => readResidentPart(uncachedObjects(store).reader(KEY, bytes.length), ref, arenas);
-  return { parts, bytes, store, arenas, read };
+  return { parts, bytes, store, arenas, ref, read };
 }
 
 it("reads a large resident part into its place, in one round trip", async () => {
@@ -51,6 +51,13 @@ it("finds damage at the end of the codes, and keeps no memory", async () => {
   const { bytes, store, arenas, read } = await setUp();
   await store.put(KEY, Buffer.from(bytes).fill(0, bytes.length - 20));
   await expect(read()).rejects.toMatchObject(failure("corrupt", "fails its checksum"));
+  expect(arenas.usedBytes).toBe(0);
+});
+
+it("takes no memory for a segment whose root does not say where its codes are", async () => {
+  const { arenas, ref, read } = await setUp();
+  Object.assign(ref, { codesOffset: undefined });
+  await expect(read()).rejects.toMatchObject(failure("corrupt", "no valid offset"));
   expect(arenas.usedBytes).toBe(0);
 });
 

@@ -19,6 +19,7 @@ const MAX_COPIED_BYTES = 4 * MIB;
 
 /** A bad copy may be the cache's fault, so it is fetched again before the store is blamed. */
 export async function readResidentPart(reader: RangeReader, ref: SegmentRef, arenas: ArenaPool): Promise<ResidentPart> {
+  if (!(ref.codesOffset < ref.residentBytes)) throw corrupt(ref.key, "has no valid offset of its codes in the root");
   const head = new Uint8Array(ref.codesOffset);
   const codes = arenas.allocate(ref.residentBytes - ref.codesOffset);
   const codeBytes = codes.arena.bytes(codes.address, ref.residentBytes - ref.codesOffset);
