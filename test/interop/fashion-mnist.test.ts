@@ -66,6 +66,8 @@ function openNode(cacheName: string, options: Partial<EngineOptions> = {}) {
     s3: { endpoint: minio.endpoint },
     cacheFolder: join(folder, cacheName),
     onNotice: (notice) => notices.push(notice),
+    // This data is scanned faster than it is walked, and would get no graph.
+    settings: { graphMinRows: 50_000 },
     ...options,
   });
 }

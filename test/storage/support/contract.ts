@@ -1,4 +1,4 @@
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
 import { MIB } from "../../../src/base/bytes.js";
 import { systemRuntime } from "../../../src/base/runtime.js";
 import { probeStore } from "../../../src/storage/probe.js";
@@ -83,7 +83,8 @@ function readsAndWrites(newStore: NewStore): void {
   it("passes the start-up probe from several nodes at once, and is left empty", async () => {
     const store = newStore();
     await Promise.all([1, 2, 3].map(() => probeStore(store, systemRuntime)));
-    expect(await keysUnder(store)).toEqual([]);
+    // A remote store is tidied behind the probe.
+    await vi.waitFor(async () => expect(await keysUnder(store)).toEqual([]), { timeout: 30_000 });
   });
 }
 
