@@ -19,8 +19,12 @@ const QUERIES = 200;
 
 /** Recall and speed under `where`, on pictures and on texts. */
 export async function filtersSuite(context: SuiteContext): Promise<Section[]> {
-  const [pictures, texts] = [await loadPictures(context), await loadTexts(context)];
-  return [await measure(pictures, context), await measure(texts, context)];
+  const { data = ["fashion", "text"] } = context;
+  const datasets: LabelledDataset[] = [];
+  for (const name of data) datasets.push(await (name === "fashion" ? loadPictures : loadTexts)(context));
+  const sections: Section[] = [];
+  for (const dataset of datasets) sections.push(await measure(dataset, context));
+  return sections;
 }
 
 async function loadPictures(context: SuiteContext): Promise<LabelledDataset> {

@@ -15,7 +15,7 @@ export interface SearchFlags {
 export function addSearchFlags(command: Command): Command {
   const parsePeers = (text: string): PeerName[] => (text === "none" ? [] : someOf(PEER_NAMES)(text));
   return command
-    .option("--data <names>", `search: some of ${DATA_NAMES.join(",")}`, someOf(DATA_NAMES))
+    .option("--data <names>", `search, filters: some of ${DATA_NAMES.join(",")}`, someOf(DATA_NAMES))
     .option("--peers <names>", `search, scale: none, or some of ${PEER_NAMES.join(",")}`, parsePeers)
     .option("--parts <names>", `search: some of ${PARTS.join(",")}`, someOf(PARTS))
     .addOption(
