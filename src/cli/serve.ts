@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
 import { startServer } from "../api/server.js";
 import { messageOf } from "../base/errors.js";
 import { openEngine } from "../engine/open-engine.js";
@@ -12,7 +13,11 @@ export interface ServeFlags extends StoreFlags {
   readonly port: number;
 }
 
+/** Where memory is plentiful, V8 lets each thread's heap reach four times its live size, and the process seldom shrinks again. */
+const HEAP_GROWTH = "--heap-growing-percent=50";
+
 export async function serve(flags: ServeFlags): Promise<void> {
+  setFlagsFromString(HEAP_GROWTH);
   const reporter = new Reporter();
   const engine = await openEngine(engineOptionsOf(flags, reporter));
   const signalled = once(stopSignal(), "abort");
