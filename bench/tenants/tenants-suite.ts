@@ -7,7 +7,7 @@ import { countIdleRequests, IDLE_HOURS, SETTLING_HOURS } from "./idle-requests.j
 import { serveTenants } from "./served-tenants.js";
 import { DIMENSIONS, makeTenants, ROWS_PER_INDEX } from "./tenants.js";
 
-const INDEXES = { quick: 1000, full: 10_000 };
+const INDEXES = { quick: 200, full: 10_000 };
 const IDLE_INDEXES = { quick: 20, full: 200 };
 const TARGET_MIB = 512;
 

@@ -15,7 +15,7 @@ export const PARTS = ["unfiltered", "filtered", "in-use", "memory"] as const;
 export type Part = (typeof PARTS)[number];
 
 export const EFFORT_BY_PROFILE = {
-  quick: { queries: 500, slowQueries: 100, passes: 3 },
+  quick: { queries: 500, slowQueries: 50, passes: 3 },
   full: { queries: 1000, slowQueries: 300, passes: 5 },
 } as const satisfies Record<Profile, object>;
 
