@@ -62,8 +62,10 @@ function expiredSnapshotIds(metadata: TableMetadata, olderThanMs: number): Set<b
     metadata["snapshot-log"].map((entry, i, log) => [entry["snapshot-id"], log[i + 1]?.["timestamp-ms"] ?? Infinity]),
   );
   const expired = new Set<bigint>();
-  for (const { "snapshot-id": id, "timestamp-ms": createdAtMs } of metadata.snapshots) {
-    if (!named.has(id) && (replacedAtMs.get(id) ?? createdAtMs) < olderThanMs) expired.add(id);
+  for (const [i, { "snapshot-id": id, "timestamp-ms": createdAtMs }] of metadata.snapshots.entries()) {
+    // One that a gap has cut from the log was replaced no later than the next that is left was made.
+    const latestMs = replacedAtMs.get(id) ?? metadata.snapshots[i + 1]?.["timestamp-ms"] ?? createdAtMs;
+    if (!named.has(id) && latestMs < olderThanMs) expired.add(id);
   }
   return expired;
 }

@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from "vitest";
 import { MemoryStore } from "../../src/storage/memory-store.js";
-import { reachableKeys } from "../../src/tables/table.js";
+import { reachableKeys, stageRemoval } from "../../src/tables/table.js";
 import { TestTable } from "./test-table.js";
 
 describe("a tag", () => {
@@ -14,6 +14,20 @@ describe("a tag", () => {
     await table.tag("v1", undefined);
     await table.expire(++table.nowMs);
     expect(await reachableKeys(table.context, table.version)).not.toContain(file.key);
+  });
+
+  it("is not needed to keep a snapshot whose successor was purged for as long as any other", async () => {
+    const table = await TestTable.create(new MemoryStore());
+    const first = await table.commit({});
+    const stillCurrentAtMs = (table.nowMs += 1000);
+    table.nowMs += 1000;
+    const [purged, current] = [await table.commit({}), await table.commit({})];
+    await table.open(await stageRemoval(table.context, table.version, new Set([purged])));
+    const ids = () => table.version.metadata.snapshots.map((snapshot) => snapshot["snapshot-id"]);
+    await table.expire(stillCurrentAtMs);
+    expect(ids()).toEqual([first, current]);
+    await table.expire((table.nowMs += 1000));
+    expect(ids()).toEqual([current]);
   });
 
   it.each(["constructor", "toJSON", "hasOwnProperty", "format-version", "0", 'é "🧊"'])(
