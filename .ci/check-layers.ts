@@ -6,9 +6,12 @@ import ts from "typescript";
 /** Top to bottom. Folders on one line do not know each other. */
 const LAYERS: readonly string[][] = [
   ["cli"],
+  ["console", "langchain", "mcp", "library", "eval", "import"],
+  ["client"],
   ["api", "bench"],
+  ["contract"],
   ["engine"],
-  ["ingest", "jobs"],
+  ["ingest", "rag", "jobs"],
   ["query"],
   ["vectors"],
   ["tables", "objects", "models"],
@@ -32,7 +35,7 @@ function problemWith(file: string, specifier: string): string | undefined {
 }
 
 const files = readdirSync(root, { recursive: true, encoding: "utf8" })
-  .filter((name) => name.endsWith(".ts"))
+  .filter((name) => /\.tsx?$/.test(name))
   .map((name) => join(root, name));
 const problems = files.flatMap((file) => {
   if (depthOf(folderOf(file)) < 0) return `${file} is in no layer`;
