@@ -4,6 +4,7 @@ import { KIB } from "../base/bytes.js";
 import { messageOf, SeracError } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import type { Engine } from "../engine/engine.js";
+import { consoleRoutes } from "./console/routes.js";
 import { drainingClose } from "./drain.js";
 import { answerBrokenRequest, describeFailure, type OnNotice, sendError, unknownRoute } from "./error-replies.js";
 import { icebergRoutes } from "./iceberg/routes.js";
@@ -49,6 +50,7 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   const close = drainingClose(app);
   app.get("/healthz", () => ({ status: "ok" }));
   await app.register(v1Routes, { prefix: "/v1", engine, onNotice });
+  await app.register(consoleRoutes);
   await app.register(s3VectorsRoutes, { engine, onNotice });
   await app.register(icebergRoutes, { prefix: "/iceberg", engine, onNotice });
   await app.register(s3TablesRoutes, { engine, onNotice });

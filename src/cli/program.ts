@@ -1,12 +1,16 @@
 // Each command's code is imported when it runs, so that help and mistakes in flags answer at once.
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
+import { addAskCommand } from "./ask-command.js";
 import { addBenchCommand } from "./bench-flags.js";
+import { addEvalCommand } from "./eval-command.js";
 import { examples } from "./examples.js";
 import { addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } from "./flags.js";
+import { addImportCommand } from "./import-command.js";
 import { addIngestFlags, type IngestFlags, kindOfFlags } from "./ingest-flags.js";
 import { addLinkCommands } from "./links/commands.js";
 import { addMaintenanceCommands } from "./maintenance/commands.js";
+import { addMcpCommand } from "./mcp-command.js";
 import { addQueryFlags, type QueryFlags } from "./query-flags.js";
 import { addRecallFlags, type RecallFlags } from "./recall-flags.js";
 import type { ServeFlags } from "./serve.js";
@@ -30,6 +34,10 @@ export function buildProgram(): Command {
   addServe(program);
   addIngest(program);
   addQuery(program);
+  addAskCommand(program);
+  addEvalCommand(program);
+  addImportCommand(program);
+  addMcpCommand(program);
   addOptimize(program);
   addStats(program);
   addBenchCommand(program);

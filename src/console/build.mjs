@@ -1,0 +1,1 @@
+// Bundles the console into dist/console.
