@@ -20,11 +20,18 @@ export class SeracError extends Error {
   readonly code: ErrorCode;
   /** The stored object that is damaged or missing. */
   readonly objectKey: string | undefined;
+  /** Of the reply that a client got, if it got one. */
+  declare readonly httpStatus?: number;
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions & { objectKey?: string }) {
+  constructor(
+    code: ErrorCode,
+    message: string,
+    options?: { cause?: unknown; objectKey?: string; httpStatus?: number },
+  ) {
     super(message, options);
     this.code = code;
     this.objectKey = options?.objectKey;
+    if (options?.httpStatus !== undefined) this.httpStatus = options.httpStatus;
   }
 }
 

@@ -1,5 +1,3 @@
-import { randomUUID } from "node:crypto";
-
 /** A JSON value. Integers that a double cannot hold exactly, such as 64-bit ids, are bigints. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
 export interface JsonObject {
@@ -8,7 +6,8 @@ export interface JsonObject {
 
 // Big integers cross the native parser and printer as strings behind a mark that no input can guess. A parser
 // written in JavaScript would be several times slower on bodies that are mostly vectors.
-const MARK = `${randomUUID()}:`;
+// The client runs this in browsers, where a page on plain http has no randomUUID.
+const MARK = `${crypto.getRandomValues(new Uint32Array(4)).join("-")}:`;
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
 const MAY_HOLD_BIG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
 const NUMBER_OR_QUOTE = /"|-?\d[\d.eE+-]*/g;

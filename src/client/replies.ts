@@ -1,0 +1,114 @@
+// What a server's reply means, be it Serac's, a proxy's or a stranger's.
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { type ErrorCode, SeracError } from "../base/errors.js";
+import { isJsonObject, type Json, type JsonObject, parseJson } from "../base/json.js";
+import { type Endpoint, ENDPOINTS, type OperationName } from "../contract/endpoints.js";
+import { textOf } from "./byte-streams.js";
+import { Setback } from "./retries.js";
+import { hallmarkOf } from "./traits.js";
+import type { HttpReply } from "./transport.js";
+
+/** The last two are the HTTP layer's own. They get the code that tells a caller what to do. */
+const CODES: Readonly<Record<ErrorCode | "forbidden" | "internal", ErrorCode>> = {
+  invalid: "invalid",
+  not_found: "not_found",
+  conflict: "conflict",
+  unavailable: "unavailable",
+  unknown_outcome: "unknown_outcome",
+  corrupt: "corrupt",
+  unsupported: "unsupported",
+  forbidden: "invalid",
+  internal: "unknown_outcome",
+};
+
+const MEDIA_TYPES = { arrow: "application/vnd.apache.arrow.stream", events: "text/event-stream" };
+
+export interface Asked {
+  readonly name: OperationName;
+  /** The URL, without its parameters. */
+  readonly route: string;
+  /** What to do about a reply that is not Serac's. */
+  readonly advice: string;
+}
+
+/** Resolves to what `Backend.perform` does. */
+export async function readReply(asked: Asked, reply: HttpReply): Promise<unknown> {
+  const { gives, status = 200 }: Endpoint = ENDPOINTS[asked.name];
+  const contentType = reply.header("content-type");
+  const isSuccess = reply.status === status;
+  if (isSuccess && gives === "bytes") {
+    return { body: reply.body, contentType, size: Number(reply.header("content-length") ?? NaN) };
+  }
+  if (isSuccess && gives && gives !== "bytes" && contentType?.startsWith(MEDIA_TYPES[gives])) {
+    if (gives === "events") return eventsOf(asked, reply.body);
+    return { body: reply.body, contentType, tables: objectIn(reply.header("serac-tables") ?? "") };
+  }
+  const value = objectIn(await textOf(reply.body));
+  const hallmark = hallmarkOf(asked.name);
+  if (isSuccess && !gives && (!hallmark || (value && Object.hasOwn(value, hallmark)))) return value;
+  throw failureOf(asked, reply, value?.error);
+}
+
+function failureOf({ route, advice }: Asked, reply: HttpReply, told: Json | undefined): Error {
+  const { status: httpStatus } = reply;
+  const retryAfter = reply.header("retry-after");
+  const own = ownErrorOf(told, httpStatus);
+  if (own) {
+    const isBug = isJsonObject(told) && told.code === "internal";
+    const mayPass = own.code === "unavailable" || (own.code === "unknown_outcome" && !isBug);
+    return mayPass ? new Setback(own, retryAfter) : own;
+  }
+  const failure = (code: ErrorCode, problem: string): SeracError =>
+    new SeracError(code, `${route} answered with ${problem}`, { httpStatus });
+  const status = `status ${httpStatus}`;
+  // Some proxies also say 503 of a request that they passed on and lost. One that names a time has turned it away.
+  if (httpStatus === 429 || httpStatus === 408 || (httpStatus === 503 && retryAfter !== undefined)) {
+    return new Setback(failure("unavailable", `${status}; try again later`), retryAfter);
+  }
+  if (httpStatus >= 502 && httpStatus <= 504) {
+    return new Setback(failure("unknown_outcome", `${status}, as a proxy does that cannot get an answer`), retryAfter);
+  }
+  // A browser shows a redirect as status 0.
+  if (httpStatus === 0 || (httpStatus >= 300 && httpStatus < 400)) {
+    return failure("unavailable", `a redirect, which is not followed; ${advice}`);
+  }
+  if (httpStatus === 401 || httpStatus === 403) return failure("invalid", `${status}; check the credentials`);
+  if (httpStatus === 413) return failure("invalid", `${status}; send less at once`);
+  return failure(httpStatus >= 500 ? "unknown_outcome" : "unavailable", `${status}, and not as Serac does; ${advice}`);
+}
+
+function ownErrorOf(told: Json | undefined, httpStatus?: number): SeracError | undefined {
+  const { code, message } = isJsonObject(told) ? told : {};
+  const known = Object.entries(CODES).find(([name]) => name === code);
+  return known && typeof message === "string" ? new SeracError(known[1], message, { httpStatus }) : undefined;
+}
+
+async function* eventsOf({ route, advice }: Asked, body: AsyncIterable<Uint8Array>): AsyncGenerator<JsonObject> {
+  const decoder = new TextDecoder();
+  const messages: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (message) => messages.push(message) });
+  const foreign = (): SeracError =>
+    new SeracError("unavailable", `${route} sent an event that is not Serac's; ${advice}`);
+  for await (const chunk of body) {
+    parser.feed(decoder.decode(chunk, { stream: true }));
+    for (const { event: type, data } of messages.splice(0)) {
+      // A later release may send more kinds.
+      if (type !== "passages" && type !== "text" && type !== "done" && type !== "error") continue;
+      const event = objectIn(data);
+      if (type === "error") throw ownErrorOf(event?.error) ?? foreign();
+      if (event?.type !== type) throw foreign();
+      yield event;
+      if (type === "done") return;
+    }
+  }
+  throw new SeracError("unavailable", `the stream from ${route} ended before the answer was done`);
+}
+
+function objectIn(text: string): JsonObject | undefined {
+  try {
+    const value = parseJson(text);
+    return isJsonObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

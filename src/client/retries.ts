@@ -1,0 +1,72 @@
+import { SeracError } from "../base/errors.js";
+import type { Effect } from "./traits.js";
+
+const FIRST_PAUSE_MS = 250;
+const LONGEST_PAUSE_MS = 8000;
+/** A server that asks for more patience than this is not waited for. */
+const LONGEST_RETRY_AFTER_MS = 60_000;
+
+/** A failure that another attempt may not meet. Its code tells whether this one may have been applied. */
+export class Setback extends Error {
+  constructor(
+    readonly error: SeracError,
+    readonly retryAfter?: string,
+  ) {
+    super(error.message);
+  }
+}
+
+export interface Attempts {
+  readonly effect: Effect;
+  readonly retries: number;
+  /** Ends a pause, with its reason. */
+  readonly signal: AbortSignal;
+}
+
+export async function withRetries<Reply>(
+  { effect, retries, signal }: Attempts,
+  attempt: () => Promise<Reply>,
+): Promise<Reply> {
+  let doubt: SeracError | undefined;
+  for (let failures = 0; ; failures++) {
+    try {
+      return await attempt();
+    } catch (thrown) {
+      const error = thrown instanceof Setback ? thrown.error : thrown;
+      const isUnknown = error instanceof SeracError && error.code === "unknown_outcome";
+      const mayRepeat = thrown instanceof Setback && failures < retries && !(isUnknown && effect === "once");
+      const pauseMs = mayRepeat ? pauseAfter(failures, thrown.retryAfter) : undefined;
+      if (pauseMs === undefined) throw error instanceof SeracError ? verdictOf(error, effect, doubt) : error;
+      if (isUnknown) doubt = error;
+      await pause(pauseMs, signal);
+    }
+  }
+}
+
+/** "unavailable" promises that nothing changed. That holds for every read, and for no write that was ever in doubt. */
+export function verdictOf(last: SeracError, effect: Effect, doubt?: SeracError): SeracError {
+  const { code, message, cause, httpStatus } = last;
+  if (effect === "read") {
+    return code === "unknown_outcome" ? new SeracError("unavailable", message, { cause, httpStatus }) : last;
+  }
+  if (code !== "unavailable" || !doubt) return last;
+  const both = `${message}; an earlier attempt may have been applied: ${doubt.message}`;
+  return new SeracError("unknown_outcome", both, { cause, httpStatus });
+}
+
+/** Half of a pause is left to chance, so that clients that failed together do not return together. */
+export function pauseAfter(failures: number, retryAfter = ""): number | undefined {
+  const askedMs = /^\d+(\.\d+)?$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now();
+  if (askedMs > LONGEST_RETRY_AFTER_MS) return undefined;
+  const halfMs = Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS) / 2;
+  return Math.max(halfMs, askedMs || 0) + Math.random() * halfMs;
+}
+
+function pause(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const stop = (): void => (clearTimeout(timer), reject(signal.reason));
+    const timer = setTimeout(() => (signal.removeEventListener("abort", stop), resolve()), ms);
+    signal.addEventListener("abort", stop, { once: true });
+  });
+}

@@ -1,0 +1,47 @@
+// The properties of a request that travel in its URL.
+import { quote, refuse } from "../base/errors.js";
+import { type JsonObject, stringifyJson } from "../base/json.js";
+import { type Endpoint, ENDPOINTS, type OperationName } from "../contract/endpoints.js";
+
+const PART = /:(\w+)/g;
+const LONE_SURROGATE = /\p{Surrogate}/u;
+
+export function hasJsonBody({ method, takes }: Endpoint): boolean {
+  return takes === undefined && (method === "POST" || method === "PUT");
+}
+
+/** Refuses what a URL would change: an empty or dotted part leads to another route, and a lone surrogate is replaced. */
+export function checkUrlParts(name: OperationName, request: JsonObject): void {
+  const endpoint: Endpoint = ENDPOINTS[name];
+  const inPath = namesIn(endpoint.path);
+  for (const part of inPath) {
+    const value = request[part];
+    if (typeof value !== "string") {
+      refuse(`"${part}" ${value === undefined ? "is missing, and must be a string" : "must be a string"}`);
+    }
+    if (/^\.{0,2}$/.test(value)) refuse(`"${part}" cannot be ${quote(value)}`);
+  }
+  for (const part of hasJsonBody(endpoint) ? inPath : Object.keys(request)) {
+    const value = request[part];
+    if (typeof value === "string" && LONE_SURROGATE.test(value)) {
+      refuse(`${quote(part)} is ${quote(value)}, which is not valid Unicode text`);
+    }
+  }
+}
+
+/** The URL below `/v1`, and the JSON body if there is one. */
+export function encodeRequest(name: OperationName, request: JsonObject): { path: string; json?: string } {
+  const endpoint: Endpoint = ENDPOINTS[name];
+  const inPath = namesIn(endpoint.path);
+  const path = endpoint.path.replace(PART, (_, part: string) => encodeURIComponent(String(request[part])));
+  const others = Object.entries(request).filter(([property]) => !inPath.includes(property));
+  if (hasJsonBody(endpoint)) return { path, json: stringifyJson(Object.fromEntries(others)) };
+  const parameters = others.map(([property, value]) =>
+    [property, typeof value === "string" ? value : stringifyJson(value)].map(encodeURIComponent).join("="),
+  );
+  return { path: parameters.length > 0 ? `${path}?${parameters.join("&")}` : path };
+}
+
+function namesIn(path: string): string[] {
+  return Array.from(path.matchAll(PART), ([part]) => part.slice(1));
+}
