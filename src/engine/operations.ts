@@ -122,6 +122,8 @@ export interface CreateIndexRequest extends IndexName {
   readonly language?: string;
   readonly dimension?: number;
   readonly metric?: Metric;
+  /** Metadata fields that no condition may name, as S3 Vectors' `nonFilterableMetadataKeys`. */
+  readonly nonFilterableFields?: readonly string[];
   readonly schema?: SchemaInput;
   /** How long a replaced snapshot stays, for `asOf`. */
   readonly historyHours?: number;
@@ -189,6 +191,8 @@ export interface StatusReply extends IndexName {
   readonly model?: string;
   readonly textField?: string;
   readonly language?: string;
+  /** Present if there are any. */
+  readonly nonFilterableFields?: readonly string[];
   readonly schema?: IndexSchema;
   readonly historyHours?: number;
   readonly rows: number;

@@ -94,7 +94,8 @@ export class Service implements Operations {
     const { dimension, metric, model, schema, historyHours } = definition;
     const textField = textFieldOf({ definition, attributes: { textFields } });
     const language = textFields.find(({ field }) => field === textField)?.language;
-    const settings = { dimension, metric, model, textField, language, schema, historyHours };
+    const nonFilterableFields = definition.nonFilterableFields.length > 0 ? definition.nonFilterableFields : undefined;
+    const settings = { dimension, metric, model, textField, language, nonFilterableFields, schema, historyHours };
     return { bucket, index, ...settings, rows, unflushedChanges, segments, table };
   }
 
@@ -187,7 +188,7 @@ export class Service implements Operations {
       dimension,
       ...(embedder && modelDefinition(embedder)),
       metric,
-      nonFilterableFields: [],
+      nonFilterableFields: [...new Set(request.nonFilterableFields)],
       textField,
       schema,
       historyHours,
