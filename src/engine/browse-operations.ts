@@ -7,6 +7,7 @@ import type { BucketName, ObjectStatus } from "./policies/operations.js";
 export interface PageRequest {
   /** The `next` of the page before. */
   readonly after?: string;
+  /** 1,000 by default, and at most. */
   readonly limit?: number;
 }
 
@@ -49,12 +50,15 @@ export interface ObjectSummary extends Partial<Omit<ObjectStatus, "key">> {
   /** As in its chunks. */
   readonly version: string;
   readonly contentType?: string;
+  /** Such as "gzip", if it was stored compressed. */
+  readonly contentEncoding?: string;
 }
 
 export interface PutObjectRequest extends ObjectName {
   readonly size: number;
   read(): AsyncIterable<Uint8Array>;
   readonly contentType?: string;
+  readonly contentEncoding?: string;
   readonly metadata?: Readonly<Record<string, string>>;
   readonly tags?: Readonly<Record<string, string>>;
 }
@@ -62,11 +66,13 @@ export interface PutObjectRequest extends ObjectName {
 export interface ObjectContent {
   readonly size: number;
   readonly contentType?: string;
+  /** Such as "gzip". The body is never decoded. Over HTTP it is the header `serac-content-encoding`. */
+  readonly contentEncoding?: string;
   readonly body: AsyncIterable<Uint8Array>;
 }
 
 export interface BrowseOperations {
-  /** By bucket and name; of all vector buckets, or of one. */
+  /** Bucket by bucket; of all vector buckets, or of one. */
   listIndexes(
     request: Partial<BucketName> & PageRequest,
   ): Promise<{ readonly indexes: readonly IndexSummary[] } & PageReply>;

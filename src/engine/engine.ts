@@ -32,6 +32,8 @@ import type { IndexDefinition, IndexName, IndexRef, TextField } from "../vectors
 import type { Projection, Row, RowInput } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import { answerCount, answerQuery, mayReadTables } from "./answer.js";
+import { listFields } from "./browse-fields.js";
+import type { FieldSummary } from "./browse-operations.js";
 import { Documents } from "./documents.js";
 import { checkSameModel, type ModelSource } from "./embedding.js";
 import type { IndexAccess } from "./index-access.js";
@@ -227,6 +229,10 @@ export class Engine {
 
   status(name: IndexName): Promise<IndexStatus> {
     return this.use(name, describeIndex);
+  }
+
+  fields(name: IndexName): Promise<FieldSummary[]> {
+    return this.use(name, listFields);
   }
 
   /** Returns when other engines can see every write acknowledged before the call. */

@@ -1,5 +1,5 @@
 import { quote } from "../../base/errors.js";
-import type { ObjectStore } from "../../objects/object-store.js";
+import type { ObjectSource } from "../../engine/lakehouse/index-tables/index-objects.js";
 import type { Checksum, ObjectVersion } from "../../objects/records.js";
 import type { ByteRange } from "../../storage/store.js";
 import { checksumElement, checksumHeaders } from "./checksums.js";
@@ -44,8 +44,6 @@ export const readOperations: Operation[] = [
     run: getAttributes,
   },
 ];
-
-export type ObjectSource = Pick<ObjectStore, "head" | "readBody">;
 
 export async function readObject(call: Call, objects: ObjectSource = call.objects): Promise<Answer> {
   const { bucket, headers } = call;

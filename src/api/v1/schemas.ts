@@ -6,18 +6,38 @@ import { suggestName } from "../../base/nearest-name.js";
 
 const MAX_PROBLEMS = 3;
 
-export function satisfying<T>(wanted: string, test: (input: unknown) => boolean): z.ZodType<T> {
-  return z.custom<T>(test, { error: ({ input }) => mustBe(wanted, input) });
+/** What the OpenAPI document needs to know of a schema, and cannot see in it. */
+export const documentation = new WeakMap<z.core.$ZodType, { name?: string; plain?: () => z.ZodType }>();
+
+/** For a schema that checks by code: the document shows `plain`, which takes the same values, in its place. */
+export function shownAs<Schema extends z.ZodType>(schema: Schema, plain: () => z.ZodType): Schema {
+  documentation.set(schema, { plain });
+  return schema;
+}
+
+/** Makes it a component of the document. Generated clients name a type after it. */
+export function named<Schema extends z.ZodType>(name: string, schema: Schema): Schema {
+  documentation.set(schema, { name });
+  return schema;
+}
+
+export function satisfying<T>(
+  wanted: string,
+  test: (input: unknown) => boolean,
+  plain?: () => z.ZodType,
+): z.ZodType<T> {
+  const schema = z.custom<T>(test, { error: ({ input }) => mustBe(wanted, input) });
+  return plain ? shownAs(schema, plain) : schema;
 }
 
 /** Passed on untouched: a copy made by zod would lose a field named `__proto__`. */
-export const jsonObject = satisfying<JsonObject>("an object", isJsonObject);
+export const jsonObject = satisfying<JsonObject>("an object", isJsonObject, () => z.record(z.string(), z.unknown()));
 
 /** A very long integer is parsed as a bigint. It is a number all the same, for the service to find too large. */
 export const number = z.preprocess((input) => (typeof input === "bigint" ? Number(input) : input), z.number());
 
 /** A plain loop, since a schema for each number costs more than the search. */
-export const vector = z.unknown().transform((input, context): Float32Array | number[] => {
+function parseVector(input: unknown, context: z.core.ParsePayload): Float32Array | number[] {
   if (input instanceof Float32Array) return input;
   if (!Array.isArray(input)) {
     context.issues.push({ code: "custom", input, message: mustBe("an array of numbers", input) });
@@ -32,7 +52,9 @@ export const vector = z.unknown().transform((input, context): Float32Array | num
     input[i] = Number(input[i]);
   }
   return input;
-});
+}
+
+export const vector = shownAs(z.unknown().transform(parseVector), () => z.array(z.number()));
 
 /** An object that refuses an unknown property, and names the known one that is most like it. */
 export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
@@ -47,21 +69,24 @@ function hasUnknown(name: string, shape: z.ZodRawShape): string {
 
 /** Stops at the first bad item, so that a body of a million of them costs no more than one. */
 export function list<Item>(item: z.ZodType<Item>): z.ZodType<Item[]> {
-  return satisfying<unknown[]>("an array", Array.isArray).transform((inputs, context) => {
+  const schema = satisfying<unknown[]>("an array", Array.isArray).transform((inputs, context) => {
     const items: Item[] = [];
     for (let i = 0; i < inputs.length && context.issues.length === 0; i++) {
       items.push(parsePart(item, inputs[i], [i], context));
     }
     return items;
   });
+  return shownAs(schema, () => z.array(item));
 }
 
 /** A feature that `true` turns on, and an object tunes. A union would not say which of its settings is wrong. */
 export function flagOr<Settings>(settings: z.ZodType<Settings>): z.ZodType<boolean | Settings> {
   const isFlag = (input: unknown): input is boolean => typeof input === "boolean";
-  return satisfying<unknown>("a boolean or an object", (input) => isFlag(input) || isJsonObject(input)).transform(
-    (input, context) => (isFlag(input) ? input : parsePart(settings, input, [], context)),
+  const either = satisfying<unknown>("a boolean or an object", (input) => isFlag(input) || isJsonObject(input));
+  const schema = either.transform((input, context) =>
+    isFlag(input) ? input : parsePart(settings, input, [], context),
   );
+  return shownAs(schema, () => z.union([z.boolean(), settings]));
 }
 
 function parsePart<Part>(schema: z.ZodType<Part>, input: unknown, at: number[], context: z.core.ParsePayload): Part {

@@ -1,7 +1,7 @@
-import { refuse, SeracError } from "../../base/errors.js";
+import { refuse, SeracError, unless } from "../../base/errors.js";
 import { Routine } from "../../jobs/routine.js";
 import { checkObjectKey, checkUnicode } from "../../objects/check-input.js";
-import type { EmbeddingPolicy } from "../../objects/policy-record.js";
+import { type EmbeddingPolicy, readPolicy } from "../../objects/policy-record.js";
 import { bucketOf } from "../../objects/versions.js";
 import { endPolicy } from "../../objects/work-queue.js";
 import type { Ledger } from "../../storage/ledger/ledger.js";
@@ -78,6 +78,23 @@ export class Policies implements Api.PolicyOperations {
       if (status.state !== "pending" || !changed) return unlessIndexIsGone(worker.context, status);
       await changed;
     }
+  }
+
+  /** The states of those of the objects that exist. Without a policy, none has one. */
+  async statusesOf(bucket: string, keys: readonly string[]): Promise<Api.ObjectStatus[]> {
+    const { context } = await this.workerOf(bucket);
+    const found = await context.ledger.read(async (records) =>
+      (await readPolicy(records)).policy
+        ? Promise.all(keys.map((key) => objectStatus(records, key).catch(unless("not_found"))))
+        : [],
+    );
+    const statuses = found.flatMap((status) => status ?? []);
+    // What holds for one indexed object holds for all.
+    const indexed = statuses.find(({ state }) => state === "indexed");
+    const checked = indexed && (await unlessIndexIsGone(context, indexed));
+    if (!checked || checked === indexed) return statuses;
+    const { state, reason } = checked;
+    return statuses.map((status) => (status.state === "indexed" ? { ...status, state, reason } : status));
   }
 
   listFailed(request: Api.ProblemsRequest): Promise<Api.ProblemsReply> {
