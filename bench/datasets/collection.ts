@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 
+export { spaced } from "../../dist/base/spaced.js";
+
 export interface Document {
   readonly key: string;
   readonly text: string;
@@ -27,10 +29,4 @@ export interface Collection {
 export function readLines(path: string): string[] {
   const bytes = readFileSync(path);
   return (path.endsWith(".gz") ? gunzipSync(bytes) : bytes).toString().trim().split(/\r?\n/);
-}
-
-/** `count` items at even steps, or all if there are fewer. */
-export function spaced<T>(items: readonly T[], count: number): T[] {
-  const length = Math.min(count, items.length);
-  return Array.from({ length }, (_, i) => items[Math.floor((i * items.length) / length)]!);
 }

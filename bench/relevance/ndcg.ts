@@ -1,20 +1,20 @@
 import type { Operations, QueryRequest } from "../../dist/engine/operations.js";
+import { scoreRanking } from "../../dist/eval/metrics.js";
 import type { JudgedQuery } from "../datasets/collection.js";
 import { TOP_K } from "../suite.js";
 
-/** The nDCG@10 of each query, with a gain of 1 for a relevant row, as trec_eval has it. */
+/** The nDCG@10 of each query, with a grade of 1 for a relevant row. */
 export async function scoreQueries(
   service: Pick<Operations, "query">,
   request: QueryRequest,
   queries: readonly JudgedQuery[],
 ): Promise<number[]> {
-  const discounted = (gains: readonly boolean[]): number =>
-    gains.reduce((sum, isRelevant, rank) => sum + (isRelevant ? 1 / Math.log2(rank + 2) : 0), 0);
   const scores: number[] = [];
   for (const { text, relevant } of queries) {
     const { hits } = await service.query({ ...request, text, topK: TOP_K });
-    const ideal = Array.from({ length: Math.min(TOP_K, relevant.size) }, () => true);
-    scores.push(discounted(hits.map(({ key }) => relevant.has(key))) / discounted(ideal));
+    const grades = new Map(Array.from(relevant, (key) => [key, 1]));
+    const ranking = hits.map(({ key }) => key);
+    scores.push(scoreRanking(ranking, grades, TOP_K).ndcg);
   }
   return scores;
 }

@@ -38,6 +38,16 @@ export async function* recordsOf({ files, table }: Source, options: ReadOptions)
   }
 }
 
+/** Whether it may be text, by its name and its first bytes. */
+export function holdsText(file: string, { magic }: FileBytes): boolean {
+  const others = [PARQUET, ARROW, ...OTHER_FORMATS.map(([pattern]) => pattern)];
+  return !BINARY_NAME.test(file) && !others.some((pattern) => pattern.test(magic));
+}
+
+export function holdsJson(file: string, head: string): boolean {
+  return JSON_NAME.test(file) || JSON_START.test(head);
+}
+
 async function* readText(file: string, bytes: FileBytes, options: ReadOptions): AsyncGenerator<InputRecord[]> {
   const other = OTHER_FORMATS.find(([magic]) => magic.test(bytes.magic));
   if (other) refuse(`${file} is ${other[1]}`);
@@ -51,7 +61,7 @@ async function* readText(file: string, bytes: FileBytes, options: ReadOptions): 
   if (first.startsWith("```")) throw badInput(place, "this is a Markdown code fence; delete it");
   if (/^<(\?xml|!doctype|html)/i.test(first)) throw badInput(place, `this is HTML or XML, not ${FORMAT_NAMES}`);
 
-  if (!JSON_NAME.test(file) && !JSON_START.test(head)) yield* readCsv(file, head, chunks, options);
+  if (!holdsJson(file, head)) yield* readCsv(file, head, chunks, options);
   else if (/^\{.*\},?$/s.test(first) && !/\}\s*\{"/.test(first)) yield* readJsonl(file, chunks);
   else if (/^[[{#/]/.test(first) || !/[,;\t|]/.test(first)) yield* readJson(file, chunks);
   else throw badInput(place, "this is not JSON; if it is CSV or TSV, give the file a name that ends in .csv");
