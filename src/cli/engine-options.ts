@@ -13,9 +13,15 @@ export function engineOptionsOf(flags: StoreFlags, reporter: Reporter): EngineOp
     modelFolder: flags.modelFolder,
     // An empty variable counts as unset.
     modelsFile: flags.models || undefined,
+    chat: chatOf(flags),
     catalogsFile: flags.catalogs || undefined,
     allowedLocations: flags.allowLocation,
     onModelProgress: (progress) => reporter.download(progress),
     onNotice: (message) => reporter.notice(message),
   };
+}
+
+function chatOf({ chatUrl: url, chatModel: model, chatTimeout }: StoreFlags): EngineOptions["chat"] {
+  if (url === undefined) return undefined;
+  return { url, model, apiKey: process.env.SERAC_CHAT_API_KEY, timeoutMs: chatTimeout && chatTimeout * 1000 };
 }

@@ -2,6 +2,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../base/errors.js";
 import { type Json, parseJson } from "../base/json.js";
+import { MAX_CHAT_TIMEOUT_MS } from "../models/chat/settings.js";
 import { parseJsonFilter } from "../query/json-filter.js";
 import { checkName } from "../vectors/check-input.js";
 import type { IndexName } from "../vectors/root.js";
@@ -15,6 +16,9 @@ export interface StoreFlags {
   readonly openIndexes?: number;
   readonly modelFolder?: string;
   readonly models?: string;
+  readonly chatUrl?: string;
+  readonly chatModel?: string;
+  readonly chatTimeout?: number;
   readonly catalogs?: string;
   readonly allowLocation?: readonly string[];
 }
@@ -56,6 +60,22 @@ function storeOptions(): Option[] {
 export function addStoreFlags(command: Command): Command {
   for (const option of storeOptions()) command.addOption(option.helpGroup("Store options:"));
   return command;
+}
+
+/** For a command that writes answers. The key has no flag, since every user of a machine can see a command line. */
+export function addChatFlags(command: Command): Command {
+  const options = [
+    setting("--chat-url <url>", "an OpenAI-compatible API that writes answers; its key is in SERAC_CHAT_API_KEY"),
+    setting("--chat-model <name>", "the model to ask there"),
+    setting("--chat-timeout <seconds>", "its longest silence; by default 60").argParser(
+      wholeNumber(1, MAX_CHAT_TIMEOUT_MS / 1000),
+    ),
+  ];
+  for (const option of options) command.addOption(option.helpGroup("Chat options:"));
+  return command.hook("preAction", () => {
+    const { chatUrl, chatModel } = command.opts<StoreFlags>();
+    if (chatModel !== undefined && chatUrl === undefined) command.error("error: --chat-model needs --chat-url");
+  });
 }
 
 /** For a command that works on one index, through a server or on the store itself. */

@@ -5,7 +5,7 @@ import { addAskCommand } from "./ask-command.js";
 import { addBenchCommand } from "./bench-flags.js";
 import { addEvalCommand } from "./eval-command.js";
 import { examples } from "./examples.js";
-import { addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } from "./flags.js";
+import { addChatFlags, addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } from "./flags.js";
 import { addImportCommand } from "./import-command.js";
 import { addIngestFlags, type IngestFlags, kindOfFlags } from "./ingest-flags.js";
 import { addLinkCommands } from "./links/commands.js";
@@ -50,7 +50,7 @@ export function buildProgram(): Command {
 }
 
 function addServe(program: Command): void {
-  addStoreFlags(program.command("serve"))
+  addChatFlags(addStoreFlags(program.command("serve")))
     .description("serve S3, S3 Vectors, S3 Tables, an Iceberg catalog and Serac's own API on one port")
     .addOption(
       setting("--port <number>", "0 takes any free port").default(DEFAULT_PORT).argParser(wholeNumber(0, MAX_PORT)),

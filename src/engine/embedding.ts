@@ -3,7 +3,7 @@ import type { Embedder } from "../models/embedder.js";
 import { DEFAULT_MODEL, type Models } from "../models/models.js";
 import type { IndexDefinition, IndexName } from "../vectors/root.js";
 
-export type ModelSource = Pick<Models, "embedder" | "reranker" | "close">;
+export type ModelSource = Pick<Models, "embedder" | "reranker" | "chat" | "minRelevance" | "close">;
 
 /** What an index records of the model that makes its vectors. */
 export function modelDefinition(embedder: Embedder): Pick<IndexDefinition, "dimension" | "model" | "modelFingerprint"> {

@@ -28,10 +28,10 @@ import { LIMITS } from "../vectors/limits.js";
 import { listPage, type Page, type PageRequest } from "../vectors/list-rows.js";
 import type { EraseResult } from "../vectors/maintenance/erase.js";
 import { type Allowance, getRows } from "../vectors/read-rows.js";
-import type { IndexDefinition, IndexName, IndexRef, TextField } from "../vectors/root.js";
+import type { IndexDefinition, IndexName, IndexRef, LiveRoot, TextField } from "../vectors/root.js";
 import type { Projection, Row, RowInput } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
-import { answerCount, answerQuery, mayReadTables } from "./answer.js";
+import { answerCount, answerQuery, mayReadTables, type Shared } from "./answer.js";
 import { listFields } from "./browse-fields.js";
 import type { FieldSummary } from "./browse-operations.js";
 import { Documents } from "./documents.js";
@@ -154,6 +154,16 @@ export class Engine {
   query(request: QueryRequest, allowance?: Allowance): Promise<QueryReply> {
     if (mayReadTables(request)) return this.batch((ask) => ask(request));
     return this.use(request, (index) => answerQuery(index, request, this.models, { allowance }));
+  }
+
+  /** A query, and the root of the index that answered it. */
+  queryWithRoot(request: QueryRequest): Promise<{ reply: QueryReply; root: LiveRoot }> {
+    const ask = (shared?: Shared): Promise<{ reply: QueryReply; root: LiveRoot }> =>
+      this.use(request, async (index) => ({
+        reply: await answerQuery(index, request, this.models, shared),
+        root: index.root,
+      }));
+    return mayReadTables(request) ? this.lakehouse.joins.reading((readerOf) => ask({ readerOf })) : ask();
   }
 
   /** The queries that `use` asks share one limit on their answers' size, and read each table at one snapshot. */

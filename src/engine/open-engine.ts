@@ -8,6 +8,7 @@ import { Extractor } from "../ingest/documents/extractor.js";
 import { jobObjects } from "../jobs/job-objects.js";
 import { WorkerRunner } from "../jobs/worker-runner.js";
 import { ArenaPool } from "../kernels/arena-pool.js";
+import { chatEndpointOf, type ChatSettings } from "../models/chat/settings.js";
 import { readModelsFile } from "../models/defined/models-file.js";
 import { Models } from "../models/models.js";
 import { CountingStore } from "../storage/counting-store.js";
@@ -45,6 +46,8 @@ export interface EngineOptions {
   readonly modelFolder?: string;
   /** A JSON file that defines the operator's own embedding models. */
   readonly modelsFile?: string;
+  /** The model that writes answers. */
+  readonly chat?: ChatSettings;
   readonly onModelProgress?: ModelOptions["onProgress"];
   /** Receives what an operator should know: failed background work, a slower runtime. */
   readonly onNotice?: (message: string) => void;
@@ -68,6 +71,7 @@ export function defaultCacheFolder(): string {
 export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { runtime = systemRuntime, cacheFolder = defaultCacheFolder(), onNotice = () => {} } = options;
   const definedModels = options.modelsFile === undefined ? [] : await readModelsFile(options.modelsFile);
+  const chat = options.chat && chatEndpointOf(options.chat);
   const catalogs = options.catalogsFile === undefined ? [] : await readCatalogsFile(options.catalogsFile);
   const bare = typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store;
   const store = options.defersProbe ? new ProbedOnWrite(bare, runtime) : new CountingStore(bare);
@@ -110,6 +114,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       cacheFolder: join(cacheFolder, "models"),
       modelFolder: options.modelFolder,
       defined: definedModels,
+      chat,
       onProgress: options.onModelProgress,
       onNotice,
     }),

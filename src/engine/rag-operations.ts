@@ -5,6 +5,8 @@ import type { IndexName } from "../vectors/root.js";
 import type { Metadata } from "../vectors/row.js";
 import type { QueryRequest, ReadReply, ReadRequest } from "./operations.js";
 
+export const DEFAULT_MAX_TOKENS = 2000;
+
 type SearchOptions = Pick<QueryRequest, "vector" | "mode" | "select" | "effort" | "fusion" | "rerank" | "mmr">;
 
 export interface RetrieveRequest extends ReadRequest, SearchOptions {
@@ -32,7 +34,7 @@ export interface RetrieveReply extends ReadReply {
   readonly passages: readonly Passage[];
   /** Of all the passages. */
   readonly tokens: number;
-  /** False if no row was found, or none is near enough. The nearest passages are returned all the same. */
+  /** False if no row is near enough, and none has all the question's words. The nearest are returned all the same. */
   readonly relevant: boolean;
   /** Absent if there was nothing to judge by, as in a keyword search. */
   readonly relevance?: Relevance;
@@ -62,7 +64,7 @@ export interface Conclusion {
   readonly message?: string;
   /** Present if the outcome is "failed". */
   readonly error?: { readonly code: ErrorCode; readonly message: string };
-  /** The chat model, if it was asked. */
+  /** The chat model, as its endpoint names it. */
   readonly model?: string;
   /** As the chat endpoint counted, if it did. */
   readonly usage?: { readonly promptTokens: number; readonly answerTokens: number };

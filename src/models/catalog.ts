@@ -23,6 +23,8 @@ interface PinnedModel {
   readonly files: ModelFiles<PinnedFile>;
   /** The most tokens that the model reads at once, special tokens included. */
   readonly windowTokens: number;
+  /** A question whose best cosine or score is lower has nothing relevant. docs/rag.md has the measurement. */
+  readonly minRelevance: number;
 }
 
 export interface EmbedderSpec extends PinnedModel {
@@ -72,6 +74,7 @@ const CATALOG: readonly ModelSpec[] = [
     // As in sentence-transformers. The model's two tokenizer files say 128 and 512; neither is used.
     windowTokens: 256,
     maxTextTokens: 254,
+    minRelevance: 0.3,
     pooling: "mean",
     prefixes: { query: "", passage: "" },
   },
@@ -98,6 +101,7 @@ const CATALOG: readonly ModelSpec[] = [
       },
     },
     windowTokens: 512,
+    minRelevance: 0.001,
   },
 ];
 
@@ -105,6 +109,10 @@ const KIND_NAMES = {
   embedder: { one: "an embedding model", many: "embedding models" },
   reranker: { one: "a reranker", many: "rerankers" },
 };
+
+export function catalogModel(name: string): ModelSpec | undefined {
+  return CATALOG.find((known) => known.name === name);
+}
 
 export function catalogNames(): string[] {
   return CATALOG.map(({ name }) => name);

@@ -2,7 +2,10 @@ import { availableParallelism } from "node:os";
 import { SeracError } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
 import { shuttingDown } from "./admission.js";
-import { DEFAULT_RERANKER, type ModelFiles, modelNamed, type ModelSpec } from "./catalog.js";
+import { catalogModel, DEFAULT_RERANKER, type ModelFiles, modelNamed, type ModelSpec } from "./catalog.js";
+import type { ChatModel } from "./chat/chat-model.js";
+import { EndpointChat } from "./chat/endpoint-chat.js";
+import type { ChatEndpoint } from "./chat/settings.js";
 import { untilChanged } from "./checked-files.js";
 import type { DefinedModel } from "./defined/models-file.js";
 import type { DownloadProgress } from "./download.js";
@@ -26,6 +29,7 @@ export interface ModelsOptions {
   readonly modelFolder?: string;
   /** The operator's own embedding models, from `readModelsFile`. */
   readonly defined?: readonly DefinedModel[];
+  readonly chat?: ChatEndpoint;
   /** By default the HF_ENDPOINT variable, then huggingface.co. */
   readonly hubEndpoint?: string;
   /** The threads that one model computes on. By default one for each core, up to four. */
@@ -40,6 +44,7 @@ const MAX_DEFAULT_THREADS = 4;
 
 /** The models of one Serac process, by name. */
 export class Models {
+  readonly chat: ChatModel | undefined;
   private readonly embedders = new Map<string, Embedder>();
   private readonly rerankers = new Map<string, Reranker>();
   private readonly opened: (LocalModel | EndpointEmbedder)[] = [];
@@ -49,6 +54,7 @@ export class Models {
 
   constructor(private readonly options: ModelsOptions) {
     this.runtime = options.runtime ?? systemRuntime;
+    this.chat = options.chat && new EndpointChat(options.chat, this.runtime.clock, this.closing.signal);
     this.threads = options.threads ?? Math.min(MAX_DEFAULT_THREADS, availableParallelism());
     if (!Number.isInteger(this.threads) || this.threads < 1) {
       throw new SeracError("invalid", `a model cannot run on ${this.threads} threads; give a whole number from 1 up`);
@@ -73,6 +79,11 @@ export class Models {
         ),
       );
     return this.rerankers.get(name)!;
+  }
+
+  /** The cosine or the score below which a model's best hit is not relevant; 0 if that is unknown. */
+  minRelevance(name: string): number {
+    return (this.options.defined?.find((model) => model.name === name) ?? catalogModel(name))?.minRelevance ?? 0;
   }
 
   /** Abandons downloads and calls to endpoints, lets the other accepted calls finish, then ends the inference processes. */

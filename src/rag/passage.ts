@@ -32,13 +32,13 @@ export interface Passage {
   readonly metadata: Metadata;
 }
 
-/** One `[number]` of an answer. It always names a passage: the others are taken out of the answer. */
+/** A passage that a sentence of an answer cites. */
 export interface Citation {
   readonly number: number;
   /** The sentence of the answer that it stands for, in UTF-16 code units. */
   readonly startOffset: number;
   readonly endOffset: number;
-  /** Whether the passage has most of that sentence's words, and all its numbers. It is no proof of the claim. */
+  /** Whether the passages that the sentence cites have half its words and all its numbers. It is no proof. */
   readonly supported: boolean;
   /** The sentence of the passage that is most like it. */
   readonly quote?: string;

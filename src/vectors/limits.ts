@@ -34,6 +34,11 @@ export const LIMITS = {
   recallSeed: 2 ** 32 - 1,
   rerankCandidates: 1000,
   mmrCandidates: 1000,
+  /** The rows that one retrieval makes passages of. */
+  passages: 500,
+  passageTokens: 1_000_000,
+  historyTurns: 10_000,
+  sourceCharacters: 1_000_000,
   facets: 32,
   facetSize: 10_000,
   /** A delete by predicate that selects more takes several steps; a replacement that does is refused. */

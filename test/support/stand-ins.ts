@@ -42,6 +42,8 @@ export function standInModels(...embedders: Embedder[]): ModelSource {
   return {
     embedder: (name) => embedders.find(({ model }) => model === name) ?? refuse(`there is no model named "${name}"`),
     reranker: () => refuse("there is no reranker"),
+    chat: undefined,
+    minRelevance: () => 0,
     async close() {},
   };
 }

@@ -64,6 +64,13 @@ export const CHUNK_SCHEMA: SchemaInput = {
 export const chunkKeyPrefix = ({ origin, source }: DocumentName): string => `${origin}/${source}#`;
 export const chunkingOf = ({ chunkSize, chunkOverlap }: Chunking): string => `${chunkSize}/${chunkOverlap}`;
 
+/** Undefined for a row that is no chunk, whatever its fields are called. */
+export function chunkNumberOf({ key, metadata }: Pick<ChunkRow, "key" | "metadata">): number | undefined {
+  const { origin, source, chunk } = metadata;
+  const isPlaced = typeof origin === "string" && typeof source === "string" && typeof chunk === "number";
+  return isPlaced && key === chunkKeyPrefix({ origin, source }) + chunk ? chunk : undefined;
+}
+
 export function fieldOf(row: Row | undefined, field: keyof typeof CONTENT_COLUMNS): Json | undefined {
   return valueOf(row?.metadata, field);
 }

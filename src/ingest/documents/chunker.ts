@@ -1,6 +1,6 @@
 import { invariant, refuse } from "../../base/errors.js";
 import type { TokenCounter } from "../../models/token-counter.js";
-import { isInsidePair } from "./boundaries.js";
+import { isInsidePair } from "../../text/boundaries.js";
 import { groupPieces } from "./cuts.js";
 import type { Chunk, Chunking, DocumentText } from "./document.js";
 import { DOCUMENT_LIMITS } from "./limits.js";

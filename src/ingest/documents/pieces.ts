@@ -1,5 +1,13 @@
 import type { TokenCounter } from "../../models/token-counter.js";
-import { characterEnds, fragmentEnds, hashOf, lineEnds, sentenceEnds, type Splitter, wordEnds } from "./boundaries.js";
+import {
+  characterEnds,
+  fragmentEnds,
+  hashOf,
+  lineEnds,
+  sentenceEnds,
+  type Splitter,
+  wordEnds,
+} from "../../text/boundaries.js";
 import { type Part, trimmed } from "./sections.js";
 
 /** A chunk has fewer characters than this for each token of its size, whatever the tokenizer says. */

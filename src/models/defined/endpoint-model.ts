@@ -2,14 +2,25 @@ import { join, resolve } from "node:path";
 import { z } from "zod";
 import { refuse } from "../../base/errors.js";
 import type { Json } from "../../base/json.js";
+import { bearerHeaders, routeBelow } from "../endpoint/address.js";
 import type { EndpointSpec } from "../endpoint/endpoint-embedder.js";
 import { fingerprintOf } from "../fingerprint.js";
 import { isFile } from "../model-files.js";
 import { loadTokenizer, type TokenizerFiles } from "../tokenizer.js";
-import { checkRoom, DIMENSION, MAX_TOKENS, NONEMPTY_TEXT, parseSettings, TEXT, wholeNumber } from "./settings.js";
+import {
+  checkRoom,
+  DIMENSION,
+  MAX_TOKENS,
+  NONEMPTY_TEXT,
+  parseSettings,
+  SHARE,
+  TEXT,
+  wholeNumber,
+} from "./settings.js";
 
 export interface EndpointModel extends EndpointSpec {
   readonly kind: "endpoint";
+  readonly minRelevance?: number;
 }
 
 const SETTINGS = z.strictObject({
@@ -17,6 +28,7 @@ const SETTINGS = z.strictObject({
   model: NONEMPTY_TEXT,
   dimension: DIMENSION,
   maxTokens: MAX_TOKENS,
+  minRelevance: SHARE.optional(),
   apiKeyVariable: TEXT.regex(/^[A-Z_][A-Z0-9_]*$/, {
     error: "must be the name, in capitals, of the environment variable that holds the key, and not the key",
   }).optional(),
@@ -48,6 +60,7 @@ export async function defineEndpointModel(
   return {
     kind: "endpoint",
     name,
+    minRelevance: settings.minRelevance,
     dimension,
     prefixes,
     fingerprint: fingerprintOf({ identity: [model], pooling: "remote", prefixes, dimension }),
@@ -58,7 +71,7 @@ export async function defineEndpointModel(
     batchTexts,
     batchTokens,
     parallelCalls,
-    url: embeddingsUrl(settings.url),
+    url: routeBelow(settings.url, "/embeddings", { url: '"url"', key: '"apiKeyVariable"' }),
     headers: headersWith(apiKeyVariable, env),
     fields: {
       model,
@@ -69,22 +82,11 @@ export async function defineEndpointModel(
   };
 }
 
-function embeddingsUrl(base: string): URL {
-  if (!/^https?:\/\//i.test(base) || !URL.canParse(base))
-    refuse(`"url" must be a base URL, such as "https://api.openai.com/v1"`);
-  const url = new URL(base);
-  if (url.username || url.password) refuse(`"url" must not hold a user name or password; use "apiKeyVariable"`);
-  url.pathname = `${url.pathname.replace(/(\/embeddings)?\/*$/, "")}/embeddings`;
-  return url;
-}
-
 function headersWith(variable: string | undefined, env: NodeJS.ProcessEnv): Record<string, string> {
   if (variable === undefined) return {};
   const key = env[variable]?.trim();
   if (!key) refuse(`the environment variable ${variable} is not set; put the endpoint's key in it`);
-  // `fetch` would refuse such a key later, and quote it.
-  if (!/^[!-~]+$/.test(key)) refuse(`the key in ${variable} has a blank or a character outside ASCII; copy it again`);
-  return { authorization: `Bearer ${key}` };
+  return bearerHeaders(key, `the key in ${variable}`);
 }
 
 async function tokenizerIn(folder: string): Promise<TokenizerFiles> {

@@ -10,10 +10,11 @@ import type { LocalEmbedderSpec } from "../local-embedder.js";
 import { isFile, sha256Of } from "../model-files.js";
 import { loadTokenizer, type ModelTokenizer } from "../tokenizer.js";
 import { type FolderDefaults, readFolderDefaults } from "./sentence-transformers.js";
-import { checkRoom, DIMENSION, MAX_TOKENS, NONEMPTY_TEXT, parseSettings, TEXT } from "./settings.js";
+import { checkRoom, DIMENSION, MAX_TOKENS, NONEMPTY_TEXT, parseSettings, SHARE, TEXT } from "./settings.js";
 
 export interface FolderModel extends LocalEmbedderSpec {
   readonly kind: "folder";
+  readonly minRelevance?: number;
   /** Fails if the files are no longer those that the fingerprint stands for. */
   readonly findFiles: () => Promise<ModelFiles<string>>;
 }
@@ -24,6 +25,7 @@ const SETTINGS = z.strictObject({
   pooling: z.enum(["mean", "cls"], { error: 'must be "mean" or "cls"' }).optional(),
   dimension: DIMENSION.optional(),
   maxTokens: MAX_TOKENS.optional(),
+  minRelevance: SHARE.optional(),
   queryPrefix: TEXT.optional(),
   passagePrefix: TEXT.optional(),
 });
@@ -60,7 +62,8 @@ export async function defineFolderModel(name: string, json: Json, base: string):
   const identity = await digestsOf(files);
   const fingerprint = fingerprintOf({ identity, pooling, prefixes, dimension });
   const findFiles = untilChanged(() => ifStill(identity, files), { files, stamp });
-  return { kind: "folder", name, dimension, fingerprint, maxTextTokens, pooling, prefixes, windowTokens, findFiles };
+  const traits = { name, dimension, fingerprint, maxTextTokens, pooling, prefixes, windowTokens };
+  return { kind: "folder", ...traits, minRelevance: settings.minRelevance, findFiles };
 }
 
 function unsaid(setting: string): never {

@@ -17,6 +17,8 @@ export function wholeNumber(max: number): z.ZodInt {
 
 export const TEXT = z.string({ error: "must be a string" });
 export const NONEMPTY_TEXT = TEXT.min(1, { error: "must not be empty" });
+const NO_SHARE = { error: "must be a number from 0 to 1" };
+export const SHARE = z.number(NO_SHARE).min(0, NO_SHARE).max(1, NO_SHARE);
 export const DIMENSION = wholeNumber(65_536);
 export const MAX_TOKENS = wholeNumber(1_000_000);
 

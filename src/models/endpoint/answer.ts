@@ -9,6 +9,19 @@ export interface Answer {
   readonly body: string;
 }
 
+/** What an operator should do about a redirect, a refused key, and any other lasting failure. */
+export interface Advice {
+  readonly redirect: string;
+  readonly key: string;
+  readonly other: string;
+}
+
+const EMBEDDINGS_ADVICE: Advice = {
+  redirect: 'give the final address as "url"',
+  key: 'check the key that "apiKeyVariable" names',
+  other: 'check "url" and "model", and that the server has embeddings turned on',
+};
+
 const EMBEDDINGS = z.object({
   data: z.array(
     z.object({ index: z.int().optional(), embedding: z.union([z.string(), z.custom<unknown[]>(Array.isArray)]) }),
@@ -71,20 +84,24 @@ export function malformed(what: string): EndpointFailure {
 }
 
 /** For an answer whose status is not 2xx. */
-export function failureIn({ status, headers, body }: Answer, nowMs: number): EndpointFailure {
+export function failureIn(
+  { status, headers, body }: Answer,
+  nowMs: number,
+  advice = EMBEDDINGS_ADVICE,
+): EndpointFailure {
   const { error } = ERROR.safeParse(jsonIn(body)).data ?? {};
   const code = KNOWN_CODES.find((known) => known === error?.code || known === error?.type);
   const answered = `answered with HTTP status ${status}${code ? ` (${code})` : ""}`;
-  const lasting = (advice: string): EndpointFailure => new EndpointFailure("lasting", `${answered}; ${advice}`);
-  if (status < 400) return lasting(`Serac follows no redirect, so give the final address as "url"`);
-  if (status === 401 || status === 403) return lasting(`check the key that "apiKeyVariable" names`);
+  const lasting = (remedy: string): EndpointFailure => new EndpointFailure("lasting", `${answered}; ${remedy}`);
+  if (status < 400) return lasting(`Serac follows no redirect, so ${advice.redirect}`);
+  if (status === 401 || status === 403) return lasting(advice.key);
   if (status === 402 || code === "insufficient_quota") return lasting("check the account's quota");
   if (status === 400 || status === 413 || status === 422) return new EndpointFailure("refused", answered);
   if (status === 500 && TOO_LARGE.test(body)) return new EndpointFailure("refused", `${answered} (input too large)`);
   if (status === 408 || status === 409 || status === 429 || (status >= 500 && status !== 501)) {
     return new EndpointFailure("transient", answered, retryAfterMs(headers, nowMs));
   }
-  return lasting(`check "url" and "model", and that the server has embeddings turned on`);
+  return lasting(advice.other);
 }
 
 /** Retry-After holds seconds or a date. OpenAI and Azure also send milliseconds. */
@@ -97,7 +114,7 @@ function retryAfterMs(headers: Headers, nowMs: number): number {
   return readings.find((ms) => ms > 0) ?? 0;
 }
 
-function jsonIn(body: string): unknown {
+export function jsonIn(body: string): unknown {
   try {
     return JSON.parse(body);
   } catch {

@@ -63,22 +63,15 @@ export async function requestVectors(
 
 async function post(endpoint: Endpoint, input: readonly string[], clock: Clock, signal: AbortSignal): Promise<Answer> {
   signal.throwIfAborted();
-  const { url, headers, fields, dimension, timeoutMs } = endpoint;
+  const { fields, dimension, timeoutMs } = endpoint;
   const request = new AbortController();
   const abort = (): void => request.abort();
   const stopWatching = clock.schedule(timeoutMs, abort);
   signal.addEventListener("abort", abort);
   try {
-    const response = await fetch(url, {
-      method: "POST",
-      headers: { ...headers, "content-type": "application/json", accept: "application/json" },
-      body: JSON.stringify({ ...fields, input }),
-      // Following one would send the texts, and perhaps the key, to a place that the operator did not choose.
-      redirect: "manual",
-      signal: request.signal,
-    });
+    const response = await postJson(endpoint, { ...fields, input }, { signal: request.signal });
     const maxBytes = MIB + input.length * Math.max(dimension, ROOMY_DIMENSION) * MAX_BYTES_PER_VALUE;
-    return { status: response.status, headers: response.headers, body: await bodyOf(response, maxBytes) };
+    return { status: response.status, headers: response.headers, body: await bodyOf(response, maxBytes, malformed) };
   } catch (error) {
     if (error instanceof EndpointFailure) throw error;
     const problem = request.signal.aborted
@@ -92,20 +85,35 @@ async function post(endpoint: Endpoint, input: readonly string[], clock: Clock, 
   }
 }
 
-async function bodyOf(response: Response, maxBytes: number): Promise<string> {
+export function postJson(
+  { url, headers }: Pick<Endpoint, "url" | "headers">,
+  body: object,
+  { accept = "application/json", signal }: { accept?: string; signal: AbortSignal },
+): Promise<Response> {
+  return fetch(url, {
+    method: "POST",
+    headers: { ...headers, "content-type": "application/json", accept },
+    body: JSON.stringify(body),
+    // Following one would send the texts, and perhaps the key, to a place that the operator did not choose.
+    redirect: "manual",
+    signal,
+  });
+}
+
+export async function bodyOf(response: Response, maxBytes: number, failure: (what: string) => Error): Promise<string> {
   const reader = response.body?.getReader();
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for (let next; reader && !(next = await reader.read()).done;) {
     bytes += next.value.length;
-    if (bytes > maxBytes) throw malformed(`more than ${maxBytes} bytes`);
+    if (bytes > maxBytes) throw failure(`more than ${maxBytes} bytes`);
     chunks.push(next.value);
   }
   return Buffer.concat(chunks).toString();
 }
 
 /** Such as ECONNREFUSED or CERT_HAS_EXPIRED. `fetch` keeps it in a cause. */
-function systemCodeOf(error: unknown): string {
+export function systemCodeOf(error: unknown): string {
   if (!(error instanceof Error)) return "the request failed";
   return "code" in error && typeof error.code === "string" ? error.code : systemCodeOf(error.cause);
 }
