@@ -1,22 +1,58 @@
-import type { Client } from "./client.js";
+import type { Backend } from "../client/backend.js";
+import { HttpBackend } from "../client/http-backend.js";
+import { seracOn } from "../client/methods.js";
+import type { Serac } from "../client/serac.js";
+import type { SyncTarget } from "../engine/origin-sync.js";
+import type { CommandStore } from "./command-store.js";
 import type { IndexFlags } from "./flags.js";
 import { Reporter } from "./reporter.js";
+import { syncTargetOf } from "./sync-target.js";
+
+/** A `Serac`, and what only `serac ingest` needs beside it. */
+export interface Connection extends Serac {
+  readonly syncTarget: SyncTarget;
+  /** Absent if there is a server. */
+  readonly store?: Pick<CommandStore, "readTable">;
+}
+
+type ConnectionFlags = Omit<IndexFlags, "index">;
+
+const ADVICE = {
+  unreachable: 'start "serac serve", or check --endpoint',
+  notSerac: 'check that --endpoint is what "serac serve" printed',
+};
 
 /** Runs a command's work on the server or the store that its flags name. With a server, no engine is loaded. */
 export async function connected<Result>(
-  flags: Omit<IndexFlags, "index">,
-  work: (serac: Client, reporter: Reporter) => Promise<Result>,
+  flags: ConnectionFlags,
+  work: (serac: Connection, reporter: Reporter) => Promise<Result>,
   { background = false } = {},
 ): Promise<Result> {
   const reporter = new Reporter();
-  const serac =
-    flags.endpoint === undefined
-      ? new (await import("./store-client.js")).StoreClient(flags, reporter, background)
-      : new (await import("./http-client.js")).HttpClient(flags.endpoint);
+  const serac = await openConnection(flags, reporter, background);
   try {
     return await work(serac, reporter);
   } finally {
     reporter.clear();
-    if ("close" in serac) await serac.close();
+    await serac.close();
   }
+}
+
+export async function openConnection(
+  flags: ConnectionFlags,
+  reporter: Reporter,
+  background = false,
+): Promise<Connection> {
+  if (flags.endpoint === undefined) {
+    const store = new (await import("./command-store.js")).CommandStore(flags, reporter, background);
+    return { ...connectionOn(store.backend), store };
+  }
+  const { send } = await import("./http-request.js");
+  // A person at a terminal would rather hear of a failure at once, and a sync of documents repeats by itself.
+  return connectionOn(new HttpBackend({ url: new URL(flags.endpoint), transport: send, retries: 0, advice: ADVICE }));
+}
+
+function connectionOn(backend: Backend): Connection {
+  const serac = seracOn(backend);
+  return { ...serac, syncTarget: syncTargetOf(serac, backend) };
 }

@@ -4,7 +4,7 @@ import { OriginSync, SYNC_STATES, type SyncCounts, type SyncObserver } from "../
 import { watchOrigin } from "../engine/origin-watch.js";
 import { openOrigin, type OriginOptions } from "../ingest/origins/open-origin.js";
 import { isS3Url, type Origin } from "../ingest/origins/origin.js";
-import type { Client } from "./client.js";
+import type { Connection } from "./connect.js";
 import type { IngestFlags } from "./ingest-flags.js";
 import type { Reporter } from "./reporter.js";
 import { stopSignal } from "./signals.js";
@@ -27,14 +27,14 @@ export function originOptionsOf(flags: IngestFlags): OriginOptions {
 export async function ingestDocuments(
   path: string,
   flags: IngestFlags,
-  serac: Client,
+  serac: Connection,
   reporter: Reporter,
 ): Promise<boolean> {
   const { index, model, chunkSize, chunkOverlap, allowEmpty, retag, origin: name } = flags;
   const origin = await openOrigin(path, originOptionsOf(flags));
   try {
     const settings = { ...index, model, chunkSize, chunkOverlap, allowEmpty, retag, name };
-    const sync = new OriginSync(serac, origin, { ...settings, needsDocuments: !flags.watch && !allowEmpty });
+    const sync = new OriginSync(serac.syncTarget, origin, { ...settings, needsDocuments: !flags.watch && !allowEmpty });
     const output = new SyncOutput(reporter, `${index.bucket}/${index.index}`);
     reporter.progress("Listing");
     if (flags.watch) {

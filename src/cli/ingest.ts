@@ -8,8 +8,7 @@ import { isS3Url } from "../ingest/origins/origin.js";
 import type { Plan } from "../ingest/plan.js";
 import { DATA_NAME, FORMAT_NAMES } from "../ingest/source.js";
 import type { PinnedTable } from "../tables/pinned-table.js";
-import type { Client } from "./client.js";
-import { connected } from "./connect.js";
+import { connected, type Connection } from "./connect.js";
 import { ingestDocuments, originOptionsOf } from "./ingest-documents.js";
 import type { IngestFlags, KindChoice } from "./ingest-flags.js";
 import { namedTableOf, readNamedTable } from "./named-table.js";
@@ -19,7 +18,7 @@ import { countOf } from "./terminal-text.js";
 const MAX_LISTED = 10;
 
 export function ingest(path: string, flags: IngestFlags, choice: KindChoice | undefined): Promise<void> {
-  const work = async (serac: Client, reporter: Reporter): Promise<void> => {
+  const work = async (serac: Connection, reporter: Reporter): Promise<void> => {
     const ingestTable = async (table: PinnedTable): Promise<void> => {
       announceTable(path, table, choice, reporter);
       await ingestRows(path, flags, serac, reporter, table);
@@ -46,7 +45,7 @@ async function ingestPath(
   path: string,
   flags: IngestFlags,
   given: KindChoice | undefined,
-  serac: Client,
+  serac: Connection,
   reporter: Reporter,
 ): Promise<void> {
   if (isS3Url(path) && given?.kind === "rows") {
@@ -61,7 +60,7 @@ async function ingestPath(
   else if (!(await ingestDocuments(path, flags, serac, reporter))) process.exitCode = 1;
 }
 
-async function chooseKind(path: string, flags: IngestFlags, serac: Client): Promise<InputKind> {
+async function chooseKind(path: string, flags: IngestFlags, serac: Connection): Promise<InputKind> {
   const guess = await guessKind(path, originOptionsOf(flags), async () => {
     const status = await serac.status(flags.index).catch(unless("not_found"));
     const declared = new Set(status?.schema?.columns.map(({ name }) => name));
@@ -77,7 +76,7 @@ async function chooseKind(path: string, flags: IngestFlags, serac: Client): Prom
 async function ingestRows(
   path: string,
   flags: IngestFlags,
-  serac: Client,
+  serac: Connection,
   reporter: Reporter,
   table?: PinnedTable,
 ): Promise<void> {

@@ -1,4 +1,4 @@
-import { lookupShape } from "../api/v1/bodies.js";
+import { lookupShape } from "../api/v1/requests/reads.js";
 import { quote, refuse } from "../base/errors.js";
 import type { Lookup } from "../engine/operations.js";
 import { jsonOf, LOOKUP_FORM } from "./query-flags.js";

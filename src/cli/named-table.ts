@@ -17,9 +17,8 @@ import type { PinnedTable } from "../tables/pinned-table.js";
 import type { CatalogDefinition } from "../tables/remote/definition.js";
 import { RemoteCatalog } from "../tables/remote/remote-catalog.js";
 import { pinIceberg } from "../tables/scan/pin-iceberg.js";
-import type { Client } from "./client.js";
+import type { Connection } from "./connect.js";
 import type { IngestFlags } from "./ingest-flags.js";
-import { StoreClient } from "./store-client.js";
 
 type NamedSource = Exclude<TableSource, { location: string }>;
 type Use = (table: PinnedTable) => Promise<void>;
@@ -40,11 +39,16 @@ export async function namedTableOf(argument: string): Promise<NamedSource | unde
   }
 }
 
-export async function readNamedTable(source: NamedSource, flags: IngestFlags, serac: Client, use: Use): Promise<void> {
+export async function readNamedTable(
+  source: NamedSource,
+  flags: IngestFlags,
+  serac: Connection,
+  use: Use,
+): Promise<void> {
   let isFound = false;
   const useFound: Use = (table) => ((isFound = true), use(table));
   try {
-    if ("bucket" in source && serac instanceof StoreClient) await serac.readTable(source, useFound);
+    if ("bucket" in source && serac.store) await serac.store.readTable(source, useFound);
     else await readRemote(await catalogOf(source, flags), source.table, flags, useFound);
   } catch (cause) {
     if (isFound || !hasCode(cause, "not_found")) throw cause;

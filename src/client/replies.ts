@@ -33,9 +33,9 @@ export interface Asked {
 
 /** Resolves to what `Backend.perform` does. */
 export async function readReply(asked: Asked, reply: HttpReply): Promise<unknown> {
-  const { gives, status = 200 }: Endpoint = ENDPOINTS[asked.name];
+  const { gives, status }: Endpoint = ENDPOINTS[asked.name];
   const contentType = reply.header("content-type");
-  const isSuccess = reply.status === status;
+  const isSuccess = reply.status === (status ?? 200);
   if (isSuccess && gives === "bytes") {
     return { body: reply.body, contentType, size: Number(reply.header("content-length") ?? NaN) };
   }

@@ -3,11 +3,9 @@ import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
 import { SeracError } from "../../src/base/errors.js";
-import type { Client } from "../../src/cli/client.js";
-import { HttpClient } from "../../src/cli/http-client.js";
+import { openConnection } from "../../src/cli/connect.js";
 import { Reporter } from "../../src/cli/reporter.js";
-import { StoreClient } from "../../src/cli/store-client.js";
-import { OriginSync, type SyncCounts, type SyncOptions } from "../../src/engine/origin-sync.js";
+import { OriginSync, type SyncCounts, type SyncOptions, type SyncTarget } from "../../src/engine/origin-sync.js";
 import { watchOrigin } from "../../src/engine/origin-watch.js";
 import { openOrigin } from "../../src/ingest/origins/open-origin.js";
 import { DocumentChanged, type Origin } from "../../src/ingest/origins/origin.js";
@@ -22,16 +20,18 @@ const FRESH = { bucket: "team", index: "fresh" };
 const clock = { ...systemClock, sleep: async () => {} };
 const PATIENCE = { timeout: 30_000 };
 
-const CLIENTS: Record<string, () => Promise<Client>> = {
-  "a server": async () => new HttpClient((await testServer({ modelFolder })).url),
-  "a store": async () => {
-    const client = new StoreClient({ store: testFolder(), cacheFolder: testFolder(), modelFolder }, new Reporter());
-    onTestFinished(() => client.close());
-    return client;
-  },
+const CLIENTS: Record<string, () => Promise<SyncTarget>> = {
+  "a server": async () => targetOf({ store: "", endpoint: (await testServer({ modelFolder })).url }),
+  "a store": () => targetOf({ store: testFolder(), cacheFolder: testFolder(), modelFolder }),
 };
 
-async function sync(serac: Client, from: string | Origin, options: Partial<SyncOptions> = {}) {
+async function targetOf(flags: Parameters<typeof openConnection>[0]) {
+  const serac = await openConnection(flags, new Reporter());
+  onTestFinished(() => serac.close());
+  return serac.syncTarget;
+}
+
+async function sync(serac: SyncTarget, from: string | Origin, options: Partial<SyncOptions> = {}) {
   const origin = typeof from === "string" ? await openOrigin(from) : from;
   return new OriginSync(serac, origin, { ...NAME, clock, ...options }).run();
 }

@@ -2,7 +2,7 @@ import { buffer } from "node:stream/consumers";
 import { S3 } from "@aws-sdk/client-s3";
 import pLimit from "p-limit";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { HttpClient } from "../../src/cli/http-client.js";
+import { connect } from "../../src/client/index.js";
 import { openOrigin } from "../../src/ingest/origins/open-origin.js";
 import { DocumentChanged } from "../../src/ingest/origins/origin.js";
 import { runSerac } from "../cli/run-serac.js";
@@ -32,7 +32,7 @@ afterAll(async () => {
 
 it("an index follows a prefix of MinIO, with its odd keys, metadata and tags", async () => {
   const { url } = await testServer({ modelFolder });
-  const serac = new HttpClient(url);
+  const serac = connect(url);
   const ingest = (from: string, index: string, ...flags: string[]) =>
     runSerac(
       ["ingest", from, "--index", `team/${index}`, "--endpoint", url, "--source-endpoint", minio.endpoint, ...flags],

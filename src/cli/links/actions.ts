@@ -1,9 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { deleteLink, getLink, putLink, syncLink } from "../../api/v1/lakehouse/link-operations.js";
 import { stringifyJson } from "../../base/json.js";
+import type { Serac } from "../../client/serac.js";
 import type { LinkStatus } from "../../engine/lakehouse/links/operations.js";
 import { parseTableSource } from "../../engine/lakehouse/sources/table-source.js";
-import type { Client } from "../client.js";
 import { connected } from "../connect.js";
 import type { IndexFlags } from "../flags.js";
 import type { Reporter } from "../reporter.js";
@@ -17,10 +16,8 @@ export async function link(table: string, flags: LinkFlags): Promise<void> {
   const { index, text, vector, model, dimension, metric, language, wait } = flags;
   const source = parseTableSource(table, flags.ref);
   const key = flags.key === false ? [] : flags.key;
-  const work = async (serac: Client, reporter: Reporter): Promise<LinkStatus> => {
-    // A table of Serac's own catalog cannot be in a store that does not exist yet.
-    const put = { ...putLink, mayCreateStore: !("bucket" in source) };
-    const status = await serac.run(put, { ...index, source, text, vector, key, model, dimension, metric, language });
+  const work = async (serac: Serac, reporter: Reporter): Promise<LinkStatus> => {
+    const status = await serac.putLink({ ...index, source, text, vector, key, model, dimension, metric, language });
     if (wait) return syncWithProgress(serac, reporter, flags);
     if (flags.endpoint === undefined)
       reporter.notice('A server on this store fills the index, or "serac link sync" does.');
@@ -30,21 +27,21 @@ export async function link(table: string, flags: LinkFlags): Promise<void> {
 }
 
 export async function sync(flags: StatusFlags): Promise<void> {
-  const work = (serac: Client, reporter: Reporter): Promise<LinkStatus> => syncWithProgress(serac, reporter, flags);
+  const work = (serac: Serac, reporter: Reporter): Promise<LinkStatus> => syncWithProgress(serac, reporter, flags);
   print(await connected(flags, work, { background: true }), flags);
 }
 
 export async function showStatus(flags: StatusFlags): Promise<void> {
-  print(await connected(flags, (serac) => serac.run(getLink, flags.index)), flags);
+  print(await connected(flags, (serac) => serac.getLink(flags.index)), flags);
 }
 
 export async function unlink(flags: IndexFlags): Promise<void> {
-  await connected(flags, (serac) => serac.run(deleteLink, flags.index));
+  await connected(flags, (serac) => serac.deleteLink(flags.index));
   process.stdout.write(`${flags.index.bucket}/${flags.index.index} follows no table now, and keeps its rows.\n`);
 }
 
 async function syncWithProgress(
-  serac: Client,
+  serac: Serac,
   reporter: Reporter,
   { index, endpoint }: IndexFlags,
 ): Promise<LinkStatus> {
@@ -52,13 +49,13 @@ async function syncWithProgress(
   const showProgress = async (): Promise<void> => {
     for (reporter.progress("Syncing"); ;) {
       await delay(PROGRESS_EVERY_MS, undefined, { signal: done.signal });
-      const { rows, lag } = await serac.run(getLink, index);
+      const { rows, lag } = await serac.getLink(index);
       reporter.advance("Syncing", undefined, `${countOf(rows, "row")}, ${countOf(lag?.files ?? 0, "file")} to go`);
     }
   };
   // The sync itself tells what goes wrong.
   const showing = showProgress().catch(() => {});
-  const status = await serac.run(syncLink, index).finally(() => (done.abort(), showing));
+  const status = await serac.syncLink(index).finally(() => (done.abort(), showing));
   // No server is there to do it later.
   if (endpoint === undefined) await serac.flush(index);
   return status;

@@ -1,6 +1,6 @@
-import * as operations from "../../api/v1/lakehouse/maintenance-operations.js";
 import { MIB } from "../../base/bytes.js";
 import { refuse, SeracError } from "../../base/errors.js";
+import type { Serac } from "../../client/serac.js";
 import type { ConfigChange, ConfigReport } from "../../engine/lakehouse/maintenance/report.js";
 import type { TableRequest } from "../../engine/lakehouse/tables/requests.js";
 import type { MaintenanceJob } from "../../tables/maintenance/config.js";
@@ -11,14 +11,18 @@ import { type ConfigFlags, JOB_NAMES, JOBS, type MaintainFlags } from "./flags.j
 import { formatConfig, formatHealth, formatRun } from "./format.js";
 
 export function health(table: TableRequest, flags: TableFlags): Promise<void> {
-  return runAndPrint(operations.tableHealth, table, flags, (report) => lines(...formatHealth(report)));
+  return runAndPrint(
+    (serac) => serac.tableHealth(table),
+    flags,
+    (report) => lines(...formatHealth(report)),
+  );
 }
 
 export function maintain(table: TableRequest, flags: MaintainFlags): Promise<void> {
   const request = { ...table, jobs: flags.job, dryRun: flags.dryRun, olderThanHours: flags.orphanAge };
   return connected(flags, async (serac, reporter) => {
     reporter.progress("Maintaining");
-    const report = await serac.run(operations.maintainTable, request);
+    const report = await serac.maintainTable(request);
     printReply(report, flags, reporter, () => lines(...formatRun(report)));
     const failed = JOBS.filter((job) => report.jobs[job]?.state === "failed").map((job) => JOB_NAMES[job]);
     if (failed.length > 0) throw new SeracError("unavailable", `these jobs failed: ${failed.join(", ")}`);
@@ -29,17 +33,12 @@ export function configure(name: string, flags: ConfigFlags): Promise<void> {
   const change = changeOf(flags);
   const format = (report: ConfigReport): string => lines(...formatConfig(report));
   const slash = name.indexOf("/");
-  if (slash < 0) {
-    const operation = change ? operations.setBucketMaintenance : operations.getBucketMaintenance;
-    return runAndPrint(operation, { bucket: name, ...change }, flags, format);
-  }
-  const operation = change ? operations.setTableMaintenance : operations.getTableMaintenance;
-  return runAndPrint(
-    operation,
-    { bucket: name.slice(0, slash), table: name.slice(slash + 1), ...change },
-    flags,
-    format,
-  );
+  const run = (serac: Serac): Promise<ConfigReport> => {
+    if (slash < 0) return serac[change ? "setBucketMaintenance" : "getBucketMaintenance"]({ bucket: name, ...change });
+    const table = { bucket: name.slice(0, slash), table: name.slice(slash + 1) };
+    return serac[change ? "setTableMaintenance" : "getTableMaintenance"]({ ...table, ...change });
+  };
+  return runAndPrint(run, flags, format);
 }
 
 function changeOf({ enable = [], disable = [], reset, ...flags }: ConfigFlags): ConfigChange | undefined {

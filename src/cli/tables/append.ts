@@ -1,13 +1,12 @@
 import { resolve } from "node:path";
-import { appendRows, describeTable, stagePart } from "../../api/v1/lakehouse/table-operations.js";
 import { MIB } from "../../base/bytes.js";
 import { quote, refuse } from "../../base/errors.js";
 import { type JsonObject, stringifyJson } from "../../base/json.js";
+import type { Serac } from "../../client/serac.js";
 import type { AppendReply, TableDescription, TableRequest } from "../../engine/lakehouse/tables/requests.js";
 import { findSource, FORMAT_NAMES, type Source } from "../../ingest/source.js";
 import type { NestedField } from "../../tables/schema.js";
 import { parseType } from "../../tables/write/column-syntax.js";
-import type { Client } from "../client.js";
 import { connected } from "../connect.js";
 import type { Reporter } from "../reporter.js";
 import { countOf } from "../terminal-text.js";
@@ -27,8 +26,8 @@ export function append(table: TableRequest, paths: readonly string[], flags: App
     const source = await sourceOf(paths, reporter);
     const target = { ...table, branch: flags.branch };
     // It changes nothing, and refuses a table or a branch that cannot be written before a long file is read.
-    await serac.run(appendRows, { ...target, rows: [] });
-    const fields = fieldsOf(await serac.run(describeTable, table));
+    await serac.appendRows({ ...target, rows: [] });
+    const fields = fieldsOf(await serac.describeTable(table));
     const reply = await send(serac, target, rowsForTable(source, fields, flags, reporter), reporter);
     printReply(reply, flags, reporter, ({ appended, snapshot }) =>
       lines(
@@ -42,7 +41,7 @@ export function append(table: TableRequest, paths: readonly string[], flags: App
 
 /** All that does not fit the last request is staged, and that request commits it all. */
 export async function send(
-  serac: Pick<Client, "run">,
+  serac: Pick<Serac, "stagePart" | "appendRows">,
   { branch, ...table }: TableRequest & { readonly branch?: string },
   batches: AsyncIterable<readonly JsonObject[]>,
   reporter: Reporter,
@@ -55,7 +54,7 @@ export async function send(
     for (const row of batch) {
       const rowBytes = Buffer.byteLength(stringifyJson(row)) + 1;
       if (bytes + rowBytes > partBytes && rows.length > 0) {
-        parts.push((await serac.run(stagePart, { ...table, rows })).part);
+        parts.push((await serac.stagePart({ ...table, rows })).part);
         [rows, bytes] = [[], 0];
       }
       rows.push(row);
@@ -63,7 +62,7 @@ export async function send(
     }
     reporter.advance("Appending", undefined, countOf((total += batch.length), "row"));
   }
-  return serac.run(appendRows, { ...table, branch, parts, rows });
+  return serac.appendRows({ ...table, branch, parts, rows });
 }
 
 async function sourceOf(paths: readonly string[], reporter: Reporter): Promise<Source> {

@@ -1,4 +1,3 @@
-import * as operations from "../../api/v1/lakehouse/table-operations.js";
 import { quote, refuse } from "../../base/errors.js";
 import { definitionOf } from "../../engine/lakehouse/tables/define.js";
 import type { ListTablesReply, TableDescription, TableRequest } from "../../engine/lakehouse/tables/requests.js";
@@ -35,24 +34,30 @@ export function create(table: TableRequest, flags: CreateFlags): Promise<void> {
   // Before a store is made for it.
   checkBucketName(table.bucket);
   definitionOf(request);
-  return runAndPrint(operations.createTable, request, flags, (reply) =>
-    lines(`Made ${nameOf(table)}, with ${countOf(reply.columns.length, "column")}, at ${reply.location}.`),
+  return runAndPrint(
+    (serac) => serac.createTable(request),
+    flags,
+    (reply) => lines(`Made ${nameOf(table)}, with ${countOf(reply.columns.length, "column")}, at ${reply.location}.`),
   );
 }
 
 export function alter(table: TableRequest, flags: AlterFlags): Promise<void> {
   const { changes: columns, set, unset, unpartitioned } = flags;
   const partitionBy = unpartitioned ? [] : flags.partitionBy;
-  return runAndPrint(operations.alterTable, { ...table, columns, partitionBy, set, unset }, flags, formatDescription);
+  return runAndPrint(
+    (serac) => serac.alterTable({ ...table, columns, partitionBy, set, unset }),
+    flags,
+    formatDescription,
+  );
 }
 
 export function describe(table: TableRequest, flags: TableFlags): Promise<void> {
-  return runAndPrint(operations.describeTable, table, flags, formatDescription);
+  return runAndPrint((serac) => serac.describeTable(table), flags, formatDescription);
 }
 
 export function list(bucket: string | undefined, flags: TableFlags): Promise<void> {
-  if (bucket === undefined) return runAndPrint(operations.listTables, {}, flags, formatList);
-  return runAndPrint(operations.listBucketTables, { bucket: bucket.replace(/\/$/, "") }, flags, formatList);
+  if (bucket === undefined) return runAndPrint((serac) => serac.listTables(), flags, formatList);
+  return runAndPrint((serac) => serac.listBucketTables({ bucket: bucket.replace(/\/$/, "") }), flags, formatList);
 }
 
 export function rename(table: TableRequest, to: string, flags: TableFlags): Promise<void> {
@@ -63,18 +68,24 @@ export function rename(table: TableRequest, to: string, flags: TableFlags): Prom
     );
   }
   const request = { ...table, to: name };
-  return runAndPrint(operations.renameTable, request, flags, (reply) =>
-    lines(`${nameOf(table)} is now ${nameOf(reply)}.`),
+  return runAndPrint(
+    (serac) => serac.renameTable(request),
+    flags,
+    (reply) => lines(`${nameOf(table)} is now ${nameOf(reply)}.`),
   );
 }
 
 export function drop(table: TableRequest, flags: TableFlags): Promise<void> {
-  return runAndPrint(operations.dropTable, table, flags, ({ keepsFiles }) => {
-    const fate = keepsFiles
-      ? "stay, since it was registered from elsewhere"
-      : "go once readers have had time to finish";
-    return lines(`Dropped ${nameOf(table)}. Its files ${fate}.`);
-  });
+  return runAndPrint(
+    (serac) => serac.dropTable(table),
+    flags,
+    ({ keepsFiles }) => {
+      const fate = keepsFiles
+        ? "stay, since it was registered from elsewhere"
+        : "go once readers have had time to finish";
+      return lines(`Dropped ${nameOf(table)}. Its files ${fate}.`);
+    },
+  );
 }
 
 function formatList({ tables }: ListTablesReply): string {

@@ -1,5 +1,5 @@
-import type { Operation } from "../../api/v1/lakehouse/operation.js";
 import { stringifyJson } from "../../base/json.js";
+import type { Serac } from "../../client/serac.js";
 import type { TableRequest, WriteReply } from "../../engine/lakehouse/tables/requests.js";
 import { connected } from "../connect.js";
 import type { Reporter } from "../reporter.js";
@@ -35,13 +35,10 @@ export function printReply<Reply>(
 }
 
 /** A command that is one operation. */
-export function runAndPrint<Request extends object, Reply>(
-  operation: Operation<Request, Reply>,
-  request: NoInfer<Request>,
+export function runAndPrint<Reply>(
+  run: (serac: Serac) => Promise<Reply>,
   flags: TableFlags,
   format: (reply: Reply) => string,
 ): Promise<void> {
-  return connected(flags, async (serac, reporter) =>
-    printReply(await serac.run(operation, request), flags, reporter, format),
-  );
+  return connected(flags, async (serac, reporter) => printReply(await run(serac), flags, reporter, format));
 }

@@ -1,4 +1,3 @@
-import * as operations from "../../api/v1/lakehouse/table-operations.js";
 import { quote } from "../../base/errors.js";
 import type { HistoryReply, TableRequest } from "../../engine/lakehouse/tables/requests.js";
 import { type Column, formatTable } from "../table.js";
@@ -19,29 +18,39 @@ type RefType = "tag" | "branch";
 
 export function set(type: RefType, table: TableRequest, name: string, flags: RefFlags): Promise<void> {
   const request = { ...table, name, asOf: flags.asOf, replace: flags.replace };
-  return runAndPrint(type === "tag" ? operations.setTag : operations.setBranch, request, flags, ({ snapshot }) =>
-    lines(`The ${type} ${quote(name)} is at snapshot ${snapshot.id}, made at ${snapshot.timestamp}.`),
+  const operation = type === "tag" ? "setTableTag" : "setTableBranch";
+  return runAndPrint(
+    (serac) => serac[operation](request),
+    flags,
+    ({ snapshot }) => lines(`The ${type} ${quote(name)} is at snapshot ${snapshot.id}, made at ${snapshot.timestamp}.`),
   );
 }
 
 export function remove(type: RefType, table: TableRequest, name: string, flags: TableFlags): Promise<void> {
-  const operation = type === "tag" ? operations.removeTag : operations.removeBranch;
-  return runAndPrint(operation, { ...table, name }, flags, () => lines(`Removed the ${type} ${quote(name)}.`));
+  const operation = type === "tag" ? "removeTableTag" : "removeTableBranch";
+  return runAndPrint(
+    (serac) => serac[operation]({ ...table, name }),
+    flags,
+    () => lines(`Removed the ${type} ${quote(name)}.`),
+  );
 }
 
 export function rollBack(table: TableRequest, flags: RollBackFlags): Promise<void> {
   const { to: asOf, branch } = flags;
   const moved = branch === undefined ? nameOf(table) : `The branch ${quote(branch)}`;
-  return runAndPrint(operations.rollBackTable, { ...table, asOf, branch }, flags, ({ snapshot, previous }) =>
-    lines(
-      `${moved} is at snapshot ${snapshot.id}, made at ${snapshot.timestamp}.`,
-      previous === undefined ? "It was there already." : `To undo this, roll back to ${previous}.`,
-    ),
+  return runAndPrint(
+    (serac) => serac.rollBackTable({ ...table, asOf, branch }),
+    flags,
+    ({ snapshot, previous }) =>
+      lines(
+        `${moved} is at snapshot ${snapshot.id}, made at ${snapshot.timestamp}.`,
+        previous === undefined ? "It was there already." : `To undo this, roll back to ${previous}.`,
+      ),
   );
 }
 
 export function history(table: TableRequest, flags: TableFlags): Promise<void> {
-  return runAndPrint(operations.tableHistory, table, flags, formatHistory);
+  return runAndPrint((serac) => serac.tableHistory(table), flags, formatHistory);
 }
 
 function formatHistory(reply: HistoryReply): string {

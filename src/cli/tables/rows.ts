@@ -1,9 +1,8 @@
-import { deleteRows, scanTable } from "../../api/v1/lakehouse/table-operations.js";
 import { type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import type { Serac } from "../../client/serac.js";
 import type { ScanTableReply, ScanTableRequest, TableRequest } from "../../engine/lakehouse/tables/requests.js";
 import { SCAN_LIMITS } from "../../engine/lakehouse/tables/scan-limits.js";
 import type { ScanReport } from "../../query/tables/scan-table.js";
-import type { Client } from "../client.js";
 import { connected } from "../connect.js";
 import type { Reporter } from "../reporter.js";
 import { formatTable } from "../table.js";
@@ -27,12 +26,15 @@ const COLUMN_WIDTH = 28;
 
 export function deleteWhere(table: TableRequest, flags: DeleteFlags): Promise<void> {
   const { where, param: params, branch } = flags;
-  return runAndPrint(deleteRows, { ...table, where, params, branch }, flags, ({ deleted, snapshot }) =>
-    lines(
-      snapshot === undefined
-        ? "No row passes the condition, so nothing changed."
-        : `Deleted ${countOf(deleted, "row")} from ${nameOf(table)}, in snapshot ${snapshot}.`,
-    ),
+  return runAndPrint(
+    (serac) => serac.deleteRows({ ...table, where, params, branch }),
+    flags,
+    ({ deleted, snapshot }) =>
+      lines(
+        snapshot === undefined
+          ? "No row passes the condition, so nothing changed."
+          : `Deleted ${countOf(deleted, "row")} from ${nameOf(table)}, in snapshot ${snapshot}.`,
+      ),
   );
 }
 
@@ -41,7 +43,7 @@ export function scan(table: TableRequest, flags: ScanFlags): Promise<void> {
   const request = { ...table, where, params, select, limit, asOf, explain };
   return connected(flags, async (serac, reporter) => {
     if (flags.jsonl) return printLines(serac, request, reporter);
-    const reply = await serac.run(scanTable, request);
+    const reply = await serac.scanTable(request);
     const table = formatRows(reply, select === undefined);
     const plan = reply.plan ? lines(formatReport(reply.plan)) : "";
     printReply(reply, flags, reporter, () => [table.text, plan].filter(Boolean).join("\n"));
@@ -55,10 +57,10 @@ export function scan(table: TableRequest, flags: ScanFlags): Promise<void> {
 }
 
 /** Page by page, all of one snapshot. It waits for a slow reader, and stops when the reader does. */
-async function printLines(serac: Client, request: ScanTableRequest, reporter: Reporter): Promise<void> {
+async function printLines(serac: Serac, request: ScanTableRequest, reporter: Reporter): Promise<void> {
   let cursor: string | undefined;
   for (let left = request.limit ?? Infinity; left > 0;) {
-    const page = await serac.run(scanTable, { ...request, limit: Math.min(left, SCAN_LIMITS.maxRows), cursor });
+    const page = await serac.scanTable({ ...request, limit: Math.min(left, SCAN_LIMITS.maxRows), cursor });
     const text = page.rows.map((row) => lines(stringifyJson(row))).join("");
     const failure = await new Promise((settle) => process.stdout.write(text, settle));
     if (page.plan) reporter.notice(formatReport(page.plan));

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../../../src/base/json.js";
-import { HttpClient } from "../../../src/cli/http-client.js";
+import { connect } from "../../../src/client/index.js";
 import { testServer } from "../../support/servers.js";
 import { send } from "../wire.js";
 
@@ -111,7 +111,7 @@ it("refuses a bad request with its cause, and leaves the table as it was", async
 
 it("reads an index's table, and refuses to write to it", async () => {
   const { call, url } = await lake();
-  const [client, index] = [new HttpClient(url), { bucket: "docs", index: "notes" }];
+  const [client, index] = [connect(url), { bucket: "docs", index: "notes" }];
   await client.createIndex({ ...index, dimension: 2, metric: "euclidean" });
   await client.upsert({ ...index, rows: ["a", "b"].map((key) => ({ key, vector: [1, 2] })) });
   await client.flush(index);

@@ -1,9 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, vi } from "vitest";
-import type { Operation } from "../../../src/api/v1/lakehouse/operation.js";
 import type { JsonObject } from "../../../src/base/json.js";
 import { Reporter } from "../../../src/cli/reporter.js";
+import { seracOn } from "../../../src/client/methods.js";
+import { EngineBackend } from "../../../src/library/engine-backend.js";
 import { send } from "../../../src/cli/tables/append.js";
 import { type FileRowOptions, rowsForTable } from "../../../src/cli/tables/file-rows.js";
 import { FileBuilder } from "../../../src/tables/parquet/file-builder.js";
@@ -85,18 +86,18 @@ it.each([
 ])("refuses %j", (csv, message) => expect(read("a.csv", csv)).rejects.toThrow(message));
 
 it("commits an input of many requests as one snapshot, or not at all", async () => {
-  const { lakehouse } = await testEngine();
+  const engine = await testEngine();
+  const { lakehouse } = engine;
+  const serac = seracOn(new EngineBackend({ engineFor: async () => engine, opened: async () => engine }));
   const table = { bucket: "lake", table: "shop.orders" };
   await lakehouse.tables.create({ ...table, columns: ["id int"] });
   const staged = vi.spyOn(lakehouse.tables, "stagePart");
-  const run = <Request extends object, Reply>(operation: Operation<Request, Reply>, request: Request) =>
-    operation.run(lakehouse, request);
   async function* batches(last: JsonObject) {
     yield [1, 2, 3, 4].map((id) => ({ id }));
     yield [last];
   }
-  await expect(send({ run }, table, batches({ id: "x" }), new Reporter(), 20)).rejects.toThrow('is "x"');
-  expect(await send({ run }, table, batches({ id: 5 }), new Reporter(), 20)).toMatchObject({ appended: 5, files: 3 });
+  await expect(send(serac, table, batches({ id: "x" }), new Reporter(), 20)).rejects.toThrow('is "x"');
+  expect(await send(serac, table, batches({ id: 5 }), new Reporter(), 20)).toMatchObject({ appended: 5, files: 3 });
   expect(staged).toHaveBeenCalledTimes(4);
   expect((await lakehouse.tables.history(table)).snapshots).toMatchObject([{ summary: { "total-records": "5" } }]);
 });
