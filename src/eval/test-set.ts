@@ -79,7 +79,7 @@ function gradesOf(rows: readonly Row[], warn: FileReading["warn"]): Map<string, 
 function gradeOf(row: Row): number {
   const written = row.cells.grade ?? "";
   const grade = parseGrade(written);
-  if (grade !== undefined) return grade;
+  if (grade !== undefined && Number.isSafeInteger(grade)) return grade;
   throw badInput(
     row,
     `the grade is ${written ? quote(written) : "missing"}; give a whole number, with 0 for not relevant`,

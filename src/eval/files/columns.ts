@@ -64,8 +64,7 @@ export function cellsOf(values: readonly string[], roles: readonly (Role | undef
   return Object.fromEntries(roles.flatMap((role, at) => (role && values[at] ? [[role, values[at]]] : [])));
 }
 
-/** A spreadsheet or a data frame writes 1 as 1.0 or 1,00. */
+/** A spreadsheet or a data frame may write 1 as 1.0, 1,00 or 1E+00. */
 export function parseGrade(text: string): number | undefined {
-  const whole = /^([+-]?\d{1,9})(?:[.,]0+)?$/.exec(text)?.[1];
-  return whole === undefined ? undefined : Number(whole);
+  return /^[+-]?\d+([.,]\d+)?(e[+-]?\d+)?$/i.test(text) ? Number(text.replace(",", ".")) : undefined;
 }

@@ -27,7 +27,8 @@ interface Layout {
 
 /** Stands for any run of spaces and tabs. */
 const SPACES = " ";
-const SEPARATORS = ["\t", ",", ";", "|"];
+/** The comma is last, since it is the likeliest to lie within a cell. */
+const SEPARATORS = ["\t", ";", "|", ","];
 const SAMPLE_LENGTH = 32 * 1024;
 
 export function readDelimited(file: string, text: string, columns: Columns, warn: (message: string) => void): Row[] {
@@ -38,8 +39,9 @@ export function readDelimited(file: string, text: string, columns: Columns, warn
   if (lines.length === 0) return [];
   const firstLine = header ? header.line + 1 : fitting[0]?.line;
   if (firstLine === undefined) throw badInput({ file, line: lines[0]!.line }, misfit(lines[0]!, columns));
-  if (!header && firstLine > lines[0]!.line) {
-    warn(`${file}: no known header was found, and the lines above line ${firstLine} are left out as a title`);
+  const top = header?.line ?? firstLine;
+  if (lines.some((each) => each.line < top && !isAside(each, header))) {
+    warn(`${file}: line ${top} is taken as the ${header ? "header" : "first row"}, and what is above it is left out`);
   }
   const rows = lines.filter((each) => each.line >= firstLine && !isAside(each, header));
   return rows.map((row) => {
@@ -54,9 +56,9 @@ function misfit({ values }: Line, { form }: Columns): string {
   return `a row should have ${form}, and this one has ${cells}: ${quote(values.join(" | "))}`;
 }
 
-/** A comment, or the header again, as in files that were joined. */
+/** A comment, a code fence, or the header again, as in files that were joined. */
 function isAside({ values }: Line, header: Line | undefined): boolean {
-  return /^#(\s|$)/.test(values[0]!) || values.join() === header?.values.join();
+  return /^(#\s|#$|```)/.test(values[0]!) || values.join() === header?.values.join();
 }
 
 /** The one under which the most rows are good. Of equals, the first: tabs before spaces, and a header before none. */
