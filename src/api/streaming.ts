@@ -84,12 +84,17 @@ export class ResponseStream {
     return this.response.destroyed;
   }
 
-  async write(piece: Uint8Array): Promise<void> {
-    const { response } = this;
-    response.write(this.heldBack);
+  write(piece: Uint8Array): Promise<void> {
+    this.response.write(this.heldBack);
     this.heldBack = piece.subarray(-1);
-    for (let at = 0; at < piece.length - 1; at += WRITE_BYTES) {
-      const hasRoom = response.write(piece.subarray(at, Math.min(at + WRITE_BYTES, piece.length - 1)));
+    return this.writeWhole(piece.subarray(0, -1));
+  }
+
+  /** Holds nothing back, for a stream whose pieces are wanted at once. Do not mix it with `write`. */
+  async writeWhole(piece: Uint8Array): Promise<void> {
+    const { response } = this;
+    for (let at = 0; at < piece.length; at += WRITE_BYTES) {
+      const hasRoom = response.write(piece.subarray(at, at + WRITE_BYTES));
       if (!hasRoom && !this.isAbandoned && !(await waitFor(response, ["drain", "close"]))) this.break();
       if (this.isAbandoned) throw new SeracError("unavailable", "the client stopped reading the response");
     }

@@ -116,7 +116,7 @@ export type InPath<Name extends OperationName> = NamesIn<(typeof ENDPOINTS)[Name
 type Mismatch =
   | Exclude<keyof Api, OperationName>
   | { [Name in OperationName]: RequestOf<Name> extends Record<InPath<Name>, string> ? never : Name }[OperationName];
-type None<Names extends never> = Names;
+export type None<Names extends never> = Names;
 
 /** Fails to compile if a method has no endpoint, or a path has a property that its request lacks. */
 export type MatchesEndpoints = None<Mismatch>;

@@ -8,7 +8,7 @@ export interface Endpoint {
    */
   readonly path: string;
   /** Of a success; 200 by default. */
-  readonly status?: 201 | 204;
+  readonly status?: 200 | 201 | 204;
   /** What the bodies are, if not JSON. */
   readonly takes?: "bytes" | "arrow";
   readonly gives?: "bytes" | "arrow" | "events";
@@ -98,3 +98,6 @@ export const ENDPOINTS = {
 } as const satisfies Record<string, Endpoint>;
 
 export type OperationName = keyof typeof ENDPOINTS;
+
+// The table has these keys and no others.
+export const OPERATION_NAMES = Object.keys(ENDPOINTS) as OperationName[];

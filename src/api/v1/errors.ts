@@ -15,9 +15,8 @@ const STATUSES: Readonly<Record<ErrorCode, number>> = {
   unsupported: 501,
 };
 
-export function isErrorCode(code: unknown): code is ErrorCode {
-  return typeof code === "string" && Object.hasOwn(STATUSES, code);
-}
+// The table has these keys and no others.
+export const ERROR_CODES = Object.keys(STATUSES) as ErrorCode[];
 
 export function errorReplyOf(error: unknown): ErrorReply {
   // The HTTP layer marks its own refusals, such as an oversized body, with a status.

@@ -37,9 +37,9 @@ function methodsOf<Owner extends Pick<Api, Name>, Name extends keyof Api>(
   owner: Owner,
   ...names: Name[]
 ): Pick<Api, Name> {
-  const bind = (method: (...args: never[]) => unknown): unknown => method.bind(owner);
+  const forward = (name: Name) => (request: never, options: never) => owner[name](request, options);
   // Each is the owner's method of that name.
-  return Object.fromEntries(names.map((name) => [name, bind(owner[name])])) as Pick<Api, Name>;
+  return Object.fromEntries(names.map((name): [Name, unknown] => [name, forward(name)])) as Pick<Api, Name>;
 }
 
 function browsing(engine: Engine) {

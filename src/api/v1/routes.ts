@@ -1,23 +1,29 @@
-import type { FastifyInstance } from "fastify";
-import { z } from "zod";
-import { quote, SeracError } from "../../base/errors.js";
-import { DocumentService } from "../../engine/document-service.js";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { quote, refuse, SeracError } from "../../base/errors.js";
+import type { Api, ReplyOf, RequestOf } from "../../contract/api.js";
+import { type Endpoint, ENDPOINTS, OPERATION_NAMES, type OperationName } from "../../contract/endpoints.js";
 import type { Engine } from "../../engine/engine.js";
-import { Service } from "../../engine/service.js";
 import { describeFailure, type OnNotice } from "../error-replies.js";
+import { streamBody } from "../streaming.js";
 import { EACH, VectorJson } from "../vector-json.js";
-import { arrowRoutes } from "./arrow-routes.js";
-import { BODIES } from "./bodies.js";
-import { documentRoutes } from "./document-routes.js";
-import { ENDPOINTS, OPERATION_NAMES, type OperationName, perform } from "./endpoints.js";
+import { parserOf } from "./check-request.js";
 import { errorReplyOf } from "./errors.js";
-import { lakehouseRoutes } from "./lakehouse/routes.js";
-import { policyRoutes } from "./policy-routes.js";
-import { checkParameters, parseBody, strict } from "./schemas.js";
+import { apiOf } from "./implementation.js";
+import { objectHeaders } from "./object-headers.js";
+import { type Ending, RequestSignals } from "./request-signals.js";
+import { checkParameters } from "./schemas.js";
+import { arrowHeaders, sendBytes, sendEvents } from "./streamed-replies.js";
+import { leaveBodiesUnread } from "./unread-bodies.js";
 
 interface Parts {
   Params: Record<string, string>;
   Querystring: Record<string, unknown>;
+}
+
+interface Serving {
+  readonly api: Api;
+  readonly signals: RequestSignals;
+  readonly onNotice: OnNotice;
 }
 
 const VECTORS: Partial<Record<OperationName, VectorJson>> = {
@@ -27,12 +33,20 @@ const VECTORS: Partial<Record<OperationName, VectorJson>> = {
   replace: new VectorJson("rows", EACH, "vector"),
 };
 
+/** The operations that take a signal. A stop lets the others finish, but a chat model may write for minutes. */
+const ENDINGS: Partial<Record<OperationName, Ending>> = {
+  answer: "client or server",
+  streamAnswer: "client or server",
+  putDocument: "client",
+  exportArrow: "client",
+};
+
 /** Serac's own API. The server registers it under `/v1`, and parses and writes the JSON. */
 export async function v1Routes(
   app: FastifyInstance,
   { engine, onNotice }: { engine: Engine; onNotice: OnNotice },
 ): Promise<void> {
-  const service = new Service(engine);
+  const serving = { api: apiOf(engine), signals: new RequestSignals(), onNotice };
 
   app.setErrorHandler((thrown, request, reply) => {
     const { status, error } = errorReplyOf(thrown);
@@ -42,23 +56,72 @@ export async function v1Routes(
   app.setNotFoundHandler(({ method, url }) => {
     throw new SeracError("not_found", `there is no route ${method} ${quote(url)}`);
   });
+  // A request that waits for a status, a sync or a chat model would hold up the stop.
+  app.addHook("preClose", async () => {
+    engine.policies.hurry();
+    engine.lakehouse.links.hurry();
+    serving.signals.stop();
+  });
 
-  await app.register(arrowRoutes, { engine, service, onNotice });
-  await app.register(policyRoutes, { policies: engine.policies });
-  await app.register(documentRoutes, { documents: new DocumentService(engine) });
-  await app.register(lakehouseRoutes, { lakehouse: engine.lakehouse });
-  for (const name of OPERATION_NAMES) {
-    const { method, path, status = 200 } = ENDPOINTS[name];
-    let schema: z.ZodType<object> | undefined;
-    app.route<Parts>({
-      method,
-      url: path,
-      config: { vectors: VECTORS[name] },
-      handler: async ({ params, query, body }, reply) => {
-        checkParameters(query);
-        schema ??= z.compile(strict(BODIES[name]));
-        return reply.status(status).send(await perform(service, name, Object.assign(parseBody(schema, body), params)));
-      },
-    });
+  for (const name of OPERATION_NAMES) if (!("takes" in ENDPOINTS[name])) addRoute(app, name, serving);
+  await app.register(async (scope) => {
+    leaveBodiesUnread(scope);
+    for (const name of OPERATION_NAMES) if ("takes" in ENDPOINTS[name]) addRoute(scope, name, serving);
+  });
+
+  let document: Promise<string> | undefined;
+  app.get<Parts>("/openapi.json", async ({ query }, reply) => {
+    checkParameters(query);
+    document ??= import("./openapi/document.js").then(({ openApiDocument }) => JSON.stringify(openApiDocument()));
+    return reply.type("application/json; charset=utf-8").send(Buffer.from(await document));
+  });
+}
+
+function addRoute(app: FastifyInstance, name: OperationName, { api, signals, onNotice }: Serving): void {
+  const { method, path, status = 200, takes, gives }: Endpoint = ENDPOINTS[name];
+  const ending = ENDINGS[name];
+  app.route<Parts>({
+    method,
+    url: path,
+    config: { vectors: VECTORS[name] },
+    handler: async (incoming, reply) => {
+      const request = takes ? requestWithContent(name, incoming) : requestOf(name, incoming);
+      // The parser has checked the request, but the compiler cannot pair a name with its request's type.
+      const result = await api[name](request as never, ending && { signal: signals.signalFor(reply.raw, ending) });
+      return gives ? sendStream(reply, gives, request, result, onNotice) : reply.status(status).send(result);
+    },
+  });
+}
+
+function requestOf(name: OperationName, { params, query, body }: FastifyRequest<Parts>): object {
+  return Object.assign(parserOf(name)(query, body), params);
+}
+
+function requestWithContent(name: OperationName, incoming: FastifyRequest<Parts>): object {
+  const { headers, raw } = incoming;
+  const body = streamBody(raw);
+  const request = { ...requestOf(name, incoming), read: () => body };
+  if (name === "loadArrow") return request;
+  // The size decides whether, and when, the body is read.
+  const what = name === "putDocument" ? "a document" : "an object";
+  const size = Number(headers["content-length"] ?? refuse(`${what} needs a Content-Length header`));
+  return { contentType: headers["content-type"], contentEncoding: headers["content-encoding"], ...request, size };
+}
+
+/** The casts hold since one operation gives each kind of stream. */
+function sendStream(
+  reply: FastifyReply,
+  kind: NonNullable<Endpoint["gives"]>,
+  request: object,
+  result: unknown,
+  onNotice: OnNotice,
+): Promise<void> {
+  if (kind === "events") return sendEvents(reply, result as ReplyOf<"streamAnswer">, onNotice);
+  if (kind === "arrow") {
+    const { tables, body } = result as ReplyOf<"exportArrow">;
+    return sendBytes(reply, arrowHeaders(tables), body, onNotice);
   }
+  const object = result as ReplyOf<"getObject">;
+  const { key } = request as RequestOf<"getObject">;
+  return sendBytes(reply, objectHeaders(key, object, reply.request.headers), object.body, onNotice);
 }

@@ -4,7 +4,7 @@ import { tableSourceShape } from "../../../engine/lakehouse/sources/table-source
 import { jsonObject, list, named, strict, vector } from "../schemas.js";
 import { paging } from "./parameters.js";
 import { asOf, indexName, selector } from "./reads.js";
-import { amount, flag, metric, type RequestShapes, text, texts } from "./shape.js";
+import { amount, flag, metric, type RequestShapes, text, texts, whole } from "./shape.js";
 
 const row = strict({
   key: z.string(),
@@ -34,10 +34,11 @@ export const INDEX_REQUESTS = {
     model: text.describe("Embeds the text. With neither this nor `dimension`, it is the default one."),
     textField: text.describe("The metadata field that holds a row's text."),
     language,
-    dimension: amount.describe("Without `model`, the index is for your own vectors."),
+    dimension: whole.describe("Without `model`, the index is for your own vectors."),
     metric: metric.optional().describe("Cosine by default."),
     schema: schema.optional().describe("The declared columns."),
-    historyHours: amount.describe("How long a replaced snapshot stays, for `asOf`."),
+    nonFilterableFields: texts.describe("The fields that no condition may name, as in S3 Vectors."),
+    historyHours: whole.describe("How long a replaced snapshot stays, for `asOf`."),
   },
   status: {},
   deleteIndex: {},
@@ -68,7 +69,7 @@ export const INDEX_REQUESTS = {
     vector: text.describe("The column that has the vectors."),
     key: texts.describe("The columns that make a row's key; by default the table's identifier fields."),
     model: text,
-    dimension: amount,
+    dimension: whole,
     metric: metric.optional(),
     language,
   },

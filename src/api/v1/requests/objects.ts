@@ -2,12 +2,12 @@
 import { z } from "zod";
 import { list } from "../schemas.js";
 import { flagInUrl, numberInUrl, paging, pairsInUrl, timeInUrl, wholeInUrl } from "./parameters.js";
-import { amount, type RequestShapes, text, texts } from "./shape.js";
+import { type RequestShapes, text, texts, whole } from "./shape.js";
 
 const key = z.string().describe("The object's key.");
 const model = text.describe("By default the index's, or the default model for a new index.");
 const IN_TOKENS = "In the model's tokens.";
-const chunking = { model, chunkSize: amount.describe(IN_TOKENS), chunkOverlap: amount.describe(IN_TOKENS) };
+const chunking = { model, chunkSize: whole.describe(IN_TOKENS), chunkOverlap: whole.describe(IN_TOKENS) };
 
 const documentName = {
   source: z.string().describe("The document's name. Its suffix hints at the format."),

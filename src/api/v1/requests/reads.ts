@@ -2,7 +2,7 @@
 import { z } from "zod";
 import type { AsOf } from "../../../vectors/history/snapshots.js";
 import { flagOr, jsonObject, list, named, satisfying, strict, vector } from "../schemas.js";
-import { amount, flag, type RequestShapes, text, texts } from "./shape.js";
+import { amount, flag, type RequestShapes, text, texts, whole } from "./shape.js";
 
 export const asOf = satisfying<AsOf>(
   "a time, a snapshot id or a tag",
@@ -49,20 +49,20 @@ const query = {
   vector: vector.optional().describe("Your own query vector. It takes the place of the text's embedding."),
   like: text.describe("The key of a row whose vector is the query's."),
   mode: mode.optional().describe("For a text the default is hybrid, if the index has a text field and a model."),
-  topK: amount.describe("How many hits; 10 by default."),
+  topK: whole.describe("How many hits; 10 by default."),
   select,
   includeVectors: flag,
   effort: effort.describe("Scales the work of a vector search: 1 by default, up to 1000."),
   maxDistance: amount.describe("Leaves out hits that are farther."),
   fusion: fusion.optional().describe("How a hybrid query makes one ranking of two."),
-  rerank: flagOr(strict({ candidates: amount }))
+  rerank: flagOr(strict({ candidates: whole }))
     .optional()
     .describe("Orders the best candidates by a cross-encoder."),
-  mmr: flagOr(strict({ lambda: amount, candidates: amount }))
+  mmr: flagOr(strict({ lambda: amount, candidates: whole }))
     .optional()
     .describe("Maximal marginal relevance. A `lambda` of 1 is relevance alone, and 0 diversity alone."),
   groupBy: text.describe("At most `groupSize` hits, by default one, share a value of this field."),
-  groupSize: amount,
+  groupSize: whole,
   lookup: list(lookupShape).optional().describe("Adds columns of other tables to each hit."),
   cursor: text.describe("The `nextCursor` of the page before, with the same request."),
 };
@@ -73,13 +73,13 @@ const retrieve = {
   text: z.string().describe("The question."),
   vector: query.vector,
   mode: query.mode,
-  topK: amount.describe("How many rows are searched for, before they are merged and packed; 10 by default."),
+  topK: whole.describe("How many rows are searched for, before they are merged and packed; 10 by default."),
   select,
   effort: query.effort,
   fusion: query.fusion,
   rerank: query.rerank,
   mmr: query.mmr,
-  maxTokens: amount.describe("The budget for the passages' texts; 2,000 by default."),
+  maxTokens: whole.describe("The budget for the passages' texts; 2,000 by default."),
   minRelevance: amount.describe("Unless a row reaches this cosine, or this score of the reranker, none is relevant."),
 };
 
@@ -89,7 +89,7 @@ const answer = {
   ...retrieve,
   history: list(turn).optional().describe("The conversation before the question, oldest first."),
   instructions: text.describe("Added to what the chat model is told: a tone, a language, a length."),
-  maxAnswerTokens: amount,
+  maxAnswerTokens: whole,
   temperature: amount,
 };
 
@@ -104,20 +104,20 @@ export const READ_REQUESTS = {
     asOf,
     source: z.string().describe("A passage's `source`: a document's name, or a row's key."),
     origin: text.describe("Needed only if documents of two origins have that name."),
-    startOffset: amount.describe("Where to begin, in the units of a passage's offsets; 0 by default."),
-    maxCharacters: amount.describe("20,000 by default."),
+    startOffset: whole.describe("Where to begin, in the units of a passage's offsets; 0 by default."),
+    maxCharacters: whole.describe("20,000 by default."),
   },
   count: {
     ...read,
     facets: texts.describe("The fields whose values are counted."),
-    facetSize: amount.describe("How many of each field's most frequent values are returned."),
+    facetSize: whole.describe("How many of each field's most frequent values are returned."),
   },
   recall: {
     ...selector,
     vectors: list(vector).optional().describe("Your own queries, in place of `samples` and `seed`."),
-    samples: amount.describe("How many rows serve as queries; 100 by default."),
-    seed: amount,
-    topK: amount,
+    samples: whole.describe("How many rows serve as queries; 100 by default."),
+    seed: whole,
+    topK: whole,
     effort: amount,
   },
   exportArrow: { ...selector, asOf, select, includeVectors: flag.describe("True by default.") },

@@ -14,5 +14,7 @@ export type RequestShapes = {
 export const text = z.string().optional();
 export const flag = z.boolean().optional();
 export const amount = number.optional();
+/** The engine refuses a fraction, and says what the range is. */
+export const whole = amount.meta({ type: "integer" });
 export const texts = list(z.string()).optional();
 export const metric = z.enum(["cosine", "euclidean", "dot"]);

@@ -5,7 +5,7 @@ import type { Properties } from "../../../tables/catalog/records.js";
 import { MAINTENANCE_JOBS, maintenanceConfigShape } from "../../../tables/maintenance/config.js";
 import { jsonObject, list, named, satisfying, shownAs, strict } from "../schemas.js";
 import { selector } from "./reads.js";
-import { amount, flag, type RequestShapes, text, texts } from "./shape.js";
+import { amount, flag, type RequestShapes, text, texts, whole } from "./shape.js";
 
 const name = z.string();
 
@@ -88,7 +88,7 @@ export const TABLE_REQUESTS = {
     where: selector.where,
     params: selector.params,
     select: texts.describe("The columns to return; all by default."),
-    limit: amount,
+    limit: whole,
     cursor: text.describe("The `nextCursor` of the page before."),
     explain: flag,
   },
