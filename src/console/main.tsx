@@ -1,0 +1,12 @@
+import { render } from "preact";
+import { App } from "./app.js";
+import { followLinksInPlace } from "./routing/navigation.js";
+
+followLinksInPlace();
+// A file that misses the drop zone would take the place of the page, and end its uploads.
+for (const type of ["dragover", "drop"] as const) {
+  addEventListener(type, (event) => {
+    if (event.dataTransfer?.types.includes("Files")) event.preventDefault();
+  });
+}
+render(<App />, document.body);
