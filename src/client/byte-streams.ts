@@ -25,7 +25,7 @@ export async function textOf(chunks: AsyncIterable<Uint8Array>): Promise<string>
 }
 
 /** `take` gives the bytes, and throws when it is called again. */
-export function downloadOf(take: () => AsyncIterable<Uint8Array>, contentType: string | undefined): Download {
+export function downloadOf(take: () => AsyncIterable<Uint8Array>, contentType: string): Download {
   return {
     contentType,
     body: { [Symbol.asyncIterator]: () => take()[Symbol.asyncIterator]() },

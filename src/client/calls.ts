@@ -1,43 +1,65 @@
-import { SeracError } from "../base/errors.js";
-import { abortWith, unlessAborted } from "./signals.js";
+import { refuse, SeracError } from "../base/errors.js";
+import type { CallOptions } from "../engine/rag-operations.js";
+import type { Backend, Call, Content } from "./backend.js";
+import { downloadOf } from "./byte-streams.js";
+import type { Download } from "./serac.js";
+import { abortWith, onAbort, unlessAborted } from "./signals.js";
 
-/** A call that has been answered, and may still have a body to read. */
-export interface Lease {
-  end(): void;
-  /** Gives the items until the call is aborted, and ends the call with them. */
-  through<Item>(items: AsyncIterable<Item>): AsyncIterable<Item>;
-}
+export type Prepared = Omit<Call, "signal">;
 
-/** The calls under way on one `Serac`. */
+/** The calls under way on one backend. Each has a signal of its own, which the caller's aborts, and so does `close`. */
 export class Calls {
   private readonly open = new Map<AbortController, Promise<unknown>>();
-  private isClosed = false;
+  private closing: Promise<void> | undefined;
 
-  async begin<Reply>(
-    given: AbortSignal | undefined,
-    perform: (signal: AbortSignal) => Promise<Reply>,
-  ): Promise<[Reply, Lease]> {
-    if (this.isClosed) throw closedError();
-    const controller = new AbortController();
-    const { signal } = controller;
-    const untie = abortWith(given, controller);
-    const end = (): void => (untie(), void this.open.delete(controller));
-    const answered = unlessAborted(signal, () => perform(signal));
-    this.open.set(controller, answered);
-    signal.addEventListener("abort", end);
-    try {
-      return [await answered, { end, through: (items) => through(items, controller) }];
-    } catch (error) {
-      end();
-      throw error;
-    }
+  constructor(private readonly backend: Backend) {}
+
+  async value<Reply>(call: Prepared, options?: CallOptions): Promise<Reply> {
+    const { reply, end } = await this.begin<Reply>(call, options);
+    end();
+    return reply;
   }
 
-  /** Lets every call be answered, and then cuts the streams and downloads that are still open. */
-  async close(): Promise<void> {
-    this.isClosed = true;
-    await Promise.allSettled(this.open.values());
-    for (const controller of this.open.keys()) controller.abort(closedError());
+  async download(call: Prepared, defaultType: string, options?: CallOptions): Promise<Download> {
+    const { reply, controller } = await this.begin<Content>(call, options);
+    let isTaken = false;
+    const take = (): AsyncIterable<Uint8Array> => {
+      if (isTaken) refuse("a download can be read only once");
+      isTaken = true;
+      return untilAborted(reply.body, controller);
+    };
+    return { ...reply, ...downloadOf(take, reply.contentType ?? defaultType) };
+  }
+
+  async *events(prepared: () => Prepared, options?: CallOptions): AsyncGenerator<unknown> {
+    const { reply, controller } = await this.begin<AsyncIterable<unknown>>(prepared(), options);
+    yield* untilAborted(reply, controller);
+  }
+
+  close(): Promise<void> {
+    if (this.closing) return this.closing;
+    const idle = Promise.allSettled(this.open.values()).then(() => {
+      for (const controller of this.open.keys()) controller.abort(closedError());
+    });
+    return (this.closing = this.backend.close?.(idle) ?? idle);
+  }
+
+  /** The call stays open until `end`, or an abort. */
+  private async begin<Reply>(
+    call: Prepared,
+    options: CallOptions | undefined,
+  ): Promise<{ reply: Reply; controller: AbortController; end: () => void }> {
+    if (this.closing) throw closedError();
+    const controller = new AbortController();
+    const { signal } = controller;
+    const untie = abortWith(options?.signal, controller);
+    const end = (): void => (untie(), void this.open.delete(controller));
+    const answered = unlessAborted(signal, () => this.backend.perform({ ...call, signal }));
+    this.open.set(controller, answered);
+    onAbort(signal, end);
+    answered.catch(end);
+    // A backend gives the kind of reply that the endpoint does.
+    return { reply: (await answered) as Reply, controller, end };
   }
 }
 
@@ -45,13 +67,12 @@ function closedError(): SeracError {
   return new SeracError("invalid", "this Serac has been closed");
 }
 
-async function* through<Item>(items: AsyncIterable<Item>, controller: AbortController): AsyncGenerator<Item> {
+/** However the loop ends, the call does. */
+async function* untilAborted<Item>(items: AsyncIterable<Item>, controller: AbortController): AsyncGenerator<Item> {
   const { signal } = controller;
   const iterator = items[Symbol.asyncIterator]();
   // Whatever the source holds is let go at once, even if the caller never asks for another item.
-  const release = (): void => void iterator.return?.().catch(() => {});
-  if (signal.aborted) release();
-  signal.addEventListener("abort", release);
+  onAbort(signal, () => void iterator.return?.().catch(() => {}));
   try {
     for (let next; !(next = await unlessAborted(signal, () => iterator.next())).done;) yield next.value;
   } finally {

@@ -1,7 +1,7 @@
 import { SeracError } from "../base/errors.js";
 import { ENDPOINTS } from "../contract/endpoints.js";
 import type { Backend, Call } from "./backend.js";
-import { readReply } from "./replies.js";
+import { isStream, streamOf, valueOf } from "./replies.js";
 import { Setback, verdictOf, withRetries } from "./retries.js";
 import { abortWith, unlessAborted } from "./signals.js";
 import { effectOf } from "./traits.js";
@@ -31,24 +31,22 @@ export class HttpBackend implements Backend {
   async perform(call: Call): Promise<unknown> {
     const { retries, timeoutMs, url } = this.settings;
     const effect = effectOf(call.name, call.request);
+    const run = (signal: AbortSignal): Promise<unknown> =>
+      unlessAborted(signal, () => withRetries({ effect, retries, timeoutMs, signal }, this.attemptOf(call, signal)));
+    if (timeoutMs === undefined) return run(call.signal);
+
     const deadline = new AbortController();
-    const { signal } = deadline;
-    // It stays tied, for a body that is read later. The call's signal ends with the call.
+    // It stays tied, for a body that is read later.
     abortWith(call.signal, deadline);
-    const giveUp = (): void => {
-      const message = `${url.origin} gave no answer to ${call.name} within ${timeoutMs} ms`;
-      deadline.abort(verdictOf(new SeracError("unknown_outcome", message), effect));
-    };
-    const timer = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);
-    try {
-      const attempt = this.attemptOf({ ...call, signal });
-      return await unlessAborted(signal, () => withRetries({ effect, retries, signal }, attempt));
-    } finally {
-      clearTimeout(timer);
-    }
+    const message = `${url.origin} gave no answer to ${call.name} within ${timeoutMs} ms`;
+    const timer = setTimeout(
+      () => deadline.abort(verdictOf(new SeracError("unknown_outcome", message), effect)),
+      timeoutMs,
+    );
+    return run(deadline.signal).finally(() => clearTimeout(timer));
   }
 
-  private attemptOf({ name, request, upload, signal }: Call): () => Promise<unknown> {
+  private attemptOf({ name, request, upload }: Call, signal: AbortSignal): () => Promise<unknown> {
     const { transport, headers: headersOf, advice } = this.settings;
     const { path, json } = encodeRequest(name, request);
     const url = this.base + path;
@@ -57,8 +55,8 @@ export class HttpBackend implements Backend {
       const headers = { ...(await headersOf?.()), ...(json && { "content-type": "application/json" }) };
       try {
         const reply = await transport({ method: ENDPOINTS[name].method, url, headers, body: json ?? upload, signal });
-        const isStreamed = "gives" in ENDPOINTS[name] && reply.status === 200;
-        return await readReply(asked, isStreamed ? { ...reply, body: this.explaining(reply.body) } : reply);
+        if (!isStream(name, reply)) return await valueOf(asked, reply);
+        return streamOf(asked, { ...reply, body: this.explaining(reply.body) });
       } catch (error) {
         throw error instanceof ConnectionFailure ? new Setback(this.errorOf(error)) : error;
       }

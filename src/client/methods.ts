@@ -1,72 +1,60 @@
 // The methods of a `Serac`, made from the table of endpoints. They are the same on every backend.
 import { quote, refuse } from "../base/errors.js";
-import { type Endpoint, ENDPOINTS, type OperationName } from "../contract/endpoints.js";
+import { type Endpoint, ENDPOINTS, OPERATION_NAMES, type OperationName } from "../contract/endpoints.js";
 import type { CallOptions } from "../engine/rag-operations.js";
-import type { Backend, Call, Content, Upload } from "./backend.js";
-import { chunksOf, downloadOf } from "./byte-streams.js";
-import { Calls, type Lease } from "./calls.js";
+import type { Backend, Upload } from "./backend.js";
+import { chunksOf } from "./byte-streams.js";
+import { Calls, type Prepared } from "./calls.js";
+import { MEDIA_TYPES } from "./media-types.js";
 import { itemsOf, PAGED, type PagedName } from "./paginate.js";
 import { plainRequest } from "./plain-request.js";
-import type { Download, Serac } from "./serac.js";
+import type { Serac } from "./serac.js";
 import { checkUrlParts } from "./url-parts.js";
 
 type Method = (request?: unknown, options?: CallOptions) => unknown;
 
 export function seracOn(backend: Backend): Serac {
-  const calls = new Calls();
-  let closing: Promise<void> | undefined;
-
-  /** The reply is of the kind that the endpoint gives, by the backend's promise. */
-  const begin = <Reply>(call: Omit<Call, "signal">, options?: CallOptions): Promise<[Reply, Lease]> =>
-    calls.begin(options?.signal, (signal) => backend.perform({ ...call, signal }) as Promise<Reply>);
-
-  async function value<Reply>(name: OperationName, request: unknown, options?: CallOptions): Promise<Reply> {
-    const [reply, lease] = await begin<Reply>(callOf(name, request), options);
-    lease.end();
-    return reply;
-  }
-
-  async function download(name: OperationName, request: unknown, options?: CallOptions): Promise<Download> {
-    const [{ body, ...facts }, lease] = await begin<Content>(callOf(name, request), options);
-    let isTaken = false;
-    const take = (): AsyncIterable<Uint8Array> => {
-      if (isTaken) refuse("a download can be read only once");
-      isTaken = true;
-      return lease.through(body);
-    };
-    return { ...facts, ...downloadOf(take, facts.contentType) };
-  }
-
-  async function* events(name: OperationName, request: unknown, options?: CallOptions): AsyncGenerator<unknown> {
-    const [all, lease] = await begin<AsyncIterable<unknown>>(callOf(name, request), options);
-    yield* lease.through(all);
-  }
-
-  async function* paginate(name: PagedName, request: unknown = {}, options?: CallOptions): AsyncGenerator<unknown> {
-    if (!Object.hasOwn(PAGED, name))
-      refuse(`${quote(name)} has no pages; these have: ${Object.keys(PAGED).join(", ")}`);
-    const first = plainRequest(request);
-    yield* itemsOf(name, (place) => value(name, { ...first, ...place }, options));
-  }
-
-  function close(): Promise<void> {
-    if (closing) return closing;
-    const idle = calls.close();
-    return (closing = backend.close?.(idle) ?? idle);
-  }
-
-  const methodOf = (name: OperationName): Method => {
-    const { gives }: Endpoint = ENDPOINTS[name];
-    const perform = gives === "events" ? events : gives ? download : value;
-    return (request = {}, options) => perform(name, request, options);
+  const calls = new Calls(backend);
+  const methods = Object.fromEntries(OPERATION_NAMES.map((name) => [name, methodOf(calls, name)]));
+  const paginate = (name: PagedName, request: unknown = {}, options?: CallOptions): AsyncIterable<unknown> => {
+    const first = frozenResultOf(() => callOf(checkedPagedName(name), request));
+    return itemsOf(name, (place) => calls.value(callOf(name, { ...first().request, ...place }), options));
   };
-  // The table has these keys and no others, and the type has a method for each of them.
-  const methods = (Object.keys(ENDPOINTS) as OperationName[]).map((name) => [name, methodOf(name)]);
-  return { ...Object.fromEntries(methods), paginate, close } as Serac;
+  // The type is made from the same table.
+  return { ...methods, paginate, close: () => calls.close() } as Serac;
+}
+
+function methodOf(calls: Calls, name: OperationName): Method {
+  const { gives }: Endpoint = ENDPOINTS[name];
+  if (gives === "events")
+    return (request = {}, options) =>
+      calls.events(
+        frozenResultOf(() => callOf(name, request)),
+        options,
+      );
+  if (gives) return async (request = {}, options) => calls.download(callOf(name, request), MEDIA_TYPES[gives], options);
+  return async (request = {}, options) => calls.value(callOf(name, request), options);
+}
+
+/** An iterable takes its request when it is made, but fails only when it is read. */
+function frozenResultOf<Result>(work: () => Result): () => Result {
+  try {
+    const result = work();
+    return () => result;
+  } catch (error) {
+    return () => {
+      throw error;
+    };
+  }
+}
+
+function checkedPagedName(name: PagedName): PagedName {
+  if (Object.hasOwn(PAGED, name)) return name;
+  return refuse(`${quote(String(name))} has no pages; these have: ${Object.keys(PAGED).join(", ")}`);
 }
 
 /** It shares nothing with the caller's objects, which may change as soon as the method returns. */
-function callOf(name: OperationName, given: unknown): Omit<Call, "signal"> {
+function callOf(name: OperationName, given: unknown): Prepared {
   const { takes }: Endpoint = ENDPOINTS[name];
   const { body, ...described }: Record<string, unknown> = takes ? Object(given) : {};
   const request = plainRequest(takes ? described : given);

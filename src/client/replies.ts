@@ -3,8 +3,10 @@ import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { type ErrorCode, SeracError } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson } from "../base/json.js";
 import { type Endpoint, ENDPOINTS, type OperationName } from "../contract/endpoints.js";
+import type { Content } from "./backend.js";
 import { textOf } from "./byte-streams.js";
-import { Setback } from "./retries.js";
+import { MEDIA_TYPES } from "./media-types.js";
+import { Setback, verdictOf } from "./retries.js";
 import { hallmarkOf } from "./traits.js";
 import type { HttpReply } from "./transport.js";
 
@@ -21,8 +23,6 @@ const CODES: Readonly<Record<ErrorCode | "forbidden" | "internal", ErrorCode>> =
   internal: "unknown_outcome",
 };
 
-const MEDIA_TYPES = { arrow: "application/vnd.apache.arrow.stream", events: "text/event-stream" };
-
 export interface Asked {
   readonly name: OperationName;
   /** The URL, without its parameters. */
@@ -31,21 +31,39 @@ export interface Asked {
   readonly advice: string;
 }
 
-/** Resolves to what `Backend.perform` does. */
-export async function readReply(asked: Asked, reply: HttpReply): Promise<unknown> {
+/** Whether the reply is the stream that the operation gives, and not some other page. */
+export function isStream(name: OperationName, reply: HttpReply): boolean {
+  const { gives }: Endpoint = ENDPOINTS[name];
+  if (!gives || reply.status !== 200) return false;
+  // An object may be of any type.
+  if (gives === "bytes") return reply.header("content-disposition") !== undefined;
+  return reply.header("content-type")?.startsWith(MEDIA_TYPES[gives]) ?? false;
+}
+
+/** Its events, or its `Content`. */
+export function streamOf(asked: Asked, { header, body }: HttpReply): AsyncIterable<JsonObject> | Content {
+  const { gives }: Endpoint = ENDPOINTS[asked.name];
+  if (gives === "events") return eventsOf(asked, body);
+  // A proxy that compresses an object changes its length.
+  const length = header("content-encoding") === undefined ? header("content-length") : undefined;
+  const facts =
+    gives === "arrow"
+      ? { tables: objectIn(header("serac-tables") ?? "") }
+      : {
+          contentType: header("content-type"),
+          contentEncoding: header("serac-content-encoding"),
+          size: length && Number(length),
+        };
+  return { ...Object.fromEntries(Object.entries(facts).filter(([, fact]) => fact !== undefined)), body };
+}
+
+/** The JSON of a success. A `Setback` is a failure that may pass. */
+export async function valueOf(asked: Asked, reply: HttpReply): Promise<JsonObject | undefined> {
   const { gives, status }: Endpoint = ENDPOINTS[asked.name];
-  const contentType = reply.header("content-type");
-  const isSuccess = reply.status === (status ?? 200);
-  if (isSuccess && gives === "bytes") {
-    return { body: reply.body, contentType, size: Number(reply.header("content-length") ?? NaN) };
-  }
-  if (isSuccess && gives && gives !== "bytes" && contentType?.startsWith(MEDIA_TYPES[gives])) {
-    if (gives === "events") return eventsOf(asked, reply.body);
-    return { body: reply.body, contentType, tables: objectIn(reply.header("serac-tables") ?? "") };
-  }
   const value = objectIn(await textOf(reply.body));
   const hallmark = hallmarkOf(asked.name);
-  if (isSuccess && !gives && (!hallmark || (value && Object.hasOwn(value, hallmark)))) return value;
+  const isOwn = hallmark === undefined || (value !== undefined && Object.hasOwn(value, hallmark));
+  if (reply.status === (status ?? 200) && !gives && isOwn) return value;
   throw failureOf(asked, reply, value?.error);
 }
 
@@ -95,7 +113,7 @@ async function* eventsOf({ route, advice }: Asked, body: AsyncIterable<Uint8Arra
       // A later release may send more kinds.
       if (type !== "passages" && type !== "text" && type !== "done" && type !== "error") continue;
       const event = objectIn(data);
-      if (type === "error") throw ownErrorOf(event?.error) ?? foreign();
+      if (type === "error") throw verdictOf(ownErrorOf(event?.error) ?? foreign(), "read");
       if (event?.type !== type) throw foreign();
       yield event;
       if (type === "done") return;

@@ -1,4 +1,5 @@
 import { SeracError } from "../base/errors.js";
+import { unlessAborted } from "./signals.js";
 import type { Effect } from "./traits.js";
 
 const FIRST_PAUSE_MS = 250;
@@ -19,14 +20,17 @@ export class Setback extends Error {
 export interface Attempts {
   readonly effect: Effect;
   readonly retries: number;
+  /** No pause runs past it, so that the caller hears of the last failure rather than of the time. */
+  readonly timeoutMs?: number;
   /** Ends a pause, with its reason. */
   readonly signal: AbortSignal;
 }
 
 export async function withRetries<Reply>(
-  { effect, retries, signal }: Attempts,
+  { effect, retries, timeoutMs = Infinity, signal }: Attempts,
   attempt: () => Promise<Reply>,
 ): Promise<Reply> {
+  const deadlineMs = Date.now() + timeoutMs;
   let doubt: SeracError | undefined;
   for (let failures = 0; ; failures++) {
     try {
@@ -36,7 +40,7 @@ export async function withRetries<Reply>(
       const isUnknown = error instanceof SeracError && error.code === "unknown_outcome";
       const mayRepeat = thrown instanceof Setback && failures < retries && !(isUnknown && effect === "once");
       const pauseMs = mayRepeat ? pauseAfter(failures, thrown.retryAfter) : undefined;
-      if (pauseMs === undefined) throw error instanceof SeracError ? verdictOf(error, effect, doubt) : error;
+      if (pauseMs === undefined || Date.now() + pauseMs >= deadlineMs) throw verdictOf(error, effect, doubt);
       if (isUnknown) doubt = error;
       await pause(pauseMs, signal);
     }
@@ -44,7 +48,8 @@ export async function withRetries<Reply>(
 }
 
 /** "unavailable" promises that nothing changed. That holds for every read, and for no write that was ever in doubt. */
-export function verdictOf(last: SeracError, effect: Effect, doubt?: SeracError): SeracError {
+export function verdictOf(last: unknown, effect: Effect, doubt?: SeracError): unknown {
+  if (!(last instanceof SeracError)) return last;
   const { code, message, cause, httpStatus } = last;
   if (effect === "read") {
     return code === "unknown_outcome" ? new SeracError("unavailable", message, { cause, httpStatus }) : last;
@@ -63,10 +68,7 @@ export function pauseAfter(failures: number, retryAfter = ""): number | undefine
 }
 
 function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const stop = (): void => (clearTimeout(timer), reject(signal.reason));
-    const timer = setTimeout(() => (signal.removeEventListener("abort", stop), resolve()), ms);
-    signal.addEventListener("abort", stop, { once: true });
-  });
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const elapsed = (): Promise<void> => new Promise((resolve) => (timer = setTimeout(resolve, ms)));
+  return unlessAborted(signal, elapsed).finally(() => clearTimeout(timer));
 }

@@ -10,7 +10,7 @@ type Body = string | Uint8Array | Blob;
 
 /** Bytes that are fetched as they are read. Read them once, in one of the four ways. */
 export interface Download {
-  readonly contentType?: string;
+  readonly contentType: string;
   /** Leaving its loop drops the rest. */
   readonly body: AsyncIterable<Uint8Array>;
   bytes(): Promise<Uint8Array>;
@@ -43,7 +43,7 @@ export type RequestOf<Name extends OperationName> = WithDates<
 
 /** What the method of that name resolves to, as in `ReplyOf<"query">`. */
 export type ReplyOf<Name extends OperationName> = Endpoints[Name] extends { gives: "bytes" | "arrow" }
-  ? Download & Omit<Contract.ReplyOf<Name>, keyof Download>
+  ? Download & Partial<Omit<Contract.ReplyOf<Name>, keyof Download>>
   : Contract.ReplyOf<Name>;
 
 /** A request that needs no property can be left out. */

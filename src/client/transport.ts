@@ -12,7 +12,7 @@ export interface HttpRequest {
 
 export interface HttpReply {
   readonly status: number;
-  header(name: string): string | undefined;
+  readonly header: (name: string) => string | undefined;
   /** Leaving its loop hangs up. */
   readonly body: AsyncIterable<Uint8Array>;
 }

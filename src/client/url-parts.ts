@@ -6,11 +6,14 @@ import { type Endpoint, ENDPOINTS, type OperationName } from "../contract/endpoi
 const PART = /:(\w+)/g;
 const LONE_SURROGATE = /\p{Surrogate}/u;
 
-export function hasJsonBody({ method, takes }: Endpoint): boolean {
+function hasJsonBody({ method, takes }: Endpoint): boolean {
   return takes === undefined && (method === "POST" || method === "PUT");
 }
 
-/** Refuses what a URL would change: an empty or dotted part leads to another route, and a lone surrogate is replaced. */
+/**
+ * Refuses what a URL would change. An empty or dotted part of a path leads to another route; null and a lone surrogate
+ * would arrive as other texts, and so name other objects.
+ */
 export function checkUrlParts(name: OperationName, request: JsonObject): void {
   const endpoint: Endpoint = ENDPOINTS[name];
   const inPath = namesIn(endpoint.path);
@@ -23,6 +26,7 @@ export function checkUrlParts(name: OperationName, request: JsonObject): void {
   }
   for (const part of hasJsonBody(endpoint) ? inPath : Object.keys(request)) {
     const value = request[part];
+    if (value === null) refuse(`${quote(part)} must not be null; leave it out instead`);
     if (typeof value === "string" && LONE_SURROGATE.test(value)) {
       refuse(`${quote(part)} is ${quote(value)}, which is not valid Unicode text`);
     }

@@ -2,6 +2,8 @@ import { checkRequest } from "../api/v1/check-request.js";
 import { apiOf } from "../api/v1/implementation.js";
 import { type Json, parseJson, stringifyJson } from "../base/json.js";
 import type { Backend, Call, Content } from "../client/backend.js";
+import { verdictOf } from "../client/retries.js";
+import { type Effect, effectOf } from "../client/traits.js";
 import type { Api } from "../contract/api.js";
 import { type Endpoint, ENDPOINTS } from "../contract/endpoints.js";
 import type { Engine } from "../engine/engine.js";
@@ -23,7 +25,7 @@ export class EngineBackend implements Backend {
   constructor(private readonly source: EngineSource) {}
 
   perform(call: Call): Promise<unknown> {
-    return this.attending(async () => {
+    return this.attending(effectOf(call.name, call.request), async () => {
       const { name, request, upload, signal } = call;
       const checked = { ...checkRequest(name, request), ...(upload && { size: upload.size, read: upload.read }) };
       const engine = await this.source.engineFor(call);
@@ -40,7 +42,7 @@ export class EngineBackend implements Backend {
   }
 
   close(idle: Promise<unknown>): Promise<void> {
-    return this.attending(async () => {
+    return this.attending("once", async () => {
       const early = await this.source.opened();
       // A call that only waits for the background would hold up the close.
       early?.policies.hurry();
@@ -50,16 +52,16 @@ export class EngineBackend implements Backend {
     });
   }
 
-  private attending<Result>(work: () => Promise<Result>): Promise<Result> {
+  private attending<Result>(effect: Effect, work: () => Promise<Result>): Promise<Result> {
     return keepingAlive(work).catch((failure: unknown) => {
-      throw this.source.explain?.(failure) ?? failure;
+      throw verdictOf(this.source.explain?.(failure) ?? failure, effect);
     });
   }
 
   private async *copies<Item, Copy>(items: AsyncIterable<Item>, copy: (item: Item) => Copy): AsyncGenerator<Copy> {
     const iterator = items[Symbol.asyncIterator]();
     try {
-      for (let next; !(next = await this.attending(() => iterator.next())).done;) yield copy(next.value);
+      for (let next; !(next = await this.attending("read", () => iterator.next())).done;) yield copy(next.value);
     } finally {
       await iterator.return?.();
     }

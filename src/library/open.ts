@@ -62,14 +62,14 @@ export async function open(options: OpenOptions): Promise<Serac> {
     if (cause instanceof SeracError) throw cause;
     throw new SeracError("unavailable", `cannot open the store: ${messageOf(cause)}`, { cause });
   });
+  const serac = seracOn(new EngineBackend({ engineFor: async () => engine, opened: async () => engine, explain }));
+  let isClosing = false;
   engine.policies.standBy();
   engine.lakehouse.links.standBy();
-  let isClosing = false;
   engine.resume().catch((error: unknown) => {
     if (!isClosing) onNotice(`could not take up unfinished work: ${messageOf(error)}`);
   });
-  const opened = async (): Promise<typeof engine> => ((isClosing = true), engine);
-  return seracOn(new EngineBackend({ engineFor: async () => engine, opened, explain }));
+  return { ...serac, close: () => ((isClosing = true), serac.close()) };
 }
 
 function warn(message: string): void {
