@@ -11,6 +11,7 @@ import { joinReports, readReport } from "./join-reports.js";
 import { objectsSuite } from "./objects/objects-suite.js";
 import { OUTPUT_FOLDER } from "./paths.js";
 import { pruningSuite } from "./pruning/pruning-suite.js";
+import { ragSuite } from "./rag/rag-suite.js";
 import { relevanceSuite } from "./relevance/relevance-suite.js";
 import { remoteSuite } from "./remote/remote-suite.js";
 import { runSuites } from "./run-suites.js";
@@ -31,6 +32,7 @@ const SUITES: Record<string, Suite> = {
   filters: filtersSuite,
   pruning: pruningSuite,
   relevance: relevanceSuite,
+  rag: ragSuite,
   objects: objectsSuite,
   tables: tablesSuite,
 };
