@@ -60,6 +60,8 @@ function callOf(name: OperationName, given: unknown): Prepared {
   const request = plainRequest(takes ? described : given);
   checkUrlParts(name, request);
   if (!takes) return { name, request };
+  // Under these names, an engine takes the body.
+  for (const own of ["size", "read"]) if (own in request) refuse(`the request takes "body", and no "${own}"`);
   const upload = uploadOf(body);
   if (takes === "bytes" && upload.blob.type) request.contentType ??= upload.blob.type;
   return { name, request, upload };

@@ -13,7 +13,7 @@ export interface Download {
   readonly contentType: string;
   /** Leaving its loop drops the rest. */
   readonly body: AsyncIterable<Uint8Array>;
-  bytes(): Promise<Uint8Array>;
+  bytes(): Promise<Uint8Array<ArrayBuffer>>;
   /** As UTF-8. */
   text(): Promise<string>;
   blob(): Promise<Blob>;
