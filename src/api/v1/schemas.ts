@@ -7,7 +7,7 @@ import { suggestName } from "../../base/nearest-name.js";
 const MAX_PROBLEMS = 3;
 
 /** What the OpenAPI document needs to know of a schema, and cannot see in it. */
-export const documentation = new WeakMap<z.core.$ZodType, { name?: string; plain?: () => z.ZodType }>();
+export const documentation = new WeakMap<z.core.$ZodType, { name: string } | { plain: () => z.ZodType }>();
 
 /** For a schema that checks by code: the document shows `plain`, which takes the same values, in its place. */
 export function shownAs<Schema extends z.ZodType>(schema: Schema, plain: () => z.ZodType): Schema {
@@ -31,7 +31,7 @@ export function satisfying<T>(
 }
 
 /** Passed on untouched: a copy made by zod would lose a field named `__proto__`. */
-export const jsonObject = satisfying<JsonObject>("an object", isJsonObject, () => z.record(z.string(), z.unknown()));
+export const jsonObject = satisfying<JsonObject>("an object", isJsonObject, () => z.looseObject({}));
 
 /** A very long integer is parsed as a bigint. It is a number all the same, for the service to find too large. */
 export const number = z.preprocess((input) => (typeof input === "bigint" ? Number(input) : input), z.number());

@@ -1,42 +1,48 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { invariant } from "../../../base/errors.js";
 import { documentation } from "../schemas.js";
 
 export type JsonSchema = z.core.JSONSchema.BaseSchema;
+type Schema = z.core.$ZodType;
 
 /** Turns zod schemas into JSON Schemas, and gathers those that have a name. */
 export class Components {
   readonly schemas: Record<string, JsonSchema> = {};
+  private readonly standIns = new Map<Schema, JsonSchema>();
 
-  /** As the JSON is before any transform. A named schema, here or within, becomes a reference. */
-  convert(schema: z.ZodType): JsonSchema {
+  /** As the JSON is before any transform. A named schema becomes a reference, unless it is the one being `defined`. */
+  convert(schema: Schema, defined?: Schema): JsonSchema {
     const json = z.toJSONSchema(schema, {
       io: "input",
       unrepresentable: "any",
-      override: ({ zodSchema, jsonSchema }) => this.amend(zodSchema, jsonSchema),
+      override: ({ zodSchema, jsonSchema }) => {
+        if (zodSchema !== defined) amend(jsonSchema, this.standInFor(zodSchema));
+      },
     });
     return Object.fromEntries(Object.entries(json).filter(([keyword]) => keyword !== "$schema"));
   }
 
+  /** Gives the reference. */
   add(name: string, schema: JsonSchema): JsonSchema {
-    const known = (this.schemas[name] ??= schema);
-    invariant(JSON.stringify(known) === JSON.stringify(schema), `only one schema is named ${name}`);
+    invariant(isDeepStrictEqual((this.schemas[name] ??= schema), schema), `only one schema is named ${name}`);
     return { $ref: `#/components/schemas/${name}` };
   }
 
-  private amend(schema: z.core.$ZodType, json: JsonSchema): void {
-    // It says nothing, since every name in JSON is a string, and some generators stumble on it.
-    if (JSON.stringify(json.propertyNames) === '{"type":"string"}') delete json.propertyNames;
-    const { name, plain } = documentationOf(schema) ?? {};
-    const { description, ...rest } = json;
-    const shown = plain ? this.convert(plain()) : name !== undefined && !json.$ref && this.add(name, rest);
-    if (!shown) return;
-    for (const keyword of Object.keys(rest)) delete json[keyword];
-    Object.assign(json, shown, description && { description });
+  private standInFor(schema: Schema): JsonSchema | undefined {
+    const told = documentation.get(schema);
+    // A description or a refinement makes a copy of a schema, which knows its parent.
+    if (!told) return schema._zod.parent && this.standInFor(schema._zod.parent);
+    const json =
+      this.standIns.get(schema) ??
+      ("name" in told ? this.add(told.name, this.convert(schema, schema)) : this.convert(told.plain()));
+    this.standIns.set(schema, json);
+    return json;
   }
 }
 
-/** A description or a refinement makes a copy of a schema, which knows its parent. */
-function documentationOf(schema: z.core.$ZodType | undefined): ReturnType<typeof documentation.get> {
-  return schema && (documentation.get(schema) ?? documentationOf(schema._zod.parent));
+function amend(json: JsonSchema, standIn: JsonSchema | undefined): void {
+  if (!standIn) return;
+  for (const keyword of Object.keys(json)) if (keyword !== "description") delete json[keyword];
+  Object.assign(json, standIn);
 }

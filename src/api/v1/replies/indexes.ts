@@ -55,8 +55,14 @@ const upserted = { upserted: count, truncated: count.describe("The texts that ou
 const upsert = component("UpsertReply", upserted);
 
 const skipReason = z.enum([
-  ...(["null_vector", "zero_vector", "non_finite_vector", "wrong_length_vector"] as const),
-  ...(["empty_text", "refused_text", "bad_key", "too_large"] as const),
+  "null_vector",
+  "zero_vector",
+  "non_finite_vector",
+  "wrong_length_vector",
+  "empty_text",
+  "refused_text",
+  "bad_key",
+  "too_large",
 ]);
 const flawedRow = component("FlawedRow", {
   reason: z.enum([...skipReason.options, "omitted_value"]),

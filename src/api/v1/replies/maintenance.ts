@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { MAINTENANCE_JOBS, maintenanceConfigShape } from "../../../tables/maintenance/config.js";
-import { amount, component, count, flag, text, texts, time } from "./values.js";
+import { amount, component, count, flag, forEach, text, texts, time } from "./values.js";
 
 const { compaction, manifestRewrite, snapshotExpiry, orphanCleanup } = maintenanceConfigShape.shape;
 
@@ -47,7 +47,7 @@ export const MAINTENANCE_REPLIES = {
     maxBacklogFiles: count,
     keepsUp: flag.describe("Whether the backlog is within its limit, and compaction does not fail on it."),
     writerDelayMs: amount,
-    jobs: z.record(z.enum(MAINTENANCE_JOBS), jobStatus),
+    jobs: forEach(MAINTENANCE_JOBS, jobStatus),
   }),
   maintainTable: component("MaintenanceRun", {
     dryRun: flag,

@@ -1,7 +1,7 @@
 // The replies about documents, buckets of objects, and their embedding policies.
 import { z } from "zod";
 import { named } from "../schemas.js";
-import { amount, component, count, flag, metadata, next, text, texts, time } from "./values.js";
+import { amount, component, count, flag, forEach, metadata, next, text, texts, time } from "./values.js";
 
 const chunking = { model: text, chunkSize: count, chunkOverlap: count };
 const target = { vectorBucket: text, index: text };
@@ -27,7 +27,7 @@ const objectStatus = component("ObjectStatus", { key: text, state, ...progress }
 const bucketStatus = component("BucketStatus", {
   state: state.exclude(["skipped"]),
   reason: text.optional(),
-  counts: z.record(state, count),
+  counts: forEach(state.options, count),
   rebuild: z
     .object({ serving: z.object(chunking) })
     .optional()

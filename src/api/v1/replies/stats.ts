@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { amount, component, count, indexName, text, warnings } from "./values.js";
+import { amount, component, count, forEach, indexName, text, warnings } from "./values.js";
 
 const stored = { storedBytes: count, monthlyCost: amount.describe("US dollars for storage alone.") };
 
@@ -22,9 +22,9 @@ const index = component("IndexStats", {
     text: z.object(tally),
     vectors: z.object(tally),
   }),
-  parts: z
-    .record(z.enum(["text", "vectors", "codes", "graph", "postings", "log", "history", "other"]), count)
-    .describe("What the stored bytes are for."),
+  parts: forEach(["text", "vectors", "codes", "graph", "postings", "log", "history", "other"], count).describe(
+    "What the stored bytes are for.",
+  ),
 });
 
 const bucket = component("BucketStats", {

@@ -10,6 +10,10 @@ export const component = <Shape extends z.ZodRawShape>(name: string, shape: Shap
 /** A type that zod cannot spell, such as a pattern of strings. */
 export const typed = <Type>(plain: z.ZodType): z.ZodType<Type> => shownAs(z.custom<Type>(), () => plain);
 
+/** An object with one property for each name. Of a record with such keys, generated clients would lose the names. */
+export const forEach = <Name extends string, Value>(names: readonly Name[], value: z.ZodType<Value>) =>
+  typed<Record<Name, Value>>(z.object(Object.fromEntries(names.map((name) => [name, value]))));
+
 export const text = z.string();
 export const texts = z.array(text);
 export const flag = z.boolean();

@@ -1,7 +1,7 @@
 // The requests about documents, buckets of objects, and their embedding policies.
 import { z } from "zod";
 import { list } from "../schemas.js";
-import { flagInUrl, numberInUrl, paging, pairsInUrl, timeInUrl, wholeInUrl } from "./parameters.js";
+import { countInUrl, flagInUrl, numberInUrl, paging, pairsInUrl, timeInUrl, wholeInUrl } from "./parameters.js";
 import { type RequestShapes, text, texts, whole } from "./shape.js";
 
 const key = z.string().describe("The object's key.");
@@ -61,7 +61,7 @@ export const OBJECT_REQUESTS = {
   listDerived: {
     key,
     content: flagInUrl.describe("Adds the text and the vector of each chunk."),
-    from: numberInUrl.describe("The number of the first chunk of each list."),
+    from: countInUrl.describe("The number of the first chunk of each list."),
   },
   purge: { keys: list(z.string()) },
 } satisfies Partial<RequestShapes>;

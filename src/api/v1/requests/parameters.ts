@@ -36,6 +36,9 @@ export const numberInUrl = shownAs(
   () => z.number().min(0),
 ).optional();
 
+/** The engine refuses a fraction, and says what the range is. */
+export const countInUrl = numberInUrl.meta({ type: "integer" });
+
 export const wholeInUrl = shownAs(
   written("a whole number", (digits) => (/^\d+$/.test(digits) ? Number(digits) : undefined), writeScalar),
   () => z.int().min(0),
@@ -57,5 +60,5 @@ export const pairsInUrl = shownAs(written("a JSON object whose values are string
 
 export const paging = {
   after: text.describe("The `next` of the page before."),
-  limit: numberInUrl.describe("The size of a page: 1,000 by default, and at most."),
+  limit: countInUrl.describe("The size of a page: 1,000 by default, and at most."),
 };
