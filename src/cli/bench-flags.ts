@@ -16,6 +16,7 @@ export interface BenchFlags {
   readonly region?: string;
   readonly out: string;
   readonly cacheFolder?: string;
+  readonly json?: boolean;
 }
 
 const MIN_ROWS = 100;
@@ -57,6 +58,7 @@ export function addBenchCommand(program: Command): void {
     .option("--region <region>", "the endpoint's region; by default the one in its URL, AWS_REGION or us-east-1")
     .option("--out <folder>", "for report.json and report.html; the indexes are built there too", "./serac-bench")
     .addOption(setting("--cache-folder <folder>", "where the peers are installed; by default ~/.cache/serac"))
+    .option("--json", "print what report.json holds")
     .addHelpText(
       "after",
       examples(

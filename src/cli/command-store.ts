@@ -24,8 +24,8 @@ const CREATING: readonly OperationName[] = [
 ];
 
 /**
- * The store of a command that has no server. Opening an engine writes to its store, so only a call that makes an index
- * or a table opens one where there is no store yet: a mistyped folder or a bad input leaves nothing behind.
+ * The store of a command that has no server. Only a call that makes an index or a table opens an engine where there is no
+ * store yet, and its probe waits for the first write: a mistyped folder or a bad input leaves nothing behind.
  */
 export class CommandStore implements EngineSource {
   readonly backend = new EngineBackend(this);
@@ -61,7 +61,7 @@ export class CommandStore implements EngineSource {
         `there is no Serac data in ${quote(flags.store)}; make some with "serac ingest" or "serac table create", or give --store or --endpoint`,
       );
     }
-    return (this.engine ??= openEngine({ ...engineOptionsOf(flags, reporter), background, defersProbe: !background }));
+    return (this.engine ??= openEngine({ ...engineOptionsOf(flags, reporter), background, defersProbe: true }));
   }
 }
 

@@ -45,14 +45,17 @@ export async function openConnection(
 ): Promise<Connection> {
   if (flags.endpoint === undefined) {
     const store = new (await import("./command-store.js")).CommandStore(flags, reporter, background);
-    return { ...connectionOn(store.backend), store };
+    return { ...connectionOn(store.backend, reporter), store };
   }
   const { send } = await import("./http-request.js");
   // A person at a terminal would rather hear of a failure at once, and a sync of documents repeats by itself.
-  return connectionOn(new HttpBackend({ url: new URL(flags.endpoint), transport: send, retries: 0, advice: ADVICE }));
+  const server = new HttpBackend({ url: new URL(flags.endpoint), transport: send, retries: 0, advice: ADVICE });
+  return connectionOn(server, reporter);
 }
 
-function connectionOn(backend: Backend): Connection {
+/** Any call that takes long shows on a terminal, whether or not its command reports progress. */
+function connectionOn(inner: Backend, reporter: Reporter): Connection {
+  const backend: Backend = { perform: (call) => reporter.during(inner.perform(call)), close: inner.close?.bind(inner) };
   const serac = seracOn(backend);
   return { ...serac, syncTarget: syncTargetOf(serac, backend) };
 }

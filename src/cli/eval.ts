@@ -1,4 +1,3 @@
-import { stringifyJson } from "../base/json.js";
 import { spaced } from "../base/spaced.js";
 import { evaluate } from "../eval/evaluate.js";
 import { findJudgments, findQuestions } from "../eval/files/find-files.js";
@@ -7,7 +6,8 @@ import { readTestSet } from "../eval/test-set.js";
 import { connected } from "./connect.js";
 import { type EvalFlags, MODES } from "./eval-command.js";
 import { formatEval, modeOf } from "./eval-format.js";
-import { printable } from "./terminal-text.js";
+import { EXIT } from "./failure.js";
+import { printJson } from "./print-json.js";
 
 export function runEval(folder: string = ".", flags: EvalFlags): Promise<void> {
   const { index: indexes, mode: modes = MODES, rerank, topK, idField, perQuestion, encoding } = flags;
@@ -32,9 +32,10 @@ export function runEval(folder: string = ".", flags: EvalFlags): Promise<void> {
 
     const report = { ...measured, warnings: [...warnings] };
     reporter.clear();
-    process.stdout.write(flags.json ? `${printable(stringifyJson(report))}\n` : formatEval(report));
+    if (flags.json) printJson(report);
+    else process.stdout.write(formatEval(report));
     const lacksAskedSetup = report.skipped.some(({ reranked }) => reranked || flags.mode !== undefined);
     const lacksIndex = new Set(report.results.map(({ index }) => index)).size < indexes.length;
-    if (lacksAskedSetup || lacksIndex) process.exitCode = 1;
+    if (lacksAskedSetup || lacksIndex) process.exitCode = EXIT.failed;
   });
 }

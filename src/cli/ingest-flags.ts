@@ -12,6 +12,7 @@ import { type IndexFlags, parseUrl, wholeNumber } from "./flags.js";
 export interface IngestFlags extends IndexFlags, Omit<IngestOptions, "columns"> {
   readonly column?: IngestOptions["columns"];
   readonly as?: InputKind;
+  readonly json?: boolean;
   readonly include?: readonly string[];
   readonly exclude?: readonly string[];
   readonly chunkSize?: number;
@@ -43,6 +44,7 @@ export function addIngestFlags(command: Command): Command {
     .addOption(
       new Option("--as <kind>", "by default, found from the flags and the files").choices(["rows", "documents"]),
     )
+    .option("--json", "print the counts as JSON; with --watch, a line for each change")
     .option("--model <name>", "the model that embeds texts and queries, for a new index")
     .option(
       "--source-endpoint <url>",

@@ -12,6 +12,7 @@ import { connected, type Connection } from "./connect.js";
 import { ingestDocuments, originOptionsOf } from "./ingest-documents.js";
 import type { IngestFlags, KindChoice } from "./ingest-flags.js";
 import { namedTableOf, readNamedTable } from "./named-table.js";
+import { printJson } from "./print-json.js";
 import type { Reporter } from "./reporter.js";
 import { countOf } from "./terminal-text.js";
 
@@ -57,7 +58,7 @@ async function ingestPath(
   const isPlain = flags.as !== undefined || (kind === "rows" && DATA_NAME.test(path));
   if (!isPlain) reporter.notice(`Reading ${quote(path)} as ${kind}${why}.`);
   if (kind === "rows") await ingestRows(path, flags, serac, reporter);
-  else if (!(await ingestDocuments(path, flags, serac, reporter))) process.exitCode = 1;
+  else process.exitCode = await ingestDocuments(path, flags, serac, reporter);
 }
 
 async function chooseKind(path: string, flags: IngestFlags, serac: Connection): Promise<InputKind> {
@@ -82,7 +83,7 @@ async function ingestRows(
 ): Promise<void> {
   const { index, column: columns, ...options } = flags;
   const request = { ...options, ...index, path, table, columns };
-  const { upserted, status, warnings, truncated } = await ingestFiles(serac, request, observerFor(reporter));
+  const { upserted, skipped, status, warnings, truncated } = await ingestFiles(serac, request, observerFor(reporter));
   warnings.forEach((warning) => reporter.warn(warning));
   if (truncated > 0) {
     reporter.warn(
@@ -90,6 +91,8 @@ async function ingestRows(
     );
   }
   reporter.clear();
+  const counts = { loaded: upserted, skipped, truncated, rows: status.rows };
+  if (flags.json) return printJson({ ...index, kind: "rows", ...counts, warnings: reporter.warnings });
   process.stdout.write(
     `Loaded ${countOf(upserted, "row")} into ${index.bucket}/${index.index}, which now has ${countOf(status.rows, "row")}.\n`,
   );

@@ -5,12 +5,13 @@ import { addAskCommand } from "./ask-command.js";
 import { addBenchCommand } from "./bench-flags.js";
 import { addEvalCommand } from "./eval-command.js";
 import { examples } from "./examples.js";
-import { addChatFlags, addIndexFlags, addStoreFlags, type IndexFlags, setting, wholeNumber } from "./flags.js";
+import { addChatFlags, addIndexFlags, addStoreFlags, setting, wholeNumber } from "./flags.js";
 import { addImportCommand } from "./import-command.js";
 import { addIngestFlags, type IngestFlags, kindOfFlags } from "./ingest-flags.js";
 import { addLinkCommands } from "./links/commands.js";
 import { addMaintenanceCommands } from "./maintenance/commands.js";
 import { addMcpCommand } from "./mcp-command.js";
+import type { OptimizeFlags } from "./optimize.js";
 import { addQueryFlags, type QueryFlags } from "./query-flags.js";
 import { addRecallFlags, type RecallFlags } from "./recall-flags.js";
 import type { ServeFlags } from "./serve.js";
@@ -42,9 +43,7 @@ export function buildProgram(): Command {
   addStats(program);
   addBenchCommand(program);
   addRecall(program);
-  const table = program.command("table").description("make, write, read and maintain Iceberg tables");
-  addTableCommands(table);
-  addMaintenanceCommands(table);
+  addTable(program);
   addLinkCommands(program);
   return program;
 }
@@ -56,6 +55,7 @@ function addServe(program: Command): void {
       setting("--port <number>", "0 takes any free port").default(DEFAULT_PORT).argParser(wholeNumber(0, MAX_PORT)),
     )
     .addOption(setting("--host <address>", "the address to listen on").default("127.0.0.1"))
+    .option("--json", "when it is ready, print its URL and the console's as JSON")
     .addHelpText(
       "after",
       examples(
@@ -111,8 +111,9 @@ function addQuery(program: Command): void {
 function addOptimize(program: Command): void {
   addIndexFlags(program.command("optimize"))
     .description("flush an index, merge its segments and build their graphs")
+    .option("--json", "print the index's status as JSON")
     .addHelpText("after", examples("serac optimize --index demo/incidents"))
-    .action(async (flags: IndexFlags) => (await import("./optimize.js")).optimize(flags));
+    .action(async (flags: OptimizeFlags) => (await import("./optimize.js")).optimize(flags));
 }
 
 function addRecall(program: Command): void {
@@ -126,6 +127,22 @@ function addRecall(program: Command): void {
       ),
     )
     .action(async (flags: RecallFlags) => (await import("./recall.js")).recall(flags));
+}
+
+function addTable(program: Command): void {
+  const table = program
+    .command("table")
+    .description("make, write, read and maintain Iceberg tables")
+    .addHelpText(
+      "after",
+      examples(
+        "serac table create lake/shop.orders --columns 'id long not null, total decimal(9, 2)'",
+        "serac table append lake/shop.orders orders.csv",
+        'serac table scan lake/shop.orders --where "total > 100"',
+      ),
+    );
+  addTableCommands(table);
+  addMaintenanceCommands(table);
 }
 
 function addStats(program: Command): void {

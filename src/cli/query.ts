@@ -1,13 +1,13 @@
 import { hasCode, quote } from "../base/errors.js";
-import { stringifyJson } from "../base/json.js";
 import type { Operations, QueryReply, QueryRequest } from "../engine/operations.js";
 import { connected } from "./connect.js";
 import { formatHits } from "./format-hits.js";
 import { formatPlan } from "./format-plan.js";
 import { parseLookup } from "./lookup-flag.js";
+import { printJson } from "./print-json.js";
 import { jsonOf, type QueryFlags } from "./query-flags.js";
 import type { Reporter } from "./reporter.js";
-import { countOf, printable } from "./terminal-text.js";
+import { countOf } from "./terminal-text.js";
 
 const DEFAULT_WIDTH = 120;
 const NAMED_FIELDS = 8;
@@ -21,7 +21,7 @@ export function query(text: string | undefined, flags: QueryFlags): Promise<void
       throw error;
     });
     reporter.clear();
-    if (flags.json) process.stdout.write(`${printable(stringifyJson(reply))}\n`);
+    if (flags.json) printJson(reply);
     else print(request, reply, reporter);
     reply.warnings?.forEach((warning) => reporter.warn(warning));
     if (reply.hits.length > 0) return;

@@ -1,8 +1,8 @@
-import { stringifyJson } from "../base/json.js";
 import type { RecallReply } from "../engine/operations.js";
 import { connected } from "./connect.js";
+import { printJson } from "./print-json.js";
 import type { RecallFlags } from "./recall-flags.js";
-import { countOf, printable } from "./terminal-text.js";
+import { countOf } from "./terminal-text.js";
 
 export function recall(flags: RecallFlags): Promise<void> {
   const { index, where, param: params, filter, samples, seed, topK, effort } = flags;
@@ -10,7 +10,8 @@ export function recall(flags: RecallFlags): Promise<void> {
     reporter.progress("Measuring");
     const reply = await serac.recall({ ...index, where, params, filter, samples, seed, topK, effort });
     reporter.clear();
-    process.stdout.write(flags.json ? `${printable(stringifyJson(reply))}\n` : formatRecall(reply));
+    if (flags.json) printJson(reply);
+    else process.stdout.write(formatRecall(reply));
     reply.warnings?.forEach((warning) => reporter.warn(warning));
   });
 }

@@ -5,12 +5,14 @@ import { messageOf } from "../base/errors.js";
 import { openEngine } from "../engine/open-engine.js";
 import { engineOptionsOf } from "./engine-options.js";
 import type { StoreFlags } from "./flags.js";
+import { printJson } from "./print-json.js";
 import { Reporter } from "./reporter.js";
 import { stopSignal } from "./signals.js";
 
 export interface ServeFlags extends StoreFlags {
   readonly host: string;
   readonly port: number;
+  readonly json?: boolean;
 }
 
 /** Where memory is plentiful, V8 lets each thread's heap reach four times its live size, and the process seldom shrinks again. */
@@ -25,7 +27,11 @@ export async function serve(flags: ServeFlags): Promise<void> {
   try {
     const { host, port } = flags;
     const server = await startServer(engine, { host, port, onNotice: (message) => reporter.notice(message) });
-    process.stdout.write(`Serac is listening on ${server.url}\n`);
+    const consoleUrl = `${server.url}/console`;
+    if (flags.json) printJson({ url: server.url, console: consoleUrl });
+    else process.stdout.write(`Serac is listening on ${server.url}\n`);
+    // Not on stdout, whose one line scripts read.
+    reporter.notice(`The console is at ${consoleUrl}`);
     engine.policies.standBy();
     engine.lakehouse.links.standBy();
     engine.resume().catch((error: unknown) => {

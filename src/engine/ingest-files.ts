@@ -27,6 +27,8 @@ export interface IngestObserver extends Pick<CheckOptions, "onReading"> {
 export interface IngestResult {
   /** The rows of the input that have a text or a vector, those that a later one replaced included. */
   readonly upserted: number;
+  /** Those with no text and no vector, or with a vector that is unfit. */
+  readonly skipped: number;
   readonly truncated: number;
   readonly warnings: readonly string[];
   readonly status: StatusReply;
@@ -49,7 +51,8 @@ export async function ingestFiles(
   if (!existing) await createIndex(serac, name, input.plan, options);
   const loaded = await load(serac, name, input, observer);
   observer.onIndexing?.();
-  return { ...loaded, status: await serac.optimize({ ...name, merge: "tiers" }) };
+  const skipped = [...input.unfit.values()].reduce((sum, { count }) => sum + count, input.skipped?.count ?? 0);
+  return { ...loaded, skipped, status: await serac.optimize({ ...name, merge: "tiers" }) };
 }
 
 async function createIndex(
@@ -79,7 +82,7 @@ async function load(
   name: IndexName,
   input: CheckedInput,
   { onLoading }: IngestObserver,
-): Promise<Omit<IngestResult, "status">> {
+): Promise<Omit<IngestResult, "status" | "skipped">> {
   const warnings = new Set<string>();
   let upserted = 0;
   let truncated = 0;

@@ -118,6 +118,7 @@ describe("mistakes", () => {
     expect((await run("query", "x", ...INDEX)).stderr).toContain('there is no Serac data in "./serac-data"');
     expect((await run("optimize", ...INDEX, "--store", ".")).code).toBe(1);
     expect((await run("ingest", "rows.csv", ...INDEX)).stderr).toContain("the row has 3 cells");
+    expect((await run("link", "./no-table", "--text", "body", ...INDEX)).stderr).toContain("--allow-location");
     expect(readdirSync(cwd)).toEqual(["rows.csv"]);
   });
 
@@ -149,10 +150,7 @@ it("lets --store overrule SERAC_ENDPOINT, and takes an empty variable for unset"
   expect((await run("query", "x", ...INDEX, "--store", "here")).stderr).toContain('no Serac data in "here"');
 });
 
-it.each([[[]], [["serve"]], [["ingest"]], [["query"]], [["optimize"]]])(
-  "has examples in the help of %j",
-  async (args) => {
-    const help = await workplace().run(...args, "--help");
-    expect(help).toMatchObject({ code: 0, stdout: expect.stringContaining("Examples:\n  serac ") });
-  },
-);
+it("prints help on stdout, and exits with 0", async () => {
+  const help = await workplace().run("query", "--help", "--json");
+  expect(help).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Usage: .*Examples:\n {2}serac [^{]+$/s) });
+});

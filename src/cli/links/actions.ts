@@ -1,12 +1,12 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { stringifyJson } from "../../base/json.js";
 import type { Serac } from "../../client/serac.js";
 import type { LinkStatus } from "../../engine/lakehouse/links/operations.js";
 import { parseTableSource } from "../../engine/lakehouse/sources/table-source.js";
 import { connected } from "../connect.js";
 import type { IndexFlags } from "../flags.js";
+import { printJson } from "../print-json.js";
 import type { Reporter } from "../reporter.js";
-import { countOf, printable } from "../terminal-text.js";
+import { countOf } from "../terminal-text.js";
 import type { LinkFlags, StatusFlags } from "./commands.js";
 import { formatStatus } from "./format-status.js";
 
@@ -35,8 +35,9 @@ export async function showStatus(flags: StatusFlags): Promise<void> {
   print(await connected(flags, (serac) => serac.getLink(flags.index)), flags);
 }
 
-export async function unlink(flags: IndexFlags): Promise<void> {
+export async function unlink(flags: StatusFlags): Promise<void> {
   await connected(flags, (serac) => serac.deleteLink(flags.index));
+  if (flags.json) return printJson(flags.index);
   process.stdout.write(`${flags.index.bucket}/${flags.index.index} follows no table now, and keeps its rows.\n`);
 }
 
@@ -62,5 +63,6 @@ async function syncWithProgress(
 }
 
 function print(status: LinkStatus, { json }: StatusFlags): void {
-  process.stdout.write(json ? `${printable(stringifyJson(status))}\n` : formatStatus(status));
+  if (json) printJson(status);
+  else process.stdout.write(formatStatus(status));
 }

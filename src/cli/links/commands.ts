@@ -45,8 +45,9 @@ export function addLinkCommands(parent: Command): void {
     .action(async (flags: StatusFlags) => (await import("./actions.js")).sync(flags));
   addIndexFlags(parent.command("unlink"))
     .description("stop following a table; the index keeps its rows, and takes writes")
+    .option("--json", "print the index's name as JSON")
     .addHelpText("after", examples("serac unlink --index shop/reviews"))
-    .action(async (flags: IndexFlags) => (await import("./actions.js")).unlink(flags));
+    .action(async (flags: StatusFlags) => (await import("./actions.js")).unlink(flags));
 }
 
 function addCreate(link: Command): void {

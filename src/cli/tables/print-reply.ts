@@ -1,7 +1,7 @@
-import { stringifyJson } from "../../base/json.js";
 import type { Serac } from "../../client/serac.js";
 import type { TableRequest, WriteReply } from "../../engine/lakehouse/tables/requests.js";
 import { connected } from "../connect.js";
+import { printJson } from "../print-json.js";
 import type { Reporter } from "../reporter.js";
 import { printable } from "../terminal-text.js";
 import type { TableFlags } from "./table-flags.js";
@@ -29,7 +29,8 @@ export function printReply<Reply>(
   format: (reply: Reply) => string,
 ): void {
   reporter.clear();
-  process.stdout.write(json ? lines(stringifyJson(reply ?? {})) : format(reply));
+  if (json) printJson(reply ?? {});
+  else process.stdout.write(format(reply));
   // Any reply that has warnings has them in this form.
   (reply as WriteReply | undefined)?.warnings?.forEach((warning) => reporter.warn(warning));
 }

@@ -1,3 +1,4 @@
+import { fstatSync } from "node:fs";
 import { type Json, type JsonObject, stringifyJson } from "../../base/json.js";
 import type { Serac } from "../../client/serac.js";
 import type { ScanTableReply, ScanTableRequest, TableRequest } from "../../engine/lakehouse/tables/requests.js";
@@ -58,7 +59,10 @@ export function scan(table: TableRequest, flags: ScanFlags): Promise<void> {
 
 /** Page by page, all of one snapshot. It waits for a slow reader, and stops when the reader does. */
 async function printLines(serac: Serac, request: ScanTableRequest, reporter: Reporter): Promise<void> {
+  // A bar would get among the rows on a terminal, also by way of a pipe.
+  const showsProgress = fstatSync(process.stdout.fd).isFile();
   let cursor: string | undefined;
+  let printed = 0;
   for (let left = request.limit ?? Infinity; left > 0;) {
     const page = await serac.scanTable({ ...request, limit: Math.min(left, SCAN_LIMITS.maxRows), cursor });
     const text = page.rows.map((row) => lines(stringifyJson(row))).join("");
@@ -67,6 +71,7 @@ async function printLines(serac: Serac, request: ScanTableRequest, reporter: Rep
     if (failure || page.nextCursor === undefined) return;
     cursor = page.nextCursor;
     left -= page.rows.length;
+    if (showsProgress) reporter.advance("Scanning", undefined, countOf((printed += page.rows.length), "row"));
   }
 }
 
