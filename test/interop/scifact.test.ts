@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { type JudgedQuery, spaced } from "../../bench/datasets/collection.js";
+import { findDataset } from "../../bench/datasets/find-dataset.js";
 import { loadSciFact } from "../../bench/datasets/scifact.js";
 import { CACHE_FOLDER } from "../../bench/paths.js";
 import { OFF_TOPIC, plantIdentifiers } from "../../bench/relevance/identifiers.js";
@@ -12,6 +13,7 @@ import type { Engine } from "../../src/engine/engine.js";
 import { openEngine } from "../../src/engine/open-engine.js";
 import type { QueryRequest, UpsertRow } from "../../src/engine/operations.js";
 import { Service } from "../../src/engine/service.js";
+import { runSerac } from "../cli/run-serac.js";
 
 const ROWS_PER_UPSERT = 500;
 const scifact = loadSciFact();
@@ -43,12 +45,25 @@ afterAll(async () => {
 });
 
 describe("on all of SciFact", () => {
-  it("keyword search is within 0.015 of the nDCG@10 published for Lucene's BM25", async () => {
+  it("serac eval finds keyword search within 0.015 of the nDCG@10 published for Lucene's BM25", async () => {
     await service.createIndex({ bucket: "papers", index: "whole", dimension: 2, textField: "text" });
     const rows = scifact.documents.map((document, i) => ({ ...document, vector: [1, i] }));
     await fill("whole", rows);
-    expect([rows.length, claims.length]).toEqual([5183, 300]);
-    expect(Math.abs((await ndcg("whole", "keyword")) - 0.679)).toBeLessThanOrEqual(0.015);
+    const testSet = findDataset("scifact", ["queries.jsonl", "qrels.tsv"]);
+    const args = [
+      "eval",
+      testSet,
+      "--index",
+      "papers/whole",
+      "--store",
+      folder,
+      "--cache-folder",
+      CACHE_FOLDER,
+      "--json",
+    ];
+    const { questions, indexes, results } = JSON.parse((await runSerac(args, { cwd: tmpdir() })).stdout);
+    expect([questions, indexes, results]).toMatchObject([300, [{ rows: 5183, missing: [] }], [{ mode: "keyword" }]]);
+    expect(Math.abs(results[0].ndcg.mean - 0.679)).toBeLessThanOrEqual(0.015);
   });
 });
 
