@@ -127,9 +127,15 @@ function rowsJson(rows: readonly Row[], nextToken?: string): string {
     let json = `{"key":${JSON.stringify(key)}`;
     if (vector) {
       for (let i = 0; i < vector.length; i++) floats[i] = vector[i]!;
-      json += `,"data":{"float32":${JSON.stringify(floats)}}`;
+      json += `,"data":{"float32":${floatsJson(floats)}}`;
     }
     return metadata ? `${json},"metadata":${stringifyJson(metadata)}}` : `${json}}`;
   });
   return `{"vectors":[${items.join()}]${nextToken ? `,"nextToken":"${nextToken}"` : ""}}`;
+}
+
+/** `JSON.stringify` drops the sign of a negative zero. */
+function floatsJson(floats: readonly number[]): string {
+  if (!floats.includes(0)) return JSON.stringify(floats);
+  return `[${floats.map((value) => (Object.is(value, -0) ? "-0.0" : value)).join()}]`;
 }
