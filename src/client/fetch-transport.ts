@@ -26,13 +26,21 @@ const PATIENT: Dispatcher = {
   },
 };
 
+/** A redirect would turn a POST into a GET, which on some routes is another operation. */
+const NO_REDIRECT: RequestInit = { redirect: "manual" };
+/** With any other settings, Node keeps all of a body in memory. With these, a redirect looks like a lost connection. */
+const NO_COPY: RequestInit = { redirect: "error", window: null };
+const LARGE_BYTES = 16 * 1024 * 1024;
+
 const patientFetch: Fetch = (url, init) => fetch(url, Object.assign(init, { dispatcher: PATIENT }));
 
 export function fetchTransport(send: Fetch = patientFetch): Transport {
   return async ({ url, method, headers, body: payload, signal }) => {
     const body = typeof payload === "object" ? (payload.blob ?? (await bytesOf(payload.read()))) : payload;
-    // A redirect would turn a POST into a GET, which on some routes is another operation.
-    const response = await send(url, { method, headers, body, signal, redirect: "manual" }).catch(fail);
+    const isLarge = typeof payload === "object" && payload.size > LARGE_BYTES;
+    const response = await send(url, { method, headers, body, signal, ...(isLarge ? NO_COPY : NO_REDIRECT) }).catch(
+      fail,
+    );
     return {
       status: response.status,
       header: (name) => response.headers.get(name) ?? undefined,

@@ -21,7 +21,7 @@ function copyOf(value: unknown, path: Path): Json {
     case "number":
       if (!Number.isFinite(value)) refuseAt(path, `must be a finite number, not ${value}`);
       // Adding zero turns -0 into 0.
-      return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value + 0 : parseJson(String(value));
+      return isExact(value) ? value + 0 : parseJson(String(value));
     case "bigint":
       return parseJson(String(value));
     case "undefined":
@@ -35,11 +35,7 @@ function copyOf(value: unknown, path: Path): Json {
 
 function copyOfObject(value: object, path: Path): Json {
   if (path.length > MAX_DEPTH) refuseAt(path.slice(0, 4), `holds itself, or is nested over ${MAX_DEPTH} levels deep`);
-  if (isList(value)) {
-    const items: Json[] = [];
-    for (let at = 0; at < value.length; at++) items.push(copyOfPart(value[at], path, at));
-    return items;
-  }
+  if (isList(value)) return copyOfNumbers(value) ?? Array.from(value, (item, at) => copyOfPart(item, path, at));
   // Unlike instanceof, this knows the objects of another realm, such as a frame's.
   const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
   if (kind === "Date" && Number.isNaN(Number(value))) refuseAt(path, "is an invalid Date");
@@ -47,6 +43,17 @@ function copyOfObject(value: object, path: Path): Json {
   return kind === "Object"
     ? copyOfProperties(value, path)
     : refuseAt(path, `is of type ${kind}, which JSON cannot hold`);
+}
+
+/** Most of a request is vectors. In an array that holds nothing else, numbers take no allocation each. */
+function copyOfNumbers(list: ArrayLike<unknown>): number[] | undefined {
+  const numbers = new Array<number>(list.length);
+  for (let at = 0; at < numbers.length; at++) {
+    const item = list[at];
+    if (!isExact(item)) return undefined;
+    numbers[at] = item + 0;
+  }
+  return numbers;
 }
 
 /** `toJSON` may give its own object back. */
@@ -69,6 +76,11 @@ function copyOfPart(part: unknown, path: Path, step: string | number): Json {
   const copy = copyOf(part, path);
   path.pop();
   return copy;
+}
+
+/** A server would read a larger one as a bigint. */
+function isExact(value: unknown): value is number {
+  return typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER;
 }
 
 function isList(value: object): value is ArrayLike<unknown> {

@@ -250,6 +250,14 @@ it.each<[string, ConnectOptions & Record<string, unknown>, string]>([
   ["http://127.0.0.1:1", { timeoutMs: 2 ** 31 }, '"timeoutMs" must be'],
 ])("connect refuses %s with %j", (url, options, words) => expect(() => connect(url, options)).toThrow(words));
 
+it("sends a large body whole, with the settings under which Node keeps no copy of it", async () => {
+  const { url, requests } = await scripted(success);
+  const send = vi.fn(fetch);
+  await connect(url, { fetch: send }).putObject({ bucket: "files", key: "k", body: new Uint8Array(17_000_000) });
+  expect(send.mock.calls[0][1]).toMatchObject({ redirect: "error", window: null });
+  expect([requests[0].headers["content-length"], requests[0].body.length]).toEqual(["17000000", 17_000_000]);
+});
+
 it("refuses a bad header without quoting it", async () => {
   const { url, requests } = await scripted(success);
   const failure = read(connect(url, { headers: { authorization: "secret\nx" } }));
