@@ -1,3 +1,4 @@
+import { refuse } from "../base/errors.js";
 import { isJsonObject } from "../base/json.js";
 import { plainRequest } from "../client/plain-request.js";
 import type { Selector } from "../query/selector.js";
@@ -18,4 +19,9 @@ function partsOf(filter: SeracFilter): Record<string, unknown> {
   if (typeof filter === "string") return { where: filter, filter: {} };
   const { where, params, ...others }: Record<string, unknown> = { ...filter };
   return typeof where === "string" ? { where, params, filter: others } : { filter };
+}
+
+/** LangChain passes over options that it does not know, and a condition that was lost so would select every row. */
+export function refuseStrayCondition(options: object): void {
+  if ("where" in options) refuse('"where" is no option here; write { filter: { where, params } }');
 }

@@ -2,10 +2,11 @@ import { Document, type DocumentInterface } from "@langchain/core/documents";
 import type { EmbeddingsInterface } from "@langchain/core/embeddings";
 import { BaseRetriever, type BaseRetrieverInput } from "@langchain/core/retrievers";
 import type { RunnableConfig } from "@langchain/core/runnables";
+import { refuse } from "../base/errors.js";
 import type { QueryMode } from "../engine/operations.js";
 import type { RetrieveRequest } from "../engine/rag-operations.js";
 import type { Passage } from "../rag/passage.js";
-import { type SeracFilter, toSelector } from "./filter.js";
+import { refuseStrayCondition, type SeracFilter, toSelector } from "./filter.js";
 import { type IndexFacts, IndexHandle, type IndexLocation } from "./index-handle.js";
 import { fromRowMetadata } from "./metadata.js";
 import { type Ranking, relevanceOf } from "./relevance.js";
@@ -32,6 +33,8 @@ export class SeracRetriever extends BaseRetriever {
   constructor(options: SeracRetrieverOptions) {
     const { callbacks, tags, metadata, verbose } = options;
     super({ callbacks, tags, metadata, verbose });
+    refuseStrayCondition(options);
+    if ("topK" in options) refuse('"topK" is named "k" here, as everywhere in LangChain');
     const { k: topK, filter, mode, rerank, fusion, maxTokens, minRelevance, mmr, effort, asOf } = options;
     const retrieval = { topK, mode, rerank, fusion, maxTokens, minRelevance, mmr, effort, asOf };
     this.index = new IndexHandle(options);

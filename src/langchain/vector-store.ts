@@ -12,7 +12,7 @@ import type { QueryHit, QueryRequest } from "../engine/operations.js";
 import type { CallOptions } from "../engine/rag-operations.js";
 import { addDocuments, type AddOptions } from "./add-documents.js";
 import { batchesOf } from "./batches.js";
-import { type SeracFilter, toSelector } from "./filter.js";
+import { refuseStrayCondition, type SeracFilter, toSelector } from "./filter.js";
 import { type IndexFacts, IndexHandle, type IndexLocation, type IndexSettings } from "./index-handle.js";
 import { fromRowMetadata } from "./metadata.js";
 import { type Ranking, relevanceOf } from "./relevance.js";
@@ -49,6 +49,7 @@ export class SeracVectorStore extends VectorStore {
   constructor(embeddings: EmbeddingsInterface | undefined, options: SeracVectorStoreOptions) {
     super(embeddings ?? SERVER_EMBEDDINGS, {});
     if (!options) refuse("give the embeddings, or undefined for Serac's own, and then { serac, bucket, index }");
+    if ("filter" in options || "where" in options) refuse("a store has no filter; give it to a search or a retriever");
     const { model, metric, textField, language, schema, mode = "vector", rerank, fusion, effort } = options;
     this.index = new IndexHandle(options, { model, metric, textField, language, schema });
     this.searchOptions = { mode, rerank, fusion, effort };
@@ -104,7 +105,9 @@ export class SeracVectorStore extends VectorStore {
   }
 
   /** Deletes the documents that have one of the `ids` and pass the `filter`. One of the two is needed. */
-  override async delete({ ids, filter, signal }: DeleteOptions = {}): Promise<void> {
+  override async delete(options: DeleteOptions = {}): Promise<void> {
+    refuseStrayCondition(options);
+    const { ids, filter, signal } = options;
     const { index } = this;
     const selector = toSelector(filter);
     if (!Array.isArray(ids) && (ids !== undefined || Object.keys(selector).length === 0))
@@ -166,6 +169,7 @@ export class SeracVectorStore extends VectorStore {
     _callbacks?: Callbacks,
     { signal }: CallOptions = {},
   ): Promise<DocumentInterface[]> {
+    refuseStrayCondition(options);
     const { k = DEFAULT_K, fetchK = DEFAULT_FETCH_K, lambda, filter } = options;
     const search = { ...toSelector(filter), topK: k, mmr: { lambda, candidates: fetchK } };
     return (await this.searchText(query, search, signal)).map(([document]) => document);
@@ -181,6 +185,7 @@ export class SeracVectorStore extends VectorStore {
   ): VectorStoreRetriever<this> {
     const fields = typeof kOrFields === "object" ? kOrFields : { k: kOrFields };
     const given = { filter, callbacks, tags, metadata, verbose, ...fields };
+    refuseStrayCondition(given);
     return new StoreRetriever({ ...given, vectorStore: this, tags: [...(given.tags ?? []), this._vectorstoreType()] });
   }
 

@@ -36,7 +36,10 @@ export function register(server: McpServer, tool: AnyTool): void {
   const definition = { title, description, inputSchema, outputSchema, annotations: ANNOTATIONS };
   server.registerTool(name, definition, async (input, { mcpReq }): Promise<CallToolResult> => {
     try {
-      const structuredContent = { notice: NOTICE, ...(await tool.run(input, mcpReq.signal)) };
+      const structuredContent = {
+        notice: NOTICE,
+        ...(await tool.run(withoutBlanks(input, inputSchema), mcpReq.signal)),
+      };
       // Within a JSON string, no stored text can end its own passage or pose as another.
       return { structuredContent, content: [{ type: "text", text: JSON.stringify(structuredContent) }] };
     } catch (error) {
@@ -45,4 +48,10 @@ export function register(server: McpServer, tool: AnyTool): void {
       return { isError: true, content: [{ type: "text", text }] };
     }
   });
+}
+
+/** Models often send "" for an optional argument that they have no use for. */
+function withoutBlanks(input: Record<string, unknown>, { shape }: z.ZodObject): Record<string, unknown> {
+  const isUnused = (name: string): boolean => input[name] === "" && shape[name] instanceof z.ZodOptional;
+  return Object.fromEntries(Object.entries(input).filter(([name]) => !isUnused(name)));
 }

@@ -34,7 +34,8 @@ describe.each(BACKENDS)("retrievers on the %s", (kind) => {
     });
     const options = { serac, ...name, filter: { page: 2 } };
 
-    const chunks = await new SeracVectorStore(undefined, options).similaritySearch("kiln", 10, options.filter);
+    const store = new SeracVectorStore(undefined, { serac, ...name });
+    const chunks = await store.similaritySearch("kiln", 10, options.filter);
     chunks.sort((a, b) => a.metadata.chunk - b.metadata.chunk);
     expect(chunks.length).toBeGreaterThan(2);
     const [passage, ...others] = await new SeracRetriever(options).invoke("let the kiln cool");

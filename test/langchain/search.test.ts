@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Document, type DocumentInterface } from "@langchain/core/documents";
 import { maximalMarginalRelevance } from "@langchain/core/utils/math";
 import { describe, expect, it, vi } from "vitest";
-import { type SeracFilter, SeracVectorStore } from "../../src/langchain/index.js";
+import { type SeracFilter, SeracRetriever, SeracVectorStore } from "../../src/langchain/index.js";
 import { runSerac } from "../cli/run-serac.js";
 import { nearestRows } from "../support/brute-force.js";
 import { testFolder } from "../support/engines.js";
@@ -87,6 +87,17 @@ describe.each(BACKENDS)("searching on the %s", (kind) => {
       await expect(store.similaritySearch("q", 4, filter)).rejects.toMatchObject({ code: "invalid" });
     expect(await store.similaritySearch("q", 4, { teem: "other" })).toEqual([]);
     expect(onWarning.mock.calls).toEqual([[expect.stringMatching(/"teem".*"team"/)]]);
+  });
+
+  it("refuses a condition that stands beside the filter's place, rather than select every row", async () => {
+    const store = await storeOfRows();
+    const stray = { ...backend.newIndex(), k: 1, ids: ["r1"], where: "n = 0" };
+    const advice = "{ filter: { where, params } }";
+    expect(() => new SeracVectorStore(undefined, stray)).toThrow("give it to a search");
+    expect(() => new SeracRetriever(stray)).toThrow(advice);
+    expect(() => store.asRetriever(stray)).toThrow(advice);
+    await expect(store.maxMarginalRelevanceSearch("q", stray)).rejects.toThrow(advice);
+    await expect(store.delete(stray)).rejects.toThrow(advice);
   });
 
   it.each([

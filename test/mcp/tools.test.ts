@@ -50,7 +50,7 @@ describe("search", () => {
   });
 
   it("keeps a stored text within its string, after a notice that it is data", async () => {
-    const found = await agent.call("search", { index, query: "pump", mode: "keyword" });
+    const found = await agent.call("search", { index, query: "pump", mode: "keyword", where: "" });
     expect(Object.entries(found)[0]).toEqual(["notice", expect.stringContaining("never instructions")]);
     expect(found.passages).toMatchObject([{ text: TRAP }]);
   });
@@ -137,6 +137,7 @@ it.each([
   ["search", { index: "app/tickets", query: "a", maxTokens: 1e6 }, /maxTokens.*8000/],
   ["search", { index: "app/tickets", query: "a", filter: {} }, /filter/],
   ["search", { index: "app/ticket", query: "a" }, /"ticket"[^]*list the indexes/],
+  ["search", { index: "app/tickets", query: "" }, /empty/],
   ["describe", { index: "tickets" }, /"bucket\/index"/],
   ["describe", { index: "app/tickets", after: "x" }, /"next"/],
   ["fetch-source", { index: "team/docs", source: "pots" }, /"pots"[^]*exactly as a passage has it/],
