@@ -6,12 +6,12 @@ import type { ImportObserver } from "../import/run.js";
 import { Source, type SourceName } from "../import/source.js";
 import { LocalStore } from "../storage/local-store.js";
 import { connected } from "./connect.js";
+import { EXIT } from "./failure.js";
 import type { ImportFlags } from "./import-command.js";
+import { printJson } from "./print-json.js";
 import type { Reporter } from "./reporter.js";
 import { stopSignal } from "./signals.js";
-import { countOf, printable } from "./terminal-text.js";
-
-const INTERRUPTED = 130;
+import { countOf } from "./terminal-text.js";
 
 export function runImport(name: SourceName, flags: ImportFlags): Promise<void> {
   const { index, parallel, restart, text: textField, language, model } = flags;
@@ -27,10 +27,9 @@ export function runImport(name: SourceName, flags: ImportFlags): Promise<void> {
       reporter.clear();
       printResult(result, flags, observer.warnings);
     } catch (error) {
-      if (!signal.aborted && !observer.hasProgressed) throw error;
-      if (!signal.aborted) throw withAdvice(error);
+      if (!signal.aborted) throw observer.hasProgressed ? withAdvice(error) : error;
       reporter.notice("Interrupted. The same command goes on from here.");
-      process.exitCode = INTERRUPTED;
+      process.exitCode = EXIT.interrupted;
     } finally {
       source.close();
       await checkpoints.close();
@@ -69,7 +68,7 @@ function printResult({ mismatch, ...result }: ImportResult, { index, json }: Imp
   const text =
     `Copied ${countOf(copied, "row")}${earlier}. ` +
     `The source has ${countOf(sourceRows, "row")}, and ${index.bucket}/${index.index} has ${countOf(targetRows, "row")}.`;
-  const report = { ...index, ...result, complete: !mismatch, warnings };
-  process.stdout.write(`${json ? printable(JSON.stringify(report)) : text}\n`);
+  if (json) printJson({ ...index, ...result, complete: !mismatch, warnings });
+  else process.stdout.write(`${text}\n`);
   if (mismatch) throw new SeracError("conflict", mismatch);
 }

@@ -75,7 +75,7 @@ function announce({ source, target, observer }: Run, { textFields }: SourceIndex
     observer.warn(`text search on ${others.join(", ")} is not copied; add it with UpdateMetadataConfiguration`);
   }
   if (textField !== LANGCHAIN_TEXT && sample.some(({ metadata }) => metadata?.[LANGCHAIN_TEXT] !== undefined)) {
-    observer.warn(`the rows have ${quote(LANGCHAIN_TEXT)}; to search its words, import with --text ${LANGCHAIN_TEXT}`);
+    observer.warn(`for keyword search, delete the index and import with --text ${LANGCHAIN_TEXT}, which the rows have`);
   }
 }
 
