@@ -1,4 +1,4 @@
-import type { JSX } from "preact";
+import type { JSX, RefObject } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { FilterEditor, isFilterError } from "../filter/filter-editor.js";
 import { AsOfNotice } from "../indexes/as-of-notice.js";
@@ -17,10 +17,21 @@ export function AskView({ index, params }: IndexViewProps): JSX.Element {
   const all = useShared(conversation.exchanges);
   const exchanges = all.filter(({ error }) => !isFilterError(error));
   const list = useRef<HTMLDivElement>(null);
-  useEffect(() => () => conversation.stop(), []);
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    // One who came by a link has come to type. One who came by the tabs may be passing through them.
+    if (all.length === 0 && document.activeElement?.tagName === "MAIN") input.current?.focus();
+    return () => conversation.stop();
+  }, []);
   useEffect(() => {
     if (exchanges.length > 1) list.current?.lastElementChild?.scrollIntoView();
   }, [exchanges.length]);
+
+  const clear = (): void => {
+    conversation.clear();
+    navigate(changedLink({ q: undefined }));
+    input.current!.focus();
+  };
 
   if (index.textField === undefined) {
     return (
@@ -32,6 +43,11 @@ export function AskView({ index, params }: IndexViewProps): JSX.Element {
   return (
     <div class={exchanges.length > 0 ? "reading stack conversation" : "reading stack"}>
       <AsOfNotice asOf={params.get("asOf") ?? undefined} />
+      {exchanges.length > 0 && (
+        <button type="button" class="link new-conversation" onClick={clear}>
+          New conversation
+        </button>
+      )}
       <div ref={list} class="stack">
         {exchanges.length === 0 && (
           <Empty title="Ask a question">The answer is written from passages of this index, and cites them.</Empty>
@@ -46,13 +62,17 @@ export function AskView({ index, params }: IndexViewProps): JSX.Element {
           />
         ))}
       </div>
-      <QuestionForm index={index} params={params} />
+      <QuestionForm index={index} params={params} input={input} />
     </div>
   );
 }
 
 /** A shared link fills in its question, and does not send it: an answer may cost the operator money. */
-function QuestionForm({ index, params }: IndexViewProps): JSX.Element {
+function QuestionForm({
+  index,
+  params,
+  input,
+}: IndexViewProps & { readonly input: RefObject<HTMLInputElement | null> }): JSX.Element {
   const conversation = conversationWith(index.name);
   const exchanges = useShared(conversation.exchanges);
   const linked = params.get("q") ?? "";
@@ -63,7 +83,6 @@ function QuestionForm({ index, params }: IndexViewProps): JSX.Element {
   );
   const [where, setWhere] = useDraft(params.get("where") ?? "");
   const [rerank, setRerank] = useState(params.has("rerank"));
-  const input = useRef<HTMLInputElement>(null);
   const isAsking = exchanges.at(-1)?.state === "asking";
 
   const ask = (): void => {
@@ -80,11 +99,6 @@ function QuestionForm({ index, params }: IndexViewProps): JSX.Element {
   };
   const stop = (): void => {
     conversation.stop();
-    input.current!.focus();
-  };
-  const clear = (): void => {
-    conversation.clear();
-    navigate(changedLink({ q: undefined }));
     input.current!.focus();
   };
   return (
@@ -115,11 +129,6 @@ function QuestionForm({ index, params }: IndexViewProps): JSX.Element {
           <input type="checkbox" checked={rerank} onChange={() => setRerank(!rerank)} />
           Rerank
         </label>
-        {exchanges.length > 0 && (
-          <button type="button" class="quiet" onClick={clear}>
-            New conversation
-          </button>
-        )}
       </div>
     </Form>
   );

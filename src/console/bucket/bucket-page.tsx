@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { unless } from "../../base/errors.js";
 import type { BucketStatus } from "../../engine/policies/operations.js";
 import type { EmbeddingPolicy } from "../../objects/policy-record.js";
 import { countText, numberText } from "../format.js";
 import { useShared } from "../loading/shared.js";
 import { useAction } from "../loading/use-action.js";
-import { useLoad, useRefresh } from "../loading/use-load.js";
+import { useLoad, useRefresh, useReloadOn } from "../loading/use-load.js";
 import { ActionButton, Form } from "../parts/controls.js";
 import { Card, Page, Tabs } from "../parts/page.js";
 import { Failure, Loaded, Warnings } from "../parts/states.js";
@@ -50,7 +50,7 @@ export function BucketPage({ bucket, tab, params }: Props): JSX.Element {
   const uploaded = useShared(uploads.list);
   const isUploading = uploaded.some(isUnderWay);
   useRefresh(load, isUploading || status?.state === "pending" ? BUSY_REFRESH_MS : policy && IDLE_REFRESH_MS);
-  useEffect(() => void (load.isLoading || isUploading || load.reload()), [uploaded]);
+  useReloadOn(load, isUploading || uploaded);
 
   const problem = policy && (tab === "failed" || tab === "skipped") ? tab : undefined;
   const index = policy && { bucket: policy.vectorBucket, index: policy.index };

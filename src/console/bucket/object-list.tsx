@@ -1,11 +1,10 @@
 import type { JSX } from "preact";
-import { useEffect } from "preact/hooks";
 import { quote } from "../../base/errors.js";
 import type { ObjectSummary } from "../../engine/browse-operations.js";
 import { bytesText, timeText } from "../format.js";
 import { useAction } from "../loading/use-action.js";
 import { useDraft } from "../loading/use-draft.js";
-import { useLoad, useRefresh } from "../loading/use-load.js";
+import { useLoad, useRefresh, useReloadOn } from "../loading/use-load.js";
 import { ActionButton, Form, NameField, ObjectLink } from "../parts/controls.js";
 import { type Column, DataTable } from "../parts/data.js";
 import { afterOf, PAGE_SIZE, Pager } from "../parts/paging.js";
@@ -49,7 +48,7 @@ export function ObjectList({ bucket, problem, params, revision, onChange }: Prop
     [after, prefix],
   );
   useRefresh(page, page.value?.objects.some(({ state }) => state === "pending") ? REFRESH_MS : undefined);
-  useEffect(() => void (page.isLoading || page.reload()), [revision]);
+  useReloadOn(page, revision);
 
   const action = useAction();
   const changed = (): void => {

@@ -75,7 +75,7 @@ export function FilterEditor({ value, fields, error, valuesOf, onChange }: Props
           ref={area}
           rows={1}
           value={value}
-          placeholder="Filter by an SQL condition"
+          placeholder="Filter, in SQL"
           autocapitalize="off"
           autocomplete="off"
           spellcheck={false}

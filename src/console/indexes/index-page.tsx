@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import type { IndexName } from "../../vectors/root.js";
 import { AskView } from "../ask/ask-view.js";
 import { countText } from "../format.js";
-import { useLoad } from "../loading/use-load.js";
+import { useLoad, useReloadOn } from "../loading/use-load.js";
 import { Page, Tabs } from "../parts/page.js";
 import { Loaded } from "../parts/states.js";
 import { consoleLink, indexLink } from "../routing/links.js";
@@ -30,6 +30,7 @@ const VIEWS = new Map<string, (props: IndexViewProps) => JSX.Element>([
 
 export function IndexPage({ name, tab = "", params }: Props): JSX.Element {
   const load = useLoad((signal) => loadIndex(name, signal), []);
+  useReloadOn(load, tab);
   const { status } = load.value ?? {};
   const View = VIEWS.get(tab) ?? SearchView;
   const trail = [

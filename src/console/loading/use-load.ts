@@ -1,51 +1,75 @@
-import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 export interface Load<Value> {
-  /** While a load is under way, that of the one before. */
+  /** While new inputs load, that of the old ones. A reload that fails leaves it as it is. */
   readonly value?: Value;
   readonly error?: unknown;
-  /** Whether `value` or `error` is yet to come for the present inputs. A reload does not count. */
+  /** Whether `value` or `error` is yet to come for the present inputs. */
   readonly isLoading: boolean;
   reload(): void;
 }
 
 interface Outcome<Value> {
-  readonly inputs: object;
+  readonly loader: Loader;
   readonly value?: Value;
   readonly error?: unknown;
 }
 
+/** The loads for one set of inputs. They run one at a time, however often they are asked for. */
+interface Loader {
+  readonly controller: AbortController;
+  isRunning?: boolean;
+  isDue?: boolean;
+}
+
 /** Loads anew when an input changes. An earlier load is given up, so its reply can never replace a later one's. */
 export function useLoad<Value>(load: (signal: AbortSignal) => Promise<Value>, inputs: readonly unknown[]): Load<Value> {
-  const identity = useMemo(() => ({}), inputs);
-  const [attempt, setAttempt] = useState(0);
+  const loader = useMemo((): Loader => ({ controller: new AbortController() }), inputs);
   const [outcome, setOutcome] = useState<Outcome<Value>>();
+  const { signal } = loader.controller;
 
+  const run = async (): Promise<void> => {
+    loader.isDue = true;
+    if (loader.isRunning) return;
+    loader.isRunning = true;
+    while (loader.isDue && !signal.aborted) {
+      loader.isDue = false;
+      const result = await load(signal).then(
+        (value) => ({ value, error: undefined }),
+        (error: unknown) => ({ error }),
+      );
+      if (!signal.aborted) setOutcome((last) => ({ ...(last?.loader === loader && last), loader, ...result }));
+    }
+    loader.isRunning = false;
+  };
   useLayoutEffect(() => {
-    const controller = new AbortController();
-    const settle = (result: Omit<Outcome<Value>, "inputs">): void => {
-      if (!controller.signal.aborted) setOutcome({ inputs: identity, ...result });
-    };
-    load(controller.signal).then(
-      (value) => settle({ value }),
-      (error: unknown) => settle({ error }),
-    );
-    return () => controller.abort();
-  }, [identity, attempt]);
+    void run();
+    return () => loader.controller.abort();
+  }, [loader]);
 
-  const isLoading = outcome?.inputs !== identity;
+  const isLoading = outcome?.loader !== loader;
   const reload = (): void => {
-    if (outcome?.error) setOutcome(undefined);
-    setAttempt((count) => count + 1);
+    // With nothing else to show, another attempt looks like the first.
+    setOutcome((last) => (last?.value === undefined ? undefined : last));
+    void run();
   };
   return { value: outcome?.value, error: isLoading ? undefined : outcome.error, isLoading, reload };
 }
 
-/** Reloads some time after each reply, so a slow server is never asked twice at once. */
-export function useRefresh({ value, reload }: Load<unknown>, pauseMs: number | undefined): void {
+/** Reloads some time after each reply or failure, once there is something to keep fresh. */
+export function useRefresh({ value, error, reload }: Load<unknown>, pauseMs: number | undefined): void {
   useEffect(() => {
     if (value === undefined || pauseMs === undefined) return undefined;
     const timer = setTimeout(reload, pauseMs);
     return () => clearTimeout(timer);
-  }, [value, pauseMs]);
+  }, [value, error, pauseMs]);
+}
+
+/** Reloads when `revision` changes, without dimming what is shown. */
+export function useReloadOn({ reload }: Load<unknown>, revision: unknown): void {
+  const loaded = useRef(revision);
+  useEffect(() => {
+    if (loaded.current !== revision) reload();
+    loaded.current = revision;
+  }, [revision]);
 }

@@ -60,12 +60,17 @@ interface LoadedProps<Value> {
 
 /** While new inputs load, the old content stays, dimmed, so that the page does not jump and the focus is kept. */
 export function Loaded<Value>({ load, label, children }: LoadedProps<Value>): JSX.Element {
-  if (load.error) return <Failure error={load.error} onRetry={load.reload} />;
-  if (load.value === undefined) return <Loading label={label} />;
   return (
-    <div class="stack" aria-busy={load.isLoading}>
-      {children(load.value)}
-    </div>
+    <>
+      <Failure error={load.error} onRetry={load.reload} />
+      {load.value === undefined ? (
+        load.isLoading && <Loading label={label} />
+      ) : (
+        <div class="stack" aria-busy={load.isLoading}>
+          {children(load.value)}
+        </div>
+      )}
+    </>
   );
 }
 

@@ -11,10 +11,10 @@ export interface Address {
 
 const current = new Shared(location.href);
 
-export function navigate(link: string): void {
+export function navigate(link: string, { keepsScroll = false } = {}): void {
   const url = new URL(link, location.href);
   if (url.href === location.href) return;
-  if (url.pathname !== location.pathname) scrollTo(0, 0);
+  if (url.pathname !== location.pathname && !keepsScroll) scrollTo(0, 0);
   history.pushState(null, "", url);
   current.set(url.href);
 }
@@ -36,6 +36,6 @@ export function followLinksInPlace(): void {
     const isModified = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
     if (!link || isModified || !link.getAttribute("href")?.startsWith(CONSOLE_PATH)) return;
     event.preventDefault();
-    navigate(link.href);
+    navigate(link.href, { keepsScroll: link.closest(".tabs") !== null });
   });
 }

@@ -7,28 +7,50 @@ import { Card } from "../parts/page.js";
 interface Step {
   readonly label: string;
   readonly count: number;
-  /** What the count is a share of. Files and rows each have their own. */
-  readonly of: number;
-  readonly unit: "files" | "rows" | "hits";
+  /** From 0 to 1. */
+  readonly width: number;
 }
 
 const METHODS = { exact: "exact", scan: "PQ scan", graph: "graph", filter: "filter only", pruned: "pruned" };
 
-function stepsOf(plan: QueryPlan, hits: number): Step[] {
-  const { files, prunedFiles, matchingRows, memtable, segments } = plan;
+/** So that the narrowest step is still seen. */
+const LEAST_WIDTH = 0.04;
+
+/** Each step narrows by the square root of the share that it keeps, so a thousandth differs from a hundredth. */
+function narrowing(counts: readonly (readonly [string, number])[], firstWidth: number): Step[] {
+  const all = counts[0]![1];
+  return counts.map(([label, count]) => ({
+    label,
+    count,
+    width: firstWidth * Math.sqrt(all > 0 ? Math.min(1, count / all) : 1),
+  }));
+}
+
+function stepsOf({ mode, files, prunedFiles, matchingRows, memtable, segments }: QueryPlan, hits: number): Step[] {
   const total = (count: (segment: SegmentPlan) => number): number =>
     segments.reduce((sum, each) => sum + count(each), 0);
-  const rows = memtable.rows + total((segment) => segment.rows);
-  const scored = memtable.matchingRows + total((segment) => segment.actualRows);
-  const hasVector = plan.mode === "vector" || plan.mode === "hybrid";
-  return [
-    { label: "Files", count: files, of: files, unit: "files" },
-    { label: "Files not pruned", count: files - prunedFiles, of: files, unit: "files" },
-    { label: "Rows stored", count: rows, of: rows, unit: "rows" },
-    { label: "Rows that pass the filter", count: matchingRows, of: rows, unit: "rows" },
-    ...(hasVector ? [{ label: "Rows scored by vector", count: scored, of: rows, unit: "rows" } as const] : []),
-    { label: "Hits", count: hits, of: rows, unit: "hits" },
-  ];
+  const rows = memtable.rows + total(({ plan, rows }) => (plan === "pruned" ? 0 : rows));
+  const scored = memtable.matchingRows + total(({ actualRows }) => actualRows);
+  const ofFiles = narrowing(
+    [
+      ["Files", files],
+      ["Files not pruned", files - prunedFiles],
+    ],
+    1,
+  );
+  const ofRows = [
+    ["Rows to filter", rows],
+    ["Rows that pass", matchingRows],
+    ...(mode === "vector" || mode === "hybrid" ? [["Vectors scored", scored] as const] : []),
+    ["Hits", hits],
+  ] as const;
+  // Unflushed rows are in no file, so they are searched even if every file is pruned.
+  return [...ofFiles, ...narrowing(ofRows, ofFiles[1]!.width || (rows > 0 ? 1 : 0))];
+}
+
+function bandOf(top: number, bottom: number): string {
+  const [upper, lower] = [top, bottom].map((width) => 50 * Math.max(width, LEAST_WIDTH));
+  return `polygon(${50 - upper!}% 0, ${50 + upper!}% 0, ${50 + lower!}% 100%, ${50 - lower!}% 100%)`;
 }
 
 function factsOf({ segments, memtable, bytesRead, storeRequests, vectorsRead, tables = [] }: QueryPlan): Fact[] {
@@ -50,16 +72,16 @@ function factsOf({ segments, memtable, bytesRead, storeRequests, vectorsRead, ta
   ];
 }
 
-/** The plan of the first page. Widths go by the square root, so that a thousandth is still seen. */
+/** The plan of the first page. A band narrows from the width of the step before to its own. */
 export function Funnel({ plan, hits }: { readonly plan: QueryPlan; readonly hits: number }): JSX.Element {
   const longest = Math.max(...plan.stages.map(({ ms }) => ms));
   return (
     <Card title="Plan" actions={<span class="measure">{`${plan.mode} · ${durationText(plan.totalMs)}`}</span>}>
       <ol class="funnel" aria-label="From files to hits">
-        {stepsOf(plan, hits).map(({ label, count, of, unit }) => (
-          <li class={unit}>
-            <span>{label}</span> <strong>{numberText(count)}</strong>
-            <Bar share={Math.min(1, Math.sqrt(count / of))} />
+        {stepsOf(plan, hits).map(({ label, count, width }, position, steps) => (
+          <li>
+            <span class="muted">{label}</span> <strong>{numberText(count)}</strong>
+            <span class="band" style={{ clipPath: bandOf(steps[position - 1]?.width ?? 1, width) }} />
           </li>
         ))}
       </ol>

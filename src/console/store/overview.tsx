@@ -90,7 +90,7 @@ function FirstRun(): JSX.Element {
         </ol>
         <p class="muted">
           For rows in CSV, JSON or Parquet, run{" "}
-          <code>serac ingest rows.csv --index demo/rows --endpoint {location.origin}</code>
+          <code class="command">serac ingest rows.csv --index demo/rows --endpoint {location.origin}</code>
         </p>
       </Page>
     </div>
