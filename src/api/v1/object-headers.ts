@@ -21,12 +21,10 @@ export function objectHeaders(key: string, object: ObjectContent, request: Incom
   const stored = MEDIA_TYPE.test(object.contentType ?? "") ? object.contentType : undefined;
   const viewed = contentEncoding ? undefined : viewedType(key, stored);
   const isForBrowser = (request["sec-fetch-dest"] ?? "empty") !== "empty";
-  const contentType = (isForBrowser ? viewed : stored) ?? BYTES;
   return {
-    "content-type": contentType,
+    "content-type": (isForBrowser ? viewed : stored) ?? BYTES,
     "content-disposition": `${viewed ? "inline" : "attachment"}; ${fileNameOf(key)}`,
-    // A browser's PDF viewer does not start in a sandbox, and keeps a PDF's scripts from the origin itself.
-    ...(contentType !== PDF && { "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'" }),
+    "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
     "x-content-type-options": "nosniff",
     // Another site's page sends no Origin header for a script or a picture.
     "cross-origin-resource-policy": "same-origin",

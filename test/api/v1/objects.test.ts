@@ -42,7 +42,8 @@ describe("an object", () => {
     expect(await list("?limit=1")).toEqual({ objects: [stored], next: key });
     expect(await list("?prefix=pl")).toMatchObject({ objects: [{ key: "plain" }] });
 
-    for (const _ of [1, 2]) expect((await call(pathOf({ key }), { method: "DELETE" })).status).toBe(204);
+    const remove = async () => (await call(pathOf({ key }), { method: "DELETE" })).status;
+    expect([await remove(), await remove()]).toEqual([204, 204]);
     expect(await call(pathOf({ key }))).toMatchObject(failure(404, "not_found", "q1 + q2"));
   });
 
@@ -180,11 +181,11 @@ describe("the headers of an object", () => {
         expect(headers, JSON.stringify(given)).toMatchObject({
           "content-type": type,
           "content-disposition": expect.stringMatching(forBrowser === BYTES ? /^attachment;/ : /^inline;/),
+          "content-security-policy": expect.stringMatching(/^sandbox;/),
           "x-content-type-options": "nosniff",
           "cross-origin-resource-policy": "same-origin",
         });
         expect(headers["serac-content-encoding"]).toBe(given.contentEncoding);
-        expect(String(headers["content-security-policy"]).startsWith("sandbox;")).toBe(type !== "application/pdf");
       }
     }
   });

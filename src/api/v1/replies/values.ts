@@ -11,8 +11,10 @@ export const component = <Shape extends z.ZodRawShape>(name: string, shape: Shap
 export const typed = <Type>(plain: z.ZodType): z.ZodType<Type> => shownAs(z.custom<Type>(), () => plain);
 
 /** An object with one property for each name. Of a record with such keys, generated clients would lose the names. */
-export const forEach = <Name extends string, Value>(names: readonly Name[], value: z.ZodType<Value>) =>
-  typed<Record<Name, Value>>(z.object(Object.fromEntries(names.map((name) => [name, value]))));
+export const forEach = <Name extends string, Value>(
+  names: readonly Name[],
+  value: z.ZodType<Value>,
+): z.ZodType<Record<Name, Value>> => typed(z.object(Object.fromEntries(names.map((name) => [name, value]))));
 
 export const text = z.string();
 export const texts = z.array(text);

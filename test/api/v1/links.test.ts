@@ -1,6 +1,6 @@
 import { tableFromArrays, tableToIPC } from "apache-arrow";
 import { describe, expect, it } from "vitest";
-import { api, failure, invalid, PATH as PLAIN_PATH } from "../fixtures.js";
+import { api, failure, invalid, PATH as PLAIN_PATH } from "./fixtures.js";
 
 const SOURCE = { bucket: "lake", table: "sales.photos" };
 const INDEX = "/indexes/shop/photos";
