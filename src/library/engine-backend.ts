@@ -7,7 +7,6 @@ import { type Effect, effectOf } from "../client/traits.js";
 import type { Api } from "../contract/api.js";
 import { type Endpoint, ENDPOINTS } from "../contract/endpoints.js";
 import type { Engine } from "../engine/engine.js";
-import { keepingAlive } from "./keep-alive.js";
 
 export interface EngineSource {
   /** Asked only for a call that has passed the checks. It always gives the same engine. */
@@ -25,7 +24,7 @@ export class EngineBackend implements Backend {
   constructor(private readonly source: EngineSource) {}
 
   perform(call: Call): Promise<unknown> {
-    return this.attending(effectOf(call.name, call.request), async () => {
+    return this.explaining(effectOf(call.name, call.request), async () => {
       const { name, request, upload, signal } = call;
       const checked = { ...checkRequest(name, request), ...(upload && { size: upload.size, read: upload.read }) };
       const engine = await this.source.engineFor(call);
@@ -42,7 +41,7 @@ export class EngineBackend implements Backend {
   }
 
   close(idle: Promise<unknown>): Promise<void> {
-    return this.attending("once", async () => {
+    return this.explaining("once", async () => {
       const early = await this.source.opened();
       // A call that only waits for the background would hold up the close.
       early?.policies.hurry();
@@ -52,8 +51,8 @@ export class EngineBackend implements Backend {
     });
   }
 
-  private attending<Result>(effect: Effect, work: () => Promise<Result>): Promise<Result> {
-    return keepingAlive(work).catch((failure: unknown) => {
+  private explaining<Result>(effect: Effect, work: () => Promise<Result>): Promise<Result> {
+    return work().catch((failure: unknown) => {
       throw verdictOf(this.source.explain?.(failure) ?? failure, effect);
     });
   }
@@ -61,7 +60,7 @@ export class EngineBackend implements Backend {
   private async *copies<Item, Copy>(items: AsyncIterable<Item>, copy: (item: Item) => Copy): AsyncGenerator<Copy> {
     const iterator = items[Symbol.asyncIterator]();
     try {
-      for (let next; !(next = await this.attending("read", () => iterator.next())).done;) yield copy(next.value);
+      for (let next; !(next = await this.explaining("read", () => iterator.next())).done;) yield copy(next.value);
     } finally {
       await iterator.return?.();
     }
