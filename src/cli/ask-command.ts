@@ -31,7 +31,7 @@ export function addAskCommand(program: Command): void {
       "after",
       examples(
         'serac ask "why did the database run out of connections?" --index demo/incidents',
-        `serac ask "what went wrong?" --index demo/incidents --where "customer = 'acme'" --chat-url http://127.0.0.1:8080/v1`,
+        `serac ask "which certificates expired?" --index demo/incidents --where "customer = 'acme'" --chat-url http://127.0.0.1:8080/v1`,
       ),
     )
     .action(async (text: string, flags: AskFlags) => (await import("./ask.js")).ask(text, flags));
