@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import type { DocumentInterface } from "@langchain/core/documents";
 import { StringOutputParser } from "@langchain/core/output_parsers";
 import { ChatPromptTemplate } from "@langchain/core/prompts";
@@ -138,18 +139,20 @@ describe.each(BACKENDS)("retrievers on the %s", (kind) => {
 
     it("hands a chain's signal to the request, and to no other call's", async () => {
       const stop = new AbortController();
-      const aborted: (boolean | undefined)[] = [];
+      const left = once(stop.signal, "abort");
+      const aborted = new Map<string | undefined, boolean | undefined>();
       const watched = <Request extends { text?: string }, Reply>(method: (request: Request) => Promise<Reply>) =>
         async function (request: Request, { signal }: { signal?: AbortSignal } = {}) {
-          stop.abort(new Error("the user left"));
-          aborted[request.text === "spam mail" ? 0 : 1] = signal?.aborted;
+          if (request.text === "spam mail") stop.abort(new Error("the user left"));
+          await left;
+          aborted.set(request.text, signal?.aborted);
           return method(request);
         };
       const { serac } = notes;
       const chain = chainOn({ ...serac, query: watched(serac.query), retrieve: watched(serac.retrieve) });
       const calls = [chain.invoke("spam mail", { signal: stop.signal }), chain.invoke("full disk")];
       expect(await Promise.allSettled(calls)).toMatchObject([{ reason: stop.signal.reason }, { status: "fulfilled" }]);
-      await vi.waitFor(() => expect(aborted).toEqual([true, undefined]));
+      expect(Object.fromEntries(aborted)).toStrictEqual({ "spam mail": true, "full disk": undefined });
     });
   });
 });
