@@ -138,6 +138,13 @@ describe("a folder", () => {
     expect(relative(folder, await findJudgments(folder, split))).toBe(expected);
   });
 
+  it("is refused in place of a file", async () => {
+    const folder = folderOf();
+    await expect(readTestSet({ queries: folder, qrels: folder }, { warn() {} })).rejects.toThrow(
+      "a folder; give a file",
+    );
+  });
+
   it("says what it lacks, and which splits it has", async () => {
     const folder = folderOf("qrels/dev.tsv", "qrels/train.tsv", "corpus.jsonl");
     await expect(findJudgments(folder, undefined)).rejects.toThrow('give --split "dev" or "train"');

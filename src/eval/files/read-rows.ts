@@ -1,4 +1,5 @@
 // The rows of a file of questions or of judgments, in whichever format it has.
+import { stat } from "node:fs/promises";
 import { MIB } from "../../base/bytes.js";
 import { quote, refuse } from "../../base/errors.js";
 import type { Json } from "../../base/json.js";
@@ -6,7 +7,7 @@ import { openBytes } from "../../ingest/formats/file-bytes.js";
 import { textOf } from "../../ingest/formats/file-text.js";
 import { END_OF_FILE, type InputRecord, type ReadOptions } from "../../ingest/formats/input-record.js";
 import { holdsJson, holdsText, recordsOf } from "../../ingest/formats/read-records.js";
-import { badInput } from "../../ingest/source.js";
+import { badInput, unreadable } from "../../ingest/source.js";
 import { cellsOf, type Columns, rolesOf } from "./columns.js";
 import { readDelimited, type Row } from "./delimited.js";
 
@@ -19,6 +20,9 @@ const MAX_TEXT_MIB = 64;
 
 /** Each row has the required cells. */
 export async function readRows(file: string, columns: Columns, { encoding, warn }: FileReading): Promise<Row[]> {
+  const found = await stat(file).catch((cause: unknown) => Promise.reject(unreadable(file, cause)));
+  // It is opened once to tell its format, and again to read it.
+  if (!found.isFile()) refuse(`${file} is ${found.isDirectory() ? "a folder" : "a stream"}; give a file`);
   const options = { encoding, knownNames: [], onGuess: warn };
   const text = await delimitedTextOf(file, options);
   const rows = text === undefined ? await readNamed(file, columns, options) : readDelimited(file, text, columns, warn);
