@@ -5,7 +5,7 @@ import type { CallOptions } from "../engine/rag-operations.js";
 import type { Backend, Upload } from "./backend.js";
 import { chunksOf } from "./byte-streams.js";
 import { Calls, type Prepared } from "./calls.js";
-import { MEDIA_TYPES } from "./media-types.js";
+import { MEDIA_TYPES } from "../contract/media-types.js";
 import { itemsOf, PAGED, type PagedName } from "./paginate.js";
 import { plainRequest } from "./plain-request.js";
 import type { Serac } from "./serac.js";

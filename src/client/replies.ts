@@ -5,7 +5,7 @@ import { isJsonObject, type Json, type JsonObject, parseJson } from "../base/jso
 import { type Endpoint, ENDPOINTS, type OperationName } from "../contract/endpoints.js";
 import type { Content } from "./backend.js";
 import { textOf } from "./byte-streams.js";
-import { MEDIA_TYPES } from "./media-types.js";
+import { MEDIA_TYPES } from "../contract/media-types.js";
 import { Setback, verdictOf } from "./retries.js";
 import { hallmarkOf } from "./traits.js";
 import type { HttpReply } from "./transport.js";

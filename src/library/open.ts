@@ -29,7 +29,7 @@ export interface OpenOptions {
   /** The OpenAI-compatible endpoint that writes answers. */
   readonly chat?: {
     readonly url: string;
-    readonly model: string;
+    readonly model?: string;
     readonly apiKey?: string;
     readonly timeoutMs?: number;
   };
@@ -50,7 +50,7 @@ const OPTIONS = strict({
   modelsFile: text,
   catalogsFile: text,
   allowedLocations: list(z.string()).optional(),
-  chat: strict({ url: z.string(), model: z.string(), apiKey: text, timeoutMs: z.number().optional() }).optional(),
+  chat: strict({ url: z.string(), model: text, apiKey: text, timeoutMs: z.number().optional() }).optional(),
   onNotice: satisfying<(message: string) => void>("a function", (input) => typeof input === "function").optional(),
 } satisfies Record<keyof OpenOptions, z.ZodType>);
 

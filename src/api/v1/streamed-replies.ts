@@ -2,12 +2,11 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import type { FastifyReply } from "fastify";
 import { stringifyJson } from "../../base/json.js";
+import { MEDIA_TYPES } from "../../contract/media-types.js";
 import type { TablePins } from "../../query/cursor.js";
 import { describeFailure, type OnNotice } from "../error-replies.js";
 import { ResponseStream } from "../streaming.js";
 import { errorReplyOf } from "./errors.js";
-
-export const MEDIA_TYPES = { arrow: "application/vnd.apache.arrow.stream", events: "text/event-stream" };
 
 /** Well below the minute of silence after which proxies commonly hang up. */
 export const HEARTBEAT_MS = 15_000;

@@ -40,10 +40,20 @@ export const maintenanceConfigShape = z.strictObject({
         .optional(),
     })
     .optional(),
-});
+}) satisfies z.ZodType<MaintenanceConfig>;
 
 /** Each job is on unless `enabled` is false, or the table was registered and its own config does not say true. */
-export type MaintenanceConfig = Readonly<z.output<typeof maintenanceConfigShape>>;
+export interface MaintenanceConfig {
+  readonly compaction?: { enabled?: boolean; targetFileSizeMB?: number; maxBacklogFiles?: number };
+  readonly manifestRewrite?: { enabled?: boolean };
+  readonly snapshotExpiry?: {
+    enabled?: boolean;
+    minSnapshotsToKeep?: number;
+    maxSnapshotsToKeep?: number;
+    maxSnapshotAgeHours?: number;
+  };
+  readonly orphanCleanup?: { enabled?: boolean; olderThanHours?: number };
+}
 
 export type EffectiveConfig = { readonly [Job in MaintenanceJob]: Required<NonNullable<MaintenanceConfig[Job]>> };
 

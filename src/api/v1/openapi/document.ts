@@ -1,10 +1,10 @@
 // The OpenAPI document of `/v1`, made from the table of endpoints and the schemas that its routes go by.
 import { invariant } from "../../../base/errors.js";
 import { type Endpoint, ENDPOINTS, OPERATION_NAMES, type OperationName } from "../../../contract/endpoints.js";
+import { MEDIA_TYPES } from "../../../contract/media-types.js";
 import { layoutOf } from "../check-request.js";
 import { errorReply, REPLIES } from "../replies/all.js";
 import { answerEvent } from "../replies/rag.js";
-import { MEDIA_TYPES } from "../streamed-replies.js";
 import { Components, type JsonSchema } from "./components.js";
 import { SUMMARIES } from "./summaries.js";
 
@@ -98,7 +98,7 @@ function requestBodyOf(name: OperationName, request: JsonSchema, components: Com
   if (takes === "arrow") return { required: true, content: { [MEDIA_TYPES.arrow]: BINARY } };
   if (takes) {
     const description = "Of any type, with a Content-Length.";
-    return { required: true, description, content: { "application/octet-stream": BINARY } };
+    return { required: true, description, content: { [MEDIA_TYPES.bytes]: BINARY } };
   }
   if (method === "GET" || method === "DELETE" || Object.keys(request.properties ?? {}).length === 0) return undefined;
   const schema = components.add(`${name.replace(/^./, (first) => first.toUpperCase())}Request`, request);
