@@ -1,6 +1,6 @@
 import { type Json, stringifyJson } from "../base/json.js";
 import type { QueryHit } from "../engine/operations.js";
-import { CHUNK_SCHEMA, chunkKeyPrefix } from "../ingest/chunks/chunk-rows.js";
+import { CHUNK_SCHEMA, chunkNumberOf } from "../ingest/chunks/chunk-rows.js";
 import { type Column, formatTable, type Table } from "./table.js";
 
 const KEY_WIDTH = 36;
@@ -15,7 +15,7 @@ const PROVENANCE = new Set(CHUNK_SCHEMA.columns.map(({ name }) => name).filter((
  * Without `select`, the fields are those that fit, and chunks of documents show their place instead of their provenance.
  */
 export function formatHits(hits: readonly QueryHit[], width: number, select?: readonly string[]): Table {
-  const areChunks = !select && hits.every(isChunk);
+  const areChunks = !select && hits.every((hit) => chunkNumberOf(hit) !== undefined);
   const keys = { heading: "key", cells: hits.map(({ key }) => key), comfortableWidth: KEY_WIDTH };
   const builtIn: Column[] = [
     { heading: "#", cells: hits.map((_, at) => String(at + 1)), isNumeric: true },
@@ -54,10 +54,6 @@ function lookupColumns(hits: readonly QueryHit[]): Column[] {
       isOptional: true,
     }));
   });
-}
-
-function isChunk({ key, metadata: { origin, source, chunk } }: QueryHit): boolean {
-  return typeof origin === "string" && typeof source === "string" && key === chunkKeyPrefix({ origin, source }) + chunk;
 }
 
 function placeColumns(hits: readonly QueryHit[]): Column[] {

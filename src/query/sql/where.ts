@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { JsonObject } from "../../base/json.js";
 import { LIMITS } from "../../vectors/limits.js";
 import type { FieldScope } from "../field-resolver.js";
@@ -11,8 +12,8 @@ const NO_ANSWERS: Answers = new Map();
 
 const MAX_REMEMBERED = 256;
 const MAX_REMEMBERED_LENGTH = 1024;
-/** The conditions that were parsed last, oldest first. Parsing takes their parameters in, so those are part of the id. */
-const remembered = new Map<string, Where>();
+/** The conditions that were used last. Parsing takes their parameters in, so those are part of the id. */
+const remembered = new LRUCache<string, Where>({ max: MAX_REMEMBERED });
 
 /** A parsed SQL condition. See docs/where.md. */
 export class Where {
@@ -54,10 +55,7 @@ export function parseWhere(text: string, params: JsonObject): (fields: FieldScop
   const id = idOf(text, params);
   const known = id === undefined ? undefined : remembered.get(id);
   const where = known ?? new Where(text, params);
-  if (!known && id !== undefined) {
-    if (remembered.size === MAX_REMEMBERED) remembered.delete(remembered.keys().next().value!);
-    remembered.set(id, where);
-  }
+  if (!known && id !== undefined) remembered.set(id, where);
   return (fields, nowMs) => where.bind(fields, nowMs);
 }
 
