@@ -23,12 +23,13 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/interop/**", ...ISOLATED],
+          exclude: ["test/interop/**", "test/llama/**", ...ISOLATED],
           ...quick,
           ...shared,
         },
       },
       { test: { name: "isolated", include: ISOLATED, ...quick } },
+      { test: { name: "llama", include: ["test/llama/*.test.ts"], ...quick } },
       {
         test: {
           name: "interop",
