@@ -6,7 +6,7 @@ import { LIMITS } from "../vectors/limits.js";
 import type { IndexName } from "../vectors/root.js";
 import { someOf } from "./bench-flags.js";
 import { examples } from "./examples.js";
-import { addIndexFlags, type IndexFlags, wholeNumber } from "./flags.js";
+import { addEndpointFlags, addIndexName, type IndexFlags, wholeNumber } from "./flags.js";
 import { fileOptions } from "./ingest-flags.js";
 import { addConditionFlags } from "./query-flags.js";
 
@@ -29,7 +29,8 @@ export interface EvalFlags extends Omit<IndexFlags, "index">, Omit<Selector, "pa
 export const MODES = ["vector", "keyword", "hybrid"] as const;
 
 export function addEvalCommand(program: Command): void {
-  const command = addIndexFlags(program.command("eval"))
+  const command = addEndpointFlags(program.command("eval"))
+    .requiredOption("--index <bucket/index>", "such as demo/incidents; repeat it to compare several", addIndexName)
     .description("measure nDCG, recall and MRR on questions whose relevant documents are known")
     .argument("[folder]", "holds queries.jsonl, and qrels/test.tsv or qrels.tsv, as in BEIR")
     .option("--queries <file>", "the questions: _id and text")
@@ -55,13 +56,6 @@ export function addEvalCommand(program: Command): void {
     )
     .hook("preAction", checkFlags)
     .action(async (folder: string | undefined, flags: EvalFlags) => (await import("./eval.js")).runEval(folder, flags));
-  makeRepeatable(command.options.find((option) => option.name() === "index")!);
-}
-
-function makeRepeatable(index: Option): void {
-  const parseName = index.parseArg!;
-  index.description = "the index, such as demo/incidents; repeat it to compare several";
-  index.argParser((text, earlier: readonly unknown[] = []) => [...earlier, parseName(text, undefined)]);
 }
 
 function addModes(text: string, earlier: readonly QueryMode[] = []): QueryMode[] {

@@ -130,6 +130,11 @@ export function parseFilter(text: string): Json {
   }
 }
 
+/** For an `--index` that may be repeated. */
+export function addIndexName(text: string, earlier: readonly IndexName[] = []): IndexName[] {
+  return [...earlier, parseIndexName(text)];
+}
+
 function parseIndexName(text: string): IndexName {
   const [bucket, index, ...rest] = text.split("/");
   if (!bucket || !index || rest.length > 0) {

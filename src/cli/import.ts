@@ -29,6 +29,7 @@ export function runImport(name: SourceName, flags: ImportFlags): Promise<void> {
     } catch (error) {
       if (!signal.aborted) throw observer.hasProgressed ? withAdvice(error) : error;
       reporter.notice("Interrupted. The same command goes on from here.");
+      if (flags.json) printJson({ ...index, complete: false, warnings: observer.warnings });
       process.exitCode = EXIT.interrupted;
     } finally {
       source.close();
