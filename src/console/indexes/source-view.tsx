@@ -13,9 +13,10 @@ import { AsOfNotice } from "./as-of-notice.js";
 import type { IndexViewProps } from "./known-index.js";
 import { offsetIn, type Place, placeIn } from "./place.js";
 
-/** How much comes before the passage at first, and how much more at each request. */
+/** How much comes before the passage at first, and how much more each request brings. */
 const LEAD_CHARACTERS = 4000;
-const EARLIER_CHARACTERS = 20_000;
+const PAGE_CHARACTERS = 20_000;
+const MOST_CHARACTERS = 500_000;
 
 export function SourceView({ index, params }: IndexViewProps): JSX.Element {
   const place = placeIn(params);
@@ -24,10 +25,10 @@ export function SourceView({ index, params }: IndexViewProps): JSX.Element {
   const { first, all, more } = usePages<SourceReply>(
     (before, signal) => {
       const { source, origin } = place;
-      return serac.readSource(
-        { ...index.name, source, origin, asOf, startOffset: before?.endOffset ?? from },
-        { signal },
-      );
+      const startOffset = before?.endOffset ?? from;
+      // The first page reaches past the passage, however far back it begins.
+      const maxCharacters = Math.min(Math.max(0, place.endOffset - startOffset) + PAGE_CHARACTERS, MOST_CHARACTERS);
+      return serac.readSource({ ...index.name, source, origin, asOf, startOffset, maxCharacters }, { signal });
     },
     ({ hasMore }) => hasMore,
     [params],
@@ -49,7 +50,7 @@ export function SourceView({ index, params }: IndexViewProps): JSX.Element {
               <Card title={title || source} actions={object && <ObjectLink href={object}>Stored object</ObjectLink>}>
                 {(title || origin) && <p class="muted">{origin === undefined ? source : `${source}, in ${origin}`}</p>}
                 {startOffset > 0 && (
-                  <a class="button more" href={changedLink({ from: Math.max(0, startOffset - EARLIER_CHARACTERS) })}>
+                  <a class="button more" href={changedLink({ from: Math.max(0, startOffset - PAGE_CHARACTERS) })}>
                     Earlier text
                   </a>
                 )}

@@ -1,6 +1,6 @@
 // What a view shows in place of its content, or beside it.
 import type { ComponentChildren, JSX } from "preact";
-import { messageOf } from "../../base/errors.js";
+import { messageOf, SeracError } from "../../base/errors.js";
 import { sentence } from "../format.js";
 import type { Load } from "../loading/use-load.js";
 
@@ -27,12 +27,28 @@ export function Empty({
   );
 }
 
+/** A browser does not tell why a connection failed, so the client cannot name the likeliest cause. */
+function isUnanswered(error: unknown): boolean {
+  return (
+    error instanceof SeracError &&
+    error.httpStatus === undefined &&
+    ["unavailable", "unknown_outcome"].includes(error.code)
+  );
+}
+
 /** Nothing, if there is no error. */
 export function Failure({ error, onRetry }: { readonly error: unknown; onRetry?(): void }): JSX.Element | null {
   if (!error) return null;
   return (
     <div class="notice bad" role="alert">
-      <p>{sentence(messageOf(error))}</p>
+      <p>
+        {isUnanswered(error) && (
+          <strong>
+            The server does not answer. Is <code>serac serve</code> running?{" "}
+          </strong>
+        )}
+        {sentence(messageOf(error))}
+      </p>
       {onRetry && (
         <button type="button" onClick={() => onRetry()}>
           Try again

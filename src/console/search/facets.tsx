@@ -14,7 +14,7 @@ import { navigate } from "../routing/navigation.js";
 
 export const FACET_SIZE = 20;
 const MOST_FACETS = 16;
-const FIRST_SHOWN = 5;
+const FIRST_SHOWN = 6;
 const LABEL_CHARACTERS = 60;
 const COUNTABLE = /^(?:string|boolean|number|long|list)/;
 
