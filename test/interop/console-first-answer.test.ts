@@ -51,11 +51,11 @@ async function drop(page: Page, target: Locator, files: string[]) {
   }
 }
 
-async function tabTo(page: Page, target: Locator) {
+async function tabTo(page: Page, target: Locator, key = "Tab") {
   await target.waitFor();
   for (let presses = 0; !(await target.evaluate((element) => element.matches(":focus-visible"))); presses++) {
     expect(presses, `Tab never reaches ${target}`).toBeLessThan(60);
-    await page.keyboard.press("Tab");
+    await page.keyboard.press(key);
   }
 }
 
@@ -92,8 +92,8 @@ it("leads by mouse from a dropped folder to an answer, its passage and its sourc
 it("leads there by keyboard alone", async () => {
   const { folder, page } = await emptyStore();
   const { keyboard } = page;
-  const press = async (target: Locator) => {
-    await tabTo(page, target);
+  const press = async (target: Locator, key?: string) => {
+    await tabTo(page, target, key);
     await keyboard.press("Enter");
   };
   await tabTo(page, textbox(page, "Bucket name"));
@@ -103,10 +103,10 @@ it("leads there by keyboard alone", async () => {
   await page.getByText("2 files: 2 searchable").waitFor();
 
   await press(link(page, "Ask a question"));
-  await tabTo(page, textbox(page, "Question"));
+  await textbox(page, "Question").and(page.locator(":focus")).waitFor();
   await keyboard.type(`${QUESTION}\n`);
   await page.locator("[aria-live][aria-busy=false]").waitFor();
-  await press(button(page, "Passage 1"));
+  await press(button(page, "Passage 1"), "Shift+Tab");
   await press(link(page.locator(".passage:focus-within"), "Leave"));
   await expectMarkedSource(page);
   expect(await page.title()).toBe("handbook · Serac");

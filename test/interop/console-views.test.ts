@@ -196,6 +196,7 @@ describe("a search", () => {
     const givenUp: string[] = [];
     page.on("requestfailed", (request) => givenUp.push(request.url()));
     await button(page, "More results").click();
+    await eventually(() => held.length).toBe(1);
     await submit(query, "slow database");
     await eventually(() => held.length).toBe(2);
     await submit(query, "wildcard");
@@ -203,6 +204,17 @@ describe("a search", () => {
     release();
     await eventually(() => givenUp.length).toBe(2);
     expect(await keys.allTextContents()).toEqual(["INC-1002"]);
+  });
+
+  it("is found again where it was left, after a look at a source", async () => {
+    const { page } = await searchPage();
+    const last = page.locator(".hit h3 a").nth(9);
+    await last.click();
+    await page.locator(".source-text mark").waitFor();
+    await page.goBack();
+    await eventually(() => last.evaluate((it) => scrollY > 0 && it.getBoundingClientRect().top < innerHeight)).toBe(
+      true,
+    );
   });
 
   it("looks into a snapshot, and tags one", async () => {

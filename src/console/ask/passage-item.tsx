@@ -28,7 +28,8 @@ export function PassageItem({ name, question, passage, followed }: Props): JSX.E
   useLayoutEffect(() => {
     if (!followed) return;
     item.current!.closest("details")!.open = true;
-    item.current!.focus();
+    item.current!.focus({ preventScroll: true });
+    item.current!.scrollIntoView({ block: "nearest" });
   }, [followed]);
 
   const spans = useMemo((): Span[] => {

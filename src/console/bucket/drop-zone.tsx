@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Icon } from "../parts/icons.js";
 import { Failure } from "../parts/states.js";
 import { type Choice, droppedFiles, pickedFiles } from "./dropped-files.js";
@@ -17,23 +17,24 @@ export function DropZone({ uploads }: { readonly uploads: Uploads }): JSX.Elemen
     ];
     setOutcome({ note: notes.filter(Boolean).join(" ") });
   };
-  const onDragOver = (event: DragEvent): void => {
-    event.preventDefault();
-    setOver(true);
-  };
-  const onDrop = (event: DragEvent): void => {
-    event.preventDefault();
-    setOver(false);
-    if (event.dataTransfer) droppedFiles(event.dataTransfer).then(take, (error: unknown) => setOutcome({ error }));
-  };
+  // The whole window takes a drop, so none misses.
+  useLayoutEffect(() => {
+    const listening = new AbortController();
+    const on = (type: "dragover" | "dragleave" | "drop", handle: (data: DataTransfer) => void): void =>
+      addEventListener(type, ({ dataTransfer }) => dataTransfer?.types.includes("Files") && handle(dataTransfer), {
+        signal: listening.signal,
+      });
+    on("dragover", () => setOver(true));
+    on("dragleave", () => setOver(false));
+    on("drop", (data) => {
+      setOver(false);
+      droppedFiles(data).then(take, (error: unknown) => setOutcome({ error }));
+    });
+    return () => listening.abort();
+  }, [uploads]);
+
   return (
-    <section
-      class={isOver ? "drop-zone over" : "drop-zone"}
-      aria-label="Add files"
-      onDragOver={onDragOver}
-      onDragLeave={() => setOver(false)}
-      onDrop={onDrop}
-    >
+    <section class={isOver ? "drop-zone over" : "drop-zone"} aria-label="Add files">
       <Icon name="upload" />
       <strong>Drop files or folders here</strong>
       <p class="muted">PDF, DOCX, HTML, Markdown, text and code. A file replaces the object of its name.</p>

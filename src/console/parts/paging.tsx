@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { More } from "../loading/use-pages.js";
 import { changedLink } from "../routing/links.js";
+import { startAtTop } from "../routing/scrolling.js";
 import { Failure } from "./states.js";
 
 export const PAGE_SIZE = 50;
@@ -24,19 +25,15 @@ export function pageOf<Item>(
 /** One page takes the place of another, so a long list costs no more than a short one. Back leads to the one before. */
 export function Pager({ after, next }: { readonly after?: string; readonly next?: string }): JSX.Element | null {
   if (after === undefined && next === undefined) return null;
-  const toTop = (): void => {
-    document.querySelector("main")?.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  };
   return (
     <nav class="pager" aria-label="Pages">
       {after !== undefined && (
-        <a class="button" href={changedLink({ after: undefined })} onClick={toTop}>
+        <a class="button" href={changedLink({ after: undefined })} onClick={startAtTop}>
           First page
         </a>
       )}
       {next !== undefined && (
-        <a class="button" href={changedLink({ after: next })} onClick={toTop}>
+        <a class="button" href={changedLink({ after: next })} onClick={startAtTop}>
           Next page
         </a>
       )}

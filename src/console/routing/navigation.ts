@@ -2,6 +2,7 @@
 import { useMemo } from "preact/hooks";
 import { Shared, useShared } from "../loading/shared.js";
 import { CONSOLE_PATH } from "./links.js";
+import { rememberPlace } from "./scrolling.js";
 
 export interface Address {
   /** Below the console's own. */
@@ -14,6 +15,7 @@ const current = new Shared(location.href);
 export function navigate(link: string, { keepsScroll = false } = {}): void {
   const url = new URL(link, location.href);
   if (url.href === location.href) return;
+  rememberPlace();
   if (url.pathname !== location.pathname && !keepsScroll) scrollTo(0, 0);
   history.pushState(null, "", url);
   current.set(url.href);

@@ -45,7 +45,7 @@ function stepsOf({ mode, files, prunedFiles, matchingRows, memtable, segments }:
     ["Hits", hits],
   ] as const;
   // Unflushed rows are in no file, so they are searched even if every file is pruned.
-  return [...ofFiles, ...narrowing(ofRows, ofFiles[1]!.width || (rows > 0 ? 1 : 0))];
+  return [...(files > 0 ? ofFiles : []), ...narrowing(ofRows, ofFiles[1]!.width || (rows > 0 ? 1 : 0))];
 }
 
 function bandOf(top: number, bottom: number): string {
@@ -77,9 +77,10 @@ export function Funnel({ plan, hits }: { readonly plan: QueryPlan; readonly hits
   const longest = Math.max(...plan.stages.map(({ ms }) => ms));
   return (
     <Card title="Plan" actions={<span class="measure">{`${plan.mode} · ${durationText(plan.totalMs)}`}</span>}>
+      {plan.files === 0 && plan.memtable.rows > 0 && <p class="muted">No row has been flushed to a file yet.</p>}
       <ol class="funnel" aria-label="From files to hits">
         {stepsOf(plan, hits).map(({ label, count, width }, position, steps) => (
-          <li>
+          <li class={label.startsWith("Files") ? "files" : undefined}>
             <span class="muted">{label}</span> <strong>{numberText(count)}</strong>
             <span class="band" style={{ clipPath: bandOf(steps[position - 1]?.width ?? 1, width) }} />
           </li>

@@ -6,6 +6,7 @@ import { PlaceHeading } from "../indexes/place-heading.js";
 import { BOOKKEEPING_FIELDS, placeOfHit, sourceLink } from "../indexes/place.js";
 import { ObjectLink } from "../parts/controls.js";
 import { changedLink, objectLink } from "../routing/links.js";
+import { startAtTop } from "../routing/scrolling.js";
 import { Excerpt } from "./excerpt.js";
 import { AllFields, FieldChips } from "./fields.js";
 import { spansOfQuery } from "./highlights.js";
@@ -43,7 +44,9 @@ export function Hit({ index, hit, search }: Props): JSX.Element {
       {text && <Excerpt text={text} spans={spans} />}
       <FieldChips fields={Object.entries(metadata).filter(([name, value]) => !isShown(name, value))} />
       <div class="hit-links">
-        <a href={changedLink({ like: key, q: undefined })}>More like this</a>
+        <a href={changedLink({ like: key, q: undefined })} onClick={startAtTop}>
+          More like this
+        </a>
         {object && <ObjectLink href={object}>Stored object</ObjectLink>}
         <AllFields metadata={metadata} />
       </div>
