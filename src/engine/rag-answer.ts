@@ -88,7 +88,7 @@ async function* write(
 
   const { text: answer } = marks;
   error ??= faultOf(answer, told.finishReason);
-  const citations = checkCitations(answer, marks.marks, passages, language);
+  const citations = await checkCitations(answer, marks.marks, passages, language);
   const warnings = error ? [] : warningsOn(citations, marks.unknown, told.finishReason);
   yield withoutAbsent({
     type: "done",

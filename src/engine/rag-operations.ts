@@ -34,7 +34,7 @@ export interface RetrieveReply extends ReadReply {
   readonly passages: readonly Passage[];
   /** Of all the passages. */
   readonly tokens: number;
-  /** False if no row is near enough, and none has all the question's words. The nearest are returned all the same. */
+  /** False if no row is near enough, and no passage has all the question's words. The nearest are still returned. */
   readonly relevant: boolean;
   /** Absent if there was nothing to judge by, as in a keyword search. */
   readonly relevance?: Relevance;

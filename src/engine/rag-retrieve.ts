@@ -1,8 +1,9 @@
-import { quote, refuse } from "../base/errors.js";
+import { quote, refuse, unless } from "../base/errors.js";
 import { withoutAbsent } from "../base/without-absent.js";
 import { DEFAULT_MODEL, DEFAULT_RERANKER } from "../models/models.js";
 import { type Excerpt, withoutDuplicates } from "../rag/excerpt.js";
 import { pack } from "../rag/pack.js";
+import type { Passage } from "../rag/passage.js";
 import { shareIn, wordsOf } from "../rag/words.js";
 import { DEFAULT_LANGUAGE, type Language } from "../text/language.js";
 import { checkCount } from "../vectors/check-input.js";
@@ -54,7 +55,7 @@ export async function retrieve(engine: Engine, request: RetrieveRequest, inConte
     reply: withoutAbsent({
       passages,
       tokens: passages.reduce((sum, { tokens }) => sum + tokens, 0),
-      relevant: passages.length > 0 && (!isTooFar || hasEveryWord(text, excerpts, language)),
+      relevant: passages.length > 0 && (!isTooFar || hasEveryWord(text, packed(excerpts, passages), language)),
       relevance,
       snapshot: reply.snapshot,
       tables: reply.tables,
@@ -93,7 +94,9 @@ async function find(engine: Engine, request: RetrieveRequest, text: string, topK
   };
   const found = await search(topK);
   const isCrowded = found.reply.hits.length === topK && found.excerpts.length <= topK / 2;
-  return isCrowded ? search(Math.min(topK * DEEPER, LIMITS.rerankCandidates)) : found;
+  if (!isCrowded) return found;
+  // So many large rows may be more than one query can return, and the caller did not ask for them.
+  return (await search(Math.min(topK * DEEPER, LIMITS.rerankCandidates)).catch(unless("invalid"))) ?? found;
 }
 
 function takingTurns(searches: readonly Found[]): Excerpt[] {
@@ -117,6 +120,11 @@ function judge(
   if (rerank) return { judgedBy: "reranker", best, needed: minRelevance ?? models.minRelevance(DEFAULT_RERANKER) };
   const model = definition.model ?? (vector ? undefined : DEFAULT_MODEL);
   return { judgedBy: "similarity", best, needed: minRelevance ?? (model ? models.minRelevance(model) : 0) };
+}
+
+function packed(excerpts: readonly Excerpt[], passages: readonly Passage[]): Excerpt[] {
+  const keys = new Set(passages.flatMap(({ keys }) => keys));
+  return excerpts.filter(({ key }) => keys.has(key));
 }
 
 /** A model makes little of a bare code or name, such as "INC-1042", though a row that has it is what was asked for. */

@@ -1,5 +1,6 @@
 // Whether a passage bears out the sentence that cites it, as far as words can tell.
 import { lazy } from "../base/lazy.js";
+import { Pacer } from "../base/pacer.js";
 import { lineEnds, sentenceEnds } from "../text/boundaries.js";
 import type { Language } from "../text/language.js";
 import type { Mark } from "./citation-marks.js";
@@ -11,6 +12,7 @@ import { shareIn, type Words, wordsOf } from "./words.js";
 const JOINT_SHARE = 0.5;
 const OWN_SHARE = 0.2;
 const MAX_QUOTE_LENGTH = 400;
+const LOOKUPS_PER_UNIT = 20;
 const LIST_NUMBER = /^\d+[.)]\s/;
 
 interface Span {
@@ -23,26 +25,29 @@ interface Evidence {
   readonly sentences: readonly { text: string; words: Words }[];
 }
 
-export function checkCitations(
+export async function checkCitations(
   answer: string,
   marks: readonly Mark[],
   passages: readonly Passage[],
   language: Language,
-): Citation[] {
+): Promise<Citation[]> {
   const evidence = passages.map((passage) => lazy(() => evidenceOf(passage, language)));
   const unmarked = withoutMarks(answer, marks);
-  return [...citedBySentence(unmarked, marks)].flatMap(([{ start, end }, numbers]) => {
+  const pacer = new Pacer();
+  const citations: Citation[] = [];
+  for (const [{ start, end }, numbers] of citedBySentence(unmarked, marks)) {
     const claim = wordsOf(unmarked.slice(start, end).replace(LIST_NUMBER, ""), language);
     const cited = [...numbers].map((number) => evidence[number - 1]!());
     const together = cited.map(({ words }) => words);
     const hasNumbers = claim.numbers.size === 0 || shareIn(claim.numbers, ...together) === 1;
     const isBorneOut = hasNumbers && shareIn(claim.all, ...together) >= JOINT_SHARE;
-    return [...numbers].map((number, at) => {
+    for (const [at, number] of [...numbers].entries()) {
       const supported = isBorneOut && shareIn(claim.all, together[at]!) >= OWN_SHARE;
-      const quote = quoteFor(claim, cited[at]!);
-      return { number, startOffset: start, endOffset: end, supported, ...(quote !== undefined && { quote }) };
-    });
-  });
+      const quote = await quoteFor(claim, cited[at]!, pacer);
+      citations.push({ number, startOffset: start, endOffset: end, supported, ...(quote !== undefined && { quote }) });
+    }
+  }
+  return citations;
 }
 
 /** Of the same length. */
@@ -55,12 +60,14 @@ function withoutMarks(answer: string, marks: readonly Mark[]): string {
 function citedBySentence(unmarked: string, marks: readonly Mark[]): Map<Span, Set<number>> {
   const sentences = linesOf(unmarked).flatMap((line) => sentencesOf(unmarked, line));
   const cited = new Map<Span, Set<number>>();
-  let nextAt = 0;
+  const breaks = [...unmarked.matchAll(/\n/g)].map(({ index }) => index);
+  let [nextAt, line] = [0, 0];
   for (const mark of marks) {
     while (nextAt < sentences.length && sentences[nextAt]!.start < mark.start) nextAt++;
     const [before, after] = [sentences[nextAt - 1], sentences[nextAt]];
-    const opensLine = before && unmarked.lastIndexOf("\n", mark.start) >= before.end;
-    const leads = opensLine && after && unmarked.lastIndexOf("\n", after.start) < mark.start;
+    while (line < breaks.length && breaks[line]! < mark.start) line++;
+    const opensLine = before && (breaks[line - 1] ?? -1) >= before.end;
+    const leads = opensLine && after && after.start < (breaks[line] ?? Infinity);
     const sentence = (leads ? after : (before ?? after)) ?? mark;
     cited.set(sentence, (cited.get(sentence) ?? new Set<number>()).add(mark.number));
   }
@@ -97,9 +104,10 @@ function evidenceOf(passage: Passage, language: Language): Evidence {
   };
 }
 
-function quoteFor(claim: Words, { sentences }: Evidence): string | undefined {
+async function quoteFor(claim: Words, { sentences }: Evidence, pacer: Pacer): Promise<string | undefined> {
   let best = { share: 0, text: "" };
   for (const { text, words } of sentences) {
+    if (pacer.spend(claim.all.size / LOOKUPS_PER_UNIT)) await pacer.rest();
     const share = shareIn(claim.all, words);
     if (share > best.share) best = { share, text };
   }

@@ -13,6 +13,8 @@ const TOKEN = new RegExp(String.raw`\x60+|\n|${MARK}`, "gi");
 const OPEN_END = /(?: ?[[【][\w ,;^–-]{0,400}| |`{1,400})$/;
 const FENCE_LENGTH = 3;
 const MAX_RANGE = 20;
+/** A model that miscounts is a little off. A list that goes further past the last passage is data. */
+const MAX_MISCOUNT = 10;
 
 /**
  * Reads an answer as it is written, and lets through only the citations that name a passage, each as `[number]`.
@@ -75,7 +77,7 @@ export class CitationMarks {
     else if (this.openCode === token.length) this.openCode = 0;
   }
 
-  /** Undefined if the brackets are something else, such as `rows[12]` or `[10-500]`. */
+  /** Undefined if the brackets are something else, such as `rows[12]`, `x[1, 2]` or `[1, 100]`. */
   private citedIn(list: string, isAttached: boolean): number[] | undefined {
     const numbers = new Set<number>();
     for (const item of list.split(/[,;]/)) {
@@ -84,7 +86,8 @@ export class CitationMarks {
       for (let number = first; number <= last; number++) numbers.add(number);
     }
     const unknown = [...numbers].filter((number) => number > this.passageCount);
-    if (isAttached && unknown.length > 0) return undefined;
+    const isFarOff = unknown.some((number) => number > this.passageCount + MAX_MISCOUNT);
+    if (numbers.size > 1 ? isAttached || isFarOff : isAttached && unknown.length > 0) return undefined;
     for (const number of unknown) this.unknown.add(number);
     return [...numbers].filter((number) => number <= this.passageCount);
   }

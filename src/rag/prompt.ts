@@ -12,10 +12,13 @@ const REMINDER = "Answer from the passages above, and cite them by number in squ
 /** Of a passage's fields together, in characters. */
 const MAX_FACTS_LENGTH = 600;
 /** Our own tags, and the control tokens of common chat templates, which a server reads as such even within a message. */
-const MARKUP = /<(?=\s*\/?\s*passage|[|｜]|\/?(?:s|bos|eos|think|tool_\w+|(?:start|end)_of_\w+)>|<\/?SYS>>)/gi;
+const MARKUP = /<(?=[\s/]*passage|[|｜]|\w+\|>|\/?(?:s|bos|eos|think|tool_\w+|(?:start|end)_of_\w+)>|<\/?SYS>>)/gi;
 const BRACKETED_TOKEN = /\[(?=\/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_\w+)\])/g;
-/** A document's own references, which a model would copy as if they were the passages' numbers. */
-const REFERENCE = /(?<![\w\]])\[(\d{1,3}(?:[,;–-] ?\d{1,3}){0,19})\]/g;
+/**
+ * A document's own references, which a model would copy as if they were the passages' numbers. Only a lone number in
+ * prose is taken for one, since `x = [5]`, `[1, 100]` and `[1-9]` must reach the model as they are.
+ */
+const REFERENCE = /(?<=^|\p{L} |[.,] ?)\[([1-9]\d{0,2})\](?![\])])/gmu;
 
 export interface Conversation {
   readonly question: string;

@@ -165,6 +165,13 @@ describe("a chat endpoint's fault", () => {
     ["an early end", begun(({ response }) => response.end()), "ended in the middle", "It was [1]"],
     ["a lost connection", begun(({ response }) => response.socket!.end()), "broke off in the middle", "It was [1]"],
     ["an error event", begun((call) => call.send({ error: { message: KEY } })), "reported an error", "It was [1]"],
+    ["a dropped request", begun((call) => call.finish("abort")), "reported an error", "It was [1]"],
+    [
+      "an error field",
+      begun(({ response }) => response.end("error: {}\n\ndata: [DONE]\n\n")),
+      "reported",
+      "It was [1]",
+    ],
     ["a garbled event", begun((call) => call.send("{")), "no chat completion", "It was [1]"],
     ["a content filter", begun((call) => call.finish("content_filter")), "content filter", "It was [1]"],
     ["no end", (call) => call.write("a".repeat(300_000)), "did not stop", "a".repeat(300_000)],

@@ -1,4 +1,5 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
+import { SeracError } from "../../src/base/errors.js";
 import { DEFAULT_MODEL } from "../../src/models/models.js";
 import { dot } from "../models/similarity.js";
 import { pdfOf } from "../support/documents.js";
@@ -62,6 +63,16 @@ describe("retrieve", () => {
     expect(warnings).toEqual([expect.stringContaining("no text")]);
   });
 
+  it("keeps its first hits if the copies behind them are too large to read", async () => {
+    const { serac, engine } = await ragServer();
+    await serac.upsert({ ...NOTES, rows: [{ key: "copy", text: ROWS[0].text }] });
+    const query = engine.queryWithRoot.bind(engine);
+    const spy = vi.spyOn(engine, "queryWithRoot");
+    spy.mockImplementationOnce(query).mockRejectedValueOnce(new SeracError("invalid", "ask for fewer rows"));
+    expect((await serac.retrieve({ ...POOL, topK: 2 })).passages).toMatchObject([{ text: ROWS[0].text }]);
+    expect(spy).toHaveBeenCalledTimes(2);
+  });
+
   it("calls nothing relevant by similarity, however high the fused score, unless a row has every word", async () => {
     const { serac } = await ragServer();
     const far = await serac.retrieve(OFF_TOPIC);
@@ -73,6 +84,14 @@ describe("retrieve", () => {
       relevant: false,
     });
     expect(await serac.retrieve({ ...POOL, where: "false" })).toEqual({ passages: [], tokens: 0, relevant: false });
+  });
+
+  it("is not made relevant by a row that the budget left out", async () => {
+    const { serac } = await ragServer();
+    const request = { ...NOTES, text: "ENOSPC", vector: Array(384).fill(1), mode: "vector", minRelevance: 1 } as const;
+    await serac.upsert({ ...NOTES, rows: [{ key: "near", text: "near", vector: request.vector.with(0, 0) }] });
+    expect(await serac.retrieve(request)).toMatchObject({ relevant: true });
+    expect(await serac.retrieve({ ...request, maxTokens: 1 })).toMatchObject({ relevant: false });
   });
 
   it("judges by the reranker if there is one, and not at all by keywords", async () => {

@@ -20,6 +20,7 @@ describe("citation marks", () => {
     ["Use `rows [9]` and\n```\nx = [1, 2]\n```\nso [2]", undefined, [2], []],
     ["An odd ` mark\nends [1]", undefined, [1], []],
     ["rows[12], [0, 1], [2024], [10-500] and [x] stay [", undefined, [], []],
+    ["From [1, 100] take [10, 20, 30] and x[1,2] [2]", undefined, [2], []],
   ])("reads %j", (written, text, numbers, unknown) => {
     const result = read(written);
     expect(result).toMatchObject({ text: text ?? written, unknown });
@@ -51,16 +52,16 @@ describe("the check of citations", () => {
     ].map(([text, metadata], at) => ({ key: `k${at}`, source: `k${at}`, startOffset: 0, text, metadata })) as never,
     1000,
   );
-  function check(written: string) {
+  async function check(written: string) {
     const { text, marks } = read(written);
-    return checkCitations(text, marks, passages, "english").map(({ startOffset, endOffset, ...rest }) => ({
+    return (await checkCitations(text, marks, passages, "english")).map(({ startOffset, endOffset, ...rest }) => ({
       claim: text.slice(startOffset, endOffset),
       ...rest,
     }));
   }
 
-  it("gives each its sentence, and the passage's sentence that is most like it", () => {
-    expect(check("The database refused clients. [1] A certificate had expired [2].")).toEqual([
+  it("gives each its sentence, and the passage's sentence that is most like it", async () => {
+    expect(await check("The database refused clients. [1] A certificate had expired [2].")).toEqual([
       {
         number: 1,
         claim: "The database refused clients.",
@@ -87,7 +88,14 @@ describe("the check of citations", () => {
     ["The certificate expired.\n[2]\nTraffic tripled.", [true]],
     ["连接池耗尽了[3]。", [true]],
     ["[1]", [false]],
-  ])("judges %j", (written, supported) => {
-    expect(check(written).map((citation) => citation.supported)).toEqual(supported);
+  ])("judges %j", async (written, supported) => {
+    expect((await check(written)).map((citation) => citation.supported)).toEqual(supported);
+  });
+
+  it("lets other work run while it checks a model that repeated itself", async () => {
+    let hasRun = false;
+    setImmediate(() => (hasRun = true));
+    expect(await check("Traffic tripled, and the database refused clients [1]. ".repeat(5000))).toHaveLength(5000);
+    expect(hasRun).toBe(true);
   });
 });

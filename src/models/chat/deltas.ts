@@ -8,6 +8,8 @@ import type { ChatDelta } from "./chat-model.js";
 
 const MAX_EVENT_LENGTH = 4 * MIB;
 const LAST_EVENT = "[DONE]";
+/** vLLM gives the second when it drops a request, as when it is paused. */
+const FAILED_ENDS = ["error", "abort"];
 
 /** Mistral's reasoning models send a list of parts, of which only some are the answer. */
 const PARTS = z.array(z.object({ type: z.string(), text: z.string().optional() }));
@@ -26,7 +28,11 @@ export async function* streamedDeltas(body: AsyncIterable<Uint8Array>): AsyncGen
   const parser = createParser({
     maxBufferSize: MAX_EVENT_LENGTH,
     onEvent: ({ data }) => void events.push(data.trim()),
-    onError: ({ type }) => void (isOversized ||= type === "max-buffer-size-exceeded"),
+    onError({ type, field }) {
+      isOversized ||= type === "max-buffer-size-exceeded";
+      // Older builds of llama.cpp report a failure in a field of their own, and may then send the last event.
+      if (field === "error") events.push('{"error":true}');
+    },
   });
   const decoder = new TextDecoder();
   let isFinished = false;
@@ -56,7 +62,7 @@ function deltaIn(data: string): ChatDelta {
   if (!chunk) throw notChat(data.trimStart().startsWith("<") ? "a web page" : "something that is no chat completion");
   const { error, model, choices, usage } = chunk;
   const choice = choices?.[0];
-  if (error || choice?.finish_reason === "error")
+  if (error || FAILED_ENDS.includes(choice?.finish_reason ?? ""))
     throw new EndpointFailure("transient", "reported an error in the middle of its answer; see its log, or ask again");
   const { content, refusal } = choice?.delta ?? choice?.message ?? {};
   const parts = Array.isArray(content) ? content.map(({ type, text }) => (type === "text" ? text : "")) : [content];

@@ -114,7 +114,8 @@ export class EndpointChat implements ChatModel {
     const failure = failureIn(answer, this.clock.now(), ADVICE);
     if (failure.kind !== "refused") throw failure;
     if (CONTEXT_IS_FULL.test(answer.body)) {
-      const advice = 'the prompt does not fit its context, so lower "maxTokens" or send less history';
+      const advice =
+        'the prompt does not fit its context, so lower "maxTokens" or "maxAnswerTokens", or send less history';
       throw new EndpointFailure("refused", `${failure.message}; ${advice}`);
     }
     const refused = this.fieldRefusedIn(answer.body);

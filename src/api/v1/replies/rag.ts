@@ -32,14 +32,14 @@ const citation = component("Citation", {
   number: count.describe("Always that of a passage."),
   startOffset: count.describe("The sentence of the answer that it stands for, in UTF-16 code units."),
   endOffset: count,
-  supported: flag.describe("Whether the passage has most of that sentence's words, and all its numbers."),
+  supported: flag.describe("Whether the passages that it cites have half the sentence's words and all its numbers."),
   quote: text.optional().describe("The sentence of the passage that is most like it."),
 });
 
 const retrieved = {
   passages: z.array(passage),
   tokens: count,
-  relevant: flag.describe("False if no row is near enough. The nearest passages are returned all the same."),
+  relevant: flag.describe("False if no row is near enough, and no passage has all the question's words."),
   relevance: z.object({ judgedBy: z.enum(["reranker", "similarity"]), best: amount, needed: amount }).optional(),
   ...read,
 };
