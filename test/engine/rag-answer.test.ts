@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
-import { describe, expect, it, vi } from "vitest";
-import { systemRuntime } from "../../src/base/runtime.js";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { systemClock } from "../../src/base/clock.js";
 import type { ChatSettings } from "../../src/models/chat/settings.js";
 import { type ChatCall, type ChatScript, chatServer } from "../support/chat-server.js";
 import { testEngine } from "../support/engines.js";
@@ -198,15 +198,19 @@ describe("a chat endpoint's fault", () => {
 
   it("is its silence, before the first word or after it", async () => {
     let timeOut = () => {};
-    const TIMEOUT_MS = 12_345;
-    const schedule = (ms: number, action: () => void) =>
-      ms === TIMEOUT_MS ? ((timeOut = action), () => (timeOut = () => {})) : systemRuntime.clock.schedule(ms, action);
-    const runtime = { ...systemRuntime, clock: { ...systemRuntime.clock, schedule } };
+    const TIMEOUT_MS = 299_000;
+    const { schedule } = systemClock;
+    const spy = vi
+      .spyOn(systemClock, "schedule")
+      .mockImplementation((ms, action) =>
+        ms === TIMEOUT_MS ? ((timeOut = action), () => (timeOut = () => {})) : schedule(ms, action),
+      );
+    onTestFinished(() => spy.mockRestore());
     const chat = await chatServer(() => timeOut());
-    const { serac } = await ragServer({ runtime, chat: { url: chat.url, timeoutMs: TIMEOUT_MS } });
+    const { serac } = await ragServer({ chat: { url: chat.url, timeoutMs: TIMEOUT_MS } });
     const slow = await serac.answer(QUESTION);
     expect(slow).toMatchObject({
-      error: refusal("unavailable", "not answer within 12.345 s"),
+      error: refusal("unavailable", "not answer within 299 s"),
       passages: { length: 3 },
     });
 
