@@ -5,7 +5,7 @@ import type { Page } from "playwright-core";
 import { expect, it } from "vitest";
 import { refuse } from "../../src/base/errors.js";
 import { chatServer } from "../support/chat-server.js";
-import { button, consoleBrowser, link, standInServer, submit, textbox, textsOf } from "./support/console-page.js";
+import { button, consoleBrowser, link, serverWithBucket, submit, textbox, textsOf } from "./support/console-page.js";
 
 const open = consoleBrowser();
 
@@ -14,13 +14,6 @@ const KEY = `javascript:alert(3)//../a?b=1&key=c#%41 ${MARKUP}.txt`;
 const LONG_WORD = "w".repeat(120);
 const BUCKET = { bucket: "docs" };
 const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
-
-async function searchableBucket(chatUrl?: string) {
-  const server = await standInServer(chatUrl);
-  await server.serac.createBucket(BUCKET);
-  await server.serac.setEmbeddingPolicy({ ...BUCKET, vectorBucket: "search", index: "docs" });
-  return server;
-}
 
 /** The markup is shown within `selector`, has made no element and no foreign link, and the page fits its window. */
 async function expectAsText(page: Page, selector: string, text = MARKUP) {
@@ -37,7 +30,7 @@ async function expectAsText(page: Page, selector: string, text = MARKUP) {
 
 it("shows markup in keys, tags, names, passages, errors and answers as text, within a phone's width", async () => {
   const chat = await chatServer(`${MARKUP} ![](http://127.0.0.1:1/x) [x](javascript:alert(4)) ${LONG_WORD} [1].`);
-  const { url, serac, embedder } = await searchableBucket(chat.url);
+  const { url, serac, embedder } = await serverWithBucket(chat.url);
   embedder.before = (texts) => texts.includes("refused") && refuse(`no ${MARKUP}`);
   await serac.putObject({ ...BUCKET, key: LONG_WORD, body: "refused" });
   await serac.bucketStatus({ ...BUCKET, wait: 300 });
@@ -97,7 +90,7 @@ it("shows markup in keys, tags, names, passages, errors and answers as text, wit
 });
 
 it("lets no stored page, picture or script run in the console's origin, by its link or by a presigned URL", async () => {
-  const { url, serac } = await searchableBucket();
+  const { url, serac } = await serverWithBucket();
   const script = "localStorage.ran = 1";
   const objects = [
     { key: "page.html", contentType: "text/html", body: `<p>Hello</p><script>${script}</script>` },

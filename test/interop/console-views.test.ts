@@ -9,6 +9,7 @@ import {
   eventually,
   holdRequests,
   link,
+  serverWithBucket,
   standInServer,
   submit,
   textbox,
@@ -25,15 +26,9 @@ const choose = (page: Page, files: ReturnType<typeof textFile>[]) =>
 const rowsOf = (page: Page, table: string) => page.getByRole("group", { name: table, exact: true }).locator("tbody tr");
 const containing = (...texts: string[]) => texts.map((text) => expect.stringContaining(text));
 
-async function searchableBucket(serac: Serac) {
-  await serac.createBucket({ bucket: "docs" });
-  await serac.setEmbeddingPolicy({ bucket: "docs", vectorBucket: "search", index: "docs" });
-}
-
 describe("a bucket", () => {
   it("shows each file on its way, sends three at a time, and goes on in other views", async () => {
-    const { url, serac, embedder } = await standInServer();
-    await searchableBucket(serac);
+    const { url, embedder } = await serverWithBucket();
     let embed!: () => void;
     const mayEmbed = new Promise<void>((resolve) => (embed = resolve));
     embedder.before = () => mayEmbed;
@@ -59,8 +54,7 @@ describe("a bucket", () => {
   });
 
   it("tells why an object failed or was skipped, and retries, uploads again and deletes", async () => {
-    const { url, serac, embedder } = await standInServer();
-    await searchableBucket(serac);
+    const { url, serac, embedder } = await serverWithBucket();
     embedder.before = () => refuse("the model is not in the mood");
     const page = await open(url, "/buckets/docs");
     await page.route("**/object?key=lost.txt*", (route) => route.abort());
@@ -95,7 +89,7 @@ describe("a bucket", () => {
   });
 
   it("can be made searchable later, and keeps its policy when its name is entered again", async () => {
-    const { url, serac } = await standInServer();
+    const { url, serac } = await standInServer({ background: true });
     await serac.createBucket({ bucket: "docs" });
     const page = await open(url, "/buckets/docs");
     await choose(page, [textFile("one.txt", "One")]);
@@ -246,8 +240,7 @@ describe("a search", () => {
 });
 
 it("reads a long source around its passage, and does not mark one that has changed", async () => {
-  const { url, serac } = await standInServer();
-  await searchableBucket(serac);
+  const { url, serac } = await serverWithBucket();
   const lines = Array.from({ length: 300 }, (_, line) => `line${line} `.padEnd(200, "."));
   const put = async (body: string) => {
     await serac.putObject({ bucket: "docs", key: "long.txt", body });
@@ -276,7 +269,7 @@ it("reads a long source around its passage, and does not mark one that has chang
 describe("a question", () => {
   /** With no model, what has one of the question's words is relevant. */
   async function askPage(chatUrl?: string) {
-    const { url, serac } = await standInServer(chatUrl);
+    const { url, serac } = await standInServer({ chatUrl });
     await serac.createIndex({ ...INCIDENTS, dimension: 2, textField: "text" });
     await serac.upsert({ ...INCIDENTS, rows: incidentRows().map((row) => ({ ...row, vector: [1, 1] })) });
     const page = await open(url, "/indexes/demo/incidents/ask?q=Which+wildcard%3F");

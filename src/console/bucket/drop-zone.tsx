@@ -10,7 +10,7 @@ export function DropZone({ uploads }: { readonly uploads: Uploads }): JSX.Elemen
   const [outcome, setOutcome] = useState<{ note?: string; error?: unknown }>({});
 
   const take = ({ files, hasLeftOut }: Choice): void => {
-    uploads.add(files);
+    uploads.add(files.toSorted((a, b) => (a.key < b.key ? -1 : 1)));
     const notes = [
       files.length === 0 && "That holds no files.",
       hasLeftOut && "Hidden files and node_modules were left out.",
@@ -28,6 +28,7 @@ export function DropZone({ uploads }: { readonly uploads: Uploads }): JSX.Elemen
     on("dragleave", () => setOver(false));
     on("drop", (data) => {
       setOver(false);
+      setOutcome({ note: "Looking for files…" });
       droppedFiles(data).then(take, (error: unknown) => setOutcome({ error }));
     });
     return () => listening.abort();

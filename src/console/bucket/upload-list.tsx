@@ -6,7 +6,7 @@ import { Card } from "../parts/page.js";
 import { StateOfFile, STATES } from "./file-state.js";
 import { isUnderWay, type Upload, type Uploads } from "./uploads.js";
 
-const MOST_SHOWN = 100;
+const MOST_SHOWN = 50;
 
 const COLUMNS: readonly Column<Upload>[] = [
   { heading: "File", cell: ({ key }) => key },

@@ -23,7 +23,7 @@ const watching = pLimit(2);
 const WAIT_SECONDS = 1;
 const PAUSE_AFTER_FAILURE_MS = 3000;
 /** Thousands of files change state faster than a page needs drawing. */
-const REDRAW_MS = 50;
+const REDRAW_MS = 200;
 
 const isUnsaved = ({ progress: { state } }: Upload): boolean => state === "waiting" || state === "uploading";
 export const isUnderWay = (upload: Upload): boolean => isUnsaved(upload) || upload.progress.state === "pending";

@@ -25,17 +25,26 @@ const reranker = () => ({
   }),
 });
 
-export async function standInServer(chatUrl?: string) {
+/** Without `background`, no object is indexed, and no flush or merge changes what a test counts. */
+export async function standInServer({ chatUrl, background }: { chatUrl?: string; background?: boolean } = {}) {
   const embedder = new StandInEmbedder(DEFAULT_MODEL, 8);
   const chat =
     chatUrl === undefined
       ? undefined
       : new EndpointChat(chatEndpointOf({ url: chatUrl }), systemClock, new AbortController().signal);
-  const engine = await testNode({ background: true, models: { ...standInModels(embedder), reranker, chat } });
+  const engine = await testNode({ background, models: { ...standInModels(embedder), reranker, chat } });
   const server = await startServer(engine, { port: 0 });
   const { url } = server;
   onTestFinished(() => server.close());
   return { url, embedder, serac: connect(url) };
+}
+
+/** The bucket `docs` is indexed in `search/docs`. */
+export async function serverWithBucket(chatUrl?: string) {
+  const server = await standInServer({ chatUrl, background: true });
+  await server.serac.createBucket({ bucket: "docs" });
+  await server.serac.setEmbeddingPolicy({ bucket: "docs", vectorBucket: "search", index: "docs" });
+  return server;
 }
 
 /**
