@@ -26,7 +26,10 @@ export class Calls {
     const take = (): AsyncIterable<Uint8Array> => {
       if (isTaken) refuse("a download can be read only once");
       isTaken = true;
-      return untilAborted(reply.body, controller);
+      const chunks = untilAborted(reply.body, controller);
+      // A stream may be cancelled before its first read, or within one. A generator would not run its `finally` then.
+      const iterator = { next: () => chunks.next(), return: () => (controller.abort(), chunks.return(undefined)) };
+      return { [Symbol.asyncIterator]: () => iterator };
     };
     return { ...reply, ...downloadOf(take, reply.contentType ?? defaultType) };
   }

@@ -70,5 +70,7 @@ function checkedHeaders(given: HeaderValues): Record<string, string> {
   } catch {
     refuse(`"headers" holds a name or a value that HTTP does not allow`);
   }
+  // Many set it to JSON out of habit, and the server would take that for the type of every upload.
+  delete checked["content-type"];
   return checked;
 }

@@ -1,11 +1,11 @@
 // The methods of a `Serac`, made from the table of endpoints. They are the same on every backend.
 import { quote, refuse } from "../base/errors.js";
 import { type Endpoint, ENDPOINTS, OPERATION_NAMES, type OperationName } from "../contract/endpoints.js";
+import { MEDIA_TYPES } from "../contract/media-types.js";
 import type { CallOptions } from "../engine/rag-operations.js";
 import type { Backend, Upload } from "./backend.js";
 import { chunksOf } from "./byte-streams.js";
 import { Calls, type Prepared } from "./calls.js";
-import { MEDIA_TYPES } from "../contract/media-types.js";
 import { itemsOf, PAGED, type PagedName } from "./paginate.js";
 import { plainRequest } from "./plain-request.js";
 import type { Serac } from "./serac.js";

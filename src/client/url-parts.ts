@@ -5,14 +5,16 @@ import { type Endpoint, ENDPOINTS, type OperationName } from "../contract/endpoi
 
 const PART = /:(\w+)/g;
 const LONE_SURROGATE = /\p{Surrogate}/u;
+/** The URL parameters that name something. */
+const NAMES = ["bucket", "key", "prefix", "after", "source", "origin", "version"];
 
 function hasJsonBody({ method, takes }: Endpoint): boolean {
   return takes === undefined && (method === "POST" || method === "PUT");
 }
 
 /**
- * Refuses what a URL would change. An empty or dotted part of a path leads to another route; null and a lone surrogate
- * would arrive as other texts, and so name other objects.
+ * Refuses what a URL would change. An empty or dotted part of a path leads to another route; null, a lone surrogate
+ * and a name that is no string would arrive as other texts, and so name other objects.
  */
 export function checkUrlParts(name: OperationName, request: JsonObject): void {
   const endpoint: Endpoint = ENDPOINTS[name];
@@ -27,6 +29,7 @@ export function checkUrlParts(name: OperationName, request: JsonObject): void {
   for (const part of hasJsonBody(endpoint) ? inPath : Object.keys(request)) {
     const value = request[part];
     if (value === null) refuse(`${quote(part)} must not be null; leave it out instead`);
+    if (typeof value !== "string" && NAMES.includes(part)) refuse(`"${part}" must be a string`);
     if (typeof value === "string" && LONE_SURROGATE.test(value)) {
       refuse(`${quote(part)} is ${quote(value)}, which is not valid Unicode text`);
     }

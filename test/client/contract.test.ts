@@ -174,6 +174,8 @@ const MISTAKES: [OperationName, unknown, string][] = [
   ["dropTable", { bucket: "lake", table: "" }, '"table" cannot be ""'],
   ["deleteObject", { ...FILES, key: "\ud800" }, "not valid Unicode"],
   ["deleteObject", { ...FILES, key: null }, '"key" must not be null'],
+  ["deleteObject", { ...FILES, key: { key: "k" } }, '"key" must be a string'],
+  ["putDocument", { ...NAME, source: ["a", "b"], body: "text" }, '"source" must be a string'],
   ["getObject", { ...FILES, key: "absent" }, "absent"],
   ["exportArrow", { ...NAME, where: "x >" }, "where"],
   ["listObjects", { ...FILES, limit: 0 }, '"limit"'],

@@ -115,6 +115,8 @@ describe("retries", () => {
     const doubtful = await scripted(hangUp, refusal(503, "unavailable"));
     await expect(upsert(doubtful.serac)).rejects.toMatchObject({ code: "unknown_outcome" });
     await expect(upsert(doubtful.serac)).rejects.toMatchObject({ code: "unavailable" });
+    await expect(upsert((await scripted(hangUp, reply(401))).serac)).rejects.toMatchObject({ code: "unknown_outcome" });
+    await expect(upsert((await scripted(hangUp, refusal(400, "invalid"))).serac)).rejects.toThrow(/^it is invalid$/);
     await expect(read((await scripted(hangUp)).serac)).rejects.toMatchObject({ code: "unavailable" });
   });
 
@@ -256,6 +258,20 @@ it("sends a large body whole, with the settings under which Node keeps no copy o
   await connect(url, { fetch: send }).putObject({ bucket: "files", key: "k", body: new Uint8Array(17_000_000) });
   expect(send.mock.calls[0][1]).toMatchObject({ redirect: "error", window: null });
   expect([requests[0].headers["content-length"], requests[0].body.length]).toEqual(["17000000", 17_000_000]);
+});
+
+it("hangs up on a download that is cancelled before its first read", async () => {
+  const send = vi.fn<typeof fetch>(async () => new Response("bytes", { headers: { "content-disposition": "inline" } }));
+  const { body } = await connect("http://127.0.0.1:1", { fetch: send }).getObject({ bucket: "files", key: "k" });
+  await body[Symbol.asyncIterator]().return?.();
+  expect(send.mock.calls[0][1]?.signal?.aborted).toBe(true);
+});
+
+it("does not let a content-type among its headers become an upload's", async () => {
+  const { url, requests } = await scripted(success);
+  const serac = connect(url, { headers: { "Content-Type": "application/json" } });
+  await serac.putObject({ bucket: "files", key: "k", body: "plain words" });
+  expect(requests[0].headers).not.toHaveProperty("content-type");
 });
 
 it("refuses a bad header without quoting it", async () => {
