@@ -23,5 +23,8 @@ function partsOf(filter: SeracFilter): Record<string, unknown> {
 
 /** LangChain passes over options that it does not know, and a condition that was lost so would select every row. */
 export function refuseStrayCondition(options: object): void {
-  if ("where" in options) refuse('"where" is no option here; write { filter: { where, params } }');
+  const { searchKwargs }: { searchKwargs?: object } = options;
+  const names = [...Object.keys(options), ...Object.keys(searchKwargs ?? {}).map((name) => `searchKwargs.${name}`)];
+  const stray = names.find((name) => name !== "filter" && /^(searchKwargs\.)?(where|filters?)$/.test(name));
+  if (stray) refuse(`"${stray}" is no option here; write { filter: { where, params } }`);
 }

@@ -7,7 +7,7 @@ import {
   type VectorStoreRetriever,
   type VectorStoreRetrieverInput,
 } from "@langchain/core/vectorstores";
-import { refuse } from "../base/errors.js";
+import { quote, refuse } from "../base/errors.js";
 import type { QueryHit, QueryRequest } from "../engine/operations.js";
 import type { CallOptions } from "../engine/rag-operations.js";
 import { addDocuments, type AddOptions } from "./add-documents.js";
@@ -107,7 +107,9 @@ export class SeracVectorStore extends VectorStore {
   /** Deletes the documents that have one of the `ids` and pass the `filter`. One of the two is needed. */
   override async delete(options: DeleteOptions = {}): Promise<void> {
     refuseStrayCondition(options);
-    const { ids, filter, signal } = options;
+    const { ids, filter, signal, ...others } = options;
+    // Were it meant to narrow the delete, as "id" or "keys" would be, more would go without it.
+    for (const name of Object.keys(others)) refuse(`delete takes "ids" and "filter", and no ${quote(name)}`);
     const { index } = this;
     const selector = toSelector(filter);
     if (!Array.isArray(ids) && (ids !== undefined || Object.keys(selector).length === 0))

@@ -115,6 +115,8 @@ describe.each(BACKENDS)("documents on the %s", (kind) => {
     await store.delete({ ids: [], filter: "true" });
     for (const nothing of [undefined, {}, { filter: {} }, { filter: { n: undefined } }, { filter: "" }])
       await expect(store.delete(nothing)).rejects.toMatchObject({ code: "invalid" });
+    for (const slip of [{ id: "a" }, { keys: ["a"] }])
+      await expect(store.delete({ ...slip, filter: "true" })).rejects.toThrow('takes "ids" and "filter"');
     expect(await keysIn(place)).toEqual([..."abcdef"]);
     await store.delete({ ids: ["a", "a", "unknown"] });
     await store.delete({ ids: ["b", "e"], filter: { n: { $gt: 3 } } });

@@ -98,6 +98,11 @@ describe.each(BACKENDS)("searching on the %s", (kind) => {
     expect(() => store.asRetriever(stray)).toThrow(advice);
     await expect(store.maxMarginalRelevanceSearch("q", stray)).rejects.toThrow(advice);
     await expect(store.delete(stray)).rejects.toThrow(advice);
+    for (const misplaced of [{ filters: { n: 0 } }, { searchKwargs: { filter: { n: 0 } } }]) {
+      const options = { ...backend.newIndex(), ...Object(misplaced) };
+      expect(() => new SeracRetriever(options)).toThrow(advice);
+      expect(() => store.asRetriever(options)).toThrow(advice);
+    }
   });
 
   it.each([
