@@ -32,7 +32,8 @@ export function fetchSourceTool(scope: Scope): AnyTool {
     advice: { not_found: "Use the index that you searched, and the source exactly as a passage has it." },
     async run({ index, ...request }, signal) {
       const reply = await scope.serac.readSource({ ...scope.nameOf(index), ...request }, { signal });
-      return { ...clipDocument(reply), hasMore: reply.hasMore, text: reply.text };
+      // An offset may fall within a character, and a strict parser of JSON refuses the half that is left.
+      return { ...clipDocument(reply), hasMore: reply.hasMore, text: reply.text.toWellFormed() };
     },
   });
 }

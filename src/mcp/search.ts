@@ -56,7 +56,11 @@ export function searchTool(scope: Scope): AnyTool {
       "An SQL condition can narrow the search; describe gives the fields and values to write one with.",
     input: z.strictObject({ index: scope.targetArgument(), ...inputShape }),
     output,
-    advice: { invalid: "Call describe with this index for its fields, their values, and how to write a condition." },
+    advice: {
+      invalid:
+        "Call describe with this index for its fields, their values, and how to write a condition. " +
+        'If it has no model, search with the mode "keyword".',
+    },
     async run({ index, query: text, ...options }, signal) {
       scope.checkCondition(options.where, options.params);
       const reply = await scope.serac.retrieve({ ...scope.nameOf(index), text, ...options }, { signal });

@@ -23,6 +23,8 @@ beforeAll(async () => {
     await serac.createIndex({ bucket: "app", index });
     await serac.upsert({ bucket: "app", index, rows });
   }
+  await serac.createIndex({ bucket: "app", index: "own", dimension: 2 });
+  await serac.upsert({ bucket: "app", index: "own", rows: [{ key: "pot", text: "😀 a pot", vector: [1, 0] }] });
   await serac.putDocument({ bucket: "team", index: "docs", source: "pots.txt", chunkSize: 32, body: MANUAL });
   agent = await startAgent(["--endpoint", backend.url]);
 });
@@ -79,7 +81,7 @@ describe("search", () => {
 describe("describe", () => {
   it("lists the indexes", async () => {
     const { indexes } = await agent.call("describe");
-    expect(indexes).toMatchObject(["app/large", "app/tickets", "team/docs"].map((index) => ({ index })));
+    expect(indexes).toMatchObject(["app/large", "app/own", "app/tickets", "team/docs"].map((index) => ({ index })));
   });
 
   it("gives an index's fields with their frequent values, and a guide whose examples all work", async () => {
@@ -131,7 +133,13 @@ it("fetch-source reads on from a passage, and through a whole document by pages"
   expect(pages.join("").replaceAll("\n", " ")).toBe(MANUAL);
 });
 
+it("fetch-source gives valid Unicode from an offset within a character", async () => {
+  const { text } = await agent.call("fetch-source", { index: "app/own", source: "pot", startOffset: 1 });
+  expect(text).toBe("\uFFFD a pot");
+});
+
 it.each([
+  ["search", { index: "app/own", query: "pot" }, /mode "keyword"/],
   ["search", { index: "app/tickets", query: "a", where: "severity = 'high'" }, /severity[^]*Call describe/],
   ["search", { index: "app/tickets", query: "a", where: "customer = :c" }, /:c/],
   ["search", { index: "app/tickets", query: "a", maxTokens: 1e6 }, /maxTokens.*8000/],
