@@ -38,7 +38,7 @@ export async function importIndex(request: ImportRequest): Promise<ImportResult>
   const { source, observer, signal } = request;
   const described = await source.describe(signal);
   const sample = await source.sample(described.dimension, signal);
-  const target = await Target.open(request.serac, request.index, request.settings, described, sample);
+  const target = await Target.open(request.serac, request.index, request.settings, described, sample, signal);
   const run = { ...request, target };
   announce(run, described, sample);
 

@@ -37,10 +37,11 @@ export class Target {
     settings: TextSettings,
     source: SourceIndex,
     sample: readonly Row[],
+    signal: AbortSignal,
   ): Promise<Target> {
     const { dimension, metric, nonFilterableFields, textFields } = source;
     const shape = { dimension, metric, ...(nonFilterableFields.length > 0 && { nonFilterableFields }) };
-    const existing = await serac.status(name).catch(unless("not_found"));
+    const existing = await serac.status(name, { signal }).catch(unless("not_found"));
     if (existing) {
       checkMatches(existing, { nonFilterableFields, ...shape, ...settings });
       return new Target(serac, name, existing, false);
@@ -49,8 +50,8 @@ export class Target {
     const textField = settings.textField ?? textFields[0]?.field;
     const language = settings.language ?? textFields.find(({ field }) => field === textField)?.language;
     if (textField === undefined && language !== undefined) refuse("--language needs --text, the key that it is for");
-    const made = await serac.createIndex({ ...name, ...shape, model: settings.model, textField, language });
-    return new Target(serac, name, made, true);
+    const definition = { ...name, ...shape, model: settings.model, textField, language };
+    return new Target(serac, name, await serac.createIndex(definition, { signal }), true);
   }
 
   get table(): string {
@@ -62,20 +63,20 @@ export class Target {
     for (let at = 0; at < rows.length; at += ROWS_PER_MESSAGE) {
       const message = this.encoder.encode(rows.slice(at, at + ROWS_PER_MESSAGE));
       const body = Buffer.concat([this.encoder.start, message, END_OF_STREAM]);
-      await persistently(signal, () => this.serac.loadArrow({ ...this.name, body }));
+      await persistently(signal, () => this.serac.loadArrow({ ...this.name, body }, { signal }));
     }
   }
 
   /** How a condition names a row's key. Undefined if metadata fields have taken both of its names. */
   async keyName(signal: AbortSignal): Promise<string | undefined> {
-    const { fields } = await persistently(signal, () => this.serac.listFields(this.name));
+    const { fields } = await persistently(signal, () => this.serac.listFields(this.name, { signal }));
     return ["_key", "key"].find((candidate) => !fields.some(({ name }) => name === candidate));
   }
 
   async missingKeys(keyName: string, keys: readonly string[], signal: AbortSignal): Promise<string[]> {
     if (keys.length === 0) return [];
     const request = { ...this.name, where: `${keyName} IN :keys`, params: { keys }, topK: keys.length, select: [] };
-    const { hits } = await persistently(signal, () => this.serac.query(request));
+    const { hits } = await persistently(signal, () => this.serac.query(request, { signal }));
     const present = new Set(hits.map(({ key }) => key));
     return keys.filter((key) => !present.has(key));
   }

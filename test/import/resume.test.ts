@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { SeracError } from "../../src/base/errors.js";
+import { connect } from "../../src/client/index.js";
 import { encodeCheckedJson } from "../../src/storage/checked-json.js";
 import { expectRows, importer, isChecking, isCopying, someRows, TARGET } from "./fixtures.js";
 import { mockSource, segmentOf } from "./mock-source.js";
@@ -64,6 +65,17 @@ test("a page that the target did not acknowledge is not in the checkpoint", asyn
   expect(await run()).toMatchObject({ resumed: done, copied: 120 - done });
   expect(source.requests.filter(({ operation }) => operation === "GetVectors")).toEqual([]);
 });
+
+test.each(["status", "createIndex", "loadArrow", "listFields", "query"] as const)(
+  "an interruption does not wait for a target that is silent in %s",
+  async (operation) => {
+    const { run, unflushed } = await importer((await mockSource(someRows(3))).url);
+    const stop = new AbortController();
+    const fetch = () => (stop.abort(new Error("interrupted")), new Promise<never>(() => {}));
+    const serac = { ...unflushed, [operation]: connect("http://127.0.0.1:1", { fetch })[operation] };
+    await expect(run({ serac, signal: stop.signal })).rejects.toThrow("interrupted");
+  },
+);
 
 test("a target that was deleted and made again, or another one, gets everything", async () => {
   const { run, serac, engine } = await interrupted();
