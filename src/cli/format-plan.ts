@@ -1,9 +1,8 @@
-import { KIB } from "../base/bytes.js";
+import { sizeText } from "../base/size-text.js";
 import type { QueryPlan, SegmentPlan, TableRead } from "../query/explain.js";
 import { type Column, formatTable } from "./table.js";
 import { countOf, printable } from "./terminal-text.js";
 
-const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 /** Ids are UUIDs, whose ends tell them apart. */
 const ID_LENGTH = 8;
 
@@ -18,7 +17,7 @@ export function formatPlan(plan: QueryPlan, width: number): string {
     Matching: countOf(plan.matchingRows, "row"),
     Unflushed: `${countOf(memtable.rows, "row")}, ${figure(memtable.matchingRows)} matching`,
     Pruned: `${figure(plan.prunedFiles)} of ${countOf(plan.files, "file")}`,
-    Read: `${size(bytesRead.ram)} from RAM, ${size(bytesRead.disk)} from disk, ${size(bytesRead.store)} from the store`,
+    Read: `${sizeText(bytesRead.ram)} from RAM, ${sizeText(bytesRead.disk)} from disk, ${sizeText(bytesRead.store)} from the store`,
     Vectors: `${figure(plan.vectorsRead)} read in full`,
     Requests: `${figure(plan.storeRequests)} to the store`,
   };
@@ -64,12 +63,4 @@ function segmentColumns(segments: readonly SegmentPlan[]): Column[] {
     numbers("actual", ({ actualRows }) => figure(actualRows)),
     numbers("hops", ({ hops }) => figure(hops)),
   ];
-}
-
-export function size(bytes: number): string {
-  const power = Math.max(
-    0,
-    SIZE_UNITS.findLastIndex((_, power) => bytes >= KIB ** power),
-  );
-  return `${(bytes / KIB ** power).toFixed(power === 0 ? 0 : 1)} ${SIZE_UNITS[power]}`;
 }

@@ -1,4 +1,4 @@
-import { KIB } from "../base/bytes.js";
+import { sizeText } from "../base/size-text.js";
 import {
   type BucketStats,
   DEFAULT_PRICE,
@@ -10,7 +10,6 @@ import {
 import { formatTable } from "./table.js";
 import { countOf, printable } from "./terminal-text.js";
 
-const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 /** No column is ever narrowed, and none comes near this. */
 const WIDTH = 120;
 
@@ -85,12 +84,6 @@ function partsTable({ parts, storedBytes, monthlyCost }: IndexStats | BucketStat
 
 function storedText({ storedBytes, monthlyCost }: Stored): string {
   return `${sizeText(storedBytes)}, ${dollarText(monthlyCost)} a month`;
-}
-
-export function sizeText(bytes: number): string {
-  let unit = 0;
-  while (unit < UNITS.length - 1 && bytes >= KIB ** (unit + 1)) unit++;
-  return `${(bytes / KIB ** unit).toFixed(unit === 0 ? 0 : 1)} ${UNITS[unit]}`;
 }
 
 /** Two decimals, or as many as show two digits of a smaller number. */

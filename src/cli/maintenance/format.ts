@@ -1,4 +1,5 @@
 // Each function gives lines, which may hold any text.
+import { sizeText } from "../../base/size-text.js";
 import { MIB } from "../../base/bytes.js";
 import type {
   ConfigReport,
@@ -9,7 +10,6 @@ import type {
 } from "../../engine/lakehouse/maintenance/report.js";
 import { type MaintenanceJob, NO_LIMIT } from "../../tables/maintenance/config.js";
 import type { JobStatus } from "../../tables/maintenance/job-status.js";
-import { sizeText } from "../format-stats.js";
 import { countOf } from "../terminal-text.js";
 import { JOB_NAMES, JOBS } from "./flags.js";
 

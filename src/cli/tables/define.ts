@@ -1,10 +1,10 @@
+import { sizeText } from "../../base/size-text.js";
 import { quote, refuse } from "../../base/errors.js";
 import { definitionOf } from "../../engine/lakehouse/tables/define.js";
 import type { ListTablesReply, TableDescription, TableRequest } from "../../engine/lakehouse/tables/requests.js";
 import { checkBucketName } from "../../tables/catalog/check-names.js";
 import type { Properties } from "../../tables/catalog/records.js";
 import type { ColumnChange } from "../../tables/write/evolve-schema.js";
-import { size } from "../format-plan.js";
 import { formatTable } from "../table.js";
 import { countOf } from "../terminal-text.js";
 import { lines, nameOf, runAndPrint, screenWidth } from "./print-reply.js";
@@ -124,7 +124,7 @@ function formatDescription(table: TableDescription): string {
 function formatTotals(summary: Properties): string | undefined {
   const total = (name: string): number => Number(summary[`total-${name}`] ?? 0);
   if (summary["total-records"] === undefined) return undefined;
-  const stored = `${countOf(total("records"), "row")} in ${countOf(total("data-files"), "file")}, ${size(total("files-size"))}`;
+  const stored = `${countOf(total("records"), "row")} in ${countOf(total("data-files"), "file")}, ${sizeText(total("files-size"))}`;
   const deletes = total("position-deletes") + total("equality-deletes");
   return deletes > 0 ? `${stored}, less ${countOf(deletes, "delete")}` : stored;
 }
