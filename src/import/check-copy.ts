@@ -12,14 +12,12 @@ export interface Check {
 /** Lists the source's keys once more, and copies the rows that the target lacks. `expected` is for the progress bar. */
 export async function checkCopy(run: Run, expected: number): Promise<Check> {
   const { source, target, observer } = run;
-  const keyName = await target.keyName(run.signal);
-  if (keyName === undefined) observer.warn('metadata fields are named "key" and "_key", so only the count is checked');
   let [sourceRows, caughtUp] = [0, 0];
 
   await eachSegment(run.parallel, run.signal, async (segment, signal) => {
     let counted = 0;
     for await (const page of pagesFrom({ segment }, (place) => source.listKeys(place, signal), observer.notice)) {
-      const missing = keyName === undefined ? [] : await target.missingKeys(keyName, page.items, signal);
+      const missing = await target.missingKeys(page.items, signal);
       const fetched = await copyRows(run, missing, signal);
       // A missing row that could not be fetched has been deleted since it was listed.
       const rows = page.items.length - missing.length + fetched;

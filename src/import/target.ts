@@ -67,15 +67,9 @@ export class Target {
     }
   }
 
-  /** How a condition names a row's key. Undefined if metadata fields have taken both of its names. */
-  async keyName(signal: AbortSignal): Promise<string | undefined> {
-    const { fields } = await persistently(signal, () => this.serac.listFields(this.name, { signal }));
-    return ["_key", "key"].find((candidate) => !fields.some(({ name }) => name === candidate));
-  }
-
-  async missingKeys(keyName: string, keys: readonly string[], signal: AbortSignal): Promise<string[]> {
+  async missingKeys(keys: readonly string[], signal: AbortSignal): Promise<string[]> {
     if (keys.length === 0) return [];
-    const request = { ...this.name, where: `${keyName} IN :keys`, params: { keys }, topK: keys.length, select: [] };
+    const request = { ...this.name, where: "_key IN :keys", params: { keys }, topK: keys.length, select: [] };
     const { hits } = await persistently(signal, () => this.serac.query(request, { signal }));
     const present = new Set(hits.map(({ key }) => key));
     return keys.filter((key) => !present.has(key));

@@ -7,8 +7,6 @@ type Path = readonly string[];
 
 /** `{ dates?: the paths of the strings that were Dates, fields?: the fields whose names are taken }` */
 const NOTE = "_langchain";
-/** A field of this name would hide the row's key from conditions. */
-const KEY = "_key";
 
 export interface CheckedMetadata {
   readonly fields: JsonObject;
@@ -39,7 +37,7 @@ function datesIn(value: unknown, path: Path, name: string): Path[] {
 }
 
 export function toRowMetadata(text: string, { fields, dates }: CheckedMetadata, layout: RowLayout): JsonObject {
-  const isTaken = ([name]: [string, Json]): boolean => [layout.textField, KEY, NOTE].includes(name);
+  const isTaken = ([name]: [string, Json]): boolean => [layout.textField, NOTE].includes(name);
   const entries = Object.entries(fields);
   const displaced = entries.filter(isTaken);
   const note: JsonObject = {};

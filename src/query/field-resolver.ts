@@ -81,7 +81,7 @@ export class FieldResolver implements FieldScope {
   }
 
   fieldNamed(name: string): Test["field"] {
-    return (name === "key" || name === "_key") && !this.has(name) ? ROW_KEY : name;
+    return name === "_key" || (name === "key" && !this.has(name)) ? ROW_KEY : name;
   }
 
   /** For a field by which rows are filtered, grouped or counted. */

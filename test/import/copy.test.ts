@@ -197,19 +197,16 @@ describe("a source that changes during the copy", () => {
     return { source, ...(await importer(source.url)) };
   }
 
-  test.each([{}, { _key: "mine" }])("has its new rows fetched by the check, with metadata %o", async (metadata) => {
-    const rows = someRows(30).map((row) => ({ ...row, metadata }));
-    const { run, source, engine, messages } = await changing((source) => source.put(someRows(10, 4, "new")), rows);
-    expect(await run()).toMatchObject({ copied: 40, sourceRows: 40, targetRows: 40, mismatch: undefined });
-    await expectRows(engine, source.rows.values());
-    expect(messages.at(-1)).toContain("found 10 of the source's rows missing");
-  });
-
-  test("fails the count if the keys cannot be checked", async () => {
-    const rows = someRows(30).map((row) => ({ ...row, metadata: { key: 1, _key: 2 } }));
-    const { run } = await changing((source) => source.put(someRows(1, 4, "new")), rows);
-    expect((await run()).mismatch).toContain("31 in the source and 30 in the index");
-  });
+  test.each([{}, { key: 1, _key: "mine" }])(
+    "has its new rows fetched by the check, with metadata %o",
+    async (metadata) => {
+      const rows = someRows(30).map((row) => ({ ...row, metadata }));
+      const { run, source, engine, messages } = await changing((source) => source.put(someRows(10, 4, "new")), rows);
+      expect(await run()).toMatchObject({ copied: 40, sourceRows: 40, targetRows: 40, mismatch: undefined });
+      await expectRows(engine, source.rows.values());
+      expect(messages.at(-1)).toContain("found 10 of the source's rows missing");
+    },
+  );
 
   test("fails the count, on every run, if one row has taken another's place", async () => {
     const { run, serac } = await changing((source) => (source.rows.delete("k3"), source.put(someRows(1, 4, "new"))));

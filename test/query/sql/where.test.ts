@@ -102,14 +102,14 @@ describe("names and parameters", () => {
     expect(tableOf({ a: { 'say "hi"': 1, not: 2 } }).passing('"say ""hi""" = 1 AND "not" = 2')).toBe("a");
   });
 
-  test("key and _key mean the row's key unless a field has that name", () => {
+  test("_key means the row's key, and so does key unless a field has that name", () => {
     check(tableOf({ a: {}, ab: {}, b: {} }), [
       ["key = 'a'", "a"],
       ["_key LIKE 'a%'", "a ab"],
       ["key NOT IN ('a', 'b')", "ab"],
       ["key IS NULL", ""],
     ]);
-    check(tableOf({ a: { key: "b" }, b: {} }), [
+    check(tableOf({ a: { key: "b", _key: "b" }, b: {} }), [
       ["key = 'b'", "a"],
       ["_key = 'b'", "b"],
     ]);

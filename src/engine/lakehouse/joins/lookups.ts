@@ -72,7 +72,5 @@ export async function runLookups(
 }
 
 function fieldOf({ key, metadata }: Row, field: string): Json {
-  const value = valueOf(metadata, field);
-  if (value !== undefined) return value;
-  return field === "_key" ? key : null;
+  return field === "_key" ? key : (valueOf(metadata, field) ?? null);
 }
