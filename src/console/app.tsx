@@ -18,6 +18,8 @@ export function App(): JSX.Element {
   const address = useAddress();
   const main = useRef<HTMLElement>(null);
   const path = address.path.join("/");
+  // A view lasts from one of its tabs to the next. A bucket has one name before the tab, and an index or a table two.
+  const subject = address.path.slice(0, address.path[0] === "buckets" ? 2 : 3).join("/");
   const shownPath = useRef(path);
   const focusMain = (): void => main.current?.focus({ preventScroll: true });
 
@@ -44,7 +46,7 @@ export function App(): JSX.Element {
         />
       </header>
       <main ref={main} tabIndex={-1}>
-        <View key={address.path.slice(0, 3).join("/")} {...address} />
+        <View key={subject} {...address} />
       </main>
     </>
   );

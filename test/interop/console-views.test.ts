@@ -88,6 +88,30 @@ describe("a bucket", () => {
     ]);
   });
 
+  it("keeps the focus on its tabs, and lists a change that leaves its counts as they were", async () => {
+    const { url, serac, embedder } = await serverWithBucket();
+    embedder.before = () => refuse("the first reason");
+    await serac.putObject({ bucket: "docs", key: "one.txt", body: "One" });
+    await serac.bucketStatus({ bucket: "docs", wait: 300 });
+    const page = await open(url, "/buckets/docs");
+    await link(page, "Failed (1)").press("Enter");
+    await button(page, "Retry all failed").waitFor();
+    expect(await page.locator(":focus").textContent()).toBe("Failed (1)");
+
+    // The page sees no count from the time in which the object is pending.
+    const { release } = await holdRequests(page, (request) => request.includes("/status"));
+    let fail!: () => void;
+    const mayFail = new Promise<void>((resolve) => (fail = resolve));
+    embedder.before = () => mayFail.then(() => refuse("the second reason"));
+    onTestFinished(() => fail());
+    await button(page, "Retry all failed").click();
+    await page.getByText("No failed objects").waitFor();
+    fail();
+    await serac.bucketStatus({ bucket: "docs", wait: 300 });
+    release();
+    await textsOf(rowsOf(page, "Objects")).toEqual(containing("second reason"));
+  });
+
   it("can be made searchable later, and keeps its policy when its name is entered again", async () => {
     const { url, serac } = await standInServer({ background: true });
     await serac.createBucket({ bucket: "docs" });
@@ -198,6 +222,19 @@ describe("a search", () => {
     release();
     await eventually(() => givenUp.length).toBe(2);
     expect(await keys.allTextContents()).toEqual(["INC-1002"]);
+  });
+
+  it("learns of the rows and fields that arrive after it was opened", async () => {
+    const { url, serac } = await standInServer();
+    await serac.createIndex(INCIDENTS);
+    const page = await open(url, "/indexes/demo/incidents");
+    await page.getByText("No rows").waitFor();
+    await serac.upsert({ ...INCIDENTS, rows: incidentRows() });
+    await link(page, "More like this").first().waitFor();
+    await serac.upsert({ ...INCIDENTS, rows: ["a", "b"].map((key) => ({ key, text: key, metadata: { late: true } })) });
+    await submit(page.getByRole("searchbox"), "database");
+    await page.getByText("62 rows ·").waitFor();
+    await button(page.getByRole("group", { name: "late" }), "true 2").waitFor();
   });
 
   it("is found again where it was left, after a look at a source", async () => {

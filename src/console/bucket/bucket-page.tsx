@@ -84,7 +84,7 @@ export function BucketPage({ bucket, tab, params }: Props): JSX.Element {
               bucket={bucket}
               problem={problem}
               params={params}
-              revision={JSON.stringify([status, isUploading, uploaded.length])}
+              revision={load.value}
               onChange={load.reload}
             />
           </>

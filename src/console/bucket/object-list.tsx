@@ -4,7 +4,7 @@ import type { ObjectSummary } from "../../engine/browse-operations.js";
 import { bytesText, timeText } from "../format.js";
 import { useAction } from "../loading/use-action.js";
 import { useDraft } from "../loading/use-draft.js";
-import { useLoad, useRefresh, useReloadOn } from "../loading/use-load.js";
+import { useLoad, useReloadOn } from "../loading/use-load.js";
 import { ActionButton, Form, NameField, ObjectLink } from "../parts/controls.js";
 import { type Column, DataTable } from "../parts/data.js";
 import { afterOf, PAGE_SIZE, Pager } from "../parts/paging.js";
@@ -24,12 +24,10 @@ interface Props {
   /** Lists only the objects in this state. */
   readonly problem?: Problem;
   readonly params: URLSearchParams;
-  /** Changes when the bucket is known to have. */
-  readonly revision: string;
+  /** Changes with each look at the bucket, since equal counts do not mean the same objects. */
+  readonly revision: unknown;
   onChange(): void;
 }
-
-const REFRESH_MS = 1000;
 
 const SIZE_AND_TIME: readonly Column<Listed>[] = [
   { heading: "Size", kind: "number", cell: ({ size = 0 }) => bytesText(size) },
@@ -47,7 +45,6 @@ export function ObjectList({ bucket, problem, params, revision, onChange }: Prop
     },
     [after, prefix],
   );
-  useRefresh(page, page.value?.objects.some(({ state }) => state === "pending") ? REFRESH_MS : undefined);
   useReloadOn(page, revision);
 
   const action = useAction();

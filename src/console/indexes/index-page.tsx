@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import type { IndexName } from "../../vectors/root.js";
 import { AskView } from "../ask/ask-view.js";
 import { countText } from "../format.js";
-import { useLoad, useReloadOn } from "../loading/use-load.js";
+import { useLoad, useRefresh, useReloadOn } from "../loading/use-load.js";
 import { Page, Tabs } from "../parts/page.js";
 import { Loaded } from "../parts/states.js";
 import { consoleLink, indexLink } from "../routing/links.js";
@@ -19,6 +19,7 @@ interface Props {
   readonly params: URLSearchParams;
 }
 
+const REFRESH_MS = 2000;
 const TABS = { "": "Search", ask: "Ask", snapshots: "Snapshots", storage: "Storage", details: "Details" };
 const VIEWS = new Map<string, (props: IndexViewProps) => JSX.Element>([
   ["ask", AskView],
@@ -30,8 +31,10 @@ const VIEWS = new Map<string, (props: IndexViewProps) => JSX.Element>([
 
 export function IndexPage({ name, tab = "", params }: Props): JSX.Element {
   const load = useLoad((signal) => loadIndex(name, signal), []);
-  useReloadOn(load, tab);
   const { status } = load.value ?? {};
+  useReloadOn(load, params);
+  // It waits for the first rows, and for a server that is away.
+  useRefresh(load, status?.rows === 0 || load.error ? REFRESH_MS : undefined);
   const View = VIEWS.get(tab) ?? SearchView;
   const trail = [
     ["Indexes", consoleLink(["indexes"])],

@@ -37,7 +37,8 @@ export function Facets({ index, counts, where }: Props): JSX.Element {
   const applied = partsOf(where);
   const groupsOf = ({ facets = [] }: CountReply): JSX.Element[] =>
     facets.flatMap((facet) => {
-      const field = index.fields.find(({ name }) => name === facet.field)!;
+      const field = index.fields.find(({ name }) => name === facet.field);
+      if (!field) return [];
       const isApplied = facet.values.some(({ value }) => applied.includes(conditionFor(field, value)));
       // A field in which every row differs, as an id does, groups nothing.
       const groups = facet.values.some(({ count }) => count > 1) || (facet.field === "source" && facet.distinct > 1);

@@ -5,7 +5,7 @@ import { isFilterError } from "../filter/filter-editor.js";
 import { countText } from "../format.js";
 import { AsOfNotice } from "../indexes/as-of-notice.js";
 import type { IndexViewProps, KnownIndex } from "../indexes/known-index.js";
-import { useLoad } from "../loading/use-load.js";
+import { useLoad, useReloadOn } from "../loading/use-load.js";
 import { type Pages, usePages } from "../loading/use-pages.js";
 import { MoreButton } from "../parts/paging.js";
 import { Empty, Loaded, Warnings } from "../parts/states.js";
@@ -36,6 +36,8 @@ export function SearchView({ index, params }: IndexViewProps): JSX.Element {
     },
     [search.where, search.asOf],
   );
+  useReloadOn(counts, JSON.stringify([index.status.rows, index.fields]));
+  useReloadOn(results.first, index.status.rows === 0);
   const { value: reply, error } = results.first;
 
   const reload = (): void => {
