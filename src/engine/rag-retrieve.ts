@@ -4,7 +4,7 @@ import { DEFAULT_MODEL, DEFAULT_RERANKER } from "../models/models.js";
 import { type Excerpt, withoutDuplicates } from "../rag/excerpt.js";
 import { pack } from "../rag/pack.js";
 import type { Passage } from "../rag/passage.js";
-import { shareIn, wordsOf } from "../rag/words.js";
+import { shareIn, subjectOf, wordsOf } from "../rag/words.js";
 import { DEFAULT_LANGUAGE, type Language } from "../text/language.js";
 import { checkCount } from "../vectors/check-input.js";
 import { LIMITS } from "../vectors/limits.js";
@@ -129,6 +129,6 @@ function packed(excerpts: readonly Excerpt[], passages: readonly Passage[]): Exc
 
 /** A model makes little of a bare code or name, such as "INC-1042", though a row that has it is what was asked for. */
 function hasEveryWord(question: string, excerpts: readonly Excerpt[], language: Language): boolean {
-  const { all } = wordsOf(question, language);
-  return excerpts.some(({ text }) => shareIn(all, wordsOf(text, language)) === 1);
+  const subject = subjectOf(question, language);
+  return excerpts.some(({ text }) => shareIn(subject, wordsOf(text, language)) === 1);
 }

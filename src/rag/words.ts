@@ -3,6 +3,10 @@ import { Lexicon } from "../text/lexicon.js";
 import type { Term } from "../text/term.js";
 import { tokenize } from "../text/tokenizer.js";
 
+/** The words that make an English question of its subject. */
+const ASKING =
+  /\b(?:(?:what|who|where|when|how)['’]s|what|which|who|why|how|when|where|do|does|did|were|can|i|me|about|means?|tell|explain|define|happened)\b/gi;
+
 export interface Words {
   /** Stemmed, without stop words. */
   readonly all: ReadonlySet<Term>;
@@ -23,6 +27,11 @@ export function wordsOf(text: string, language: Language): Words {
     character: (_, bigram) => void (bigram !== undefined && all.add(bigram)),
   });
   return { all, numbers };
+}
+
+/** What a question is about: "nDCG", for "What does nDCG mean?" */
+export function subjectOf(question: string, language: Language): ReadonlySet<Term> {
+  return wordsOf(question.replace(ASKING, " "), language).all;
 }
 
 /** The share of `terms` that at least one of the texts has; 0 if there are no terms. */

@@ -79,7 +79,9 @@ describe("retrieve", () => {
     expect(far).toMatchObject({ relevant: false, passages: { length: 3 } });
     expect(far.relevance!.best).toBeLessThan(far.relevance!.needed);
     expect(await serac.retrieve({ ...OFF_TOPIC, minRelevance: 0 })).toMatchObject({ relevant: true });
-    expect(await serac.retrieve({ ...NOTES, text: "ENOSPC", minRelevance: 0.99 })).toMatchObject({ relevant: true });
+    expect(await serac.retrieve({ ...NOTES, text: "What does ENOSPC mean?", minRelevance: 0.99 })).toMatchObject({
+      relevant: true,
+    });
     expect(await serac.retrieve({ ...NOTES, text: "ENOSPC quiz", minRelevance: 0.99 })).toMatchObject({
       relevant: false,
     });
