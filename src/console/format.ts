@@ -2,7 +2,6 @@
 import { type Json, stringifyJson } from "../base/json.js";
 
 const LOCALE = "en-US";
-const BINARY_PREFIXES = ["Ki", "Mi", "Gi", "Ti", "Pi"];
 const TIME = new Intl.DateTimeFormat(LOCALE, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 
 export function numberText(value: number, maximumFractionDigits = 0): string {
@@ -11,11 +10,6 @@ export function numberText(value: number, maximumFractionDigits = 0): string {
 
 export function countText(count: number, noun: string, plural = `${noun}s`): string {
   return `${numberText(count)} ${count === 1 ? noun : plural}`;
-}
-
-export function bytesText(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(bytes) / 10), BINARY_PREFIXES.length);
-  return power >= 1 ? `${(bytes / 1024 ** power).toFixed(1)} ${BINARY_PREFIXES[power - 1]}B` : `${bytes} B`;
 }
 
 export function dollarsText(dollars: number): string {

@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { quote } from "../../base/errors.js";
 import type { ObjectSummary } from "../../engine/browse-operations.js";
-import { bytesText, timeText } from "../format.js";
+import { sizeText } from "../../base/size-text.js";
+import { timeText } from "../format.js";
 import { useAction } from "../loading/use-action.js";
 import { useDraft } from "../loading/use-draft.js";
 import { useLoad, useReloadOn } from "../loading/use-load.js";
@@ -30,7 +31,7 @@ interface Props {
 }
 
 const SIZE_AND_TIME: readonly Column<Listed>[] = [
-  { heading: "Size", kind: "number", cell: ({ size = 0 }) => bytesText(size) },
+  { heading: "Size", kind: "number", cell: ({ size = 0 }) => sizeText(size) },
   { heading: "Modified", kind: "number", cell: ({ modified = "" }) => timeText(modified) },
 ];
 

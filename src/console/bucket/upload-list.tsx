@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
-import { bytesText, countText, numberText } from "../format.js";
+import { sizeText } from "../../base/size-text.js";
+import { countText, numberText } from "../format.js";
 import { useShared } from "../loading/shared.js";
 import { Bar, type Column, DataTable } from "../parts/data.js";
 import { Card } from "../parts/page.js";
@@ -11,7 +12,7 @@ const MOST_SHOWN = 50;
 const COLUMNS: readonly Column<Upload>[] = [
   { heading: "File", cell: ({ key }) => key },
   { heading: "State", cell: ({ progress }) => <StateOfFile {...progress} /> },
-  { heading: "Size", kind: "number", cell: ({ file }) => bytesText(file.size) },
+  { heading: "Size", kind: "number", cell: ({ file }) => sizeText(file.size) },
 ];
 
 export function UploadList({ uploads }: { readonly uploads: Uploads }): JSX.Element | null {

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { QueryPlan, SegmentPlan } from "../../query/explain.js";
-import { bytesText, countText, durationText, numberText } from "../format.js";
+import { sizeText } from "../../base/size-text.js";
+import { countText, durationText, numberText } from "../format.js";
 import { Bar, type Fact, Facts } from "../parts/data.js";
 import { Card } from "../parts/page.js";
 
@@ -62,9 +63,9 @@ function factsOf({ segments, memtable, bytesRead, storeRequests, vectorsRead, ta
     ["Segments", methods.join(", ") || "none"],
     ["Unflushed rows", numberText(memtable.rows)],
     ["Vectors read", numberText(vectorsRead)],
-    ["From RAM", bytesText(bytesRead.ram)],
-    ["From disk", bytesText(bytesRead.disk)],
-    ["From the store", `${bytesText(bytesRead.store)}, ${countText(storeRequests, "request")}`],
+    ["From RAM", sizeText(bytesRead.ram)],
+    ["From disk", sizeText(bytesRead.disk)],
+    ["From the store", `${sizeText(bytesRead.store)}, ${countText(storeRequests, "request")}`],
     ...tables.map(({ table, filesRead, files }): Fact => [
       table,
       `${numberText(filesRead)} of ${countText(files, "file")}`,

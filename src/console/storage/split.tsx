@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { Multiplied, StatsReply } from "../../engine/stats/operations.js";
-import { bytesText, dollarsText, numberText } from "../format.js";
+import { sizeText } from "../../base/size-text.js";
+import { dollarsText, numberText } from "../format.js";
 import { type Column, DataTable, Facts } from "../parts/data.js";
 
 /** What each stored byte is for. A part's colour goes by its name. */
@@ -23,8 +24,8 @@ export function Totals({ total, price }: { readonly total: Multiplied } & Pick<S
     <Facts
       look="figures"
       facts={[
-        ["Stored", bytesText(total.storedBytes)],
-        ["Source", bytesText(total.sourceBytes)],
+        ["Stored", sizeText(total.storedBytes)],
+        ["Source", sizeText(total.sourceBytes)],
         ["Stored per source byte", total.factor === null ? "None" : `${numberText(total.factor, 2)}×`],
         [`A month, at $${price} a GiB`, dollarsText(total.monthlyCost)],
       ]}
@@ -42,7 +43,7 @@ export function Split({ pieces }: { readonly pieces: readonly Partial<Record<Par
   const columns: readonly Column<(typeof parts)[number]>[] = [
     { heading: "Part", cell: ({ name }) => <span class={`legend part-${name}`}>{name}</span> },
     { heading: "Holds", cell: ({ name }) => <span class="muted">{PARTS[name]}</span> },
-    { heading: "Stored", kind: "number", cell: ({ bytes }) => bytesText(bytes) },
+    { heading: "Stored", kind: "number", cell: ({ bytes }) => sizeText(bytes) },
     { heading: "Share", kind: "number", cell: ({ bytes }) => `${(total > 0 ? (100 * bytes) / total : 0).toFixed(1)}%` },
   ];
   return (

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { BucketStats, IndexStats, StatsReply } from "../../engine/stats/operations.js";
-import { bytesText, countText, dollarsText } from "../format.js";
+import { sizeText } from "../../base/size-text.js";
+import { countText, dollarsText } from "../format.js";
 import { useLoad } from "../loading/use-load.js";
 import { type Column, DataTable } from "../parts/data.js";
 import { Card, Page } from "../parts/page.js";
@@ -21,7 +22,7 @@ const COLUMNS: readonly Column<Holder>[] = [
         ? `An index of ${countText(holder.rows, "row")}`
         : `A bucket of ${countText(holder.objects, "object")}`,
   },
-  { heading: "Stored", kind: "number", cell: ({ storedBytes }) => bytesText(storedBytes) },
+  { heading: "Stored", kind: "number", cell: ({ storedBytes }) => sizeText(storedBytes) },
   { heading: "A month", kind: "number", cell: ({ monthlyCost }) => dollarsText(monthlyCost) },
 ];
 
