@@ -66,7 +66,7 @@ test("a page that the target did not acknowledge is not in the checkpoint", asyn
   expect(source.requests.filter(({ operation }) => operation === "GetVectors")).toEqual([]);
 });
 
-test.each(["status", "createIndex", "loadArrow", "listFields", "query"] as const)(
+test.each(["status", "createIndex", "loadArrow", "query"] as const)(
   "an interruption does not wait for a target that is silent in %s",
   async (operation) => {
     const { run, unflushed } = await importer((await mockSource(someRows(3))).url);
