@@ -1,16 +1,12 @@
 // The properties of a request that travel in its URL.
 import { quote, refuse } from "../base/errors.js";
 import { type JsonObject, stringifyJson } from "../base/json.js";
-import { type Endpoint, ENDPOINTS, type OperationName } from "../contract/endpoints.js";
+import { type Endpoint, ENDPOINTS, hasJsonBody, namesInPath, type OperationName } from "../contract/endpoints.js";
 
 const PART = /:(\w+)/g;
 const LONE_SURROGATE = /\p{Surrogate}/u;
 /** The URL parameters that name something. */
 const NAMES = ["bucket", "key", "prefix", "after", "source", "origin", "version"];
-
-function hasJsonBody({ method, takes }: Endpoint): boolean {
-  return takes === undefined && (method === "POST" || method === "PUT");
-}
 
 /**
  * Refuses what a URL would change. An empty or dotted part of a path leads to another route; null, a lone surrogate
@@ -18,7 +14,7 @@ function hasJsonBody({ method, takes }: Endpoint): boolean {
  */
 export function checkUrlParts(name: OperationName, request: JsonObject): void {
   const endpoint: Endpoint = ENDPOINTS[name];
-  const inPath = namesIn(endpoint.path);
+  const inPath = namesInPath(endpoint);
   for (const part of inPath) {
     const value = request[part];
     if (typeof value !== "string") {
@@ -39,7 +35,7 @@ export function checkUrlParts(name: OperationName, request: JsonObject): void {
 /** The URL below `/v1`, and the JSON body if there is one. */
 export function encodeRequest(name: OperationName, request: JsonObject): { path: string; json?: string } {
   const endpoint: Endpoint = ENDPOINTS[name];
-  const inPath = namesIn(endpoint.path);
+  const inPath = namesInPath(endpoint);
   const path = endpoint.path.replace(PART, (_, part: string) => encodeURIComponent(String(request[part])));
   const others = Object.entries(request).filter(([property]) => !inPath.includes(property));
   if (hasJsonBody(endpoint)) return { path, json: stringifyJson(Object.fromEntries(others)) };
@@ -47,8 +43,4 @@ export function encodeRequest(name: OperationName, request: JsonObject): { path:
     [property, typeof value === "string" ? value : stringifyJson(value)].map(encodeURIComponent).join("="),
   );
   return { path: parameters.length > 0 ? `${path}?${parameters.join("&")}` : path };
-}
-
-function namesIn(path: string): string[] {
-  return Array.from(path.matchAll(PART), ([part]) => part.slice(1));
 }

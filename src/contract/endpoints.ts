@@ -101,3 +101,12 @@ export type OperationName = keyof typeof ENDPOINTS;
 
 // The table has these keys and no others.
 export const OPERATION_NAMES = Object.keys(ENDPOINTS) as OperationName[];
+
+export function namesInPath({ path }: Endpoint): string[] {
+  return path.split("/").flatMap((step) => (step.startsWith(":") ? step.slice(1) : []));
+}
+
+/** If not, the properties that the path does not name are the URL's parameters. */
+export function hasJsonBody({ method, takes }: Endpoint): boolean {
+  return takes === undefined && (method === "POST" || method === "PUT");
+}

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { isJsonObject } from "../../base/json.js";
 import type { RequestOf } from "../../contract/api.js";
-import { type Endpoint, ENDPOINTS, type OperationName } from "../../contract/endpoints.js";
+import { type Endpoint, ENDPOINTS, hasJsonBody, namesInPath, type OperationName } from "../../contract/endpoints.js";
 import { INDEX_REQUESTS } from "./requests/indexes.js";
 import { OBJECT_REQUESTS } from "./requests/objects.js";
 import { READ_REQUESTS } from "./requests/reads.js";
@@ -21,11 +21,10 @@ export interface RequestLayout {
 }
 
 export function layoutOf(name: OperationName): RequestLayout {
-  const { method, path, takes }: Endpoint = ENDPOINTS[name];
-  const hasJsonBody = !takes && (method === "POST" || method === "PUT");
+  const endpoint: Endpoint = ENDPOINTS[name];
   return {
-    inPath: path.split("/").flatMap((step) => (step.startsWith(":") ? step.slice(1) : [])),
-    inUrl: hasJsonBody ? [] : Object.keys(SHAPES[name]),
+    inPath: namesInPath(endpoint),
+    inUrl: hasJsonBody(endpoint) ? [] : Object.keys(SHAPES[name]),
     schema: strict(SHAPES[name]),
   };
 }
@@ -55,16 +54,16 @@ const pathValue = z.string();
  * which values have the form that the engine takes. The `size` and `read` of a body are passed on unchecked.
  */
 export function checkRequest<Name extends OperationName>(name: Name, request: unknown): RequestOf<Name> {
-  const { method, takes }: Endpoint = ENDPOINTS[name];
+  const endpoint: Endpoint = ENDPOINTS[name];
   const parse = parserOf(name);
   const path = pathSchemaOf(name);
   const fromPath = parseBody(path, request);
-  const isContent = (key: string): boolean => takes !== undefined && (key === "size" || key === "read");
+  const isContent = (key: string): boolean => endpoint.takes !== undefined && (key === "size" || key === "read");
   // As in JSON, a property that is undefined is not there.
   const given = Object.entries(isJsonObject(request) ? request : {}).filter(([, value]) => value !== undefined);
   const content = Object.fromEntries(given.filter(([key]) => isContent(key)));
   const rest = Object.fromEntries(given.filter(([key]) => !isContent(key) && !Object.hasOwn(path.shape, key)));
-  const parsed = takes || method === "GET" || method === "DELETE" ? parse(rest, undefined) : parse({}, rest);
+  const parsed = hasJsonBody(endpoint) ? parse({}, rest) : parse(rest, undefined);
   // The shapes are typed by the requests, but the compiler cannot follow a name to its own.
   return { ...parsed, ...content, ...fromPath } as RequestOf<Name>;
 }
