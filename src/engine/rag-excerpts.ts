@@ -2,9 +2,10 @@
 import { chunkNumberOf } from "../ingest/chunks/chunk-rows.js";
 import type { Excerpt } from "../rag/excerpt.js";
 import { valueOf } from "../vectors/columns.js";
-import { type LiveRoot, textFieldOf } from "../vectors/root.js";
+import type { LiveRoot } from "../vectors/root.js";
 import type { Metadata } from "../vectors/row.js";
-import { DEFAULT_TEXT_FIELD, type QueryHit } from "./operations.js";
+import type { QueryHit } from "./operations.js";
+import { searchedTextOf } from "./to-search.js";
 
 export type IndexTraits = Pick<LiveRoot, "definition" | "attributes">;
 
@@ -14,13 +15,9 @@ const PROVENANCE: ReadonlySet<string> = new Set([
   ...["chunk", "chunk_count", "chunking", "content_hash", "indexed_at", "model", "size"],
 ]);
 
-export function passageFieldOf(index: IndexTraits): string {
-  return textFieldOf(index) ?? DEFAULT_TEXT_FIELD;
-}
-
 /** Leaves out the rows that have no text. */
 export function excerptsOf(hits: readonly QueryHit[], index: IndexTraits, select?: readonly string[]): Excerpt[] {
-  const textField = passageFieldOf(index);
+  const textField = searchedTextOf(index).field;
   const excerpts: Excerpt[] = [];
   for (const hit of hits) {
     const { key, score, metadata: fields } = hit;

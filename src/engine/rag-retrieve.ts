@@ -5,13 +5,14 @@ import { type Excerpt, withoutDuplicates } from "../rag/excerpt.js";
 import { pack } from "../rag/pack.js";
 import type { Passage } from "../rag/passage.js";
 import { shareIn, subjectOf, wordsOf } from "../rag/words.js";
-import { DEFAULT_LANGUAGE, type Language } from "../text/language.js";
+import type { Language } from "../text/language.js";
 import { checkCount } from "../vectors/check-input.js";
 import { LIMITS } from "../vectors/limits.js";
 import type { Engine } from "./engine.js";
 import { DEFAULT_TOP_K, type QueryReply } from "./operations.js";
-import { excerptsOf, type IndexTraits, passageFieldOf } from "./rag-excerpts.js";
+import { excerptsOf, type IndexTraits } from "./rag-excerpts.js";
 import { DEFAULT_MAX_TOKENS, type Relevance, type RetrieveReply, type RetrieveRequest } from "./rag-operations.js";
+import { searchedTextOf } from "./to-search.js";
 
 /** When copies of a few texts fill the hits, one more search goes this many times as deep. */
 const DEEPER = 8;
@@ -42,8 +43,7 @@ export async function retrieve(engine: Engine, request: RetrieveRequest, inConte
   const searches = await Promise.all(texts.map((each) => find(engine, request, each, topK)));
   const { reply, index, lacksText } = searches[0]!;
   const excerpts = searches.length === 1 ? searches[0]!.excerpts : takingTurns(searches).slice(0, topK);
-  const field = passageFieldOf(index);
-  const language = index.attributes.textFields.find((each) => each.field === field)?.language ?? DEFAULT_LANGUAGE;
+  const { field, language } = searchedTextOf(index);
   const relevance = excerpts.length > 0 ? judge(engine, request, index, excerpts) : undefined;
   const isTooFar = relevance !== undefined && relevance.needed > 0 && relevance.best < relevance.needed;
 

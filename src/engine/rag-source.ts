@@ -2,6 +2,7 @@
 import { quote, refuse, SeracError, unless } from "../base/errors.js";
 import type { JsonObject } from "../base/json.js";
 import { withoutAbsent } from "../base/without-absent.js";
+import { narrowSelector } from "../query/narrow-selector.js";
 import { parseSelector } from "../query/selector.js";
 import { endOf, type Excerpt, stitch } from "../rag/excerpt.js";
 import { isInsidePair } from "../text/boundaries.js";
@@ -44,8 +45,7 @@ function selectFor(engine: Engine, { bucket, index, asOf, where, params, filter 
   // Once it is known to be a whole condition, it cannot reach out of its brackets.
   if (where !== undefined) parseSelector({ where, params });
   return async (condition, values, most) => {
-    const both = where === undefined ? condition : `(${where}\n) AND ${condition}`;
-    const request = { bucket, index, asOf, filter, where: both, params: { ...params, ...values } };
+    const request = { bucket, index, asOf, ...narrowSelector({ where, params, filter }, condition, values) };
     const excerpts: Excerpt[] = [];
     let cursor: string | undefined;
     do {

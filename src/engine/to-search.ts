@@ -7,7 +7,7 @@ import type { SearchRequest } from "../query/search.js";
 import { parseSelector } from "../query/selector.js";
 import { DEFAULT_LANGUAGE } from "../text/language.js";
 import { LIMITS } from "../vectors/limits.js";
-import { type LiveRoot, textFieldOf } from "../vectors/root.js";
+import { type LiveRoot, type TextField, textFieldOf } from "../vectors/root.js";
 import { hasEmbedder, type ModelSource } from "./embedding.js";
 import { DEFAULT_TEXT_FIELD, DEFAULT_TOP_K, type QueryRequest } from "./operations.js";
 
@@ -65,6 +65,12 @@ export function chooseMode(request: QueryRequest, root: LiveRoot, models: ModelS
   return hasEmbedder(models, root.definition) ? "hybrid" : "keyword";
 }
 
+/** The field that a query's text is searched in. An index without a text field has the default one stand in. */
+export function searchedTextOf(root: Pick<LiveRoot, "definition" | "attributes">): TextField {
+  const field = textFieldOf(root) ?? DEFAULT_TEXT_FIELD;
+  return root.attributes.textFields.find((each) => each.field === field) ?? { field, language: DEFAULT_LANGUAGE };
+}
+
 /** The vector of a text is still to be added. */
 export function toSearch(request: QueryRequest, mode: Mode, root: LiveRoot, models: ModelSource): SearchRequest {
   const { text, topK = DEFAULT_TOP_K, groupBy, groupSize, rerank, mmr, cursor } = request;
@@ -75,8 +81,7 @@ export function toSearch(request: QueryRequest, mode: Mode, root: LiveRoot, mode
   if (groupSize !== undefined && groupBy === undefined) refuse('"groupSize" needs "groupBy"');
   if (rerank && text === undefined) refuse('"rerank" needs the query\'s "text"');
 
-  const field = textFieldOf(root) ?? DEFAULT_TEXT_FIELD;
-  const language = root.attributes.textFields.find((each) => each.field === field)?.language ?? DEFAULT_LANGUAGE;
+  const { field, language } = searchedTextOf(root);
   const { candidates: reranked = RERANK_CANDIDATES } = typeof rerank === "object" ? rerank : {};
   const { lambda = MMR_LAMBDA, candidates = Math.min(topK * MMR_CANDIDATES, LIMITS.mmrCandidates) } =
     typeof mmr === "object" ? mmr : {};

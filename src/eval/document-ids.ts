@@ -2,6 +2,7 @@
 import { hasCode, quote, refuse } from "../base/errors.js";
 import type { Json } from "../base/json.js";
 import type { Operations, QueryHit } from "../engine/operations.js";
+import { narrowSelector } from "../query/narrow-selector.js";
 import type { Selector } from "../query/selector.js";
 import { valueOf } from "../vectors/columns.js";
 import type { IndexName } from "../vectors/root.js";
@@ -65,7 +66,7 @@ export class DocumentIds {
 
   private async byKey(ids: readonly string[], selector: Selector): Promise<string[]> {
     const standsAlone = this.field === KEY ? "" : ` AND ${nameInSql(this.field)} IS NULL`;
-    const selection = narrowed(selector, `${KEY} IN :${IDS}${standsAlone}`, [...ids]);
+    const selection = narrowSelector(selector, `${KEY} IN :${IDS}${standsAlone}`, { [IDS]: [...ids] });
     const { hits } = await this.serac.query({ ...this.index, ...selection, select: [], topK: ids.length });
     return hits.map(({ key }) => key);
   }
@@ -74,7 +75,7 @@ export class DocumentIds {
     const { field, example } = this;
     if (field === KEY) return [];
     const values = typeof example === "string" ? [...ids] : ids.filter((id) => /^(0|-?[1-9]\d*)$/.test(id)).map(BigInt);
-    const selection = narrowed(selector, `${nameInSql(field)} IN :${IDS}`, values);
+    const selection = narrowSelector(selector, `${nameInSql(field)} IN :${IDS}`, { [IDS]: values });
     const { facets } = await this.serac.count({ ...this.index, ...selection, facets: [field], facetSize: ids.length });
     return facets![0]!.values.map(({ value }) => String(value));
   }
@@ -95,8 +96,3 @@ async function exampleOf(serac: Reader, index: IndexName, field: string): Promis
 }
 
 const nameInSql = (field: string): string => `"${field.replaceAll('"', '""')}"`;
-
-function narrowed({ where = "true", params, filter }: Selector, condition: string, ids: Json[]): Selector {
-  // The line's end closes a comment that `where` may end in.
-  return { where: `(${where}\n) AND ${condition}`, params: { ...params, [IDS]: ids }, filter };
-}
