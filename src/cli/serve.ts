@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
 import { startServer } from "../api/server.js";
-import { messageOf } from "../base/errors.js";
 import { openEngine } from "../engine/open-engine.js";
+import { startBackground } from "../engine/start-background.js";
 import { engineOptionsOf } from "./engine-options.js";
 import type { StoreFlags } from "./flags.js";
 import { printJson } from "./print-json.js";
@@ -32,10 +32,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
     else process.stdout.write(`Serac is listening on ${server.url}\n`);
     // Not on stdout, whose one line scripts read.
     reporter.notice(`The console is at ${consoleUrl}`);
-    engine.policies.standBy();
-    engine.lakehouse.links.standBy();
-    engine.resume().catch((error: unknown) => {
-      if (!isStopping) reporter.warn(`could not take up unfinished work: ${messageOf(error)}`);
+    startBackground(engine, (message) => {
+      if (!isStopping) reporter.warn(message);
     });
     await signalled;
     isStopping = true;

@@ -5,6 +5,7 @@ import { isJsonObject } from "../base/json.js";
 import { seracOn } from "../client/methods.js";
 import type { Serac } from "../client/serac.js";
 import { openEngine } from "../engine/open-engine.js";
+import { startBackground } from "../engine/start-background.js";
 import { EngineBackend } from "./engine-backend.js";
 
 export interface OpenOptions {
@@ -64,10 +65,8 @@ export async function open(options: OpenOptions): Promise<Serac> {
   });
   const serac = seracOn(new EngineBackend({ engineFor: async () => engine, opened: async () => engine, explain }));
   let isClosing = false;
-  engine.policies.standBy();
-  engine.lakehouse.links.standBy();
-  engine.resume().catch((error: unknown) => {
-    if (!isClosing) onNotice(`could not take up unfinished work: ${messageOf(error)}`);
+  startBackground(engine, (message) => {
+    if (!isClosing) onNotice(message);
   });
   return { ...serac, close: () => ((isClosing = true), serac.close()) };
 }
