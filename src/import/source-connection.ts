@@ -3,8 +3,10 @@ import { setTimeout as delay } from "node:timers/promises";
 import * as Sdk from "@aws-sdk/client-s3vectors";
 import { MIB } from "../base/bytes.js";
 import { messageOf, SeracError } from "../base/errors.js";
+import { lazy } from "../base/lazy.js";
 import { pauseAfter } from "../client/retries.js";
 import { classify, type Failure } from "../storage/s3/failures.js";
+import { usualRegion } from "../storage/s3/region.js";
 
 /** With their pauses, about a minute. */
 const MAX_ATTEMPTS = 16;
@@ -12,7 +14,6 @@ const MAX_ATTEMPTS = 16;
 const FEW_ATTEMPTS = 3;
 const SILENCE_MS = 60_000;
 const MAX_REPLY_BYTES = 256 * MIB;
-const FALLBACK_REGION = "us-east-1";
 
 export interface ConnectionOptions {
   /** By default the environment's or the profile's, and otherwise AWS itself. Likewise the region. */
@@ -48,7 +49,8 @@ export class SourceConnection {
 
   constructor(private readonly options: ConnectionOptions) {
     const { endpoint, region } = options;
-    this.sdk = new Sdk.S3VectorsClient({ endpoint, region: region ?? usualRegion(), maxAttempts: 1 });
+    const usual = lazy(() => usualRegion(() => new Sdk.S3VectorsClient({}).config.region()));
+    this.sdk = new Sdk.S3VectorsClient({ endpoint, region: region ?? usual, maxAttempts: 1 });
   }
 
   /** Resolves to the reply's body. `what` is such as `list "shop/items"`. */
@@ -114,14 +116,6 @@ export class SourceConnection {
       signal.removeEventListener("abort", stop);
     }
   }
-}
-
-/** Another server than AWS takes any region, so none need be set. */
-function usualRegion(): string | (() => Promise<string>) {
-  const { AWS_REGION, AWS_DEFAULT_REGION } = process.env;
-  if (AWS_REGION || AWS_DEFAULT_REGION) return AWS_REGION || AWS_DEFAULT_REGION!;
-  const ofProfile = new Sdk.S3VectorsClient({}).config.region().catch(() => FALLBACK_REGION);
-  return () => ofProfile;
 }
 
 async function readReply(body: AsyncIterable<Uint8Array>, onChunk: () => void): Promise<string> {

@@ -1,9 +1,10 @@
 import { MIB } from "../../base/bytes.js";
 import type { Clock } from "../../base/clock.js";
 import { SeracError } from "../../base/errors.js";
+import { systemCodeOf } from "../../base/system-code.js";
 import { type Advice, type Answer, failureIn } from "../endpoint/answer.js";
 import { EndpointFailure } from "../endpoint/failure.js";
-import { bodyOf, postJson, systemCodeOf } from "../endpoint/request.js";
+import { bodyOf, postJson } from "../endpoint/request.js";
 import type { ChatDelta, ChatModel, ChatRequest } from "./chat-model.js";
 import { streamedDeltas, wholeDelta } from "./deltas.js";
 import type { ChatEndpoint } from "./settings.js";

@@ -1,6 +1,7 @@
 import { MIB } from "../../base/bytes.js";
 import type { Clock } from "../../base/clock.js";
 import type { Runtime } from "../../base/runtime.js";
+import { systemCodeOf } from "../../base/system-code.js";
 import { type Answer, failureIn, malformed, vectorsIn } from "./answer.js";
 import { EndpointFailure } from "./failure.js";
 
@@ -110,10 +111,4 @@ export async function bodyOf(response: Response, maxBytes: number, failure: (wha
     chunks.push(next.value);
   }
   return Buffer.concat(chunks).toString();
-}
-
-/** Such as ECONNREFUSED or CERT_HAS_EXPIRED. `fetch` keeps it in a cause. */
-export function systemCodeOf(error: unknown): string {
-  if (!(error instanceof Error)) return "the request failed";
-  return "code" in error && typeof error.code === "string" ? error.code : systemCodeOf(error.cause);
 }

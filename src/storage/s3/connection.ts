@@ -4,6 +4,7 @@ import type { S3, S3ClientConfig } from "@aws-sdk/client-s3";
 import pLimit from "p-limit";
 import { type Runtime, backOff, systemRuntime } from "../../base/runtime.js";
 import { type Failure, classify } from "./failures.js";
+import { usualRegion } from "./region.js";
 
 const MAX_REQUESTS = 256;
 const MAX_ATTEMPTS = 9;
@@ -13,7 +14,6 @@ const DEFAULT_TIMEOUT_MS = 30_000;
 const UPLOAD_BYTES_PER_MS = 100;
 /** Closing an idle socket before the server does avoids resets, which leave a conditional write unknown. */
 const IDLE_SOCKET_MS = 5_000;
-const FALLBACK_REGION = "us-east-1";
 
 export interface ConnectionOptions {
   /** Default: AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or the profile's; otherwise AWS itself. */
@@ -120,11 +120,7 @@ async function createClient({ endpoint, region, pathStyle, credentials }: Connec
   const settings: S3ClientConfig = {
     endpoint,
     credentials,
-    region:
-      region ||
-      process.env.AWS_REGION ||
-      process.env.AWS_DEFAULT_REGION ||
-      (await config.region().catch(() => FALLBACK_REGION)),
+    region: region || (await usualRegion(config.region)),
     forcePathStyle: pathStyle ?? Boolean(endpoint ?? (await config.serviceConfiguredEndpoint?.())),
     maxAttempts: 1,
     // The signature already covers a hash of the body, and many servers lack the newer checksum headers.

@@ -1,6 +1,7 @@
 // One request to another catalog, with a timeout, a bound on the reply, and retries.
 import { SeracError } from "../../base/errors.js";
 import { backOff, type Runtime } from "../../base/runtime.js";
+import { systemCodeOf } from "../../base/system-code.js";
 
 export interface HttpRequest {
   readonly url: string;
@@ -93,10 +94,4 @@ async function attempt(peer: Peer, { url, headers, body, maxBytes }: HttpRequest
     signal.removeEventListener("abort", abort);
     abort();
   }
-}
-
-/** Such as ECONNREFUSED or CERT_HAS_EXPIRED. The messages of `fetch` may quote a header. */
-function systemCodeOf(error: unknown): string {
-  if (!(error instanceof Error)) return "the request failed";
-  return "code" in error && typeof error.code === "string" ? error.code : systemCodeOf(error.cause);
 }
