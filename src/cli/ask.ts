@@ -1,13 +1,13 @@
 import { SeracError } from "../base/errors.js";
-import { stringifyJson } from "../base/json.js";
 import type { Serac } from "../client/serac.js";
 import type { AnswerRequest, Conclusion } from "../engine/rag-operations.js";
 import type { Passage } from "../rag/passage.js";
 import type { AskFlags } from "./ask-command.js";
 import { connected } from "./connect.js";
+import { EXIT } from "./failure.js";
 import { formatPassages, formatSources, multiline } from "./format-passages.js";
+import { printJson } from "./print-json.js";
 import type { Reporter } from "./reporter.js";
-import { printable } from "./terminal-text.js";
 
 export function ask(text: string, flags: AskFlags): Promise<void> {
   const { index, where, param: params, filter, asOf, mode, topK, rerank } = flags;
@@ -16,19 +16,19 @@ export function ask(text: string, flags: AskFlags): Promise<void> {
   const request = { ...search, maxTokens, maxAnswerTokens, minRelevance, instructions };
   return connected(flags, async (serac, reporter) => {
     reporter.progress("Searching");
-    const { error, message, warnings = [] } = await (flags.json ? printJson : printText)(serac, request, reporter);
+    const { error, message, warnings = [] } = await (flags.json ? printReply : printText)(serac, request, reporter);
     warnings.forEach((warning) => reporter.warn(warning));
     // The reply is the one JSON value, and has the error.
-    if (error && flags.json) process.exitCode = 1;
+    if (error && flags.json) process.exitCode = EXIT.failed;
     else if (error) throw new SeracError(error.code, error.message);
     if (message) reporter.notice(message);
   });
 }
 
-async function printJson(serac: Serac, request: AnswerRequest, reporter: Reporter): Promise<Conclusion> {
+async function printReply(serac: Serac, request: AnswerRequest, reporter: Reporter): Promise<Conclusion> {
   const reply = await serac.answer(request);
   reporter.clear();
-  process.stdout.write(`${printable(stringifyJson(reply))}\n`);
+  printJson(reply);
   return reply;
 }
 
