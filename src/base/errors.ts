@@ -2,6 +2,8 @@
 export type ErrorCode =
   /** The request is wrong. Nothing changed; fix it. */
   | "invalid"
+  /** The caller is unknown, or its key does not allow this. Nothing changed. */
+  | "forbidden"
   /** The bucket, index or other thing that the request names does not exist. */
   | "not_found"
   /** The request contradicts the present state: the name is taken, the bucket is not empty. */

@@ -10,8 +10,8 @@ import { Setback, verdictOf } from "./retries.js";
 import { hallmarkOf } from "./traits.js";
 import type { HttpReply } from "./transport.js";
 
-/** The last two are the HTTP layer's own. They get the code that tells a caller what to do. */
-const CODES: Readonly<Record<ErrorCode | "forbidden" | "internal", ErrorCode>> = {
+/** The last is the HTTP layer's own. It gets the code that tells a caller what to do. */
+const CODES: Readonly<Record<ErrorCode | "internal", ErrorCode>> = {
   invalid: "invalid",
   not_found: "not_found",
   conflict: "conflict",
@@ -19,7 +19,7 @@ const CODES: Readonly<Record<ErrorCode | "forbidden" | "internal", ErrorCode>> =
   unknown_outcome: "unknown_outcome",
   corrupt: "corrupt",
   unsupported: "unsupported",
-  forbidden: "invalid",
+  forbidden: "forbidden",
   internal: "unknown_outcome",
 };
 

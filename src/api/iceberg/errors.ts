@@ -36,6 +36,7 @@ const INTERNAL: Kind = [500, "InternalServerError"];
 
 const BY_CODE: Readonly<Record<ErrorCode, Kind>> = {
   invalid: [400, "BadRequestException"],
+  forbidden: [403, "ForbiddenException"],
   not_found: [404, "NoSuchTableException"],
   conflict: [409, "CommitFailedException"],
   unavailable: [503, "ServiceUnavailableException"],

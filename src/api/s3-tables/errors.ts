@@ -7,6 +7,7 @@ const INTERNAL = { status: 500, name: "InternalServerErrorException" };
 
 const KINDS: Readonly<Record<ErrorCode, Pick<AwsError, "status" | "name">>> = {
   invalid: BAD_REQUEST,
+  forbidden: { status: 403, name: "AccessDeniedException" },
   not_found: { status: 404, name: "NotFoundException" },
   conflict: { status: 409, name: "ConflictException" },
   unavailable: { status: 503, name: "ServiceUnavailableException" },

@@ -9,6 +9,7 @@ const UNAVAILABLE = { status: 503, name: "ServiceUnavailableException" };
 
 const KINDS: Readonly<Record<ErrorCode, Pick<AwsError, "status" | "name">>> = {
   invalid: VALIDATION,
+  forbidden: { status: 403, name: "AccessDeniedException" },
   not_found: { status: 404, name: "NotFoundException" },
   conflict: { status: 409, name: "ConflictException" },
   unavailable: UNAVAILABLE,

@@ -11,6 +11,7 @@ import { writeXml } from "./write-xml.js";
 /** For the errors that have no S3 name of their own. */
 const CODES: Readonly<Record<ErrorCode, S3ErrorCode>> = {
   invalid: "InvalidRequest",
+  forbidden: "AccessDenied",
   not_found: "NoSuchKey",
   conflict: "OperationAborted",
   unavailable: "SlowDown",

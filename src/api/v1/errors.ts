@@ -2,11 +2,12 @@ import { type ErrorCode, SeracError } from "../../base/errors.js";
 
 export interface ErrorReply {
   readonly status: number;
-  readonly error: { readonly code: ErrorCode | "forbidden" | "internal"; readonly message: string };
+  readonly error: { readonly code: ErrorCode | "internal"; readonly message: string };
 }
 
 const STATUSES: Readonly<Record<ErrorCode, number>> = {
   invalid: 400,
+  forbidden: 403,
   not_found: 404,
   conflict: 409,
   unavailable: 503,

@@ -1,0 +1,32 @@
+import type { Restriction } from "../query/restriction.js";
+
+/** Each includes those before it. */
+export const RIGHTS = ["read", "write", "admin"] as const;
+export type Right = (typeof RIGHTS)[number];
+
+/** With no bucket, the whole server. A bucket's name stands for its object, vector and table bucket alike. */
+export interface Resource {
+  readonly bucket?: string;
+  readonly index?: string;
+}
+
+/** A right on a resource and on all within it. */
+export interface Grant extends Resource {
+  readonly right: Right;
+}
+
+/** Who sent a request, with its token's and its own narrowing already applied. */
+export interface Caller {
+  /** Undefined on a server without keys. A token has the id of the key that made it. */
+  readonly keyId?: string;
+  readonly keyName?: string;
+  readonly tokenId?: string;
+  /** Whom a backend says that it acts for. It is recorded, and allows nothing. */
+  readonly subject?: string;
+  readonly grants: readonly Grant[];
+  readonly restriction?: Restriction;
+  readonly requestsPerSecond?: number;
+}
+
+/** Whoever reaches a server without keys. */
+export const ANYONE: Caller = { grants: [{ right: "admin" }] };

@@ -1,0 +1,30 @@
+// What the layers that a request passes have learnt of it. Each fills in its part, and the logs and metrics read them.
+import type { IncomingMessage } from "node:http";
+import type { Caller, Resource, Right } from "../access/caller.js";
+
+export type Protocol = "v1" | "s3" | "s3vectors" | "s3tables" | "iceberg";
+
+export interface Action {
+  readonly protocol: Protocol;
+  /** The protocol's own name for it, and never a user's text. */
+  readonly operation: string;
+  readonly right: Right;
+  readonly resource: Resource;
+  /** The object's key or the table's name. */
+  readonly item?: string;
+}
+
+export interface RequestFacts {
+  /** Set as the request arrives. */
+  requestId?: string;
+  /** Set once its credentials are checked. */
+  caller?: Caller;
+  /** Set before its rights are checked, so that a refusal is recorded with it. */
+  action?: Action;
+}
+
+const FACTS = Symbol("facts");
+
+export function factsOf(request: IncomingMessage & { [FACTS]?: RequestFacts }): RequestFacts {
+  return (request[FACTS] ??= {});
+}
