@@ -5,7 +5,7 @@ import { addAskCommand } from "./ask-command.js";
 import { addBenchCommand } from "./bench-flags.js";
 import { addEvalCommand } from "./eval-command.js";
 import { examples } from "./examples.js";
-import { addChatFlags, addIndexFlags, addStoreFlags, setting, wholeNumber } from "./flags.js";
+import { addIndexFlags } from "./flags.js";
 import { addImportCommand } from "./import-command.js";
 import { addIngestFlags, type IngestFlags, kindOfFlags } from "./ingest-flags.js";
 import { addLinkCommands } from "./links/commands.js";
@@ -14,13 +14,11 @@ import { addMcpCommand } from "./mcp-command.js";
 import type { OptimizeFlags } from "./optimize.js";
 import { addQueryFlags, type QueryFlags } from "./query-flags.js";
 import { addRecallFlags, type RecallFlags } from "./recall-flags.js";
-import type { ServeFlags } from "./serve.js";
+import { addServeCommand } from "./serve-command.js";
 import { addStatsFlags, type StatsFlags } from "./stats-flags.js";
 import { addTableCommands } from "./tables/commands.js";
 import { printable } from "./terminal-text.js";
 
-const DEFAULT_PORT = 7420;
-const MAX_PORT = 65_535;
 const INGEST_EXAMPLE = "serac ingest samples/incidents.jsonl --index demo/incidents";
 const QUERY_EXAMPLE = `serac query "database ran out of connections" --index demo/incidents --where "customer = 'acme'"`;
 
@@ -32,7 +30,7 @@ export function buildProgram(): Command {
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(text.split("\n").map(printable).join("\n")) })
     .addHelpText("after", examples(INGEST_EXAMPLE, QUERY_EXAMPLE, "serac serve"));
-  addServe(program);
+  addServeCommand(program);
   addIngest(program);
   addQuery(program);
   addAskCommand(program);
@@ -46,25 +44,6 @@ export function buildProgram(): Command {
   addTable(program);
   addLinkCommands(program);
   return program;
-}
-
-function addServe(program: Command): void {
-  addChatFlags(addStoreFlags(program.command("serve")))
-    .description("serve S3, S3 Vectors, S3 Tables, an Iceberg catalog and Serac's own API on one port")
-    .addOption(
-      setting("--port <number>", "0 takes any free port").default(DEFAULT_PORT).argParser(wholeNumber(0, MAX_PORT)),
-    )
-    .addOption(setting("--host <address>", "the address to listen on").default("127.0.0.1"))
-    .option("--json", "when it is ready, print its URL and the console's as JSON")
-    .addHelpText(
-      "after",
-      examples(
-        "serac serve",
-        "serac serve --store s3://my-bucket/serac --disk-cache-size 100GiB",
-        "serac serve --store s3://my-bucket/serac --s3-endpoint http://127.0.0.1:9000",
-      ),
-    )
-    .action(async (flags: ServeFlags) => (await import("./serve.js")).serve(flags));
 }
 
 function addIngest(program: Command): void {

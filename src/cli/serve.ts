@@ -4,16 +4,10 @@ import { startServer } from "../api/server.js";
 import { openEngine } from "../engine/open-engine.js";
 import { startBackground } from "../engine/start-background.js";
 import { engineOptionsOf } from "./engine-options.js";
-import type { StoreFlags } from "./flags.js";
 import { printJson } from "./print-json.js";
 import { Reporter } from "./reporter.js";
+import type { ServeFlags } from "./serve-command.js";
 import { stopSignal } from "./signals.js";
-
-export interface ServeFlags extends StoreFlags {
-  readonly host: string;
-  readonly port: number;
-  readonly json?: boolean;
-}
 
 /** Where memory is plentiful, V8 lets each thread's heap reach four times its live size, and the process seldom shrinks again. */
 const HEAP_GROWTH = "--heap-growing-percent=50";
