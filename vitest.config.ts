@@ -23,13 +23,14 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/interop/**", "test/llama/**", ...ISOLATED],
+          exclude: ["test/interop/**", "test/faults/**", "test/llama/**", ...ISOLATED],
           ...quick,
           ...shared,
         },
       },
       { test: { name: "isolated", include: ISOLATED, ...quick } },
       { test: { name: "llama", include: ["test/llama/*.test.ts"], ...quick } },
+      { test: { name: "faults", include: ["test/faults/*.test.ts"], ...quick } },
       {
         test: {
           name: "interop",

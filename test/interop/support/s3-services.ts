@@ -18,6 +18,8 @@ export interface S3Service {
   readonly endpoint: string;
   /** Resolves once the bucket takes writes. */
   createBucket(name: string): Promise<void>;
+  /** Kills the server, and starts it on the same port and data once `meanwhile` has ended. */
+  interrupt(meanwhile: () => Promise<void>): Promise<void>;
   /** Ends the server and removes its data. */
   stop(): Promise<void>;
 }
@@ -76,7 +78,8 @@ async function start(
   for (let starts = 1; ; starts++) {
     const folder = await mkdtemp(join(tmpdir(), "serac-s3-"));
     const ports = await freePorts(portCount);
-    const server = launch(binary, folder, await prepare(folder, ports));
+    const settings = await prepare(folder, ports);
+    let server = launch(binary, folder, settings);
     const endpoint = `http://127.0.0.1:${ports[0]}`;
     const s3 = new S3({
       endpoint,
@@ -90,9 +93,16 @@ async function start(
       await server.kill();
       await rm(folder, { recursive: true, force: true });
     };
+    const untilUp = () => server.until((options) => s3.listBuckets({}, options));
+    const interrupt = async (meanwhile: () => Promise<void>): Promise<void> => {
+      await server.kill();
+      await meanwhile();
+      server = launch(binary, folder, settings);
+      await untilUp();
+    };
     try {
-      await server.until((options) => s3.listBuckets({}, options));
-      return { endpoint, createBucket: (name) => createBucket(s3, server, name), stop };
+      await untilUp();
+      return { endpoint, createBucket: (name) => createBucket(s3, server, name), interrupt, stop };
     } catch (error) {
       const exited = server.hasExited();
       await stop();

@@ -11,21 +11,22 @@ export interface ServeProcess {
   readonly pid: number;
   /** All that it has printed so far. */
   output(): string;
-  /** Sends SIGKILL at once, and resolves when the process is gone. */
-  kill(): Promise<void>;
+  /** Sends a signal at once, SIGKILL by default, and resolves to the exit code when the process is gone. */
+  kill(signal?: NodeJS.Signals): Promise<number | null>;
 }
 
 /** Runs `serac serve` on a free port, until it is killed or the test ends. */
-export async function startServeProcess(args: string[]): Promise<ServeProcess> {
-  const child = spawn(process.execPath, [MAIN, "serve", "--port", "0", ...args], {
+export async function startServeProcess(args: string[], nodeArgs: string[] = []): Promise<ServeProcess> {
+  const child = spawn(process.execPath, [...nodeArgs, MAIN, "serve", "--port", "0", ...args], {
     stdio: ["ignore", "pipe", "pipe"],
   });
   const closed = once(child, "close");
-  const kill = async () => {
-    child.kill("SIGKILL");
+  const kill = async (signal: NodeJS.Signals = "SIGKILL") => {
+    child.kill(signal);
     await closed;
+    return child.exitCode;
   };
-  onTestFinished(kill);
+  onTestFinished(async () => void (await kill()));
 
   let output = "";
   const url = await new Promise<string>((resolve, reject) => {
