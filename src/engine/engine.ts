@@ -1,8 +1,5 @@
-import { hasCode, quote, SeracError } from "../base/errors.js";
-import type { DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
-import type { IndexOptimizer, OptimizerContext } from "../jobs/index-optimizer.js";
-import { Routine } from "../jobs/routine.js";
-import { ObjectStore } from "../objects/object-store.js";
+import { quote, SeracError } from "../base/errors.js";
+import type { ObjectStore } from "../objects/object-store.js";
 import {
   deleteRows,
   type EditResult,
@@ -13,14 +10,12 @@ import {
 } from "../query/edit-rows.js";
 import { type ExportedRows, type ExportRequest, exportRows } from "../query/export-rows.js";
 import { type Measurement, measureRecall } from "../query/measure-recall.js";
+import { refuseRestricted, type Restriction } from "../query/restriction.js";
 import { search, type SearchRequest, type SearchResult } from "../query/search.js";
 import type { Answered, Selector } from "../query/selector.js";
-import { Buckets } from "../vectors/catalog/buckets.js";
-import { eraseDroppedData, finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
-import { Indexes } from "../vectors/catalog/indexes.js";
-import { OpenIndexes, type OpenLimits } from "../vectors/catalog/open-indexes.js";
+import type { Buckets } from "../vectors/catalog/buckets.js";
+import type { Indexes } from "../vectors/catalog/indexes.js";
 import { checkCount, checkKey, checkTextFields } from "../vectors/check-input.js";
-import type { VectorContext } from "../vectors/context.js";
 import { type AsOf, checkTagName, type SnapshotInfo } from "../vectors/history/snapshots.js";
 import { createTag, deleteTag, listSnapshots } from "../vectors/history/tags.js";
 import { describeIndex, type IndexStatus } from "../vectors/index-status.js";
@@ -34,71 +29,57 @@ import type { VectorIndex } from "../vectors/vector-index.js";
 import { answerCount, answerQuery, mayReadTables, type Shared } from "./answer.js";
 import { listFields } from "./browse-fields.js";
 import type { FieldSummary } from "./browse-operations.js";
-import { Documents } from "./documents.js";
-import { checkSameModel, type ModelSource } from "./embedding.js";
-import type { IndexAccess } from "./index-access.js";
-import { IndexKeeper } from "./index-keeper.js";
-import type { LakehouseOptions } from "./lakehouse/context.js";
-import { Lakehouse } from "./lakehouse/lakehouse.js";
+import type { Documents } from "./documents.js";
+import type { ModelSource } from "./embedding.js";
+import { EngineNode, type EngineParts } from "./engine-node.js";
+import type { Lakehouse } from "./lakehouse/lakehouse.js";
 import { checkNotLinked } from "./lakehouse/links/guard.js";
 import type { CountReply, CountRequest, QueryReply, QueryRequest, RecallReply } from "./operations.js";
-import { Policies } from "./policies/policies.js";
+import type { Policies } from "./policies/policies.js";
+import { narrowViewer, type Shown, shownTo, type Viewer } from "./viewer.js";
 
-export interface EngineParts {
-  readonly vectors: VectorContext;
-  readonly optimizer: OptimizerContext;
-  readonly models: ModelSource;
-  readonly extractor: DocumentExtractor;
-  readonly lakehouse?: LakehouseOptions;
-  readonly openLimits?: OpenLimits;
-}
-
-const SWEEP = "removal of dropped indexes";
-
-/** One node: everything that a protocol or a command can ask of a store. */
+/** Everything that a protocol or a command can ask of a store, as one caller may. */
 export class Engine {
   readonly buckets: Buckets;
   readonly indexes: Indexes;
-  readonly objects: ObjectStore;
-  readonly documents: Documents;
-  readonly policies: Policies;
-  readonly lakehouse: Lakehouse;
-  readonly models: EngineParts["models"];
+  readonly models: ModelSource;
   readonly parts: EngineParts;
-  private readonly open: OpenIndexes;
-  private readonly keeper: IndexKeeper;
-  private readonly sweeper: Routine | undefined;
-  private sweepAtMs: number | undefined;
-  private closing: Promise<void> | undefined;
+  private readonly node: EngineNode;
+  private readonly viewer: Viewer;
+  private shown: Shown | undefined;
 
-  constructor(parts: EngineParts) {
-    const { vectors, optimizer } = parts;
-    this.parts = parts;
-    this.models = parts.models;
-    this.buckets = new Buckets(vectors);
-    this.indexes = new Indexes(vectors, this.buckets);
-    const { runtime } = vectors;
-    this.keeper = new IndexKeeper(optimizer, runtime.clock, {
-      visit: (name, work) => this.open.visit(name, work),
-      onDropped: (index) => this.afterDrop(index),
-    });
-    this.open = new OpenIndexes(vectors, this.indexes, this.keeper, parts.openLimits);
-    const access = this.indexAccess();
-    const objects = (this.objects = new ObjectStore(vectors));
-    const documents = (this.documents = new Documents(access, parts.extractor, runtime.clock));
-    this.policies = new Policies({ runtime, objects, documents, access, models: parts.models }, optimizer);
-    const { background, onError } = optimizer;
-    this.lakehouse = new Lakehouse({
-      ...parts.lakehouse,
-      vectors,
-      objects,
-      access,
-      models: parts.models,
-      background,
-      onError,
-    });
-    const duty = { name: SWEEP, dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
-    this.sweeper = optimizer.background ? new Routine(duty, runtime.clock, optimizer.onError) : undefined;
+  constructor(parts: EngineParts | EngineNode, viewer: Viewer = {}) {
+    const node = (this.node = parts instanceof EngineNode ? parts : new EngineNode(parts));
+    this.viewer = viewer;
+    this.buckets = node.buckets;
+    this.indexes = node.indexes;
+    this.models = node.models;
+    this.parts = node.parts;
+  }
+
+  /** The same node, as one caller sees it. A view of a view allows only what both do. */
+  viewedBy(viewer: Viewer): Engine {
+    return viewer.restriction || viewer.checkTable ? new Engine(this.node, narrowViewer(this.viewer, viewer)) : this;
+  }
+
+  get restriction(): Restriction | undefined {
+    return this.viewer.restriction;
+  }
+
+  get objects(): ObjectStore {
+    return this.show().objects;
+  }
+
+  get documents(): Documents {
+    return this.show().documents;
+  }
+
+  get policies(): Policies {
+    return this.show().policies;
+  }
+
+  get lakehouse(): Lakehouse {
+    return this.show().lakehouse;
   }
 
   /** Upserts. All rows are stored, durably, or none is. `embeddedFor` is the index as it was when their text was embedded. */
@@ -113,7 +94,7 @@ export class Engine {
   deleteWhere(name: IndexName, target: Target): Promise<EditResult> {
     return this.use(name, async (index) => {
       await checkNotLinked(index);
-      const makeRoom = (): Promise<void> => this.optimizerOf(index).makeRoom();
+      const makeRoom = (): Promise<void> => this.node.optimizerOf(index).makeRoom();
       return this.editWhere(name, target, (answered) => deleteRows(index, { ...target, answered }, makeRoom));
     });
   }
@@ -163,13 +144,13 @@ export class Engine {
         reply: await answerQuery(index, request, this.models, shared),
         root: index.root,
       }));
-    return mayReadTables(request) ? this.lakehouse.joins.reading((readerOf) => ask({ readerOf })) : ask();
+    return mayReadTables(request) ? this.show().joins.reading((readerOf) => ask({ readerOf })) : ask();
   }
 
   /** The queries that `use` asks share one limit on their answers' size, and read each table at one snapshot. */
   batch<T>(use: (ask: (request: QueryRequest) => Promise<QueryReply>) => Promise<T>): Promise<T> {
     const allowance = { bytes: LIMITS.bytesPerRead };
-    return this.lakehouse.joins.reading((readerOf) =>
+    return this.show().joins.reading((readerOf) =>
       use((request) => this.use(request, (index) => answerQuery(index, request, this.models, { allowance, readerOf }))),
     );
   }
@@ -177,7 +158,7 @@ export class Engine {
   count(request: CountRequest): Promise<CountReply> {
     return this.use(request, (index) =>
       mayReadTables(request)
-        ? this.lakehouse.joins.reading((readerOf) => answerCount(index, request, readerOf))
+        ? this.show().joins.reading((readerOf) => answerCount(index, request, readerOf))
         : answerCount(index, request),
     );
   }
@@ -247,82 +228,47 @@ export class Engine {
 
   /** Returns when other engines can see every write acknowledged before the call. */
   flush(name: IndexName): Promise<void> {
-    return this.use(name, (index) => this.optimizerOf(index).flush());
+    return this.use(name, (index) => this.node.optimizerOf(index).flush());
   }
 
   /** Flushes, merges and builds graphs. "full" leaves the fewest segments; "tiers" does only what the background would. */
   optimize(name: IndexName, merging: "full" | "tiers" = "full"): Promise<void> {
-    return this.use(name, (index) => this.optimizerOf(index).optimize(merging));
+    return this.use(name, (index) => this.node.optimizerOf(index).optimize(merging));
   }
 
-  /**
-   * Removes from the store and from this node's caches all that is left of the deleted and replaced rows whose keys have
-   * one of the prefixes, and of dropped indexes that had this name. The index need not exist. After a failure, repeat it.
-   */
+  /** See `EngineNode.erase`. */
   async erase(name: IndexRef, keyPrefixes: readonly string[]): Promise<EraseResult> {
-    const broken = keyPrefixes.find((prefix) => !prefix.isWellFormed());
-    if (broken !== undefined) throw new SeracError("invalid", `key prefix ${quote(broken)} is not valid Unicode text`);
-    if (keyPrefixes.length === 0) return { removedTags: [] };
-    const result = await this.use(name, (index) => this.optimizerOf(index).erase(keyPrefixes)).catch(
-      (error: unknown) => {
-        if (hasCode(error, "not_found")) return { removedTags: [] };
-        throw error;
-      },
-    );
-    await eraseDroppedData(this.parts.vectors, name);
-    return result;
+    this.checkUnrestricted("erase rows");
+    return this.node.erase(name, keyPrefixes);
   }
 
   async dropIndex(name: IndexName): Promise<void> {
-    await this.open.drop(name);
-    this.sweepLater();
+    this.checkUnrestricted("delete an index");
+    return this.node.dropIndex(name);
   }
 
-  /** Takes up what an earlier process left undone: queued objects, unflushed logs, merges, cleanup. A server calls it once. */
-  async resume(): Promise<void> {
-    const report = (task: string) => (error: unknown) => {
-      if (!this.closing && !hasCode(error, "not_found")) this.parts.optimizer.onError(task, error);
-    };
-    await this.sweep().catch(report(SWEEP));
-    for (const bucket of await this.objects.namesEverUsed()) {
-      if (this.closing) return;
-      await this.policies.resume(bucket).catch(report(`recovery of bucket ${bucket}`));
-    }
-    if (!this.closing) await this.lakehouse.resume().catch(report("recovery of the tables"));
-    for await (const name of this.indexes.namesEverUsed()) {
-      if (this.closing) return;
-      await this.open
-        .visit(name, (index) => index.follower.sync())
-        .catch(report(`recovery of ${name.bucket}/${name.index}`));
-    }
+  /** Takes up what an earlier process left undone. A server calls it once. */
+  resume(): Promise<void> {
+    return this.node.resume();
   }
 
   /** Lets queued writes finish and abandons builds. What is not flushed stays in the log. */
   close(): Promise<void> {
-    return (this.closing ??= this.shutDown());
+    return this.node.close();
   }
 
-  private async shutDown(): Promise<void> {
-    const { vectors, optimizer } = this.parts;
-    const indexes = this.open.all();
-    const stopping = [this.sweeper?.stop(), this.keeper.stop(indexes)];
-    await Promise.all([
-      ...indexes.map((index) => index.writer.settled()),
-      optimizer.runner.close(),
-      Promise.all([this.policies.stop(), this.lakehouse.close()]).then(() => this.objects.close()),
-      this.parts.extractor.close(),
-      this.models.close(),
-      ...stopping,
-    ]);
-    for (const { history } of indexes) history.forget();
-    await vectors.segments.objects.close();
-    await vectors.store.close();
+  /** For what cannot honour a restriction. */
+  checkUnrestricted(action: string): void {
+    if (this.restriction) refuseRestricted(action);
   }
 
-  private use<T>(name: IndexRef, work: (index: VectorIndex) => Promise<T>): Promise<T> {
-    return this.closing
-      ? Promise.reject(new SeracError("unavailable", "the engine is shutting down"))
-      : this.open.use(name, work);
+  private show(): Shown {
+    return (this.shown ??= shownTo(this.viewer, this.node));
+  }
+
+  private async use<T>(name: IndexRef, work: (index: VectorIndex) => Promise<T>): Promise<T> {
+    this.checkUnrestricted("use an index");
+    return this.node.use(name, work);
   }
 
   /** A caller's change of rows. */
@@ -331,11 +277,12 @@ export class Engine {
     work: (index: VectorIndex) => Promise<T>,
     embeddedFor?: IndexDefinition,
   ): Promise<T> {
-    return this.write(name, (index) => checkNotLinked(index).then(() => work(index)), embeddedFor);
+    this.checkUnrestricted("use an index");
+    return this.node.write(name, (index) => checkNotLinked(index).then(() => work(index)), embeddedFor);
   }
 
   private answer({ bucket }: IndexName, selector: Selector): Promise<Answered | undefined> {
-    return this.lakehouse.joins.answer(selector, { bucket, nowMs: this.parts.vectors.runtime.clock.now() });
+    return this.show().joins.answer(selector, { bucket, nowMs: this.parts.vectors.runtime.clock.now() });
   }
 
   /** Subqueries run once, before the edit, so that other writes do not wait for them. */
@@ -346,59 +293,5 @@ export class Engine {
   ): Promise<EditResult> {
     const answered = await this.answer(name, selector);
     return answered ? { ...(await edit(answered)), tables: answered.pins } : edit();
-  }
-
-  private write<T>(
-    name: IndexName,
-    work: (index: VectorIndex) => Promise<T>,
-    embeddedFor?: IndexDefinition,
-  ): Promise<T> {
-    return this.use(name, async (index) => {
-      if (embeddedFor) await index.check(() => checkSameModel(name, index.root.definition, embeddedFor));
-      await this.optimizerOf(index).makeRoom();
-      if (this.open.mustFlush(index)) await this.optimizerOf(index).flush();
-      return work(index);
-    });
-  }
-
-  private indexAccess(): IndexAccess {
-    const { buckets, indexes, open } = this;
-    return {
-      buckets,
-      indexes,
-      use: (name, work) => this.use(name, work),
-      write: (name, work) => this.write(name, work),
-      erase: (name, keyPrefixes) => this.erase(name, keyPrefixes),
-      eraseDropped: (name) => eraseDroppedData(this.parts.vectors, name),
-      promote: (name, heir, decide) => open.promote(name, heir, decide).then(() => this.sweepLater()),
-      discardSuccessor: (name, uuid) => indexes.discardSuccessor(name, uuid).then(() => this.sweepLater()),
-    };
-  }
-
-  private optimizerOf(index: VectorIndex): IndexOptimizer {
-    return this.keeper.optimizerOf(index);
-  }
-
-  /** A build may have gone on writing after the index's data was removed, so the reminder is left again. */
-  private afterDrop({ name, root, follower }: VectorIndex): void {
-    if (this.closing) return;
-    finishDrop(this.parts.vectors, name, root.uuid, follower.heir).then(
-      () => this.sweepLater(),
-      (error: unknown) => this.parts.optimizer.onError(SWEEP, error),
-    );
-  }
-
-  private async sweep(): Promise<void> {
-    const planned = this.sweepAtMs;
-    const waiting = await removeDroppedData(this.parts.vectors);
-    if (this.sweepAtMs === planned) this.sweepAtMs = undefined;
-    if (waiting) this.sweepLater();
-  }
-
-  private sweepLater(): void {
-    const { runtime, settings } = this.parts.vectors;
-    const nowMs = runtime.clock.now();
-    if (this.sweepAtMs === undefined || this.sweepAtMs <= nowMs) this.sweepAtMs = nowMs + settings.logGraceMs;
-    this.sweeper?.poke();
   }
 }

@@ -33,6 +33,11 @@ export class TableService {
     private readonly joins: Joins,
   ) {}
 
+  /** With other joins for the subqueries of its scans and deletes. */
+  joinedBy(joins: Joins): TableService {
+    return new TableService(this.context, this.catalog, this.sources, joins);
+  }
+
   /** Makes the bucket and the namespaces too, if they are missing. */
   async create(request: Api.CreateTableRequest): Promise<Api.TableDescription> {
     const name = nameOf(request);

@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { Engine } from "../../../src/engine/engine.js";
+import { EngineNode } from "../../../src/engine/engine-node.js";
 import * as foreignRows from "../../../src/engine/policies/foreign-rows.js";
 import * as settling from "../../../src/engine/policies/settle.js";
 import { ChunkWriter } from "../../../src/ingest/chunks/chunk-writer.js";
@@ -86,7 +86,7 @@ const GUARDS: Record<string, [() => void, RegExp, number]> = {
     3,
   ],
   "a purge leaves the index's files": [
-    () => vi.spyOn(Engine.prototype, "erase").mockResolvedValue({ removedTags: [] }),
+    () => vi.spyOn(EngineNode.prototype, "erase").mockResolvedValue({ removedTags: [] }),
     /purged text is left in vectors/,
     3,
   ],

@@ -8,7 +8,7 @@ import { TableFields } from "../../../query/tables/table-fields.js";
 import { ValueCache } from "../../../query/tables/value-cache.js";
 import type { NestedField } from "../../../tables/schema.js";
 import type { Sources } from "../sources/sources.js";
-import { OpenTables } from "./open-tables.js";
+import { OpenTables, type TableCheck } from "./open-tables.js";
 import { TableReader, type Viewpoint } from "./table-reader.js";
 
 export type { TablePins } from "../../../query/cursor.js";
@@ -27,14 +27,21 @@ export type ReaderSource = (viewpoint: Viewpoint) => TableReader;
 
 /** Reads the tables that subqueries and lookups name. */
 export class Joins {
-  private readonly cache = new ValueCache();
-  private readonly batches = new BatchCache();
+  constructor(
+    private readonly sources: Sources,
+    private readonly check?: TableCheck,
+    private readonly cache = new ValueCache(),
+    private readonly batches = new BatchCache(),
+  ) {}
 
-  constructor(private readonly sources: Sources) {}
+  /** Shares the caches, which are asked only about a table that has passed the check. */
+  checkedBy(check: TableCheck): Joins {
+    return new Joins(this.sources, check, this.cache, this.batches);
+  }
 
   /** The snapshots are held until `use` settles. */
   async reading<T>(use: (readerOf: ReaderSource) => Promise<T>): Promise<T> {
-    const tables = new OpenTables(this.sources);
+    const tables = new OpenTables(this.sources, this.check);
     try {
       return await use((viewpoint) => new TableReader(tables, this.cache, this.batches, viewpoint));
     } finally {

@@ -1,9 +1,13 @@
 import { hasCode, quote, SeracError } from "../../../base/errors.js";
+import type { MaybePromise } from "../../../base/maybe-promise.js";
 import type { TableReference } from "../../../query/sql/table-reference.js";
 import { joinDotted } from "../../../tables/catalog/names.js";
 import type { PinnedTable } from "../../../tables/pinned-table.js";
 import type { PinOptions, Sources } from "../sources/sources.js";
 import { formatTableSource, type TableSource } from "../sources/table-source.js";
+
+/** Throws if a subquery or a lookup may not read the table. It is asked before the table is looked for. */
+export type TableCheck = (source: TableSource) => MaybePromise<void>;
 
 export function sourceOf({ bucket, catalog, parts }: TableReference, defaultBucket: string): TableSource {
   const table = joinDotted(parts);
@@ -17,10 +21,14 @@ export class OpenTables {
   private release = (): void => undefined;
   private readonly released = new Promise<void>((resolve) => (this.release = resolve));
 
-  constructor(private readonly sources: Sources) {}
+  constructor(
+    private readonly sources: Sources,
+    private readonly check?: TableCheck,
+  ) {}
 
   /** `pin` is the snapshot that an earlier page read, or null if the table then had none. */
   async open(source: TableSource, pin: string | null | undefined, schemaId?: number): Promise<PinnedTable> {
+    await this.check?.(source);
     if (pin === undefined) return this.hold(source, {});
     if (pin === null) return withoutRows(await this.hold(source, {}));
     return this.hold(source, { snapshotId: pin, schemaId }).catch((cause: unknown) => {

@@ -1,0 +1,198 @@
+import { hasCode, quote, SeracError } from "../base/errors.js";
+import type { DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
+import type { IndexOptimizer, OptimizerContext } from "../jobs/index-optimizer.js";
+import { Routine } from "../jobs/routine.js";
+import { ObjectStore } from "../objects/object-store.js";
+import { Buckets } from "../vectors/catalog/buckets.js";
+import { eraseDroppedData, finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
+import { Indexes } from "../vectors/catalog/indexes.js";
+import { OpenIndexes, type OpenLimits } from "../vectors/catalog/open-indexes.js";
+import type { VectorContext } from "../vectors/context.js";
+import type { EraseResult } from "../vectors/maintenance/erase.js";
+import type { IndexDefinition, IndexName, IndexRef } from "../vectors/root.js";
+import type { VectorIndex } from "../vectors/vector-index.js";
+import { Documents } from "./documents.js";
+import { checkSameModel, type ModelSource } from "./embedding.js";
+import type { IndexAccess } from "./index-access.js";
+import { IndexKeeper } from "./index-keeper.js";
+import type { LakehouseOptions } from "./lakehouse/context.js";
+import { Lakehouse } from "./lakehouse/lakehouse.js";
+import { Policies } from "./policies/policies.js";
+
+export interface EngineParts {
+  readonly vectors: VectorContext;
+  readonly optimizer: OptimizerContext;
+  readonly models: ModelSource;
+  readonly extractor: DocumentExtractor;
+  readonly lakehouse?: LakehouseOptions;
+  readonly openLimits?: OpenLimits;
+}
+
+const SWEEP = "removal of dropped indexes";
+
+/** What all callers of one node share: its open indexes, its buckets and tables, and their background work. */
+export class EngineNode {
+  readonly buckets: Buckets;
+  readonly indexes: Indexes;
+  readonly objects: ObjectStore;
+  readonly documents: Documents;
+  readonly policies: Policies;
+  readonly lakehouse: Lakehouse;
+  readonly models: ModelSource;
+  readonly parts: EngineParts;
+  private readonly open: OpenIndexes;
+  private readonly keeper: IndexKeeper;
+  private readonly sweeper: Routine | undefined;
+  private sweepAtMs: number | undefined;
+  private closing: Promise<void> | undefined;
+
+  constructor(parts: EngineParts) {
+    const { vectors, optimizer } = parts;
+    this.parts = parts;
+    this.models = parts.models;
+    this.buckets = new Buckets(vectors);
+    this.indexes = new Indexes(vectors, this.buckets);
+    const { runtime } = vectors;
+    this.keeper = new IndexKeeper(optimizer, runtime.clock, {
+      visit: (name, work) => this.open.visit(name, work),
+      onDropped: (index) => this.afterDrop(index),
+    });
+    this.open = new OpenIndexes(vectors, this.indexes, this.keeper, parts.openLimits);
+    const access = this.indexAccess();
+    const objects = (this.objects = new ObjectStore(vectors));
+    const documents = (this.documents = new Documents(access, parts.extractor, runtime.clock));
+    this.policies = new Policies({ runtime, objects, documents, access, models: parts.models }, optimizer);
+    const { background, onError } = optimizer;
+    this.lakehouse = new Lakehouse({
+      ...parts.lakehouse,
+      vectors,
+      objects,
+      access,
+      models: parts.models,
+      background,
+      onError,
+    });
+    const duty = { name: SWEEP, dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
+    this.sweeper = optimizer.background ? new Routine(duty, runtime.clock, optimizer.onError) : undefined;
+  }
+
+  /**
+   * Removes from the store and from this node's caches all that is left of the deleted and replaced rows whose keys have
+   * one of the prefixes, and of dropped indexes that had this name. The index need not exist. After a failure, repeat it.
+   */
+  async erase(name: IndexRef, keyPrefixes: readonly string[]): Promise<EraseResult> {
+    const broken = keyPrefixes.find((prefix) => !prefix.isWellFormed());
+    if (broken !== undefined) throw new SeracError("invalid", `key prefix ${quote(broken)} is not valid Unicode text`);
+    if (keyPrefixes.length === 0) return { removedTags: [] };
+    const result = await this.use(name, (index) => this.optimizerOf(index).erase(keyPrefixes)).catch(
+      (error: unknown) => {
+        if (hasCode(error, "not_found")) return { removedTags: [] };
+        throw error;
+      },
+    );
+    await eraseDroppedData(this.parts.vectors, name);
+    return result;
+  }
+
+  async dropIndex(name: IndexName): Promise<void> {
+    await this.open.drop(name);
+    this.sweepLater();
+  }
+
+  /** Takes up what an earlier process left undone: queued objects, unflushed logs, merges, cleanup. A server calls it once. */
+  async resume(): Promise<void> {
+    const report = (task: string) => (error: unknown) => {
+      if (!this.closing && !hasCode(error, "not_found")) this.parts.optimizer.onError(task, error);
+    };
+    await this.sweep().catch(report(SWEEP));
+    for (const bucket of await this.objects.namesEverUsed()) {
+      if (this.closing) return;
+      await this.policies.resume(bucket).catch(report(`recovery of bucket ${bucket}`));
+    }
+    if (!this.closing) await this.lakehouse.resume().catch(report("recovery of the tables"));
+    for await (const name of this.indexes.namesEverUsed()) {
+      if (this.closing) return;
+      await this.open
+        .visit(name, (index) => index.follower.sync())
+        .catch(report(`recovery of ${name.bucket}/${name.index}`));
+    }
+  }
+
+  /** Lets queued writes finish and abandons builds. What is not flushed stays in the log. */
+  close(): Promise<void> {
+    return (this.closing ??= this.shutDown());
+  }
+
+  private async shutDown(): Promise<void> {
+    const { vectors, optimizer } = this.parts;
+    const indexes = this.open.all();
+    const stopping = [this.sweeper?.stop(), this.keeper.stop(indexes)];
+    await Promise.all([
+      ...indexes.map((index) => index.writer.settled()),
+      optimizer.runner.close(),
+      Promise.all([this.policies.stop(), this.lakehouse.close()]).then(() => this.objects.close()),
+      this.parts.extractor.close(),
+      this.models.close(),
+      ...stopping,
+    ]);
+    for (const { history } of indexes) history.forget();
+    await vectors.segments.objects.close();
+    await vectors.store.close();
+  }
+
+  use<T>(name: IndexRef, work: (index: VectorIndex) => Promise<T>): Promise<T> {
+    return this.closing
+      ? Promise.reject(new SeracError("unavailable", "the engine is shutting down"))
+      : this.open.use(name, work);
+  }
+
+  write<T>(name: IndexName, work: (index: VectorIndex) => Promise<T>, embeddedFor?: IndexDefinition): Promise<T> {
+    return this.use(name, async (index) => {
+      if (embeddedFor) await index.check(() => checkSameModel(name, index.root.definition, embeddedFor));
+      await this.optimizerOf(index).makeRoom();
+      if (this.open.mustFlush(index)) await this.optimizerOf(index).flush();
+      return work(index);
+    });
+  }
+
+  private indexAccess(): IndexAccess {
+    const { buckets, indexes, open } = this;
+    return {
+      buckets,
+      indexes,
+      use: (name, work) => this.use(name, work),
+      write: (name, work) => this.write(name, work),
+      erase: (name, keyPrefixes) => this.erase(name, keyPrefixes),
+      eraseDropped: (name) => eraseDroppedData(this.parts.vectors, name),
+      promote: (name, heir, decide) => open.promote(name, heir, decide).then(() => this.sweepLater()),
+      discardSuccessor: (name, uuid) => indexes.discardSuccessor(name, uuid).then(() => this.sweepLater()),
+    };
+  }
+
+  optimizerOf(index: VectorIndex): IndexOptimizer {
+    return this.keeper.optimizerOf(index);
+  }
+
+  /** A build may have gone on writing after the index's data was removed, so the reminder is left again. */
+  private afterDrop({ name, root, follower }: VectorIndex): void {
+    if (this.closing) return;
+    finishDrop(this.parts.vectors, name, root.uuid, follower.heir).then(
+      () => this.sweepLater(),
+      (error: unknown) => this.parts.optimizer.onError(SWEEP, error),
+    );
+  }
+
+  private async sweep(): Promise<void> {
+    const planned = this.sweepAtMs;
+    const waiting = await removeDroppedData(this.parts.vectors);
+    if (this.sweepAtMs === planned) this.sweepAtMs = undefined;
+    if (waiting) this.sweepLater();
+  }
+
+  private sweepLater(): void {
+    const { runtime, settings } = this.parts.vectors;
+    const nowMs = runtime.clock.now();
+    if (this.sweepAtMs === undefined || this.sweepAtMs <= nowMs) this.sweepAtMs = nowMs + settings.logGraceMs;
+    this.sweeper?.poke();
+  }
+}
