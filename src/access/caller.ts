@@ -26,6 +26,8 @@ export interface Caller {
   readonly grants: readonly Grant[];
   readonly restriction?: Restriction;
   readonly requestsPerSecond?: number;
+  /** When its key or its token ends. */
+  readonly expiresAtMs?: number;
 }
 
 /** Whoever reaches a server without keys. */
