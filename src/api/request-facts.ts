@@ -29,6 +29,12 @@ export interface RequestFacts {
   bodyProof?: BodyProof;
   /** Set before its rights are checked, so that a refusal is recorded with it. */
   action?: Action;
+  /** The key that a failed sign-in named. Only one that exists, since people paste a secret in place of an id. */
+  claimedKeyId?: string;
+  /** Why it was turned away, where the status does not tell. A fixed word, since it labels a metric. */
+  refusal?: string;
+  /** What ended it, also after its status had gone out. */
+  error?: unknown;
 }
 
 const FACTS = Symbol("facts");

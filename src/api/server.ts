@@ -6,7 +6,7 @@ import { stringifyJson } from "../base/json.js";
 import type { Engine } from "../engine/engine.js";
 import { consoleRoutes } from "./console/routes.js";
 import { drainingClose } from "./drain.js";
-import { answerBrokenRequest, describeFailure, type OnNotice, sendError, unknownRoute } from "./error-replies.js";
+import { answerBrokenRequest, noticeFailure, type OnNotice, sendError, unknownRoute } from "./error-replies.js";
 import { icebergRoutes } from "./iceberg/routes.js";
 import { readJsonBody } from "./json-body.js";
 import { foreignRefusalOf, loopbackAddressOf } from "./loopback.js";
@@ -91,7 +91,7 @@ function createApp(onNotice: OnNotice): FastifyInstance {
   );
   app.setReplySerializer(stringifyJson);
   app.setErrorHandler((error, request, reply) => {
-    if (sendError(reply, error) >= 500) onNotice(describeFailure(request, error));
+    if (sendError(reply, error) >= 500) noticeFailure(request, error, onNotice);
   });
   app.setNotFoundHandler((request, reply) => void sendError(reply, unknownRoute(request)));
   return app;

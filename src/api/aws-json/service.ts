@@ -1,8 +1,8 @@
-import { randomUUID } from "node:crypto";
 import type { FastifyInstance, FastifyReply } from "fastify";
 import type { Engine } from "../../engine/engine.js";
 import { type AwsError, sendAwsError } from "../aws-errors.js";
-import { describeFailure, type OnNotice } from "../error-replies.js";
+import { noticeFailure, type OnNotice } from "../error-replies.js";
+import { requestIdOf } from "../request-id.js";
 import { signingScopeOf } from "../signing-scope.js";
 import type { Call, Operation } from "./operation.js";
 
@@ -21,15 +21,15 @@ const REGION = /^[a-z0-9-]{1,63}$/;
 export function awsJsonService(
   app: FastifyInstance,
   { engine, onNotice }: ServiceOptions,
-  errorOf: (thrown: unknown) => AwsError,
+  errorOf: (thrown: unknown, requestId: string) => AwsError,
 ): Answer {
-  app.addHook("onRequest", (_, reply, done) => {
-    reply.header("x-amzn-requestid", randomUUID());
+  app.addHook("onRequest", (request, reply, done) => {
+    reply.header("x-amzn-requestid", requestIdOf(request.raw));
     done();
   });
   app.setErrorHandler((thrown, request, reply) => {
-    const error = errorOf(thrown);
-    if (error.status === 500) onNotice(describeFailure(request, thrown));
+    const error = errorOf(thrown, requestIdOf(request.raw));
+    if (error.status === 500) noticeFailure(request, thrown, onNotice);
     sendAwsError(reply, error);
   });
   return async (operation, input, reply) => {

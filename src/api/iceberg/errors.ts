@@ -45,10 +45,10 @@ const BY_CODE: Readonly<Record<ErrorCode, Kind>> = {
   unsupported: [406, "UnsupportedOperationException"],
 };
 
-export function errorModelOf(error: unknown): ErrorModel {
+export function errorModelOf(error: unknown, requestId?: string): ErrorModel {
   if (error instanceof RestError) return { message: error.message, type: error.type, code: error.code };
   const [code, type] = kindOf(error);
-  return { message: errorReplyOf(error).error.message, type, code };
+  return { message: errorReplyOf(error, requestId).error.message, type, code };
 }
 
 function kindOf(error: unknown): Kind {

@@ -1,7 +1,8 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from "fastify";
 import { quote } from "../../base/errors.js";
 import type { Engine } from "../../engine/engine.js";
-import { describeFailure, type OnNotice } from "../error-replies.js";
+import { noticeFailure, type OnNotice } from "../error-replies.js";
+import { requestIdOf } from "../request-id.js";
 import { type Answer, Call, type Endpoint } from "./call.js";
 import { errorModelOf, RestError } from "./errors.js";
 import { NAMESPACE_ENDPOINTS } from "./namespace-endpoints.js";
@@ -44,8 +45,8 @@ export async function icebergRoutes(
   };
 
   app.setErrorHandler((thrown, request, reply) => {
-    const error = errorModelOf(thrown);
-    if (error.code === 500) onNotice(describeFailure(request, thrown));
+    const error = errorModelOf(thrown, requestIdOf(request.raw));
+    if (error.code === 500) noticeFailure(request, thrown, onNotice);
     if (error.code === 503) reply.header("retry-after", "1");
     return reply.status(error.code).send({ error });
   });

@@ -1,6 +1,7 @@
 import { type ErrorCode, messageOf, SeracError } from "../../base/errors.js";
 import type { AwsError } from "../aws-errors.js";
 import { refusalStatusOf } from "../refusal.js";
+import { internalMessage } from "../request-id.js";
 
 const BAD_REQUEST = { status: 400, name: "BadRequestException" };
 const INTERNAL = { status: 500, name: "InternalServerErrorException" };
@@ -17,12 +18,12 @@ const KINDS: Readonly<Record<ErrorCode, Pick<AwsError, "status" | "name">>> = {
   unsupported: BAD_REQUEST,
 };
 
-export function tablesErrorOf(error: unknown): AwsError {
+export function tablesErrorOf(error: unknown, requestId?: string): AwsError {
   const message = messageOf(error);
   if (error instanceof SeracError) return { ...KINDS[error.code], message };
   switch (refusalStatusOf(error)) {
     case undefined:
-      return { ...INTERNAL, message: "Serac failed unexpectedly; its log has the cause" };
+      return { ...INTERNAL, message: internalMessage(requestId) };
     case 403:
       return { status: 403, name: "ForbiddenException", message };
     case 404:

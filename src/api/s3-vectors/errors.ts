@@ -2,6 +2,7 @@ import { type ErrorCode, messageOf, SeracError } from "../../base/errors.js";
 import type { AwsError } from "../aws-errors.js";
 import { InvalidFields } from "../aws-json/invalid-fields.js";
 import { refusalStatusOf } from "../refusal.js";
+import { internalMessage } from "../request-id.js";
 
 const VALIDATION = { status: 400, name: "ValidationException" };
 const INTERNAL = { status: 500, name: "InternalServerException" };
@@ -19,13 +20,13 @@ const KINDS: Readonly<Record<ErrorCode, Pick<AwsError, "status" | "name">>> = {
   unsupported: INTERNAL,
 };
 
-export function awsErrorOf(error: unknown): AwsError {
+export function awsErrorOf(error: unknown, requestId?: string): AwsError {
   const message = messageOf(error);
   if (error instanceof InvalidFields) return { ...VALIDATION, message, fieldList: error.fieldList };
   if (error instanceof SeracError) return { ...KINDS[error.code], message };
   switch (refusalStatusOf(error)) {
     case undefined:
-      return { ...INTERNAL, message: "Serac failed unexpectedly; its log has the cause" };
+      return { ...INTERNAL, message: internalMessage(requestId) };
     case 403:
       return { status: 403, name: "AccessDeniedException", message };
     case 404:

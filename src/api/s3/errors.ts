@@ -3,6 +3,7 @@ import { ObjectError } from "../../objects/errors.js";
 import { NULL_VERSION } from "../../objects/records.js";
 import { RETRY_AFTER_SECONDS } from "../aws-errors.js";
 import { refusalStatusOf } from "../refusal.js";
+import { internalMessage } from "../request-id.js";
 import { httpTime, validatorHeaders } from "./object-headers.js";
 import type { Answer } from "./operation.js";
 import { type ResponseHeaders, S3Error, type S3ErrorCode } from "./s3-error.js";
@@ -21,7 +22,7 @@ const CODES: Readonly<Record<ErrorCode, S3ErrorCode>> = {
 };
 
 export function errorAnswerOf(thrown: unknown, requestId: string): Answer & { status: number } {
-  const { status, code, message, headers } = s3ErrorOf(thrown);
+  const { status, code, message, headers } = s3ErrorOf(thrown, requestId);
   return {
     status,
     headers: { ...headers, "retry-after": status === 503 ? RETRY_AFTER_SECONDS : undefined },
@@ -29,14 +30,14 @@ export function errorAnswerOf(thrown: unknown, requestId: string): Answer & { st
   };
 }
 
-function s3ErrorOf(error: unknown): S3Error {
+function s3ErrorOf(error: unknown, requestId: string): S3Error {
   const message = messageOf(error);
   if (error instanceof S3Error) return error;
   if (error instanceof ObjectError) return new S3Error(error.kind, message, headersOf(error));
   if (error instanceof SeracError) return new S3Error(CODES[error.code], message);
   switch (refusalStatusOf(error)) {
     case undefined:
-      return new S3Error("InternalError", "Serac failed unexpectedly; its log has the cause");
+      return new S3Error("InternalError", internalMessage(requestId));
     case 403:
       return new S3Error("AccessDenied", message);
     // Every path has a route, so it is the method that has none.

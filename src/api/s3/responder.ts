@@ -1,7 +1,7 @@
-import { randomBytes } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
+import { requestIdOf } from "../request-id.js";
 import { discardBody, ResponseStream, streamBody } from "../streaming.js";
 import type { Answer } from "./operation.js";
 import { fail } from "./s3-error.js";
@@ -12,7 +12,7 @@ const HEARTBEAT_MS = 20_000;
 
 /** The HTTP side of one S3 request. */
 export class Responder {
-  readonly requestId = randomBytes(8).toString("hex").toUpperCase();
+  readonly requestId: string;
   private download: ResponseStream | undefined;
   private stopHeartbeat = (): void => {};
 
@@ -20,6 +20,7 @@ export class Responder {
     private readonly request: IncomingMessage,
     private readonly response: ServerResponse,
   ) {
+    this.requestId = requestIdOf(request);
     response.setHeader("x-amz-request-id", this.requestId);
     // A stored page or picture is someone's data, and must not act with this server's origin.
     response.setHeader("content-security-policy", "sandbox");

@@ -1,7 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { Engine } from "../../engine/engine.js";
-import { describeFailure, type OnNotice } from "../error-replies.js";
+import { noticeFailure, type OnNotice } from "../error-replies.js";
+import { factsOf } from "../request-facts.js";
 import { isForS3, signingScopeOf } from "../signing-scope.js";
 import { operationFor } from "./dispatch.js";
 import { errorAnswerOf } from "./errors.js";
@@ -46,9 +47,10 @@ export async function s3Routes(app: FastifyInstance, { engine, onNotice }: Optio
       const call = { ...request, objects: engine.objects, region, body: responder.requestBody(), warn };
       await responder.send(await operation.run(call));
     } catch (thrown) {
+      factsOf(incoming.raw).error = thrown;
       if (responder.isAbandoned) return;
       const answer = errorAnswerOf(thrown, responder.requestId);
-      if (answer.status === 500 || responder.hasBegun) onNotice(describeFailure(incoming, thrown));
+      if (answer.status === 500 || responder.hasBegun) noticeFailure(incoming, thrown, onNotice);
       await responder.send(answer);
     }
   };

@@ -1,4 +1,5 @@
 import { type ErrorCode, SeracError } from "../../base/errors.js";
+import { internalMessage } from "../request-id.js";
 
 export interface ErrorReply {
   readonly status: number;
@@ -19,7 +20,7 @@ const STATUSES: Readonly<Record<ErrorCode, number>> = {
 // The table has these keys and no others.
 export const ERROR_CODES = Object.keys(STATUSES) as ErrorCode[];
 
-export function errorReplyOf(error: unknown): ErrorReply {
+export function errorReplyOf(error: unknown, requestId?: string): ErrorReply {
   // The HTTP layer marks its own refusals, such as an oversized body, with a status.
   const status = error instanceof Error && "statusCode" in error ? Number(error.statusCode) : NaN;
   if (error instanceof Error && status >= 400 && status < 500) {
@@ -28,5 +29,5 @@ export function errorReplyOf(error: unknown): ErrorReply {
   if (error instanceof SeracError) {
     return { status: STATUSES[error.code], error: { code: error.code, message: error.message } };
   }
-  return { status: 500, error: { code: "internal", message: "Serac failed unexpectedly; its log has the cause" } };
+  return { status: 500, error: { code: "internal", message: internalMessage(requestId) } };
 }

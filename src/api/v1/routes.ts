@@ -3,7 +3,8 @@ import { quote, refuse, SeracError } from "../../base/errors.js";
 import type { Api, ReplyOf, RequestOf } from "../../contract/api.js";
 import { type Endpoint, ENDPOINTS, OPERATION_NAMES, type OperationName } from "../../contract/endpoints.js";
 import type { Engine } from "../../engine/engine.js";
-import { describeFailure, type OnNotice } from "../error-replies.js";
+import { noticeFailure, type OnNotice } from "../error-replies.js";
+import { requestIdOf } from "../request-id.js";
 import { streamBody } from "../streaming.js";
 import { EACH, VectorJson } from "../vector-json.js";
 import { parserOf } from "./check-request.js";
@@ -49,8 +50,8 @@ export async function v1Routes(
   const serving = { api: apiOf(engine), signals: new RequestSignals(), onNotice };
 
   app.setErrorHandler((thrown, request, reply) => {
-    const { status, error } = errorReplyOf(thrown);
-    if (status === 500) onNotice(describeFailure(request, thrown));
+    const { status, error } = errorReplyOf(thrown, requestIdOf(request.raw));
+    if (status === 500) noticeFailure(request, thrown, onNotice);
     return reply.status(status).send({ error });
   });
   app.setNotFoundHandler(({ method, url }) => {

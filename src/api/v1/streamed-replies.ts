@@ -4,7 +4,9 @@ import type { FastifyReply } from "fastify";
 import { stringifyJson } from "../../base/json.js";
 import { MEDIA_TYPES } from "../../contract/media-types.js";
 import type { TablePins } from "../../query/cursor.js";
-import { describeFailure, type OnNotice } from "../error-replies.js";
+import { noticeFailure, type OnNotice } from "../error-replies.js";
+import { factsOf } from "../request-facts.js";
+import { requestIdOf } from "../request-id.js";
 import { ResponseStream } from "../streaming.js";
 import { errorReplyOf } from "./errors.js";
 
@@ -43,7 +45,7 @@ export async function sendBytes(
     stream.end();
   } catch (error) {
     if (!reply.sent) throw error;
-    if (!stream.isAbandoned) onNotice(describeFailure(reply.request, error));
+    if (!stream.isAbandoned) noticeFailure(reply.request, error, onNotice);
     stream.break();
   }
 }
@@ -68,8 +70,9 @@ export async function sendEvents(
   } catch (thrown) {
     if (!reply.sent) throw thrown;
     if (stream.isAbandoned) return;
-    const { status, error } = errorReplyOf(thrown);
-    if (status === 500) onNotice(describeFailure(reply.request, thrown));
+    const { status, error } = errorReplyOf(thrown, requestIdOf(reply.request.raw));
+    factsOf(reply.request.raw).error = thrown;
+    if (status === 500) noticeFailure(reply.request, thrown, onNotice);
     raw.end(frameOf("error", { error }));
   } finally {
     clearInterval(heartbeat);

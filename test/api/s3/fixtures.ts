@@ -42,7 +42,7 @@ export function expectRefusal(call: Promise<unknown>, name: string, status: numb
   return expect(call).rejects.toMatchObject({
     name,
     message: expect.stringContaining(cause),
-    $metadata: { httpStatusCode: status, requestId: expect.stringMatching(/^[0-9A-F]{16}$/) },
+    $metadata: { httpStatusCode: status, requestId: expect.stringMatching(/^[0-9a-f-]{36}$/) },
   });
 }
 
