@@ -1,6 +1,7 @@
 import { type ChildProcess, fork, type Serializable } from "node:child_process";
 import { createRequire } from "node:module";
 import { Socket } from "node:net";
+import { reportIncident } from "./incidents.js";
 
 const KEPT_STDERR_CHARACTERS = 500;
 
@@ -51,6 +52,7 @@ export class Subprocess<Sent extends Serializable, Received> {
     this.ended = new Promise((resolve) => {
       this.child.on("close", (code, signal) => {
         const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
+        if (!this.stopping) reportIncident({ kind: "worker_death", entry });
         onEnd({ how, lastWords: this.stderr.trim(), signal });
         resolve();
       });

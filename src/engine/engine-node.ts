@@ -2,6 +2,7 @@ import { hasCode, quote, SeracError } from "../base/errors.js";
 import type { DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
 import type { IndexOptimizer, OptimizerContext } from "../jobs/index-optimizer.js";
 import { Routine } from "../jobs/routine.js";
+import { WorkerRunner } from "../jobs/worker-runner.js";
 import { ObjectStore } from "../objects/object-store.js";
 import { Buckets } from "../vectors/catalog/buckets.js";
 import { eraseDroppedData, finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
@@ -11,6 +12,7 @@ import type { VectorContext } from "../vectors/context.js";
 import type { EraseResult } from "../vectors/maintenance/erase.js";
 import type { IndexDefinition, IndexName, IndexRef } from "../vectors/root.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
+import { type Backlog, unflushedOf } from "./backlog.js";
 import { Documents } from "./documents.js";
 import { checkSameModel, type ModelSource } from "./embedding.js";
 import type { IndexAccess } from "./index-access.js";
@@ -44,6 +46,7 @@ export class EngineNode {
   private readonly keeper: IndexKeeper;
   private readonly sweeper: Routine | undefined;
   private sweepAtMs: number | undefined;
+  private writes = 0;
   private closing: Promise<void> | undefined;
 
   constructor(parts: EngineParts) {
@@ -118,6 +121,20 @@ export class EngineNode {
     }
   }
 
+  backlog(): Backlog {
+    const { runner, longBuilds } = this.parts.optimizer;
+    const indexes = this.open.all();
+    return {
+      openIndexes: indexes.length,
+      memtableBytes: indexes.reduce((sum, { follower }) => sum + follower.memtable.bytes, 0),
+      unflushed: [...indexes.flatMap((index) => unflushedOf(index) ?? []), ...this.keeper.unflushedOfClosed()],
+      writes: this.writes,
+      builds: longBuilds.pendingCount + (runner instanceof WorkerRunner ? runner.jobCount : 0),
+      ...this.policies.backlog(),
+      linksBehindSinceMs: this.lakehouse.links.behindSinceMs(),
+    };
+  }
+
   /** Lets queued writes finish and abandons builds. What is not flushed stays in the log. */
   close(): Promise<void> {
     return (this.closing ??= this.shutDown());
@@ -148,10 +165,15 @@ export class EngineNode {
 
   write<T>(name: IndexName, work: (index: VectorIndex) => Promise<T>, embeddedFor?: IndexDefinition): Promise<T> {
     return this.use(name, async (index) => {
-      if (embeddedFor) await index.check(() => checkSameModel(name, index.root.definition, embeddedFor));
-      await this.optimizerOf(index).makeRoom();
-      if (this.open.mustFlush(index)) await this.optimizerOf(index).flush();
-      return work(index);
+      this.writes++;
+      try {
+        if (embeddedFor) await index.check(() => checkSameModel(name, index.root.definition, embeddedFor));
+        await this.optimizerOf(index).makeRoom();
+        if (this.open.mustFlush(index)) await this.optimizerOf(index).flush();
+        return await work(index);
+      } finally {
+        this.writes--;
+      }
     });
   }
 

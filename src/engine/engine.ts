@@ -27,6 +27,7 @@ import type { IndexDefinition, IndexName, IndexRef, LiveRoot, TextField } from "
 import type { Projection, Row, RowInput } from "../vectors/row.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
 import { answerCount, answerQuery, mayReadTables, type Shared } from "./answer.js";
+import type { Backlog } from "./backlog.js";
 import { listFields } from "./browse-fields.js";
 import type { FieldSummary } from "./browse-operations.js";
 import type { Documents } from "./documents.js";
@@ -245,6 +246,11 @@ export class Engine {
   async dropIndex(name: IndexName): Promise<void> {
     this.checkUnrestricted("delete an index");
     return this.node.dropIndex(name);
+  }
+
+  /** It makes no request to the store. */
+  backlog(): Backlog {
+    return this.node.backlog();
   }
 
   /** Takes up what an earlier process left undone. A server calls it once. */

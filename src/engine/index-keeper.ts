@@ -7,12 +7,15 @@ import { NameMap } from "../vectors/catalog/name-map.js";
 import type { Keeper, OpenIndexes } from "../vectors/catalog/open-indexes.js";
 import type { IndexRef } from "../vectors/root.js";
 import type { VectorIndex } from "../vectors/vector-index.js";
+import { type Unflushed, unflushedOf } from "./backlog.js";
 
 /** All that is kept of a closed index: when each of its duties is due, and the timer for the first. */
 interface Reminder {
   readonly name: IndexRef;
   readonly dueAtMs: Map<string, number>;
   readonly routine: Routine;
+  /** As it was when it closed. Undefined while it is open again. */
+  unflushed?: Unflushed;
 }
 
 export interface KeeperHost {
@@ -47,6 +50,7 @@ export class IndexKeeper implements Keeper {
   onOpen(index: VectorIndex): void {
     const context = this.isStopped ? { ...this.context, background: false } : this.context;
     const onEnded = (): unknown => index.isDropped && this.host.onDropped(index);
+    this.noteUnflushed(index.name, undefined);
     this.optimizers.set(index, new IndexOptimizer(index, context, this.wipedErases, onEnded));
   }
 
@@ -56,6 +60,11 @@ export class IndexKeeper implements Keeper {
 
   beforeClose(index: VectorIndex): void {
     for (const [duty, atMs] of this.optimizerOf(index).pendingDuties()) this.remind(index.name, duty, atMs);
+    this.noteUnflushed(index.name, unflushedOf(index));
+  }
+
+  unflushedOfClosed(): Unflushed[] {
+    return this.reminders.values().flatMap(({ unflushed }) => unflushed ?? []);
   }
 
   flushSoon(index: VectorIndex): void {
@@ -68,6 +77,11 @@ export class IndexKeeper implements Keeper {
       ...open.map((index) => this.optimizerOf(index).stop()),
       ...this.reminders.values().map(({ routine }) => routine.stop()),
     ]);
+  }
+
+  private noteUnflushed(name: IndexRef, unflushed: Unflushed | undefined): void {
+    const reminder = this.reminders.get(name);
+    if (reminder) reminder.unflushed = unflushed;
   }
 
   /** The earliest time stands, or an index that is opened and closed over and over would put its work off for ever. */

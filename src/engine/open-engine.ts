@@ -2,7 +2,8 @@ import { availableParallelism, homedir, totalmem } from "node:os";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { GIB } from "../base/bytes.js";
-import { messageOf } from "../base/errors.js";
+import { reportDamage, reportIncident } from "../base/incidents.js";
+import { loggedErrorOf } from "../base/logged-error.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
 import { Extractor } from "../ingest/documents/extractor.js";
 import { jobObjects } from "../jobs/job-objects.js";
@@ -23,6 +24,7 @@ import { SegmentCache } from "../vectors/segment/segment-cache.js";
 import { DEFAULT_SETTINGS, type VectorSettings } from "../vectors/settings.js";
 import { Engine } from "./engine.js";
 import type { LakehouseOptions } from "./lakehouse/context.js";
+import { parseAllowedLocation } from "./lakehouse/locations/allowed-locations.js";
 import { readCatalogsFile } from "./lakehouse/sources/catalogs-file.js";
 
 type ModelOptions = ConstructorParameters<typeof Models>[0];
@@ -60,6 +62,12 @@ export interface EngineOptions {
   readonly runtime?: Runtime;
 }
 
+interface Definitions {
+  readonly definedModels: ModelOptions["defined"];
+  readonly chat: ModelOptions["chat"];
+  readonly catalogs: LakehouseOptions["catalogs"];
+}
+
 export const DEFAULT_DISK_CACHE_BYTES = 10 * GIB;
 const MEMORY_SHARE = 0.25;
 
@@ -67,12 +75,20 @@ export function defaultCacheFolder(): string {
   return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "serac");
 }
 
+/** Reads and checks the options that need no store, so that a mistake in them leaves none behind. */
+export async function readDefinitions(options: EngineOptions): Promise<Definitions> {
+  options.allowedLocations?.forEach(parseAllowedLocation);
+  return {
+    definedModels: options.modelsFile === undefined ? [] : await readModelsFile(options.modelsFile),
+    chat: options.chat && chatEndpointOf(options.chat),
+    catalogs: options.catalogsFile === undefined ? [] : await readCatalogsFile(options.catalogsFile),
+  };
+}
+
 /** Wires a node together, after proving that the store can be trusted. */
 export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { runtime = systemRuntime, cacheFolder = defaultCacheFolder(), onNotice = () => {} } = options;
-  const definedModels = options.modelsFile === undefined ? [] : await readModelsFile(options.modelsFile);
-  const chat = options.chat && chatEndpointOf(options.chat);
-  const catalogs = options.catalogsFile === undefined ? [] : await readCatalogsFile(options.catalogsFile);
+  const { definedModels, chat, catalogs } = await readDefinitions(options);
   const bare = typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store;
   const store = options.defersProbe ? new ProbedOnWrite(bare, runtime) : new CountingStore(bare);
   let cache;
@@ -100,7 +116,11 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       runner: new WorkerRunner(jobObjects(store, cache), workers),
       longBuilds: pLimit(Math.max(1, threads - 1)),
       background: options.background ?? true,
-      onError: (task, error) => onNotice(`the ${task} failed: ${messageOf(error)}`),
+      onError(task, error) {
+        reportIncident({ kind: "background_failure", task });
+        reportDamage(error);
+        onNotice(`the ${task} failed: ${loggedErrorOf(error)}`);
+      },
     },
     openLimits: { ...DEFAULT_OPEN_LIMITS, indexes: options.openIndexes ?? DEFAULT_OPEN_LIMITS.indexes },
     lakehouse: {
@@ -115,6 +135,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       modelFolder: options.modelFolder,
       defined: definedModels,
       chat,
+      runtime,
       onProgress: options.onModelProgress,
       onNotice,
     }),

@@ -3,6 +3,7 @@ import { MessageChannel, type ResourceLimits } from "node:worker_threads";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Piscina } from "piscina";
 import { messageOf, SeracError } from "../base/errors.js";
+import { reportIncident } from "../base/incidents.js";
 import { lazyLibrary } from "../base/lazy.js";
 import { type ChannelObjects, serveObjects } from "./object-channel.js";
 import { fromOutcome, type Outcome } from "./worker-protocol.js";
@@ -54,6 +55,7 @@ export class WorkerPool {
     } catch (error) {
       // A task fails as soon as its worker is told to stop. Until it has, the worker may use what the task lent it.
       await this.closing;
+      if (!this.closing && !signal?.aborted) reportIncident({ kind: "worker_death", entry: this.entry });
       this.giveUpIfEmpty(workers, error);
       const cause = workers.failure ?? error;
       throw new SeracError("unavailable", `a build worker stopped during a ${task.kind} job: ${messageOf(cause)}`, {

@@ -33,6 +33,8 @@ const SPILL_GROWTH = 1.5;
 
 /** Runs an index's jobs in worker threads: a small one in one, and a large one in all, over a spill file. */
 export class WorkerRunner implements JobRunner {
+  /** Under way or waiting. */
+  jobCount = 0;
   private readonly pool: WorkerPool;
   private readonly gate: MemoryGate;
   /** Apart, because a merge of few live rows may still read large files. */
@@ -54,7 +56,8 @@ export class WorkerRunner implements JobRunner {
         return this.tinyJobs[kind === "flush" ? "flush" : "other"](() => this.runWhole(kind, params));
       return rawBytes < MIN_SPREAD_BYTES ? this.runWhole(kind, params) : this.runSpread(kind, params, rawBytes);
     };
-    return memoryBytes ? this.gate.hold(Math.ceil(memoryBytes), work) : work();
+    this.jobCount++;
+    return (memoryBytes ? this.gate.hold(Math.ceil(memoryBytes), work) : work()).finally(() => this.jobCount--);
   }
 
   close(): Promise<void> {

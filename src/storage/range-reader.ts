@@ -30,6 +30,9 @@ export interface RangeReader {
 export interface ObjectCache {
   /** The most that the cache can hold; Infinity when the store itself is on local disk. */
   readonly capacityBytes: number;
+  /** Absent unless it keeps copies. */
+  readonly usedBytes?: number;
+  readonly counters?: { readonly syncHits: number; readonly asyncHits: number; readonly misses: number };
 
   /** Cheap: no I/O. An object's key is never used again for other bytes. */
   reader(key: string, size: number): RangeReader;

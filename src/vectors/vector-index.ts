@@ -1,4 +1,5 @@
 import { hasCode } from "../base/errors.js";
+import { reportDamage } from "../base/incidents.js";
 import type { MaybePromise } from "../base/maybe-promise.js";
 import { CacheWarmer } from "./cache-warmer.js";
 import { checkDeletes, checkPuts } from "./check-input.js";
@@ -147,6 +148,7 @@ export class VectorIndex {
     const objectKey = hasCode(error, "corrupt") ? error.objectKey : undefined;
     if (!objectKey || this.damaged.has(objectKey)) return false;
     this.damaged.add(objectKey);
+    reportDamage(error);
     this.follower.onChange();
     return true;
   }

@@ -50,6 +50,8 @@ const MAX_PAUSE_MS = 30_000;
 export class Dispatcher {
   /** When a ticket that was left waiting is due. */
   nextDueAtMs: number | undefined;
+  /** How many keys the queue held at the last look. */
+  pendingCount = 0;
   private readonly running = new Map<string, Running>();
   private readonly lanes = LANE_WIDTHS.map(([name, width]): RunningLane => {
     return { name, width, reader: new LaneReader(name), jobs: new Set() };
@@ -63,11 +65,16 @@ export class Dispatcher {
     private readonly hooks: DispatcherHooks,
   ) {}
 
+  get jobCount(): number {
+    return this.running.size;
+  }
+
   /** Starts as many jobs as there is room for. */
   async dispatch(): Promise<void> {
     const { ledger, runtime } = this.context;
     this.nextDueAtMs = await ledger.read(async (records) => {
       const queue = await readQueue(records);
+      this.pendingCount = queue?.counts.pending ?? 0;
       if (!queue?.counts.pending) return undefined;
       for (const lane of this.lanes) await this.fill(records, queue, lane);
       const dueAtMs = Math.min(...this.lanes.map(({ reader }) => reader.nextDueAtMs));

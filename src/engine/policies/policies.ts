@@ -7,6 +7,7 @@ import { endPolicy } from "../../objects/work-queue.js";
 import type { Ledger } from "../../storage/ledger/ledger.js";
 import type { Records } from "../../storage/ledger/records.js";
 import { checkCount } from "../../vectors/check-input.js";
+import type { Backlog } from "../backlog.js";
 import { BucketWorker, type WorkerOptions } from "./bucket-worker.js";
 import type { PolicyContext } from "./context.js";
 import { listDerived } from "./derived.js";
@@ -136,6 +137,14 @@ export class Policies implements Api.PolicyOperations {
     if (this.isStopped || !this.options.background) return;
     const duty = new Takeover(this.context, (bucket) => this.resume(bucket));
     (this.takeover ??= new Routine(duty, this.context.runtime.clock, this.options.onError)).poke();
+  }
+
+  backlog(): Pick<Backlog, "embeddingJobs" | "unembeddedObjects"> {
+    const dispatchers = Array.from(this.workers.values(), ({ dispatcher }) => dispatcher);
+    return {
+      embeddingJobs: dispatchers.reduce((sum, { jobCount }) => sum + jobCount, 0),
+      unembeddedObjects: dispatchers.reduce((sum, { pendingCount }) => sum + pendingCount, 0),
+    };
   }
 
   /** Ends the waits for a status that are under way, with the state as it is. */

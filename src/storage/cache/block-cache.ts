@@ -31,6 +31,10 @@ export class BlockCache implements CountedCache {
     this.fetcher = new BlockFetcher(store, slab);
   }
 
+  get usedBytes(): number {
+    return this.capacityBytes - this.slab.freeSlotCount * this.slab.blockBytes;
+  }
+
   reader(key: string, size: number): RangeReader {
     return new BlockReader({ key, size, id: this.idOf(key) }, this.slab, this.fetcher, this.counters);
   }

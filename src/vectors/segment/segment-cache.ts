@@ -29,11 +29,13 @@ const SMALL_SEGMENT_BYTES = 256 * KIB;
 /** The RAM tier of all indexes, under one budget. Segments in use stay, even past it. */
 export class SegmentCache {
   readonly objects: ObjectCache;
+  readonly budgetBytes: number;
   usedBytes = 0;
+  /** How many leases there have been, and how many of them had to load their segment. */
+  uses = 0;
+  loads = 0;
   private readonly slots = new Map<string, Slot>();
   private readonly arenas: ArenaPool;
-  private readonly budgetBytes: number;
-  private uses = 0;
 
   constructor(objects: ObjectCache, arenas: ArenaPool, budgetBytes: number) {
     this.objects = objects;
@@ -88,6 +90,7 @@ export class SegmentCache {
   }
 
   private load(ref: SegmentRef, watermark: number): Slot {
+    this.loads++;
     const loaded = Segment.load(this.objects, this.arenas, ref, watermark);
     // The load itself is a holder, so that the segment is not lost if every caller gives up first.
     const slot: Slot = {

@@ -86,7 +86,12 @@ it("ends with an error event after a bug, and tells only the operator the cause"
   });
   const { next } = await listen();
   expect(await next()).toEqual(eventOf("text"));
-  expect(await next()).toEqual(errorOf("internal", "Serac failed unexpectedly; its log has the cause"));
+  expect(await next()).toEqual(
+    errorOf(
+      "internal",
+      expect.stringMatching(/^Serac failed unexpectedly; its log has the cause under request id \S+$/),
+    ),
+  );
   expect(notices).toEqual([expect.stringContaining("a secret")]);
 });
 

@@ -27,6 +27,7 @@ export class Follower {
   /** As it last saw them. */
   source: TableSource | undefined;
   name: IndexName | undefined;
+  behindSinceMs: number | undefined;
   private readonly lane = pLimit(1);
   private claim: Claim | undefined;
   private stopped: SeracError | undefined;
@@ -71,10 +72,16 @@ export class Follower {
       ...versionOf(table),
       digest: columnsOf(table, first).binding.digest,
     }));
-    if (hasReached(first, goal)) return true;
+    this.behindSinceMs = hasReached(first, goal)
+      ? undefined
+      : (this.behindSinceMs ?? behindSince(first, goal, runtime.clock.now()));
+    if (this.behindSinceMs === undefined) return true;
 
     for (let record; (record = await this.liveRecord());) {
-      if (hasReached(record, goal) || (record.synced?.round ?? 0) > first.round) return true;
+      if (hasReached(record, goal) || (record.synced?.round ?? 0) > first.round) {
+        this.behindSinceMs = undefined;
+        return true;
+      }
       this.checkRunning();
       const claim = await Claim.take(pointer, runtime, tuning.leaseMs, behindSince(record, goal, runtime.clock.now()));
       if ((claim && (await this.run(claim))) || rival === "leave") return true;
@@ -89,6 +96,7 @@ export class Follower {
     try {
       this.checkRunning();
       await runRound(this.link, claim);
+      this.behindSinceMs = undefined;
       return true;
     } catch (error) {
       // What a round meets after it has lost its claim, such as a map that is gone, is no failure of the link.

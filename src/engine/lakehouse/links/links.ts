@@ -67,6 +67,11 @@ export class Links {
     return this.status(name);
   }
 
+  /** For each link that this node last saw behind its table. */
+  behindSinceMs(): number[] {
+    return [...this.followed.values()].flatMap(({ follower }) => follower.behindSinceMs ?? []);
+  }
+
   /** Ends the calls that wait for a sync, so that a server which is stopping need not. */
   hurry(): void {
     for (const reject of this.waiting) reject(new SeracError("unavailable", "the server is stopping; sync again"));
