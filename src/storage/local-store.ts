@@ -8,6 +8,7 @@ import { Folders } from "./local/folders.js";
 import { ASIDE, WORK_FOLDER, checkNameLengths, encodePath, locate, statIfPresent } from "./local/layout.js";
 import { Lister } from "./local/listing.js";
 import { KeyLocks } from "./local/locks.js";
+import { Presence } from "./local/presence.js";
 import { Staging } from "./local/staging.js";
 import type {
   ByteRange,
@@ -34,6 +35,7 @@ export class LocalStore implements Store {
   /** Not percent-encoded: DuckDB and PyIceberg take what follows `file://` as a plain path. */
   readonly url: string;
   private readonly root: string;
+  private readonly presence: Presence;
   private readonly folders: Folders;
   private readonly locks: KeyLocks;
   private readonly staging: Staging;
@@ -43,11 +45,13 @@ export class LocalStore implements Store {
   constructor(folder: string) {
     this.root = resolve(folder);
     this.url = `file://${this.root.replaceAll(sep, "/").replace(/^\/?/, "/").replace(/\/$/, "")}`;
+    this.presence = new Presence(this.root);
     this.folders = new Folders(this.root);
-    this.locks = new KeyLocks(join(this.root, WORK_FOLDER, "locks"));
+    this.locks = new KeyLocks(join(this.root, WORK_FOLDER, "locks"), this.presence);
     this.lister = new Lister(this.root);
     const stagingFolder = join(this.root, WORK_FOLDER, "staging");
     this.staging = new Staging(stagingFolder, async () => {
+      this.presence.check();
       await this.folders.makeRoot();
       await mkdir(stagingFolder, { recursive: true });
     });
@@ -58,7 +62,7 @@ export class LocalStore implements Store {
     if (range) checkRange(key, range);
     for (let races = 0; ; races++) {
       try {
-        const place = locate(path);
+        const place = this.find(path);
         if (place === undefined) return undefined;
         const bytes = await readFile(place, range);
         if (bytes) return range ? { bytes, etag: "" } : wholeObject(bytes);
@@ -70,9 +74,11 @@ export class LocalStore implements Store {
 
   async head(key: string): Promise<ListedObject | undefined> {
     checkKey(key);
-    return this.lister.describe(key, true).catch((error: unknown) => {
+    const object = await this.lister.describe(key, true).catch((error: unknown) => {
       throw this.explain("read", key, error);
     });
+    if (!object) this.presence.check();
+    return object;
   }
 
   async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
@@ -88,17 +94,22 @@ export class LocalStore implements Store {
   async list(prefix: string, options: ListOptions = {}): Promise<ListPage> {
     const limit = pageLimit(options);
     if (!isKeyPrefix(prefix)) return { objects: [], truncated: false };
-    return this.lister.list(prefix, options.after ?? "", limit, options.withTimes).catch((error: unknown) => {
-      throw this.explain("list", prefix, error);
-    });
+    this.presence.check();
+    const page = await this.lister
+      .list(prefix, options.after ?? "", limit, options.withTimes)
+      .catch((error: unknown) => {
+        throw this.explain("list", prefix, error);
+      });
+    this.presence.check();
+    return page;
   }
 
   async delete(key: string): Promise<void> {
     const path = this.pathOf(key);
     try {
-      if (locate(path) === undefined) return;
+      if (this.find(path) === undefined) return;
       await this.locks.hold(key, async () => {
-        const place = locate(path);
+        const place = this.find(path);
         if (place !== undefined) await unlink(place);
       });
     } catch (error) {
@@ -119,7 +130,7 @@ export class LocalStore implements Store {
     const path = this.pathOf(key);
     return () => {
       try {
-        return statIfPresent(path) === undefined;
+        return statIfPresent(path) === undefined && this.presence.isEvident();
       } catch {
         return false;
       }
@@ -132,6 +143,12 @@ export class LocalStore implements Store {
   private pathOf(key: string): string {
     checkKey(key);
     return `${this.root === sep ? "" : this.root}${sep}${encodePath(key)}`;
+  }
+
+  private find(path: string): string | undefined {
+    const place = locate(path);
+    if (place === undefined) this.presence.check();
+    return place;
   }
 
   private async write(
@@ -173,7 +190,7 @@ export class LocalStore implements Store {
   /** Runs under the key's lock. */
   private async renameIf(key: string, stagedPath: string, condition?: PutCondition): Promise<WriteOutcome> {
     const path = this.pathOf(key);
-    const place = locate(path);
+    const place = this.find(path);
     if (condition) {
       const holds = "ifMatch" in condition ? (await this.get(key))?.etag === condition.ifMatch : place === undefined;
       if (!holds) return { outcome: "refused" };

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { type FileHandle, open, readFile, readdir, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
@@ -64,6 +64,37 @@ describe("the files of a folder store", () => {
         }
       }),
     );
+  });
+
+  it.each(["moved", "unmounted"])("are not taken to be absent while their folder is %s", async (how) => {
+    const folder = join(temporaryFolder(), "store");
+    const store = new LocalStore(folder);
+    await store.put("a/1", text("x"));
+    renameSync(folder, `${folder}-away`);
+    if (how === "unmounted") mkdirSync(folder);
+    const calls = [
+      store.get("a/1"),
+      store.head("a/1"),
+      store.list("a/"),
+      store.delete("a/1"),
+      store.put("a/2", text("")),
+    ];
+    const gone = { reason: { code: "unavailable", message: expect.stringContaining("is gone") } };
+    expect(await Promise.allSettled(calls)).toMatchObject(calls.map(() => gone));
+    expect(store.absenceTest("a/1")()).toBe(false);
+    // This fails if anything was written in its place.
+    renameSync(`${folder}-away`, folder);
+    expect(await keysUnder(store)).toEqual(["a/1"]);
+  });
+
+  it("are read and written on when only the work folder is removed", async () => {
+    const folder = temporaryFolder();
+    const store = new LocalStore(folder);
+    await store.put("a/1", text("x"));
+    rmSync(join(folder, WORK_FOLDER), { recursive: true });
+    expect(await store.get("a/2")).toBeUndefined();
+    await store.put("a/2", text("x"));
+    expect(await keysUnder(store)).toEqual(["a/1", "a/2"]);
   });
 
   it("cannot have a name longer than the file system allows", async () => {

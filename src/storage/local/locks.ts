@@ -6,6 +6,7 @@ import { systemClock } from "../../base/clock.js";
 import { SeracError, quote } from "../../base/errors.js";
 import { tryLock, unlock } from "../file-lock.js";
 import { isAbsent } from "../system-error.js";
+import type { Presence } from "./presence.js";
 
 /** Part of the format: processes that share a folder must agree on it. */
 const STRIPES = 64;
@@ -19,12 +20,12 @@ const MAX_POLL_MS = 8;
  * I/O. Keys share a fixed set of files, so that no lock file is ever deleted under a waiter. Locks must not nest.
  */
 export class KeyLocks {
-  private readonly folder: string;
   private readonly queues = Array.from({ length: STRIPES }, () => pLimit(1));
 
-  constructor(folder: string) {
-    this.folder = folder;
-  }
+  constructor(
+    private readonly folder: string,
+    private readonly presence?: Presence,
+  ) {}
 
   hold<T>(key: string, action: () => Promise<T>): Promise<T> {
     const stripe = crc32(key) % STRIPES;
@@ -54,6 +55,7 @@ export class KeyLocks {
       return openSync(path, "a+");
     } catch (error) {
       if (!isAbsent(error)) throw error;
+      this.presence?.check();
       mkdirSync(this.folder, { recursive: true });
       return openSync(path, "a+");
     }
