@@ -2,7 +2,7 @@ import type { EngineOptions } from "../engine/open-engine.js";
 import type { StoreFlags } from "./flags.js";
 import type { Reporter } from "./reporter.js";
 
-export function engineOptionsOf(flags: StoreFlags, reporter: Reporter): EngineOptions {
+export function engineOptionsOf(flags: StoreFlags, reporter: Pick<Reporter, "download" | "notice">): EngineOptions {
   return {
     store: flags.store,
     s3: { endpoint: flags.s3Endpoint },

@@ -29,7 +29,10 @@ export interface IndexFlags extends StoreFlags {
   readonly endpoint?: string;
 }
 
-/** An option that the variable named after it can also set: SERAC_CACHE_FOLDER for --cache-folder. */
+/**
+ * An option that the configuration file and a variable can also set: SERAC_CACHE_FOLDER for --cache-folder. In the file,
+ * a <file>, <folder> or <location> is relative to it, and a description that ends in "repeatable" allows a list.
+ */
 export function setting(flags: string, description: string): Option {
   const option = new Option(flags, description);
   return option.env(`SERAC_${option.name().toUpperCase().replaceAll("-", "_")}`);
@@ -90,12 +93,14 @@ export function addEndpointFlags(command: Command): Command {
   return addStoreFlags(command).hook("preAction", chooseEndpointOrStore);
 }
 
-/** A flag overrules a variable. Two flags that contradict each other are refused. */
+const WEAKEST_SOURCE_FIRST = ["default", "config", "env", "cli"];
+
+/** A flag overrules a variable, and that the file. Two flags that contradict each other are refused. */
 function chooseEndpointOrStore(command: Command): void {
-  const isFlag = (name: string): boolean => command.getOptionValueSource(name) === "cli";
-  if (command.getOptionValue("endpoint") === undefined || !isFlag("store")) return;
-  if (isFlag("endpoint")) command.error("error: give --endpoint or --store, not both");
-  command.setOptionValue("endpoint", undefined);
+  const [endpoint = "", store = ""] = ["endpoint", "store"].map((name) => command.getOptionValueSource(name));
+  if (endpoint === "cli" && store === "cli") command.error("error: give --endpoint or --store, not both");
+  if (WEAKEST_SOURCE_FIRST.indexOf(store) > WEAKEST_SOURCE_FIRST.indexOf(endpoint))
+    command.setOptionValue("endpoint", undefined);
 }
 
 const SIZE = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?)b?|b)?$/i;

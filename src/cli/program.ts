@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { addAskCommand } from "./ask-command.js";
 import { addBenchCommand } from "./bench-flags.js";
+import { addConfigFile } from "./config/settings.js";
 import { addEvalCommand } from "./eval-command.js";
 import { examples } from "./examples.js";
 import { addIndexFlags } from "./flags.js";
@@ -43,6 +44,7 @@ export function buildProgram(): Command {
   addRecall(program);
   addTable(program);
   addLinkCommands(program);
+  addConfigFile(program);
   return program;
 }
 
