@@ -2,8 +2,13 @@ import { isUtf8 } from "node:buffer";
 import type { IncomingMessage } from "node:http";
 import { MIB } from "../base/bytes.js";
 import { messageOf, SeracError } from "../base/errors.js";
-import { parseJson } from "../base/json.js";
+import { type Json, parseJson } from "../base/json.js";
+import { declaredBytesOf } from "./admission/kinds.js";
+import { UNCOUNTED_BYTES } from "./admission/limits.js";
+import { type Ticket, ticketOf } from "./admission/ticket.js";
+import { parsedSizeOf } from "./json-size.js";
 import { Refusal } from "./refusal.js";
+import { factsOf } from "./request-facts.js";
 import type { VectorJson } from "./vector-json.js";
 
 declare module "fastify" {
@@ -14,43 +19,91 @@ declare module "fastify" {
 }
 
 export const MAX_BODY_BYTES = 64 * MIB;
+/** A body is in memory as bytes, as text, as values, and as what the engine makes of those. */
+const COPIES = 4;
+/** A body of unknown length is given room in steps, each so many times what has come. */
+const GROWTH = 8;
 
-/** An empty body gives undefined. */
+/** Reads a body, has its request admitted, and parses it. An empty body gives undefined. */
 export async function readJsonBody(body: IncomingMessage, vectors?: VectorJson): Promise<unknown> {
-  const bytes = await readBody(body);
+  const ticket = ticketOf(body);
+  const bytes = await readBody(body, ticket);
+  const { verifyBody } = factsOf(body);
+  if (verifyBody) {
+    await verifyBody(bytes);
+    ticket?.chargeRate();
+  }
+  await ticket?.takePlace();
   if (bytes.length === 0) return undefined;
-  const parsed = await vectors?.parse(bytes);
-  if (parsed !== undefined) return parsed;
-  if (!isUtf8(bytes)) throw new SeracError("invalid", "the request body is not valid UTF-8; send uncompressed JSON");
+
+  const parse = (text: string): Json => {
+    const size = parsedSizeOf(text);
+    if (size > 16 * UNCOUNTED_BYTES) ticket?.grow(bytes.length + text.length + size);
+    return parseJson(text);
+  };
   try {
-    return parseJson(bytes.toString());
+    const parsed = await vectors?.parse(bytes, parse);
+    if (parsed !== undefined) return parsed;
+    if (!isUtf8(bytes)) throw new SeracError("invalid", "the request body is not valid UTF-8; send uncompressed JSON");
+    return parse(bytes.toString());
   } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
     throw new SeracError("invalid", `the request body is not valid JSON: ${messageOf(error)}`);
   }
 }
 
-/**
- * An oversized body is read to its end and thrown away. Clients finish sending before they look for an answer, so
- * hanging up early would show them a broken pipe, which they retry. The server's request timeout bounds the wait.
- */
-function readBody(body: IncomingMessage): Promise<Buffer> {
+/** What is left of a body that is refused stays unread here; `earlyAnswer` throws it away. */
+async function readBody(body: IncomingMessage, ticket: Ticket | undefined): Promise<Buffer> {
+  const declared = declaredBytesOf(body);
+  if (declared !== undefined && declared > MAX_BODY_BYTES) throw tooLarge(`${declared}`);
+  const chunks: Buffer[] = [];
+  for (let room = declared ?? UNCOUNTED_BYTES; ; room = Math.min(room * GROWTH, MAX_BODY_BYTES)) {
+    const isCounted = room > UNCOUNTED_BYTES;
+    if (isCounted) await ticket?.reserve(COPIES * room);
+    const bytes = await fill(body, chunks, room, isCounted ? ticket : undefined);
+    if (bytes) return bytes;
+    if (room === MAX_BODY_BYTES) throw tooLarge(`more than ${MAX_BODY_BYTES}`);
+  }
+}
+
+/** Gives the whole body, or undefined once `chunks` hold more than `room`. `holder` has memory set aside for it. */
+function fill(body: IncomingMessage, chunks: Buffer[], room: number, holder?: Ticket): Promise<Buffer | undefined> {
   return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    const onClose = (): void => {
-      if (!body.readableEnded) reject(new Refusal(400, `the connection ended after ${size} bytes of the request body`));
+    let size = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+    const stop = (): void => {
+      stopWatching?.();
+      body.off("data", onData).off("end", onEnd).off("close", onClose);
     };
-    if (body.destroyed) return onClose();
-    body.on("close", onClose);
-    body.on("data", (chunk: Buffer) => {
+    const fail = (status: number, message: string): void => {
+      stop();
+      reject(new Refusal(status, message));
+    };
+    const onData = (chunk: Buffer): void => {
       size += chunk.length;
-      if (size <= MAX_BODY_BYTES) chunks.push(chunk);
-      else chunks.length = 0;
-    });
-    body.on("end", () => {
-      if (size <= MAX_BODY_BYTES) return resolve(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks, size));
-      const message = `the request body has ${size} bytes; the limit is ${MAX_BODY_BYTES}, so send less at once`;
-      reject(new Refusal(413, message));
-    });
+      // A sender of single bytes would make a hundred times as many of buffers.
+      const last = chunks.at(-1);
+      if (last && last.length + chunk.length <= 1024) chunks[chunks.length - 1] = Buffer.concat([last, chunk]);
+      else chunks.push(chunk);
+      if (size <= room) return;
+      body.pause();
+      stop();
+      resolve(undefined);
+    };
+    const onEnd = (): void => {
+      stop();
+      resolve(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks.splice(0), size));
+    };
+    const onClose = (): void => fail(400, `the connection ended after ${size} bytes of the request body`);
+    const stopWatching = holder?.watchPace(
+      () => size,
+      () => fail(408, `the request body comes too slowly (${size} bytes so far), and others wait for its memory`),
+    );
+    if (body.readableEnded) onEnd();
+    else if (body.destroyed) onClose();
+    else body.on("data", onData).on("end", onEnd).on("close", onClose).resume();
   });
+}
+
+function tooLarge(size: string): Refusal {
+  return new Refusal(413, `the request body has ${size} bytes; the limit is ${MAX_BODY_BYTES}, so send less at once`);
 }

@@ -14,19 +14,13 @@ export interface Action {
   readonly item?: string;
 }
 
-/** Holds a JSON body to its request's signature. Whoever reads the body feeds it, and finishes before parsing. */
-export interface BodyProof {
-  update(chunk: Uint8Array): void;
-  /** Throws if this is not the body that was signed. */
-  finish(): void;
-}
-
 export interface RequestFacts {
   /** Set as the request arrives. */
   requestId?: string;
   /** Set once its credentials are checked, which may take its body. */
   caller?: Caller;
-  bodyProof?: BodyProof;
+  /** Set if the signature covers a JSON body. Its reader calls this before anything else; it sets `caller`, or throws. */
+  verifyBody?: (bytes: Buffer) => void | Promise<void>;
   /** Set before its rights are checked, so that a refusal is recorded with it. */
   action?: Action;
   /** The key that a failed sign-in named. Only one that exists, since people paste a secret in place of an id. */

@@ -4,6 +4,8 @@ import { KIB } from "../base/bytes.js";
 import { messageOf, SeracError } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import type { Engine } from "../engine/engine.js";
+import { Admission, type AdmissionCounts } from "./admission/admission.js";
+import type { AdmissionOptions } from "./admission/limits.js";
 import { consoleRoutes } from "./console/routes.js";
 import { drainingClose } from "./drain.js";
 import { answerBrokenRequest, noticeFailure, type OnNotice, sendError, unknownRoute } from "./error-replies.js";
@@ -24,10 +26,13 @@ export interface ServerOptions {
   readonly port?: number;
   /** Receives what an operator should know: a failed request, a setting that is accepted but not enforced. */
   readonly onNotice?: OnNotice;
+  readonly admission?: AdmissionOptions;
 }
 
 export interface Server {
   readonly url: string;
+  /** What is under way, waits and has been refused. */
+  load(): AdmissionCounts;
   /** Lets the requests under way finish. The engine stays open, for its owner to close. */
   close(): Promise<void>;
 }
@@ -48,6 +53,7 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
 
   const app = createApp(onNotice);
   const close = drainingClose(app);
+  const admission = new Admission(app, options.admission ?? {}, engine.parts.vectors.store.url.startsWith("s3:"));
   app.get("/healthz", () => ({ status: "ok" }));
   await app.register(v1Routes, { prefix: "/v1", engine, onNotice });
   await app.register(consoleRoutes);
@@ -58,7 +64,7 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   await app.register(unservedRoutes);
   await app.ready();
   try {
-    return { url: await app.listen({ host: address, port }), close };
+    return { url: await app.listen({ host: address, port }), load: () => admission.counts(), close };
   } catch (cause) {
     await close();
     const message = `cannot listen on port ${port} of ${address} (${messageOf(cause)}); choose another port`;
@@ -91,7 +97,7 @@ function createApp(onNotice: OnNotice): FastifyInstance {
   );
   app.setReplySerializer(stringifyJson);
   app.setErrorHandler((error, request, reply) => {
-    if (sendError(reply, error) >= 500) noticeFailure(request, error, onNotice);
+    if (sendError(reply, error) === 500) noticeFailure(request, error, onNotice);
   });
   app.setNotFoundHandler((request, reply) => void sendError(reply, unknownRoute(request)));
   return app;

@@ -2,7 +2,8 @@
 // parser, and they are put back. So that parser alone judges the body's structure, and words every error.
 import { isUtf8 } from "node:buffer";
 import { randomUUID } from "node:crypto";
-import { isJsonObject, parseJson } from "../base/json.js";
+import { MIB } from "../base/bytes.js";
+import { isJsonObject, type Json, parseJson } from "../base/json.js";
 import { Pacer } from "../base/pacer.js";
 import { LIMITS } from "../vectors/limits.js";
 import { readFloatArray, skipSpace } from "./float-arrays.js";
@@ -17,6 +18,10 @@ const BYTES_PER_MICROSECOND = 400;
 const JOINED_BYTES_PER_MICROSECOND = 1500;
 /** What it takes to check a row and encode it for the log, which follows at once. */
 const MICROSECONDS_PER_ROW = 10;
+/** The name may also stand in a row's metadata. Past this many, what is left goes to the parser as it is. */
+const MAX_NAMES = 4 * LIMITS.rowsPerWrite;
+/** An invalid body up to this size is parsed again, whole, for an error that quotes it. */
+const MAX_REPARSED_BYTES = 4 * MIB;
 
 export class VectorJson {
   private readonly path: readonly string[];
@@ -30,16 +35,18 @@ export class VectorJson {
 
   /**
    * What `parseJson` gives, but with a Float32Array for each vector that the engine could take. Undefined if there is
-   * none, or if the body is invalid or so unusual that it must be parsed whole.
+   * none, or if the body is invalid or so unusual that it must be parsed whole. `parseText` stands in for `parseJson`.
    */
-  async parse(bytes: Buffer): Promise<unknown> {
+  async parse(bytes: Buffer, parseText: (text: string) => Json = parseJson): Promise<unknown> {
     const vectors: Float32Array[] = [];
     const pacer = new Pacer();
     // Joining the body's chunks was work of this turn too.
     pacer.spend(bytes.length / JOINED_BYTES_PER_MICROSECOND);
     let rest = "";
     let copied = 0;
-    for (let at = 0, found; (found = bytes.indexOf(this.name, at)) >= 0;) {
+    /** Where each mark ends in `rest`, and its vector in the body. */
+    const ends: [inRest: number, inBody: number][] = [];
+    for (let at = 0, names = 0, found; names++ < MAX_NAMES && (found = bytes.indexOf(this.name, at)) >= 0;) {
       const from = at;
       // If the body is valid, the name's second quote ends a string, so what follows a colon is a value.
       at = skipSpace(bytes, found + this.name.length);
@@ -47,9 +54,10 @@ export class VectorJson {
       const array = open >= 0 && bytes[open] === OPEN ? readFloatArray(bytes, open + 1) : undefined;
       if (array) {
         const before = textOf(bytes, copied, open);
-        if (before === undefined || vectors.length === LIMITS.rowsPerWrite) return undefined;
+        if (before === undefined) return undefined;
         rest += `${before}"${MARK}${vectors.push(array.floats) - 1}"`;
         at = copied = array.end;
+        if (bytes.length > MAX_REPARSED_BYTES) ends.push([rest.length, copied]);
       }
       if (pacer.spend(1 + (at - from) / BYTES_PER_MICROSECOND)) await pacer.rest();
     }
@@ -58,8 +66,10 @@ export class VectorJson {
 
     let body: unknown;
     try {
-      body = parseJson(rest + last);
-    } catch {
+      body = parseText(rest + last);
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+      if (bytes.length > MAX_REPARSED_BYTES) throw inBodyTerms(error, ends);
       return undefined;
     }
     if (pacer.spend(vectors.length * MICROSECONDS_PER_ROW)) await pacer.rest();
@@ -82,6 +92,16 @@ export class VectorJson {
     (holder as Record<string, unknown>)[step] = vectors[Number(value.slice(MARK.length))];
     return 1;
   }
+}
+
+/** The parser's message has either a position in what was left of the body, or a quotation that may show a mark. */
+function inBodyTerms({ message }: SyntaxError, ends: readonly (readonly [number, number])[]): SyntaxError {
+  const moved = message.replace(/(?<=at position )\d+.*/s, (text) => {
+    const position = Number.parseInt(text);
+    const [inRest, inBody] = ends.findLast(([end]) => end <= position) ?? [0, 0];
+    return String(inBody + position - inRest);
+  });
+  return new SyntaxError(moved.replace(/, (?:\.\.\.)?".*is not valid JSON$/s, ""));
 }
 
 /** Undefined if the bytes are not UTF-8. Decoding them hides that behind U+FFFD, which valid text seldom has. */

@@ -10,15 +10,20 @@ export interface JsonObject {
 const MARK = `${crypto.getRandomValues(new Uint32Array(4)).join("-")}:`;
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
 const MAY_HOLD_BIG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
-const NUMBER_OR_QUOTE = /"|-?\d[\d.eE+-]*/g;
-const BIG_INTEGER = /^-?[1-9]\d{15,39}$/;
+/** A name is left as it is, since its mark would make it a valid one. */
+const BIG_INTEGER = /(?<![\d.eE+-])-?[1-9]\d{15,39}(?![\d.eE+-]|\s*:)/y;
+const [QUOTE, MINUS, ZERO, NINE] = [0x22, 0x2d, 0x30, 0x39];
 
 /** Like `JSON.parse`, but exact for integers of up to 40 digits. `__proto__` is an ordinary name. */
 export function parseJson(text: string): Json {
-  const parsed: Json = JSON.parse(text);
-  if (!MAY_HOLD_BIG_INTEGER.test(text)) return parsed;
-  const marked = markBigIntegers(text);
-  return marked.length === text.length ? parsed : restoreBigIntegers(JSON.parse(marked));
+  const marked = MAY_HOLD_BIG_INTEGER.test(text) ? markBigIntegers(text) : text;
+  if (marked.length === text.length) return JSON.parse(text);
+  try {
+    return restoreBigIntegers(JSON.parse(marked));
+  } catch {
+    // It fails too, with a message about the text as it was written.
+    return JSON.parse(text);
+  }
 }
 
 /** Like `JSON.stringify`, with bigints written as plain integers. */
@@ -49,7 +54,7 @@ export function countValues(text: string): number {
 }
 
 /** The closing quote is the first that does not follow an odd number of backslashes. */
-function endOfString(text: string, opening: number): number {
+export function endOfString(text: string, opening: number): number {
   for (let at = opening; (at = text.indexOf('"', at + 1)) >= 0;) {
     let backslashes = 0;
     while (text[at - 1 - backslashes] === "\\") backslashes++;
@@ -58,33 +63,39 @@ function endOfString(text: string, opening: number): number {
   return text.length;
 }
 
-/** `text` is valid JSON. */
+/** The result is valid JSON exactly if `text` is. */
 function markBigIntegers(text: string): string {
   let marked = "";
   let copied = 0;
-  NUMBER_OR_QUOTE.lastIndex = 0;
-  for (let match; (match = NUMBER_OR_QUOTE.exec(text));) {
-    const token = match[0];
-    if (token === '"') {
-      NUMBER_OR_QUOTE.lastIndex = endOfString(text, match.index) + 1;
-    } else if (BIG_INTEGER.test(token) && !Number.isSafeInteger(Number(token))) {
-      marked += `${text.slice(copied, match.index)}"${MARK}${token}"`;
-      copied = match.index + token.length;
-    }
+  for (let at = 0, digits = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    digits = code >= ZERO && code <= NINE ? digits + 1 : 0;
+    if (code === QUOTE) at = endOfString(text, at);
+    if (digits !== 16) continue;
+    const start = text.charCodeAt(at - digits) === MINUS ? at - digits : at - digits + 1;
+    BIG_INTEGER.lastIndex = start;
+    const token = BIG_INTEGER.exec(text)?.[0];
+    if (token === undefined || Number.isSafeInteger(Number(token))) continue;
+    marked += `${text.slice(copied, start)}"${MARK}${token}"`;
+    copied = start + token.length;
   }
   return marked + text.slice(copied);
 }
 
 /** Iterative, because the depth of the input has not been checked yet. */
 function restoreBigIntegers(value: Json): Json {
-  const top = { value };
-  const pending: JsonObject[] = [top];
-  for (let holder; (holder = pending.pop());) {
-    for (const [name, item] of Object.entries(holder)) {
-      if (typeof item === "string" && item.startsWith(MARK)) holder[name] = BigInt(item.slice(MARK.length));
-      // An array is read and written by name like any object.
-      else if (typeof item === "object" && item !== null) pending.push(item as JsonObject);
+  const top = [value];
+  const pending: (Json[] | JsonObject)[] = [top];
+  const restored = (item: Json): bigint | undefined => {
+    if (typeof item === "object" && item !== null) pending.push(item);
+    return typeof item === "string" && item.startsWith(MARK) ? BigInt(item.slice(MARK.length)) : undefined;
+  };
+  for (let holder, big; (holder = pending.pop());) {
+    if (Array.isArray(holder)) {
+      for (let at = 0; at < holder.length; at++) if ((big = restored(holder[at]!))) holder[at] = big;
+    } else {
+      for (const name of Object.keys(holder)) if ((big = restored(holder[name]!))) holder[name] = big;
     }
   }
-  return top.value;
+  return top[0]!;
 }

@@ -1,9 +1,10 @@
 // The flags of `serac serve`. Each `setting()` can also be given by its variable and in the configuration file.
 import type { Command } from "commander";
+import { addAdmissionFlags, type AdmissionFlags } from "./admission-flags.js";
 import { examples } from "./examples.js";
 import { addChatFlags, addStoreFlags, setting, type StoreFlags, wholeNumber } from "./flags.js";
 
-export interface ServeFlags extends StoreFlags {
+export interface ServeFlags extends StoreFlags, AdmissionFlags {
   readonly host: string;
   readonly port: number;
   readonly json?: boolean;
@@ -20,6 +21,7 @@ export function addServeCommand(program: Command): void {
     )
     .addOption(setting("--host <address>", "the address to listen on").default("127.0.0.1"))
     .option("--json", "when it is ready, print its URL and the console's as JSON");
+  addAdmissionFlags(command);
   command
     .addHelpText(
       "after",

@@ -3,6 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import { startServer } from "../api/server.js";
 import { openEngine } from "../engine/open-engine.js";
 import { startBackground } from "../engine/start-background.js";
+import { admissionOptionsOf } from "./admission-flags.js";
 import { engineOptionsOf } from "./engine-options.js";
 import { printJson } from "./print-json.js";
 import { Reporter } from "./reporter.js";
@@ -20,7 +21,12 @@ export async function serve(flags: ServeFlags): Promise<void> {
   let isStopping = false;
   try {
     const { host, port } = flags;
-    const server = await startServer(engine, { host, port, onNotice: (message) => reporter.notice(message) });
+    const server = await startServer(engine, {
+      host,
+      port,
+      admission: admissionOptionsOf(flags),
+      onNotice: (message) => reporter.notice(message),
+    });
     const consoleUrl = `${server.url}/console`;
     if (flags.json) printJson({ url: server.url, console: consoleUrl });
     else process.stdout.write(`Serac is listening on ${server.url}\n`);

@@ -5,4 +5,6 @@ export const TEST_ENV = {
   AWS_REGION: "us-east-1",
   AWS_EC2_METADATA_DISABLED: "true",
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
+  // On a busy machine any request may wait for longer than a server should let it.
+  SERAC_QUEUE_TIMEOUT: "120",
 };

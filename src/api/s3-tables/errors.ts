@@ -28,6 +28,8 @@ export function tablesErrorOf(error: unknown, requestId?: string): AwsError {
       return { status: 403, name: "ForbiddenException", message };
     case 404:
       return { status: 404, name: "UnknownOperationException", message };
+    case 429:
+      return { status: 429, name: "TooManyRequestsException", message };
     default:
       return { ...BAD_REQUEST, message };
   }

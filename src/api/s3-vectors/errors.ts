@@ -31,6 +31,10 @@ export function awsErrorOf(error: unknown, requestId?: string): AwsError {
       return { status: 403, name: "AccessDeniedException", message };
     case 404:
       return { status: 404, name: "UnknownOperationException", message };
+    case 408:
+      return { status: 408, name: "RequestTimeoutException", message };
+    case 429:
+      return { status: 429, name: "TooManyRequestsException", message };
     default:
       return { ...VALIDATION, message };
   }

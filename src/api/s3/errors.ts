@@ -43,6 +43,9 @@ function s3ErrorOf(error: unknown, requestId: string): S3Error {
     // Every path has a route, so it is the method that has none.
     case 404:
       return new S3Error("MethodNotAllowed", message);
+    // S3 has no 429, and a client that gets one in answer to a HEAD, which has no body, may not try again.
+    case 429:
+      return new S3Error("SlowDown", message);
     default:
       return new S3Error("InvalidRequest", message);
   }

@@ -24,6 +24,7 @@ export function errorReplyOf(error: unknown, requestId?: string): ErrorReply {
   // The HTTP layer marks its own refusals, such as an oversized body, with a status.
   const status = error instanceof Error && "statusCode" in error ? Number(error.statusCode) : NaN;
   if (error instanceof Error && status >= 400 && status < 500) {
+    if (status === 429) return { status, error: { code: "unavailable", message: error.message } };
     return { status, error: { code: status === 403 ? "forbidden" : "invalid", message: error.message } };
   }
   if (error instanceof SeracError) {

@@ -1,0 +1,110 @@
+// What a JSON text will cost once it is parsed, found without parsing it. 64 MiB of `{},` become 1.4 GB of objects, and
+// of distinct names they hold the event loop for many seconds. The weights follow V8's memory, or its time at about 2 ns
+// a byte where that is more.
+import { MIB } from "../base/bytes.js";
+import { refuse } from "../base/errors.js";
+import { endOfString } from "../base/json.js";
+
+export const MAX_JSON_DEPTH = 256;
+export const MAX_PARSED_BYTES = 256 * MIB;
+
+const WEIGHTS = {
+  value: 32,
+  container: 64,
+  longString: 32,
+  /** V8 interns the short ones. */
+  newShortString: 160,
+  /** A name that has not followed the same names before makes a new hidden class. */
+  newName: 1280,
+  /** A name that begins with a digit, or one of a large object, goes into a dictionary. */
+  digitName: 320,
+  lateName: 64,
+  /** One that `parseJson` may have to mark. */
+  longInteger: 480,
+} as const;
+const SHORT_STRING = 10;
+const HASHED_CHARACTERS = 256;
+const NAMES_IN_CLASS = 128;
+const LONG_INTEGER_DIGITS = 16;
+
+const [QUOTE, COMMA, DOT, ZERO, NINE, COLON] = [0x22, 0x2c, 0x2e, 0x30, 0x39, 0x3a];
+const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+
+/** The hashes met lately. Each text hashes with its own seed, so the table needs no clearing. */
+const seen = new Int32Array(1 << 17);
+/** For each open object, the hash and the number of its names so far. An open array has -1 names. */
+const [paths, nameCounts] = [new Int32Array(MAX_JSON_DEPTH + 1), new Int32Array(MAX_JSON_DEPTH + 1)];
+
+/** In bytes, beside those of the text. It refuses a text past the limits, and leaves its syntax to the parser. */
+export function parsedSizeOf(text: string): number {
+  const seed = (Math.random() * 2 ** 32) | 0;
+  let [size, depth, isName] = [0, 0, false];
+  nameCounts[0] = -1;
+  for (let at = 0; at < text.length && size <= MAX_PARSED_BYTES; at++) {
+    const code = text.charCodeAt(at);
+    if (code === COMMA) {
+      size += WEIGHTS.value;
+      isName = nameCounts[depth]! >= 0;
+    } else if (code === QUOTE) {
+      const end = endOfString(text, at);
+      size += isName ? weighName(text, at + 1, end, depth, seed) : weighString(text, at + 1, end, seed);
+      at = end;
+    } else if (code === COLON) {
+      isName = false;
+    } else if (isDigit(code)) {
+      const first = at;
+      while (isDigit(text.charCodeAt(at + 1))) at++;
+      const isWhole = text.charCodeAt(first - 1) !== DOT;
+      if (at + 1 - first >= LONG_INTEGER_DIGITS && isWhole) size += WEIGHTS.longInteger;
+    } else if (code === OPEN_ARRAY || code === OPEN_OBJECT) {
+      if (++depth > MAX_JSON_DEPTH) refuse(`the request body is nested more than ${MAX_JSON_DEPTH} levels deep`);
+      size += WEIGHTS.value + WEIGHTS.container;
+      isName = code === OPEN_OBJECT;
+      nameCounts[depth] = isName ? 0 : -1;
+      paths[depth] = seed;
+    } else if (code === CLOSE_ARRAY || code === CLOSE_OBJECT) {
+      // The parser goes no further than the end of the first value.
+      if (--depth <= 0) break;
+    }
+  }
+  if (size <= MAX_PARSED_BYTES) return size;
+  return refuse(
+    `the request body has so many values or different field names that it would take over ${MAX_PARSED_BYTES} bytes ` +
+      `once parsed, which is the limit; send less at once`,
+  );
+}
+
+function weighName(text: string, from: number, to: number, depth: number, seed: number): number {
+  const isLate = ++nameCounts[depth]! > NAMES_IN_CLASS;
+  const hash = (paths[depth] = hashOf(text, from, to, isLate ? seed : paths[depth]!));
+  if (isNew(hash)) return WEIGHTS.newName;
+  return isDigit(text.charCodeAt(from)) ? WEIGHTS.digitName : isLate ? WEIGHTS.lateName : 0;
+}
+
+function weighString(text: string, from: number, to: number, seed: number): number {
+  if (to - from > SHORT_STRING) return WEIGHTS.longString;
+  return isNew(hashOf(text, from, to, ~seed)) ? WEIGHTS.newShortString : 0;
+}
+
+/** Of a long text, the end alone. */
+function hashOf(text: string, from: number, to: number, seed: number): number {
+  let hash = seed;
+  for (let at = Math.max(from, to - HASHED_CHARACTERS); at <= to; at++) {
+    hash = Math.imul(hash ^ text.charCodeAt(at), 0x9e3779b1);
+    hash ^= hash >>> 15;
+  }
+  return hash;
+}
+
+/** Two slots a hash, so that two names which share one do not keep pushing each other out. */
+function isNew(hash: number): boolean {
+  const slot = hash & (seen.length - 2);
+  if (seen[slot] === hash || seen[slot + 1] === hash) return false;
+  seen[slot + 1] = seen[slot]!;
+  seen[slot] = hash;
+  return true;
+}
+
+function isDigit(code: number): boolean {
+  return code >= ZERO && code <= NINE;
+}
