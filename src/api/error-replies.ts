@@ -50,7 +50,7 @@ export function noticeFailure({ method, raw }: FastifyRequest, error: unknown, o
 }
 
 /** The socket's event for such a request, with the status and the id of its answer. */
-export const BROKEN_REQUEST = Symbol("broken request");
+export const BROKEN_REQUEST = "brokenRequest";
 const BROKEN_REQUEST_STATUSES = new Map([
   ["ERR_HTTP_REQUEST_TIMEOUT", 408],
   ["HPE_HEADER_OVERFLOW", 431],

@@ -12,6 +12,7 @@ import { answerBrokenRequest, noticeFailure, type OnNotice, sendError, unknownRo
 import { icebergRoutes } from "./iceberg/routes.js";
 import { readJsonBody } from "./json-body.js";
 import { foreignRefusalOf, loopbackAddressOf } from "./loopback.js";
+import { Monitor, type MonitorOptions } from "./monitoring/monitor.js";
 import { awsService, unservedRoutes } from "./other-services.js";
 import { routedUrlOf, s3Routes } from "./s3/routes.js";
 import { s3TablesRoutes } from "./s3-tables/routes.js";
@@ -19,7 +20,7 @@ import { s3VectorsRoutes } from "./s3-vectors/routes.js";
 import { isStreamingBody } from "./streaming.js";
 import { v1Routes } from "./v1/routes.js";
 
-export interface ServerOptions {
+export interface ServerOptions extends MonitorOptions {
   /** A loopback address; 127.0.0.1 by default. */
   readonly host?: string;
   /** 0 takes any free port. */
@@ -33,6 +34,8 @@ export interface Server {
   readonly url: string;
   /** What is under way, waits and has been refused. */
   load(): AdmissionCounts;
+  /** From now on `/readyz` says no, and requests are served as before. */
+  announceStop(): void;
   /** Lets the requests under way finish. The engine stays open, for its owner to close. */
   close(): Promise<void>;
 }
@@ -52,9 +55,10 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   }
 
   const app = createApp(onNotice);
+  const monitor = new Monitor(app, engine, options);
   const close = drainingClose(app);
   const admission = new Admission(app, options.admission ?? {}, engine.parts.vectors.store.url.startsWith("s3:"));
-  app.get("/healthz", () => ({ status: "ok" }));
+  monitor.addRoutes(app, admission);
   await app.register(v1Routes, { prefix: "/v1", engine, onNotice });
   await app.register(consoleRoutes);
   await app.register(s3VectorsRoutes, { engine, onNotice });
@@ -64,7 +68,8 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   await app.register(unservedRoutes);
   await app.ready();
   try {
-    return { url: await app.listen({ host: address, port }), load: () => admission.counts(), close };
+    const url = await app.listen({ host: address, port });
+    return { url, load: () => admission.counts(), announceStop: () => monitor.announceStop(), close };
   } catch (cause) {
     await close();
     const message = `cannot listen on port ${port} of ${address} (${messageOf(cause)}); choose another port`;

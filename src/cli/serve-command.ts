@@ -1,17 +1,24 @@
 // The flags of `serac serve`. Each `setting()` can also be given by its variable and in the configuration file.
-import type { Command } from "commander";
+import type { Command, Option } from "commander";
+import { LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../api/monitoring/log-settings.js";
 import { addAdmissionFlags, type AdmissionFlags } from "./admission-flags.js";
+import { type AuditFlags, auditLogSetting } from "./audit-flag.js";
 import { examples } from "./examples.js";
 import { addChatFlags, addStoreFlags, setting, type StoreFlags, wholeNumber } from "./flags.js";
 
-export interface ServeFlags extends StoreFlags, AdmissionFlags {
+export interface ServeFlags extends StoreFlags, AdmissionFlags, AuditFlags {
   readonly host: string;
   readonly port: number;
+  readonly logLevel: LogLevel;
+  readonly logFormat?: LogFormat;
+  readonly drainDelay: number;
+  readonly check?: boolean;
   readonly json?: boolean;
 }
 
 const DEFAULT_PORT = 7420;
 const MAX_PORT = 65_535;
+const MAX_DRAIN_DELAY_SECONDS = 600;
 
 export function addServeCommand(program: Command): void {
   const command = addChatFlags(addStoreFlags(program.command("serve")))
@@ -20,16 +27,30 @@ export function addServeCommand(program: Command): void {
       setting("--port <number>", "0 takes any free port").default(DEFAULT_PORT).argParser(wholeNumber(0, MAX_PORT)),
     )
     .addOption(setting("--host <address>", "the address to listen on").default("127.0.0.1"))
+    .option("--check", "check the settings, print them with their sources, and start nothing")
     .option("--json", "when it is ready, print its URL and the console's as JSON");
   addAdmissionFlags(command);
+  for (const option of operationOptions()) command.addOption(option.helpGroup("Operation options:"));
   command
     .addHelpText(
       "after",
       examples(
         "serac serve",
+        "serac serve --log-level debug --audit-log audit.jsonl --check",
         "serac serve --store s3://my-bucket/serac --disk-cache-size 100GiB",
         "serac serve --store s3://my-bucket/serac --s3-endpoint http://127.0.0.1:9000",
       ),
     )
-    .action(async (flags: ServeFlags) => (await import("./serve.js")).serve(flags));
+    .action(async (flags: ServeFlags) => (await import("./serve.js")).serve(flags, command));
+}
+
+function operationOptions(): Option[] {
+  return [
+    setting("--log-level <level>", "debug gives a line for every request").choices(LOG_LEVELS).default("info"),
+    setting("--log-format <format>", "by default text on a terminal, and otherwise json").choices(LOG_FORMATS),
+    auditLogSetting(),
+    setting("--drain-delay <seconds>", "how long it goes on serving after a signal, while /readyz says no")
+      .default(0)
+      .argParser(wholeNumber(0, MAX_DRAIN_DELAY_SECONDS)),
+  ];
 }

@@ -1,45 +1,72 @@
 import { once } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
-import { startServer } from "../api/server.js";
+import type { Command } from "commander";
+import type { AuditLog } from "../api/monitoring/audit-log.js";
+import type { Log } from "../api/monitoring/log.js";
+import { type ServerOptions, startServer } from "../api/server.js";
+import type { Engine } from "../engine/engine.js";
 import { openEngine } from "../engine/open-engine.js";
 import { startBackground } from "../engine/start-background.js";
 import { admissionOptionsOf } from "./admission-flags.js";
+import { unknownVariables } from "./config/variables.js";
 import { engineOptionsOf } from "./engine-options.js";
 import { printJson } from "./print-json.js";
-import { Reporter } from "./reporter.js";
+import { checkSettings, printSettings } from "./serve-check.js";
 import type { ServeFlags } from "./serve-command.js";
+import { closeLog, openAuditLog, openLog, reporterOn } from "./serve-logs.js";
 import { stopSignal } from "./signals.js";
 
 /** Where memory is plentiful, V8 lets each thread's heap reach four times its live size, and the process seldom shrinks again. */
 const HEAP_GROWTH = "--heap-growing-percent=50";
 
-export async function serve(flags: ServeFlags): Promise<void> {
+export async function serve(flags: ServeFlags, command: Command): Promise<void> {
+  const warnings = unknownVariables(command.parent!);
+  const options = await serverOptionsOf(flags);
+  await checkSettings(flags);
+  if (flags.check) return printSettings(command, warnings);
+
   setFlagsFromString(HEAP_GROWTH);
-  const reporter = new Reporter();
-  const engine = await openEngine(engineOptionsOf(flags, reporter));
-  const signalled = once(stopSignal(), "abort");
-  let isStopping = false;
+  const log = openLog(flags);
+  for (const warning of warnings) log.write("warn", "setting", warning);
+  let audit: AuditLog | undefined;
   try {
-    const { host, port } = flags;
-    const server = await startServer(engine, {
-      host,
-      port,
-      admission: admissionOptionsOf(flags),
-      onNotice: (message) => reporter.notice(message),
-    });
-    const consoleUrl = `${server.url}/console`;
-    if (flags.json) printJson({ url: server.url, console: consoleUrl });
-    else process.stdout.write(`Serac is listening on ${server.url}\n`);
-    // Not on stdout, whose one line scripts read.
-    reporter.notice(`The console is at ${consoleUrl}`);
-    startBackground(engine, (message) => {
-      if (!isStopping) reporter.warn(message);
-    });
-    await signalled;
-    isStopping = true;
-    reporter.notice("Finishing the requests under way; a second signal stops at once.");
-    await server.close();
+    if (flags.auditLog !== undefined) audit = await openAuditLog(flags.auditLog, log);
+    const engine = await openEngine(engineOptionsOf(flags, reporterOn(log)));
+    await run(engine, flags, { ...options, log, audit }).finally(() => engine.close());
   } finally {
-    await engine.close();
+    await Promise.resolve(audit?.close()).finally(() => closeLog(log));
   }
+}
+
+/** It runs before the store is opened, and for `--check`. */
+async function serverOptionsOf(flags: ServeFlags): Promise<ServerOptions> {
+  const { host, port } = flags;
+  return { host, port, admission: admissionOptionsOf(flags) };
+}
+
+/** Until a signal comes, and the requests under way have ended. */
+async function run(engine: Engine, flags: ServeFlags, options: ServerOptions & { log: Log }): Promise<void> {
+  const { log } = options;
+  const stop = stopSignal();
+  const signalled = once(stop, "abort");
+  const server = await startServer(engine, {
+    ...options,
+    onNotice: (message, requestId) =>
+      requestId ? log.write("error", "failure", message, { requestId }) : log.write("warn", "notice", message),
+  });
+  const consoleUrl = `${server.url}/console`;
+  if (flags.json) printJson({ url: server.url, console: consoleUrl });
+  else process.stdout.write(`Serac is listening on ${server.url}\n`);
+  // Not on stdout, whose one line scripts read.
+  log.write("info", "start", `The console is at ${consoleUrl}`);
+  startBackground(engine, (message) => {
+    if (!stop.aborted) log.write("warn", "notice", message);
+  });
+
+  await signalled;
+  log.write("info", "stop", "Finishing the requests under way; a second signal stops at once.");
+  server.announceStop();
+  if (flags.drainDelay > 0) await delay(flags.drainDelay * 1000);
+  await server.close();
 }

@@ -4,8 +4,7 @@ import type { Store } from "../../storage/store.js";
 import type { SegmentCache } from "../../vectors/segment/segment-cache.js";
 import type { Metrics } from "./metrics.js";
 
-/** `otherQueues` are the server's own. */
-export function addEngineMetrics(metrics: Metrics, engine: Engine, otherQueues: () => Record<string, number>): void {
+export function addEngineMetrics(metrics: Metrics, engine: Engine): void {
   addStore(metrics, engine.parts.vectors.store);
   addCaches(metrics, engine.parts.vectors.segments);
 
@@ -20,7 +19,6 @@ export function addEngineMetrics(metrics: Metrics, engine: Engine, otherQueues: 
       writes: backlog().writes,
       builds: backlog().builds,
       embedding: backlog().embeddingJobs,
-      ...otherQueues(),
     }),
     "queue",
   );

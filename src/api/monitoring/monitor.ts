@@ -1,7 +1,10 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { SeracError } from "../../base/errors.js";
 import type { Engine } from "../../engine/engine.js";
+import type { Admission } from "../admission/admission.js";
 import { factsOf } from "../request-facts.js";
+import type { Guard } from "../rights/route-access.js";
+import { addAdmissionMetrics } from "./admission-metrics.js";
 import type { AuditLog } from "./audit-log.js";
 import { addEngineMetrics } from "./engine-metrics.js";
 import { addIncidentMetrics } from "./incident-metrics.js";
@@ -21,17 +24,21 @@ export interface MonitorOptions {
 /** They touch no user's data, and are asked every few seconds. */
 const PROBES = ["/healthz", "/readyz", "/metrics"];
 const UNAUDITED = ["healthz", "readyz", "metrics", "console"];
-const COMMON_REFUSALS = ["unauthenticated", "forbidden", "rate", "too_large"];
+const READ_METRICS: Guard = {
+  protocol: "v1",
+  operation: "metrics",
+  right: "read",
+  needs: () => [{ action: "serac:ReadMetrics" }],
+};
+const COMMON_REFUSALS = ["unauthenticated", "forbidden", "rate", "overload", "too_large"];
 
 /** What an operator sees of a server: its probes, its metrics, and the records of its requests. */
 export class Monitor {
-  isDraining = false;
-  /** The depths of the server's own queues. */
-  queues: () => Record<string, number> = () => ({});
+  private isStopping = false;
   private readonly metrics = new Metrics();
   private readonly storeCheck: StoreCheck;
 
-  /** Make it before any other hook is added. */
+  /** Make it before the hooks that find the caller are added. */
   constructor(
     app: FastifyInstance,
     engine: Engine,
@@ -47,12 +54,13 @@ export class Monitor {
     );
     const requests = new RequestWatcher(app.server, this.recorder());
     metrics.reading("serac_requests_in_flight", "Requests that are being answered.", () => requests.inFlight);
-    addEngineMetrics(metrics, engine, () => this.queues());
+    addEngineMetrics(metrics, engine);
     metrics.reading("serac_log_dropped_lines_total", "Lines that the log lost.", () => log?.droppedLines ?? 0);
     metrics.reading("serac_audit_records_total", "Records written to the audit log.", () => audit?.writtenRecords ?? 0);
     metrics.reading("serac_audit_waiting_records", "Those yet to be written.", () => audit?.waitingRecords ?? 0);
     const stops = [addIncidentMetrics(metrics, log), addProcessMetrics(metrics), () => requests.settle()];
 
+    app.addHook("preClose", async () => this.announceStop());
     app.addHook("onClose", async () => stops.forEach((stop) => stop()));
     app.addHook("onError", (request, _, error, done) => {
       factsOf(request.raw).error = error;
@@ -61,20 +69,26 @@ export class Monitor {
     if (audit) app.addHook("onRequest", (request, _, done) => done(auditRefusalOf(request, audit)));
   }
 
-  addRoutes(app: FastifyInstance): void {
-    app.get("/healthz", () => ({ status: "ok" }));
-    app.get("/readyz", async (_, reply) => {
+  announceStop(): void {
+    this.isStopping = true;
+  }
+
+  addRoutes(app: FastifyInstance, admission: Admission): void {
+    addAdmissionMetrics(this.metrics, admission);
+    const open = { config: { access: "public" } } as const;
+    app.get("/healthz", open, () => ({ status: "ok" }));
+    app.get("/readyz", open, async (_, reply) => {
       const reason = await this.whyUnready();
       return reason ? reply.status(503).send({ status: "unready", reason }) : { status: "ready" };
     });
-    app.get("/metrics", async (_, reply) =>
+    app.get("/metrics", { config: { access: READ_METRICS } }, async (_, reply) =>
       reply.type(this.metrics.contentType).send(Buffer.from(await this.metrics.scrape())),
     );
   }
 
   /** One word, since anyone may ask. The log has the rest. */
   private async whyUnready(): Promise<string | undefined> {
-    if (this.isDraining) return "draining";
+    if (this.isStopping) return "draining";
     if (this.options.audit?.isWritable === false) return "audit_log";
     return (await this.storeCheck.isReachable()) ? undefined : "store";
   }
