@@ -8,6 +8,7 @@ import { openEngine } from "../engine/open-engine.js";
 import { EngineBackend, type EngineSource } from "../library/engine-backend.js";
 import { ROOTS_PREFIX } from "../objects/layout.js";
 import { openStore } from "../storage/open-store.js";
+import { refuseNonStore } from "../storage/store-marker.js";
 import { TABLES_PREFIX } from "../tables/catalog/layout.js";
 import type { PinnedTable } from "../tables/pinned-table.js";
 import { BUCKETS_PREFIX } from "../vectors/layout.js";
@@ -68,6 +69,7 @@ export class CommandStore implements EngineSource {
 async function holdsBuckets(flags: StoreFlags): Promise<boolean> {
   const store = await openStore(flags.store, { endpoint: flags.s3Endpoint });
   try {
+    await refuseNonStore(store);
     const pages = await Promise.all(
       [BUCKETS_PREFIX, ROOTS_PREFIX, TABLES_PREFIX].map((prefix) => store.list(prefix, { limit: 1 })),
     );

@@ -35,7 +35,7 @@ export interface PolicyRecord {
   readonly former: readonly Target[];
 }
 
-const POLICY = section<PolicyRecord>("policy");
+export const POLICY = section<PolicyRecord>("policy");
 
 export async function readPolicy(records: Records): Promise<PolicyRecord> {
   return (await records.get(POLICY, "")) ?? { abandoned: [], former: [] };

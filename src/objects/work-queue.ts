@@ -41,7 +41,7 @@ export interface Ticket {
 }
 
 const QUEUE = section<Queue>("queue");
-const WORK = section<Work>("work");
+export const WORK = section<Work>("work");
 const TICKETS = section<Omit<Ticket, "ticket">>("ticket");
 /** The keys in the two states that users list. */
 const LISTED = { skipped: section<true>("skipped"), failed: section<true>("failed") };

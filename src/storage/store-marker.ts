@@ -17,7 +17,7 @@ export async function readMarker(store: Store): Promise<Marker | undefined> {
 
 /** Gives the marker that is there afterwards, which is another's if that came first. */
 export async function placeMarker(store: Store, marker: Marker): Promise<Marker> {
-  await store.putIf(MARKER_KEY, encodeCheckedJson(FORMAT_VERSION, marker), { ifAbsent: true });
+  await store.putIf(MARKER_KEY, encodeCheckedJson(MARKER_KEY, FORMAT_VERSION, marker), { ifAbsent: true });
   const placed = await readMarker(store);
   if (!placed) throw new SeracError("unavailable", `${quote(store.url)} did not confirm a write; try again`);
   return placed;

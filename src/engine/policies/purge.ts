@@ -19,7 +19,7 @@ export interface Purge {
   readonly atMs: number;
 }
 
-const PURGES = section<Purge>("purge");
+export const PURGES = section<Purge>("purge");
 const PARALLEL_KEYS = 64;
 
 /** A lock on any version of any of the keys refuses it all. */

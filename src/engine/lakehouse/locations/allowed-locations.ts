@@ -9,10 +9,25 @@ import { type S3Files, s3Files } from "../../../tables/files/s3-files.js";
 import type { LakehouseOptions } from "../context.js";
 import type { OwnData } from "./own-data.js";
 
-export function notAllowed(path: string): SeracError {
+const IN_A_STORE = /^(s3:\/\/.+)\/tables\/data\/[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\//;
+
+/** For a path outside this store. A copy of a store still records the original's, and its cleanup would delete there. */
+export function inOtherStore(path: string): SeracError | undefined {
+  const store = IN_A_STORE.exec(`${canonicalFolder(path)}/`)?.[1];
+  if (store === undefined) return undefined;
   return new SeracError(
     "invalid",
-    `${quote(path)} is outside the stores in which tables may lie; start Serac with --allow-location <folder or s3://prefix> to allow it`,
+    `${quote(path)} lies in another Serac store, ${quote(store)}; if this store is a copy of that one, give its tables their new paths with "serac backup" and "serac restore"`,
+  );
+}
+
+export function notAllowed(path: string): SeracError {
+  return (
+    inOtherStore(path) ??
+    new SeracError(
+      "invalid",
+      `${quote(path)} is outside the stores in which tables may lie; start Serac with --allow-location <folder or s3://prefix> to allow it`,
+    )
   );
 }
 

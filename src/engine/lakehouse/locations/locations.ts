@@ -7,11 +7,16 @@ import { canonicalFolder, splitS3Path } from "../../../tables/files/paths.js";
 import { routedFiles } from "../../../tables/files/routed-files.js";
 import { storeFiles } from "../../../tables/files/store-files.js";
 import type { LakehouseContext } from "../context.js";
-import { AllowedLocations, checkS3Key, notAllowed } from "./allowed-locations.js";
+import { AllowedLocations, checkS3Key, inOtherStore, notAllowed } from "./allowed-locations.js";
 import { bucketFiles } from "./bucket-files.js";
 import { ownS3Config, storeS3Config } from "./client-config.js";
 import { HiddenBuckets } from "./hidden-buckets.js";
 import { OwnData } from "./own-data.js";
+
+function checkNotInOtherStore(path: string): void {
+  const refusal = inOtherStore(path);
+  if (refusal) throw refusal;
+}
 
 /** Where tables may lie, and the way to their files. */
 export class Locations implements Places {
@@ -36,7 +41,9 @@ export class Locations implements Places {
       // A client can put any key in our buckets, and cleanup must be able to delete it.
       if (this.ownBucketOf(path) !== undefined) return inBuckets;
       checkS3Key(path);
-      return this.isInDataFolder(path) ? inStore : this.outsideFiles;
+      if (this.isInDataFolder(path)) return inStore;
+      checkNotInOtherStore(path);
+      return this.outsideFiles;
     });
   }
 
@@ -55,7 +62,10 @@ export class Locations implements Places {
     checkS3Key(location);
     if (this.isInDataFolder(location)) return;
     const bucket = this.ownBucketOf(location);
-    if (bucket === undefined) return this.allowed.check(location);
+    if (bucket === undefined) {
+      checkNotInOtherStore(location);
+      return this.allowed.check(location);
+    }
     await this.context.objects.buckets.get(bucket).catch((error: unknown) => {
       throw hasKind(error, "NoSuchBucket") ? notAllowed(location) : error;
     });
