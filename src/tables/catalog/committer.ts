@@ -3,6 +3,7 @@ import { newId } from "../../base/ids.js";
 import { backOff } from "../../base/runtime.js";
 import type { Ledger } from "../../storage/ledger/ledger.js";
 import type { Transaction } from "../../storage/ledger/records.js";
+import { condemnedSnapshotsOf } from "../maintenance/retired-snapshots.js";
 import type { TableMetadata } from "../table-metadata.js";
 import { applyUpdates, checkSuccessor } from "../updates/apply-updates.js";
 import { metadataFromUpdates } from "../updates/new-table.js";
@@ -12,6 +13,7 @@ import { describeTable, noSuchTable } from "./errors.js";
 import { tableKey } from "./layout.js";
 import { type MetadataFiles, writeLocationsOf } from "./metadata-files.js";
 import type { TableName } from "./names.js";
+import type { Sweep } from "./new-files.js";
 import { type Whereabouts, whereaboutsOf } from "./pointer.js";
 import type { Attributes, TableRecord } from "./records.js";
 import type { CatalogContext, CatalogTable, CommitOptions, TableChange } from "./requests.js";
@@ -38,6 +40,7 @@ interface Proposal {
   readonly maxCutoffMs: number;
   readonly whereabouts: Whereabouts;
   readonly attributes?: Attributes;
+  readonly alongside?: CommitOptions["alongside"];
 }
 
 interface Stored extends Proposal {
@@ -57,7 +60,7 @@ export class Committer {
     private readonly metadataFiles: MetadataFiles,
     private readonly onChange: (record: TableRecord) => void,
   ) {
-    this.verifier = new Verifier(context.places);
+    this.verifier = new Verifier(context.places, (record) => this.sweepOf(record));
   }
 
   /** All the changes apply, or none. */
@@ -150,7 +153,7 @@ export class Committer {
     // The oldest tables of version 1 have no UUID, which later versions require.
     const metadata = next === base || next["table-uuid"] ? next : { ...next, "table-uuid": record.id };
     const storedAt = metadata === base ? metadataLocation : undefined;
-    return this.verified({ name: record.name, record, base, metadata, storedAt });
+    return this.verified({ name: record.name, record, base, metadata, storedAt, alongside: options.alongside });
   }
 
   private async proposeTable({ table, requirements, updates }: TableChange): Promise<Proposal> {
@@ -172,6 +175,15 @@ export class Committer {
     const { places } = this.context;
     const whereabouts = await whereaboutsOf(places, this.ledger, metadata, { foreignFolders, tableId: record?.id });
     return { ...proposal, maxCutoffMs, whereabouts };
+  }
+
+  private sweepOf({ id }: TableRecord): Sweep {
+    const { runtime, settings } = this.context;
+    return {
+      // The other half of the grace period is for the clocks.
+      sparesFromMs: runtime.clock.now() - settings.readerGraceMs / 2,
+      snapshots: () => this.ledger.read((records) => condemnedSnapshotsOf(records, id), { maxStalenessMs: Infinity }),
+    };
   }
 
   /** Undefined if a table has changed meanwhile. */
@@ -204,15 +216,17 @@ export class Committer {
     for (const { record, maxCutoffMs } of stored) {
       const now = record && (await findTable(txn, { id: record.id }));
       if (now?.versionToken !== record?.versionToken || (now?.cutoffMs ?? -Infinity) > maxCutoffMs) return undefined;
+      if (now?.sweeps !== record?.sweeps) return undefined;
       present.push(now);
     }
     const records: TableRecord[] = [];
-    for (const [i, { name, path, storedAt, whereabouts, attributes }] of stored.entries()) {
+    for (const [i, { name, path, storedAt, whereabouts, attributes, metadata, alongside }] of stored.entries()) {
       const now = present[i];
       const pointer = { ...whereabouts, metadataLocation: path };
       if (!now) records.push(await insertTable(txn, this.context, name, pointer, { attributes }));
       else if (now.metadataLocation === path) records.push(now);
       else records.push(await movePointer(txn, this.context, now, pointer, storedAt !== undefined));
+      await alongside?.(txn, metadata);
     }
     return records;
   }

@@ -2,7 +2,7 @@ import { asBuffer } from "../../base/bytes.js";
 import { corrupt, quote, refuse } from "../../base/errors.js";
 import type { ListedFile } from "../files/file-system.js";
 import { folderAround } from "../files/paths.js";
-import type { TableMetadata } from "../table-metadata.js";
+import type { Snapshot, TableMetadata } from "../table-metadata.js";
 import { forEachAtOnce } from "./at-once.js";
 import { isBelow, pathBelow } from "./claims.js";
 import { mayBeOwn } from "./own-files.js";
@@ -23,11 +23,18 @@ export interface ExpectedFile {
   readonly isParquet?: boolean;
 }
 
+/** What a sweep of expired snapshots may be deleting: the files of these, but none that is this young. */
+export interface Sweep {
+  readonly sparesFromMs: number;
+  snapshots(): Promise<readonly Snapshot[]>;
+}
+
 /** The files that one commit brings into a table. */
 export class NewFiles {
   /** Those of their folders that lie outside the table's location, with links followed. */
   readonly foreignFolders = new Set<string>();
   private readonly expected = new Map<string, ExpectedFile>();
+  private readonly writtenAtMs = new Map<ExpectedFile, number>();
   private readonly allowedFolders = new Set<string>();
 
   constructor(
@@ -57,6 +64,7 @@ export class NewFiles {
       const found = await this.stat(file);
       if (file.isParquet && footerChecks++ < MAX_FOOTER_CHECKS) await this.checkParquetEnd(file.path, found.sizeBytes);
       const { modifiedAtMs = Infinity } = found;
+      this.writtenAtMs.set(file, found.modifiedAtMs ?? -Infinity);
       const relativePath = record && pathBelow(files, record.location, file.path);
       if (!record || relativePath === undefined || !mayBeOwn(record, found, relativePath)) return;
       if (modifiedAtMs < cutoffMs) old.set(files.canonical(file.path), file.path);
@@ -64,6 +72,22 @@ export class NewFiles {
     });
     if (base && old.size > 0) await this.checkRetained(base, old, cutoffMs);
     return oldestAtMs;
+  }
+
+  /** After `verify`. Refuses to bring back a file of an expired snapshot once a sweep may be deleting it. */
+  async checkNotSwept(base: TableMetadata, sweep: Sweep): Promise<void> {
+    const { files } = this.places;
+    const old = [...this.writtenAtMs].flatMap(([file, atMs]) => (atMs < sweep.sparesFromMs ? file : []));
+    if (old.length === 0) return;
+    const oldPaths = new Set(old.map(({ path }) => files.canonical(path)));
+    const doomed = new Map<string, string>();
+    for await (const paths of filesOfSnapshots(files, await sweep.snapshots())) {
+      for (const path of paths) if (oldPaths.has(files.canonical(path))) doomed.set(files.canonical(path), path);
+    }
+    const path = await this.firstNotRetained(base, doomed);
+    if (path !== undefined) refuse(`only expired snapshots have "${path}", and it is being deleted; write it again`);
+    // A sweep deletes a file before what leads to it, so one that the walk has missed is gone by now.
+    await forEachAtOnce(old, PARALLEL_STATS, async (file) => void (await this.stat(file)));
   }
 
   private async admitForeign(folder: string): Promise<void> {
@@ -93,18 +117,23 @@ export class NewFiles {
     throw corrupt(path, "does not end as a Parquet file does");
   }
 
-  /** An old file is safe only if a snapshot has held it all along, as after a cherry-pick. */
   private async checkRetained(base: TableMetadata, old: Map<string, string>, cutoffMs: number): Promise<void> {
-    const { files } = this.places;
-    for (const entry of base["metadata-log"]) old.delete(files.canonical(entry["metadata-file"]));
-    if (old.size === 0) return;
-    for await (const paths of filesOfSnapshots(files, base.snapshots.toReversed())) {
-      for (const path of paths) old.delete(files.canonical(path));
-      if (old.size === 0) return;
-    }
-    const [path] = old.values();
+    const path = await this.firstNotRetained(base, old);
+    if (path === undefined) return;
     refuse(
       `"${path}" was written before ${new Date(cutoffMs).toISOString()} and is in no snapshot, so orphan cleanup may be deleting it; write it again`,
     );
+  }
+
+  /** An old file is safe only if a snapshot has held it all along, as after a cherry-pick. `old` is by canonical path. */
+  private async firstNotRetained(base: TableMetadata, old: Map<string, string>): Promise<string | undefined> {
+    const { files } = this.places;
+    for (const entry of base["metadata-log"]) old.delete(files.canonical(entry["metadata-file"]));
+    if (old.size === 0) return undefined;
+    for await (const paths of filesOfSnapshots(files, base.snapshots.toReversed())) {
+      for (const path of paths) old.delete(files.canonical(path));
+      if (old.size === 0) return undefined;
+    }
+    return [...old.values()][0];
   }
 }

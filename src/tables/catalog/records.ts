@@ -43,6 +43,8 @@ export interface TableRecord {
   readonly isRegistered: boolean;
   /** A commit may not add a file that is older than this, if it lies where orphan cleanup may be deleting it. */
   readonly cutoffMs?: number;
+  /** How many sweeps of expired snapshots have begun. A commit that was verified before the last is verified again. */
+  readonly sweeps?: number;
   readonly attributes: Attributes;
   /** The location that Serac made for it, if it did. All that lies there is the table's. */
   readonly ownLocation?: string;

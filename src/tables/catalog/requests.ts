@@ -1,9 +1,11 @@
 // What the catalog is given, and what it answers.
 import type { Runtime } from "../../base/runtime.js";
+import type { Transaction } from "../../storage/ledger/records.js";
 import type { LogContext } from "../../storage/log/follower.js";
 import type { Store } from "../../storage/store.js";
 import type { OpenTable } from "../open-table.js";
 import type { TableSettings } from "../settings.js";
+import type { TableMetadata } from "../table-metadata.js";
 import type { TableRequirement } from "../updates/requirements.js";
 import type { TableUpdate } from "../updates/updates.js";
 import type { TableName } from "./names.js";
@@ -53,6 +55,8 @@ export interface CommitOptions {
   readonly isMaintenance?: boolean;
   /** Called on each attempt with the very version that the commit would replace. It refuses the commit by throwing. */
   check?(base: CatalogTable): void | Promise<void>;
+  /** Called in the transaction that makes `next` the table's version, so that records of its own change with it. */
+  alongside?(txn: Transaction, next: TableMetadata): Promise<void>;
 }
 
 export interface CommittedTable extends CatalogTable {

@@ -8,7 +8,7 @@ import { type Snapshot, type TableMetadata } from "../table-metadata.js";
 import { forEachAtOnce } from "./at-once.js";
 import { entryCheckFor } from "./check-entry.js";
 import { blameRequest } from "./errors.js";
-import { type ExpectedFile, NewFiles } from "./new-files.js";
+import { type ExpectedFile, NewFiles, type Sweep } from "./new-files.js";
 import type { Places } from "./places.js";
 import type { TableRecord } from "./records.js";
 
@@ -29,7 +29,10 @@ export class Verifier {
     sizeCalculation: (manifests) => manifests.length + 1,
   });
 
-  constructor(private readonly places: Places) {}
+  constructor(
+    private readonly places: Places,
+    private readonly sweepOf: (record: TableRecord) => Sweep,
+  ) {}
 
   /** `path` is a metadata file that the client wrote. */
   async verify(
@@ -50,7 +53,9 @@ export class Verifier {
       const knownStatistics = new Set(base && statisticsPathsOf(base));
       for (const path of statisticsPathsOf(next)) if (!knownStatistics.has(path)) await added.add({ path });
       if (base) await this.checkRemovedSpecs(base, next);
-      return { maxCutoffMs: await added.verify(base, record), foreignFolders: [...added.foreignFolders] };
+      const maxCutoffMs = await added.verify(base, record);
+      if (base && record?.sweeps) await added.checkNotSwept(base, this.sweepOf(record));
+      return { maxCutoffMs, foreignFolders: [...added.foreignFolders] };
     } catch (error) {
       return blameRequest(error);
     }

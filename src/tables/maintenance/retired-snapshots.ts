@@ -1,6 +1,8 @@
 // An expired snapshot leaves the table's metadata at once, and stays in the ledger until its files are deleted.
 import { checkFormatVersion } from "../../base/errors.js";
 import { type Records, section, type Transaction } from "../../storage/ledger/records.js";
+import { TABLES } from "../catalog/layout.js";
+import { getTable } from "../catalog/table-records.js";
 import type { Snapshot, TableMetadata } from "../table-metadata.js";
 
 export interface RetiredSnapshot {
@@ -12,6 +14,8 @@ export interface RetiredSnapshot {
   /** In place of a list, in some snapshots of format version 1. */
   readonly manifests?: string[];
   readonly statistics: readonly string[];
+  /** A sweep may be deleting its files, so no commit can bring them back. */
+  readonly isCondemned?: true;
 }
 
 /** By the table's id, a slash and the snapshot's. */
@@ -57,8 +61,34 @@ export async function retiredSnapshotsOf(records: Records, tableId: string): Pro
   return found;
 }
 
-export function retire(transaction: Transaction, tableId: string, snapshots: readonly RetiredSnapshot[]): void {
-  for (const retired of snapshots) transaction.put(RETIRED, `${tableId}/${retired.id}`, retired);
+export async function condemnedSnapshotsOf(records: Records, tableId: string): Promise<Snapshot[]> {
+  return (await retiredSnapshotsOf(records, tableId)).filter(({ isCondemned }) => isCondemned).map(fromRetired);
+}
+
+export async function retire(
+  transaction: Transaction,
+  tableId: string,
+  snapshots: readonly RetiredSnapshot[],
+): Promise<void> {
+  for (const retired of snapshots) {
+    const key = `${tableId}/${retired.id}`;
+    transaction.put(RETIRED, key, { ...retired, isCondemned: (await transaction.get(RETIRED, key))?.isCondemned });
+  }
+}
+
+/** Comes before a sweep reads the table, so that what the table does not lead to then, it never will. */
+export async function condemnRetired(
+  transaction: Transaction,
+  tableId: string,
+  snapshots: readonly RetiredSnapshot[],
+): Promise<void> {
+  const record = await getTable(transaction, { id: tableId });
+  transaction.put(TABLES, tableId, { ...record, sweeps: (record.sweeps ?? 0) + 1 });
+  for (const retired of snapshots) {
+    const key = `${tableId}/${retired.id}`;
+    if ((await transaction.get(RETIRED, key))?.atMs === retired.atMs)
+      transaction.put(RETIRED, key, { ...retired, isCondemned: true });
+  }
 }
 
 /** Leaves one that was retired again since it was read: its grace period has begun anew. */

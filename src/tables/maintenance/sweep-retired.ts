@@ -1,8 +1,9 @@
+import type { Transaction } from "../../storage/ledger/records.js";
 import type { Catalog, CatalogTable } from "../catalog/catalog.js";
 import { mayBeOwn } from "../catalog/own-files.js";
 import { FileReaper, obstacleToDeletion } from "./file-reaper.js";
 import { ReachableFiles } from "./reachable-files.js";
-import { forgetRetired, type RetiredSnapshot, retiredSnapshotsOf } from "./retired-snapshots.js";
+import { condemnRetired, forgetRetired, type RetiredSnapshot, retiredSnapshotsOf } from "./retired-snapshots.js";
 
 const RECORDS_PER_TRANSACTION = 2000;
 const DEFAULT_LOG_LENGTH = 100;
@@ -32,9 +33,11 @@ export async function sweepRetired(
     return { deletedFiles: 0, nextAtMs: earliest(retired.filter((one) => !isReleased(one))) + settings.readerGraceMs };
   }
 
-  const reaper = new FileReaper(catalog, table, isReleased, signal);
+  const reaper = new FileReaper(catalog, table, (one) => isReleased(one) && !!one.isCondemned, signal);
   let deletedFiles = 0;
   if (retired.some(isReleased)) {
+    const fresh = retired.filter((one) => isReleased(one) && !one.isCondemned);
+    await inTransactions(catalog, fresh, (transaction, batch) => condemnRetired(transaction, tableId, batch));
     const free = await reaper.refresh();
     const doomed = new ReachableFiles(table.files, reaper.needed);
     await doomed.addRetired(free);
@@ -79,10 +82,18 @@ async function replacedMetadataFiles(
   return listed.slice(0, Math.max(0, count)).map(({ path }, i) => ({ path, atMs: listed[i + 1]!.modifiedAtMs }));
 }
 
-export async function forget(catalog: Catalog, tableId: string, retired: readonly RetiredSnapshot[]): Promise<void> {
+export function forget(catalog: Catalog, tableId: string, retired: readonly RetiredSnapshot[]): Promise<void> {
+  return inTransactions(catalog, retired, (transaction, batch) => forgetRetired(transaction, tableId, batch));
+}
+
+async function inTransactions(
+  { ledger }: Catalog,
+  retired: readonly RetiredSnapshot[],
+  change: (transaction: Transaction, batch: readonly RetiredSnapshot[]) => Promise<void>,
+): Promise<void> {
   for (let start = 0; start < retired.length; start += RECORDS_PER_TRANSACTION) {
     const batch = retired.slice(start, start + RECORDS_PER_TRANSACTION);
-    await catalog.ledger.transact((transaction) => forgetRetired(transaction, tableId, batch));
+    await ledger.transact((transaction) => change(transaction, batch));
   }
 }
 
