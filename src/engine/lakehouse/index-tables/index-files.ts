@@ -43,7 +43,8 @@ export class IndexFiles implements FileSystem {
     maxSize: CACHE_BYTES,
     sizeCalculation: (bytes) => bytes.length,
   });
-  private readonly sizes = new LRUCache<string, number>({ max: CACHED_SIZES });
+  /** A bound by `max` would set aside room for all of them at the start of every node. */
+  private readonly sizes = new LRUCache<string, number>({ maxSize: CACHED_SIZES, sizeCalculation: () => 1 });
   private readonly underWay = new Map<string, Promise<Uint8Array>>();
 
   constructor(private readonly store: Store) {}
