@@ -59,6 +59,8 @@ function callOf(name: OperationName, given: unknown): Prepared {
   const { body, ...described }: Record<string, unknown> = takes ? Object(given) : {};
   const request = plainRequest(takes ? described : given);
   checkUrlParts(name, request);
+  // A browser or a proxy may send a request again on its own, when a connection breaks.
+  if (name === "appendRows") request.idempotencyKey ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
   if (!takes) return { name, request };
   // Under these names, an engine takes the body.
   for (const own of ["size", "read"]) if (own in request) refuse(`the request takes "body", and no "${own}"`);

@@ -80,7 +80,12 @@ export const TABLE_REQUESTS = {
     set: properties.optional().describe("The properties to set."),
     unset: texts.describe("The properties to remove."),
   },
-  appendRows: { rows: rows.optional(), parts: texts.describe("Staged earlier, and committed with `rows`."), branch },
+  appendRows: {
+    rows: rows.optional(),
+    parts: texts.describe("Staged earlier, and committed with `rows`."),
+    branch,
+    idempotencyKey: text.describe("Sent again within an hour, the request gets its first reply and changes nothing."),
+  },
   stagePart: { rows },
   deleteRows: { where: name.describe("An SQL condition."), params: selector.params, branch },
   scanTable: {

@@ -8,6 +8,7 @@ import { sameFields } from "../../../tables/schema.js";
 import { inParallel } from "../../../tables/table-files.js";
 import { currentSchema, type Snapshot, type TableMetadata } from "../../../tables/table-metadata.js";
 import { checkSchemaChange } from "../../../tables/updates/evolution.js";
+import type { Change } from "../../../tables/write/change.js";
 import { commitChange, discard } from "../../../tables/write/commit-change.js";
 import { DataWriter } from "../../../tables/write/data-writer.js";
 import { staleChange } from "../../../tables/write/next-manifests.js";
@@ -15,6 +16,7 @@ import { headOf } from "../../../tables/write/produce-snapshot.js";
 import { pathOfPart, readPart, writePart } from "../../../tables/write/staged-parts.js";
 import { pathsOf, type TableFile } from "../../../tables/write/table-file.js";
 import { checkWritable, type WriteTarget } from "../../../tables/write/target.js";
+import { AppendKey } from "./append-key.js";
 import type { AppendReply, AppendRequest, WriteReply } from "./requests.js";
 
 const MAX_PARTS = 1000;
@@ -27,7 +29,7 @@ export function targetOf(catalog: Catalog, { files, metadata }: CatalogTable): W
   return { files, metadata, runtime: catalog.context.runtime };
 }
 
-export function writeReplyOf(snapshot: Snapshot | undefined, warning: string | undefined): WriteReply {
+export function writeReplyOf(snapshot: Snapshot | undefined, warning?: string): WriteReply {
   return { snapshot: snapshot?.["snapshot-id"].toString(), warnings: warning === undefined ? undefined : [warning] };
 }
 
@@ -37,37 +39,56 @@ export async function stagePart(catalog: Catalog, table: CatalogTable, rows: rea
 }
 
 export async function append(catalog: Catalog, table: CatalogTable, request: AppendRequest): Promise<AppendReply> {
-  const { rows = [], parts = [], branch } = request;
+  const { parts = [] } = request;
   if (!request.rows && !request.parts) refuse('give the "rows" to append');
   if (parts.length > MAX_PARTS) refuse(`an append has ${parts.length} parts; the limit is ${MAX_PARTS}`);
   if (new Set(parts).size < parts.length) refuse("an append names one of its parts twice");
+  const key = await AppendKey.of(catalog, table.record.id, request);
+  try {
+    return (await key?.earlierReply()) ?? (await appendOnce(catalog, table, request, key));
+  } catch (error) {
+    if (!key || !(hasCode(error, "not_found") || hasCode(error, "invalid"))) throw error;
+    // A copy of the request may have taken its parts meanwhile.
+    await catalog.getTable(table.record);
+    const earlier = await key.earlierReply();
+    if (earlier) return earlier;
+    throw error;
+  }
+}
+
+async function appendOnce(
+  catalog: Catalog,
+  table: CatalogTable,
+  { rows = [], parts = [], branch }: AppendRequest,
+  key: AppendKey | undefined,
+): Promise<AppendReply> {
   checkWritable(table.metadata);
   headOf(table.metadata, branch);
   checkUnused(table.metadata, parts);
-  const staged = (await inParallel(parts, (part) => readPart(table, part))).flat();
+  const staged = await inParallel(parts, (part) => readPart(table, part));
   const written = await writeRows(catalog, table, rows);
-  const added = [...staged, ...written];
+  const added = [...staged.flatMap(({ files }) => files), ...written];
   if (added.length === 0) return { appended: 0, files: 0 };
 
+  const counts = { appended: added.reduce((sum, { file }) => sum + file.record_count, 0), files: added.length };
   const summary = parts.length > 0 ? { [PARTS_PROPERTY]: parts.join(",") } : undefined;
-  const committed = await commitChange(catalog, table.record, async ({ metadata }) => {
+  let earlier: AppendReply | undefined;
+  const changeOn = async ({ metadata }: CatalogTable): Promise<Change | undefined> => {
+    if ((earlier = await key?.earlierReply())) return undefined;
     checkUnused(metadata, parts);
-    checkStillFits(table.metadata, metadata);
+    for (const writtenFor of [table.metadata, ...staged.map((part) => part.writtenFor)])
+      checkStillFits(writtenFor, metadata);
     return { operation: "append", branch, added, summary };
+  };
+  const committed = await commitChange(catalog, table.record, changeOn, {
+    alongside: key && ((txn, next) => key.record(txn, { ...counts, ...writeReplyOf(headOf(next, branch)) })),
   }).catch(async (error: unknown) => {
     // The parts' files stay: another request may have committed them, or may yet.
     if (!hasCode(error, "unknown_outcome")) await discard(table.files, pathsOf(written));
     throw error;
   });
-  await discard(
-    table.files,
-    parts.map((part) => pathOfPart(table.metadata, part)),
-  );
-  return {
-    appended: added.reduce((sum, { file }) => sum + file.record_count, 0),
-    files: added.length,
-    ...writeReplyOf(committed.snapshot, committed.table.warning),
-  };
+  await discard(table.files, earlier ? pathsOf(written) : parts.map((part) => pathOfPart(table.metadata, part)));
+  return earlier ?? { ...counts, ...writeReplyOf(committed.snapshot, committed.table.warning) };
 }
 
 /** Files fit any schema that evolves from theirs, but REPLACE TABLE may give their field ids other types. */

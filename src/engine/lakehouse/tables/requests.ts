@@ -81,6 +81,8 @@ export interface AppendRequest extends TableRequest {
   /** Staged earlier, and committed with `rows`. */
   readonly parts?: readonly string[];
   readonly branch?: string;
+  /** The same request under the same key, within an hour, gets the first one's reply and changes nothing. */
+  readonly idempotencyKey?: string;
 }
 
 export interface WriteReply {

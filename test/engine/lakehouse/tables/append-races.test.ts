@@ -1,0 +1,109 @@
+import { describe, expect, it } from "vitest";
+import { expireSnapshots } from "../../../../src/tables/maintenance/expire-snapshots.js";
+import type { NestedField } from "../../../../src/tables/schema.js";
+import { LAST_ADDED } from "../../../../src/tables/updates/updates.js";
+import { HOUR, MINUTE, NAME, rowOf, testLake } from "../../../tables/maintenance/test-lake.js";
+import { beforeNextCommit, rowsOf, TABLE, testNode, type TestNode, testTable } from "./test-table.js";
+
+/** As Spark's REPLACE TABLE commits it. */
+async function replace({ catalog, load }: TestNode, fields: NestedField[]) {
+  const { record, metadata } = await load();
+  await catalog.commit(record, {
+    requirements: [{ type: "assert-last-assigned-field-id", "last-assigned-field-id": metadata["last-column-id"] }],
+    updates: [
+      { action: "add-schema", schema: { type: "struct", "schema-id": 0, fields } },
+      { action: "set-current-schema", "schema-id": LAST_ADDED },
+    ],
+  });
+}
+
+describe("a staged part", () => {
+  it.each<[string, NestedField[]]>([
+    ["gives its column another type", [{ id: 1, name: "id", required: true, type: "date" }]],
+    ["requires a column that it lacks", [{ id: 3, name: "name", required: true, type: "string" }]],
+  ])("is refused once a replacement of the table %s", async (_, fields) => {
+    const node = await testTable();
+    const { part } = await node.tables.stagePart({ ...TABLE, rows: rowsOf(1) });
+    await replace(node, fields);
+    await expect(node.tables.append({ ...TABLE, parts: [part] })).rejects.toMatchObject({ code: "conflict" });
+    expect(await node.ids()).toEqual([]);
+  });
+
+  it("fits a schema that has evolved since", async () => {
+    const node = await testTable();
+    const { part } = await node.tables.stagePart({ ...TABLE, rows: rowsOf(1) });
+    const columns = [
+      { action: "widen", column: "id", type: "long" },
+      { action: "drop", column: "region" },
+      { action: "add", column: "region", type: "int" },
+    ] as const;
+    await node.tables.alter({ ...TABLE, columns });
+    await node.tables.append({ ...TABLE, parts: [part] });
+    expect((await node.tables.scan(TABLE)).rows).toEqual([{ id: 1, region: null }]);
+  });
+
+  it("is unknown to another table that has come to its table's location", async () => {
+    const node = await testTable();
+    const { part } = await node.tables.stagePart({ ...TABLE, rows: rowsOf(1) });
+    const { location } = await node.tables.describe(TABLE);
+    await node.tables.drop(TABLE);
+    await node.tables.create({ ...TABLE, columns: ["id int, region string"], partitionBy: ["region"], location });
+    await expect(node.tables.append({ ...TABLE, parts: [part] })).rejects.toMatchObject({ code: "not_found" });
+  });
+});
+
+describe("an append with an idempotency key", () => {
+  const request = { ...TABLE, rows: rowsOf(1, 2), idempotencyKey: "order 7" };
+
+  it("applies once and gives one answer, if it is sent again to any node", async () => {
+    const node = await testTable();
+    const first = await node.tables.append(request);
+    const paths = await node.paths();
+    expect(await (await testNode(node.store)).tables.append(request)).toEqual(first);
+    expect([await node.ids(), await node.paths()]).toEqual([[1, 2], paths]);
+    await node.tables.append({ ...request, idempotencyKey: "order 8" });
+    expect(await node.ids()).toEqual([1, 1, 2, 2]);
+  });
+
+  it.each([0, 1])("applies once if its copy overtakes it, with %i parts, and leaves no file", async (count) => {
+    const node = await testTable();
+    const rival = await testNode(node.store);
+    const parts = count > 0 ? [(await node.tables.stagePart({ ...TABLE, rows: rowsOf(3) })).part] : [];
+    let first: unknown;
+    beforeNextCommit(node, async () => (first = await rival.tables.append({ ...request, parts })));
+    expect(await node.tables.append({ ...request, parts })).toEqual(first);
+    expect(await node.tables.append({ ...request, parts })).toEqual(first);
+    expect(await node.ids()).toEqual([1, 2, 3].slice(0, 2 + count));
+    expect((await node.paths()).filter((path) => path.endsWith(".parquet"))).toHaveLength(1 + count);
+  });
+
+  it("refuses a key that is empty, too long, or of another request", async () => {
+    const { tables, ids } = await testTable();
+    await tables.append(request);
+    await expect(tables.append({ ...request, rows: rowsOf(1, 3) })).rejects.toThrow("was used for another append");
+    for (const idempotencyKey of ["", "k".repeat(129), "\ud800"])
+      await expect(tables.append({ ...request, idempotencyKey })).rejects.toThrow("must be 1 to 128");
+    expect(await ids()).toEqual([1, 2]);
+  });
+
+  it("is remembered for an hour although its snapshot has expired, and is then forgotten", async () => {
+    const lake = await testLake();
+    const send = (id: number) => lake.tables.append({ ...NAME, rows: [rowOf(id)], idempotencyKey: `key ${id}` });
+    await send(1);
+    await send(2);
+    lake.clock.skip(59 * MINUTE);
+    const retention = { minSnapshotsToKeep: 1, maxSnapshotsToKeep: 1, maxSnapshotAgeHours: 0 };
+    expect(await expireSnapshots(lake.catalog, lake.id, retention)).toMatchObject({ snapshots: 1 });
+    await send(1);
+    expect(await lake.ids()).toEqual([1, 2]);
+
+    lake.clock.skip(4 * HOUR);
+    await send(3);
+    const kept = await lake.catalog.ledger.read(async (records) => {
+      const keys = [];
+      for await (const [key] of records.scan({ prefix: "receipt/" })) keys.push(key.slice(-5));
+      return keys;
+    });
+    expect(kept).toEqual(["key 3"]);
+  });
+});
