@@ -24,6 +24,10 @@ export interface Caller {
   /** Whom a backend says that it acts for. It is recorded, and allows nothing. */
   readonly subject?: string;
   readonly grants: readonly Grant[];
+  /** It is a token with grants of its own, to which no bucket policy adds. */
+  readonly isNarrowed?: true;
+  /** Of credentials that the catalog vends: `s3://bucket[/prefix]`. They reach only the files below these. */
+  readonly locations?: readonly string[];
   readonly restriction?: Restriction;
   readonly requestsPerSecond?: number;
   /** When its key or its token ends. */

@@ -6,15 +6,16 @@ import { Refusal } from "./refusal.js";
 
 const HOST_HEADER = /^(?:\[(::1)\]|([a-z0-9.-]+))(?::\d{1,5})?$/;
 
-function isLoopback(host: string): boolean {
+export function isLoopback(host: string): boolean {
   return host === "localhost" || host === "::1" || (isIPv4(host) && host.startsWith("127."));
 }
 
-export function loopbackAddressOf(host: string): string {
-  if (isLoopback(host)) return host === "localhost" ? "127.0.0.1" : host;
+export function addressToListenOn(host: string, hasKeys: boolean): string {
+  if (host.trim() === "") throw new SeracError("invalid", "the host to listen on is empty; give 127.0.0.1, say");
+  if (hasKeys || isLoopback(host)) return host === "localhost" ? "127.0.0.1" : host;
   throw new SeracError(
     "invalid",
-    `cannot listen on ${quote(host)}: Serac checks no credentials, so it serves this machine only; use 127.0.0.1 or ::1`,
+    `cannot listen on ${quote(host)}: the store has no keys, so Serac serves this machine only; make one with "serac key create", or use 127.0.0.1 or ::1`,
   );
 }
 

@@ -1,6 +1,7 @@
 // What the layers that a request passes have learnt of it. Each fills in its part, and the logs and metrics read them.
 import type { IncomingMessage } from "node:http";
 import type { Caller, Resource, Right } from "../access/caller.js";
+import type { ChunkSignatures } from "./auth/signature.js";
 
 export type Protocol = "v1" | "s3" | "s3vectors" | "s3tables" | "iceberg";
 
@@ -21,6 +22,8 @@ export interface RequestFacts {
   caller?: Caller;
   /** Set if the signature covers a JSON body. Its reader calls this before anything else; it sets `caller`, or throws. */
   verifyBody?: (bytes: Buffer) => void | Promise<void>;
+  /** Set once a signature is proven. The chunks of a streamed S3 body are held to it. */
+  chunkSignatures?: ChunkSignatures;
   /** Set before its rights are checked, so that a refusal is recorded with it. */
   action?: Action;
   /** The key that a failed sign-in named. Only one that exists, since people paste a secret in place of an id. */

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import { Server as TlsServer } from "node:tls";
 import { fastify, type FastifyInstance, type FastifyRequest } from "fastify";
 import { KIB } from "../base/bytes.js";
 import { messageOf, SeracError } from "../base/errors.js";
@@ -6,25 +7,31 @@ import { stringifyJson } from "../base/json.js";
 import type { Engine } from "../engine/engine.js";
 import { Admission, type AdmissionCounts } from "./admission/admission.js";
 import type { AdmissionOptions } from "./admission/limits.js";
+import { authenticateRequests } from "./auth/authenticate.js";
+import { allowOrigins } from "./auth/cors.js";
 import { consoleRoutes } from "./console/routes.js";
 import { drainingClose } from "./drain.js";
 import { answerBrokenRequest, noticeFailure, type OnNotice, sendError, unknownRoute } from "./error-replies.js";
 import { icebergRoutes } from "./iceberg/routes.js";
 import { readJsonBody } from "./json-body.js";
-import { foreignRefusalOf, loopbackAddressOf } from "./loopback.js";
+import { addressToListenOn, isLoopback } from "./loopback.js";
 import { Monitor, type MonitorOptions } from "./monitoring/monitor.js";
 import { awsService, unservedRoutes } from "./other-services.js";
 import { routedUrlOf, s3Routes } from "./s3/routes.js";
 import { s3TablesRoutes } from "./s3-tables/routes.js";
 import { s3VectorsRoutes } from "./s3-vectors/routes.js";
 import { isStreamingBody } from "./streaming.js";
+import type { Tls } from "./tls.js";
 import { v1Routes } from "./v1/routes.js";
 
 export interface ServerOptions extends MonitorOptions {
-  /** A loopback address; 127.0.0.1 by default. */
+  /** 127.0.0.1 by default. Any but a loopback address needs a store with keys. */
   readonly host?: string;
   /** 0 takes any free port. */
   readonly port?: number;
+  readonly tls?: Tls;
+  /** Web origins whose pages may call a server that has keys, or "*". */
+  readonly corsOrigins?: readonly string[];
   /** Receives what an operator should know: a failed request, a setting that is accepted but not enforced. */
   readonly onNotice?: OnNotice;
   readonly admission?: AdmissionOptions;
@@ -34,6 +41,8 @@ export interface Server {
   readonly url: string;
   /** What is under way, waits and has been refused. */
   load(): AdmissionCounts;
+  /** For new connections. */
+  replaceTls(tls: Tls): void;
   /** From now on `/readyz` says no, and requests are served as before. */
   announceStop(): void;
   /** Lets the requests under way finish. The engine stays open, for its owner to close. */
@@ -45,17 +54,23 @@ export const DEFAULT_PORT = 7420;
 const REQUEST_TIMEOUT_MS = 300_000;
 /** UntagResource puts up to 50 keys of 128 characters in its URL, at up to 12 bytes a character. */
 const MAX_HEADER_BYTES = 96 * KIB;
+const PLAIN_HTTP_WARNING =
+  "serving plain HTTP beyond this machine, so the network sees keys and data; give --tls-cert and --tls-key, unless a proxy in front ends TLS";
 
 /** Serves every protocol on one port. */
 export async function startServer(engine: Engine, options: ServerOptions = {}): Promise<Server> {
   const { host = "127.0.0.1", port = DEFAULT_PORT, onNotice = () => {} } = options;
-  const address = loopbackAddressOf(host);
   if (!Number.isInteger(port) || port < 0 || port > 65535) {
     throw new SeracError("invalid", `the port must be a whole number from 0 to 65535, not ${port}`);
   }
+  await engine.keys.load();
+  const address = addressToListenOn(host, engine.keys.isRequired);
 
-  const app = createApp(onNotice);
+  const app = createApp(onNotice, options.tls);
   const monitor = new Monitor(app, engine, options);
+  allowOrigins(app, options.corsOrigins ?? [], () => engine.keys.isRequired);
+  authenticateRequests(app, engine, onNotice);
+  app.addHook("onRequest", (request, _, done) => done(request.is404 ? unknownRoute(request) : undefined));
   const close = drainingClose(app);
   const admission = new Admission(app, options.admission ?? {}, engine.parts.vectors.store.url.startsWith("s3:"));
   monitor.addRoutes(app, admission);
@@ -69,18 +84,25 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   await app.ready();
   try {
     const url = await app.listen({ host: address, port });
-    return { url, load: () => admission.counts(), announceStop: () => monitor.announceStop(), close };
+    if (!options.tls && !isLoopback(address)) onNotice(PLAIN_HTTP_WARNING);
+    const replaceTls = (tls: Tls): void => {
+      if (app.server instanceof TlsServer) app.server.setSecureContext(tls);
+    };
+    return { url, replaceTls, load: () => admission.counts(), announceStop: () => monitor.announceStop(), close };
   } catch (cause) {
     await close();
-    const message = `cannot listen on port ${port} of ${address} (${messageOf(cause)}); choose another port`;
+    const message = `cannot listen on port ${port} of ${address} (${messageOf(cause)}); choose another port or host`;
     throw new SeracError("unavailable", message, { cause });
   }
 }
 
-/** What all protocols share: who may call, how JSON is read and written, and the errors of last resort. */
-function createApp(onNotice: OnNotice): FastifyInstance {
+/** What all protocols share: how JSON is read and written, and the errors of last resort. */
+function createApp(onNotice: OnNotice, tls: Tls | undefined): FastifyInstance {
+  const http = { maxHeaderSize: MAX_HEADER_BYTES };
   const app = fastify({
-    http: { maxHeaderSize: MAX_HEADER_BYTES },
+    http,
+    // With this, `http` is ignored.
+    ...(tls && { https: { ...http, ...tls } }),
     requestTimeout: REQUEST_TIMEOUT_MS,
     // A request that arrives on an open connection during the drain is served; fastify's refusal suits no protocol.
     return503OnClosing: false,
@@ -92,9 +114,6 @@ function createApp(onNotice: OnNotice): FastifyInstance {
     },
   });
   app.addConstraintStrategy(awsService);
-  app.addHook("onRequest", (request, _, done) => {
-    done(foreignRefusalOf(request.headers) ?? (request.is404 ? unknownRoute(request) : undefined));
-  });
   // The content type is ignored: `curl -d` calls its JSON a form.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", (request: FastifyRequest, body: IncomingMessage) =>

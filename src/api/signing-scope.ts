@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 
-/** What a signature says it is for. The signature itself is not checked. */
+/** What a signature says it is for. It picks the routes, before the signature is checked. */
 export interface SigningScope {
   readonly region: string;
   readonly service: string;

@@ -1,3 +1,5 @@
+import { Keyring } from "../access/keyring.js";
+import type { MasterKey } from "../access/master-key.js";
 import { hasCode, quote, SeracError } from "../base/errors.js";
 import type { DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
 import type { IndexOptimizer, OptimizerContext } from "../jobs/index-optimizer.js";
@@ -28,6 +30,7 @@ export interface EngineParts {
   readonly extractor: DocumentExtractor;
   readonly lakehouse?: LakehouseOptions;
   readonly openLimits?: OpenLimits;
+  readonly masterKey?: MasterKey;
 }
 
 const SWEEP = "removal of dropped indexes";
@@ -40,6 +43,7 @@ export class EngineNode {
   readonly documents: Documents;
   readonly policies: Policies;
   readonly lakehouse: Lakehouse;
+  readonly keys: Keyring;
   readonly models: ModelSource;
   readonly parts: EngineParts;
   private readonly open: OpenIndexes;
@@ -53,6 +57,7 @@ export class EngineNode {
     const { vectors, optimizer } = parts;
     this.parts = parts;
     this.models = parts.models;
+    this.keys = new Keyring(vectors, parts.masterKey);
     this.buckets = new Buckets(vectors);
     this.indexes = new Indexes(vectors, this.buckets);
     const { runtime } = vectors;

@@ -1,3 +1,4 @@
+import type { Keyring } from "../access/keyring.js";
 import { quote, SeracError } from "../base/errors.js";
 import type { ObjectStore } from "../objects/object-store.js";
 import {
@@ -65,6 +66,11 @@ export class Engine {
 
   get restriction(): Restriction | undefined {
     return this.viewer.restriction;
+  }
+
+  /** Its methods are told who calls, and hand on no more than that caller has. */
+  get keys(): Keyring {
+    return this.node.keys;
   }
 
   get objects(): ObjectStore {

@@ -1,6 +1,7 @@
 import { availableParallelism, homedir, totalmem } from "node:os";
 import { join } from "node:path";
 import pLimit from "p-limit";
+import { MasterKey } from "../access/master-key.js";
 import { GIB } from "../base/bytes.js";
 import { reportDamage, reportIncident } from "../base/incidents.js";
 import { loggedErrorOf } from "../base/logged-error.js";
@@ -57,6 +58,8 @@ export interface EngineOptions {
   readonly allowedLocations?: readonly string[];
   /** A JSON file that defines other Iceberg REST catalogs. */
   readonly catalogsFile?: string;
+  /** Seals the secrets of the store's keys. */
+  readonly masterKey?: string;
   readonly tableSettings?: LakehouseOptions["settings"];
   readonly settings?: Partial<VectorSettings>;
   readonly runtime?: Runtime;
@@ -66,6 +69,7 @@ interface Definitions {
   readonly definedModels: ModelOptions["defined"];
   readonly chat: ModelOptions["chat"];
   readonly catalogs: LakehouseOptions["catalogs"];
+  readonly masterKey: MasterKey | undefined;
 }
 
 export const DEFAULT_DISK_CACHE_BYTES = 10 * GIB;
@@ -82,13 +86,14 @@ export async function readDefinitions(options: EngineOptions): Promise<Definitio
     definedModels: options.modelsFile === undefined ? [] : await readModelsFile(options.modelsFile),
     chat: options.chat && chatEndpointOf(options.chat),
     catalogs: options.catalogsFile === undefined ? [] : await readCatalogsFile(options.catalogsFile),
+    masterKey: options.masterKey === undefined ? undefined : new MasterKey(options.masterKey),
   };
 }
 
 /** Wires a node together, after proving that the store can be trusted. */
 export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { runtime = systemRuntime, cacheFolder = defaultCacheFolder(), onNotice = () => {} } = options;
-  const { definedModels, chat, catalogs } = await readDefinitions(options);
+  const { definedModels, chat, catalogs, masterKey } = await readDefinitions(options);
   const bare = typeof options.store === "string" ? await openStore(options.store, options.s3) : options.store;
   const store = options.defersProbe ? new ProbedOnWrite(bare, runtime) : new CountingStore(bare);
   let cache;
@@ -129,6 +134,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       catalogs,
       settings: options.tableSettings,
     },
+    masterKey,
     extractor: new Extractor({ clock: runtime.clock }),
     models: new Models({
       cacheFolder: join(cacheFolder, "models"),

@@ -55,6 +55,7 @@ function kindOf(error: unknown): Kind {
   if (error instanceof CatalogError) return BY_PROBLEM[error.problem];
   if (error instanceof SeracError) return BY_CODE[error.code];
   const status = refusalStatusOf(error);
+  if (status === 401) return [status, "NotAuthorizedException"];
   if (status === 429) return [status, "TooManyRequestsException"];
   return status === undefined ? INTERNAL : [status, status === 403 ? "ForbiddenException" : "BadRequestException"];
 }

@@ -1,5 +1,6 @@
 import { type ErrorCode, messageOf, SeracError } from "../../base/errors.js";
 import type { AwsError } from "../aws-errors.js";
+import { Unproven } from "../auth/unproven.js";
 import { refusalStatusOf } from "../refusal.js";
 import { internalMessage } from "../request-id.js";
 
@@ -20,6 +21,7 @@ const KINDS: Readonly<Record<ErrorCode, Pick<AwsError, "status" | "name">>> = {
 
 export function tablesErrorOf(error: unknown, requestId?: string): AwsError {
   const message = messageOf(error);
+  if (error instanceof Unproven) return error.aws;
   if (error instanceof SeracError) return { ...KINDS[error.code], message };
   switch (refusalStatusOf(error)) {
     case undefined:

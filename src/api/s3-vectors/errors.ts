@@ -1,6 +1,7 @@
 import { type ErrorCode, messageOf, SeracError } from "../../base/errors.js";
 import type { AwsError } from "../aws-errors.js";
 import { InvalidFields } from "../aws-json/invalid-fields.js";
+import { Unproven } from "../auth/unproven.js";
 import { refusalStatusOf } from "../refusal.js";
 import { internalMessage } from "../request-id.js";
 
@@ -23,6 +24,7 @@ const KINDS: Readonly<Record<ErrorCode, Pick<AwsError, "status" | "name">>> = {
 export function awsErrorOf(error: unknown, requestId?: string): AwsError {
   const message = messageOf(error);
   if (error instanceof InvalidFields) return { ...VALIDATION, message, fieldList: error.fieldList };
+  if (error instanceof Unproven) return error.aws;
   if (error instanceof SeracError) return { ...KINDS[error.code], message };
   switch (refusalStatusOf(error)) {
     case undefined:

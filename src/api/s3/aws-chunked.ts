@@ -4,30 +4,41 @@
 //   0[;chunk-signature=<hex>] CRLF
 //   <name>:<value> CRLF                                         trailers, if any
 //   CRLF
+import { createHash } from "node:crypto";
 import { quote } from "../../base/errors.js";
+import type { ChunkSignatures } from "../auth/signature.js";
 import { fail } from "./s3-error.js";
 
 const MAX_LINE_BYTES = 1024;
 const MAX_TRAILER_LINES = 16;
+const TRAILER_SIGNATURE = "x-amz-trailer-signature";
 const LINE_FEED = 0x0a;
-const CHUNK_HEAD = /^([0-9a-f]{1,13})(?:;.*)?$/i;
+const CHUNK_HEAD = /^([0-9a-f]{1,13})(?:;chunk-signature=(.*)|;.*)?$/i;
 
-/** Yields the payload without copying it, whatever the size of a chunk, and then fills `trailers`. */
+/**
+ * Yields the payload without copying it, whatever the size of a chunk, and then fills `trailers`. A chunk is held to
+ * `signatures` only after its bytes have been yielded, so nothing may take effect before the end.
+ */
 export async function* decodeAwsChunked(
   body: AsyncIterable<Buffer>,
   trailers: Map<string, string>,
+  signatures?: ChunkSignatures,
 ): AsyncGenerator<Buffer> {
   const input = new Input(body[Symbol.asyncIterator]());
   for (;;) {
     const head = (await input.line()) ?? endedEarly();
-    const [, hex] = CHUNK_HEAD.exec(head) ?? [];
+    const [, hex, signature] = CHUNK_HEAD.exec(head) ?? [];
     let left = Number.parseInt(hex ?? misframed(`${quote(head)} is not the size of a chunk`), 16);
-    if (left === 0) break;
+    const isLast = left === 0;
+    const hasher = signatures && createHash("sha256");
     while (left > 0) {
       const piece = (await input.take(left)) ?? endedEarly();
       left -= piece.length;
+      hasher?.update(piece);
       yield piece;
     }
+    if (hasher) signatures.checkChunk(signature, hasher.digest("hex"));
+    if (isLast) break;
     if (((await input.line()) ?? endedEarly()) !== "") misframed("a chunk is longer than its stated size");
   }
   // Clients differ in the blank lines that they put among and after the trailers.
@@ -38,6 +49,9 @@ export async function* decodeAwsChunked(
       fail("MalformedTrailerError", `${quote(line)} follows the last chunk, and is not one of a few trailers`);
     }
   }
+  const signature = trailers.get(TRAILER_SIGNATURE);
+  trailers.delete(TRAILER_SIGNATURE);
+  if (signature !== undefined || trailers.size > 0) signatures?.checkTrailers(signature, trailers);
 }
 
 function endedEarly(): never {

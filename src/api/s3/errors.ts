@@ -1,6 +1,7 @@
 import { type ErrorCode, messageOf, SeracError } from "../../base/errors.js";
 import { ObjectError } from "../../objects/errors.js";
 import { NULL_VERSION } from "../../objects/records.js";
+import { Unproven } from "../auth/unproven.js";
 import { RETRY_AFTER_SECONDS } from "../aws-errors.js";
 import { refusalStatusOf } from "../refusal.js";
 import { internalMessage } from "../request-id.js";
@@ -33,6 +34,7 @@ export function errorAnswerOf(thrown: unknown, requestId: string): Answer & { st
 function s3ErrorOf(error: unknown, requestId: string): S3Error {
   const message = messageOf(error);
   if (error instanceof S3Error) return error;
+  if (error instanceof Unproven) return new S3Error(error.s3Code, message);
   if (error instanceof ObjectError) return new S3Error(error.kind, message, headersOf(error));
   if (error instanceof SeracError) return new S3Error(CODES[error.code], message);
   switch (refusalStatusOf(error)) {

@@ -4,6 +4,7 @@ import { MIB } from "../../base/bytes.js";
 import { quote } from "../../base/errors.js";
 import { MAX_BODY_BYTES } from "../../objects/limits.js";
 import type { Checksum } from "../../objects/records.js";
+import type { ChunkSignatures } from "../auth/signature.js";
 import { decodeAwsChunked } from "./aws-chunked.js";
 import { algorithmNamed, checksumHeaderName, checksumIn, DEFAULT_ALGORITHM } from "./checksums.js";
 import { type Algorithm, createHasher, DIGEST_BYTES } from "./hashers.js";
@@ -33,11 +34,18 @@ interface Claim {
   readonly trailer?: string;
 }
 
+interface SignedContent {
+  readonly isChunked: boolean;
+  readonly sha256?: string;
+  readonly signatures?: ChunkSignatures;
+}
+
 const OBJECT_LIMIT: Limit = { bytes: MAX_BODY_BYTES, code: "EntityTooLarge" };
 /** Room for 1,000 keys of 1,024 escaped characters. */
 const XML_LIMIT: Limit = { bytes: 8 * MIB, code: "MaxMessageLengthExceeded" };
 const MD5_BYTES = 16;
-const TRAILER_SIGNATURE = "x-amz-trailer-signature";
+const SIGNED_CHUNKS = /^STREAMING-AWS4-HMAC-SHA256-PAYLOAD(?:-TRAILER)?$/;
+const UNSIGNED_CHUNKS = "STREAMING-UNSIGNED-PAYLOAD-TRAILER";
 
 /** The bytes of an object or a part. `required` is an algorithm that the request or its upload names. */
 export function objectPayload(call: Call, required?: Algorithm): Payload {
@@ -98,7 +106,7 @@ function openPayload(call: Call, claim: Claim | undefined, limit: Limit): Payloa
   if (contentMd5 !== undefined && !isDigest(contentMd5, MD5_BYTES)) {
     fail("InvalidDigest", `Content-MD5 must be ${MD5_BYTES} bytes in base64, not ${quote(contentMd5)}`);
   }
-  const { isChunked, sha256 } = signedContentOf(call);
+  const { isChunked, sha256, signatures } = signedContentOf(call);
   if (claim?.trailer && !isChunked) fail("InvalidRequest", "x-amz-trailer needs an aws-chunked body");
   const declaredBytes = countIn(headers, isChunked ? "x-amz-decoded-content-length" : "content-length");
   checkLimit(declaredBytes ?? 0, limit);
@@ -110,7 +118,7 @@ function openPayload(call: Call, claim: Claim | undefined, limit: Limit): Payloa
     const hasher = createHasher(algorithm);
     const signedHasher = sha256 === undefined ? undefined : createHash("sha256");
     let size = 0;
-    for await (const chunk of isChunked ? decodeAwsChunked(call.body, trailers) : call.body) {
+    for await (const chunk of isChunked ? decodeAwsChunked(call.body, trailers, signatures) : call.body) {
       size += chunk.length;
       if (size > (declaredBytes ?? Infinity)) break;
       checkLimit(size, limit);
@@ -137,18 +145,20 @@ function openPayload(call: Call, claim: Claim | undefined, limit: Limit): Payloa
   };
 }
 
-function signedContentOf({ headers }: Call): { isChunked: boolean; sha256?: string } {
+function signedContentOf({ headers, chunkSignatures }: Call): SignedContent {
   const signed = headers.get("x-amz-content-sha256") ?? "UNSIGNED-PAYLOAD";
   if (/^[0-9a-f]{64}$/i.test(signed)) return { isChunked: false, sha256: signed.toLowerCase() };
-  if (signed.startsWith("STREAMING-")) return { isChunked: true };
+  if (SIGNED_CHUNKS.test(signed)) return { isChunked: true, signatures: chunkSignatures };
+  // A server with keys takes no chunks whose signatures it cannot check.
+  if (chunkSignatures ? signed === UNSIGNED_CHUNKS : signed.startsWith("STREAMING-")) return { isChunked: true };
   if (signed === "UNSIGNED-PAYLOAD")
     return { isChunked: /\baws-chunked\b/i.test(headers.get("content-encoding") ?? "") };
-  const allowed = "a SHA-256 in hex, UNSIGNED-PAYLOAD or a STREAMING- mode";
+  const allowed = "a SHA-256 in hex, UNSIGNED-PAYLOAD or a STREAMING- mode of AWS4-HMAC-SHA256";
   return fail("InvalidArgument", `x-amz-content-sha256 must be ${allowed}, not ${quote(signed)}`);
 }
 
 function trailingValue(trailers: ReadonlyMap<string, string>, announced: string | undefined): string | undefined {
-  const other = [...trailers.keys()].find((name) => name !== announced && name !== TRAILER_SIGNATURE);
+  const other = [...trailers.keys()].find((name) => name !== announced);
   if (other !== undefined) fail("MalformedTrailerError", `x-amz-trailer does not announce the trailer ${quote(other)}`);
   if (announced === undefined) return undefined;
   return trailers.get(announced) ?? fail("MalformedTrailerError", `the body ends without its trailer ${announced}`);

@@ -25,7 +25,10 @@ export function errorReplyOf(error: unknown, requestId?: string): ErrorReply {
   const status = error instanceof Error && "statusCode" in error ? Number(error.statusCode) : NaN;
   if (error instanceof Error && status >= 400 && status < 500) {
     if (status === 429) return { status, error: { code: "unavailable", message: error.message } };
-    return { status, error: { code: status === 403 ? "forbidden" : "invalid", message: error.message } };
+    return {
+      status,
+      error: { code: status === 401 || status === 403 ? "forbidden" : "invalid", message: error.message },
+    };
   }
   if (error instanceof SeracError) {
     return { status: STATUSES[error.code], error: { code: error.code, message: error.message } };

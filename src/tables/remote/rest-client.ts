@@ -2,13 +2,13 @@
 import { MIB } from "../../base/bytes.js";
 import { quote, refuse, SeracError } from "../../base/errors.js";
 import type { Runtime } from "../../base/runtime.js";
+import { percentEncode } from "../../base/sigv4.js";
 import { joinDotted } from "../catalog/names.js";
 import { parseTableMetadata, type TableMetadata } from "../table-metadata.js";
 import { Authorizer } from "./authorizer.js";
 import type { CatalogDefinition } from "./definition.js";
 import { type HttpReply, type Peer, send } from "./http.js";
 import { configShape, describeStatus, parseReply, type Properties, tableShape } from "./replies.js";
-import { percentEncode } from "./sigv4.js";
 
 export interface RemoteName {
   readonly namespace: readonly string[];
