@@ -20,7 +20,7 @@ export type ErrorCode =
 export class SeracError extends Error {
   override readonly name = "SeracError";
   readonly code: ErrorCode;
-  /** The stored object that is damaged or missing. */
+  /** The stored object that is damaged, missing or of an unknown format. */
   readonly objectKey: string | undefined;
   /** Of the reply that a client got, if it got one. */
   declare readonly httpStatus?: number;
@@ -67,6 +67,7 @@ export function checkFormatVersion(objectKey: string, found: unknown, supported:
   throw new SeracError(
     "unsupported",
     `stored object "${objectKey}" has format version ${String(found)}; this release reads version ${supported}`,
+    { objectKey },
   );
 }
 

@@ -54,17 +54,22 @@ export class Checkpoint {
   async read(): Promise<Progress | undefined> {
     const stored = await this.store.get(this.key);
     try {
-      const location = `${this.store.url}/${this.key}`;
-      return stored && decodeCheckedJson<{ progress: Progress }>(location, FORMAT_VERSION, stored.bytes).progress;
+      return stored && decodeCheckedJson<{ progress: Progress }>(this.key, FORMAT_VERSION, stored.bytes).progress;
     } catch (cause) {
       if (!hasCode(cause, "corrupt") && !hasCode(cause, "unsupported")) throw cause;
-      throw new SeracError(cause.code, `cannot resume: ${cause.message}; --restart copies everything again`, { cause });
+      throw new SeracError(
+        cause.code,
+        `cannot resume: ${cause.message.replace(this.key, () => `${this.store.url}/${this.key}`)}; --restart copies everything again`,
+        { cause },
+      );
     }
   }
 
   /** The route is for whoever opens the file. */
   write(progress: Progress): Promise<void> {
-    return this.inTurn(() => this.store.put(this.key, encodeCheckedJson(FORMAT_VERSION, { ...this.route, progress })));
+    return this.inTurn(() =>
+      this.store.put(this.key, encodeCheckedJson(this.key, FORMAT_VERSION, { ...this.route, progress })),
+    );
   }
 
   remove(): Promise<void> {

@@ -1,6 +1,6 @@
 import { Ledger } from "../storage/ledger/ledger.js";
 import type { LogContext } from "../storage/log/follower.js";
-import { listAll } from "../storage/store.js";
+import { listRootKeys } from "../storage/witness.js";
 import { bucketNameProblem } from "./check-input.js";
 import { ROOTS_PREFIX, ROOT_SUFFIX, TABLE_ROOTS_PREFIX, ledgerPrefix, rootKey } from "./layout.js";
 import { isTableBucket } from "./table-buckets.js";
@@ -49,12 +49,17 @@ export class Ledgers {
   async names(owner: "users" | "tables", prefix = ""): Promise<string[]> {
     const roots = owner === "users" ? ROOTS_PREFIX : TABLE_ROOTS_PREFIX;
     const names: string[] = [];
-    for await (const { key } of listAll(this.context.store, roots)) {
+    for await (const key of listRootKeys(this.context.store, roots)) {
       const name = key.slice(roots.length, -ROOT_SUFFIX.length);
       if (key === rootKey(name) && name.startsWith(prefix) && isStorable(name)) names.push(name);
     }
     // The suffix puts "a-b.json" before "a.json".
     return names.sort();
+  }
+
+  /** The ledgers of the names that have a root and that this node has used. */
+  all(): Ledger[] {
+    return [...this.opened.values()];
   }
 
   async settled(): Promise<void> {

@@ -1,10 +1,13 @@
 // A small JSON object with a format version and a checksum: {"formatVersion": n, "checksum": CRC-32, "body": ...}
+// The CRC covers the object's key and then its body.
 import { asBuffer, checksum } from "../base/bytes.js";
 import { checkFormatVersion, corrupt } from "../base/errors.js";
+import { keySeed } from "./key-seed.js";
 
-export function encodeCheckedJson(formatVersion: number, body: object): Uint8Array {
-  const text = JSON.stringify(body);
-  return Buffer.from(`{"formatVersion":${formatVersion},"checksum":${checksum(Buffer.from(text))},"body":${text}}`);
+const BODY_MARK = ',"body":';
+
+export function encodeCheckedJson(key: string, formatVersion: number, body: object): Uint8Array {
+  return envelop(key, formatVersion, Buffer.from(JSON.stringify(body)));
 }
 
 export function decodeCheckedJson<T>(key: string, formatVersion: number, bytes: Uint8Array): T {
@@ -16,8 +19,21 @@ export function decodeCheckedJson<T>(key: string, formatVersion: number, bytes: 
   }
   if (envelope?.formatVersion === undefined) throw corrupt(key, "has no format version");
   checkFormatVersion(key, envelope.formatVersion, formatVersion);
-  if (!envelope.body || checksum(Buffer.from(JSON.stringify(envelope.body))) !== envelope.checksum) {
+  if (!envelope.body || checksum(Buffer.from(JSON.stringify(envelope.body)), keySeed(key)) !== envelope.checksum) {
     throw corrupt(key, "fails its checksum");
   }
   return envelope.body;
+}
+
+/** The same body under another key. It is checked, but not parsed. */
+export function copyCheckedJson(fromKey: string, toKey: string, formatVersion: number, bytes: Uint8Array): Uint8Array {
+  const stored = asBuffer(bytes);
+  const body = stored.subarray(stored.indexOf(BODY_MARK) + BODY_MARK.length, -1);
+  if (!stored.equals(envelop(fromKey, formatVersion, body))) throw corrupt(fromKey, "fails its checksum");
+  return envelop(toKey, formatVersion, body);
+}
+
+function envelop(key: string, formatVersion: number, body: Uint8Array): Uint8Array {
+  const head = `{"formatVersion":${formatVersion},"checksum":${checksum(body, keySeed(key))}${BODY_MARK}`;
+  return Buffer.concat([Buffer.from(head), body, Buffer.from("}")]);
 }

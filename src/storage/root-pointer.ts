@@ -1,8 +1,9 @@
-import { SeracError } from "../base/errors.js";
+import { corrupt, SeracError } from "../base/errors.js";
 import { newId } from "../base/ids.js";
 import { backOff, type Runtime } from "../base/runtime.js";
 import { decodeCheckedJson, encodeCheckedJson } from "./checked-json.js";
-import type { PutCondition, Store } from "./store.js";
+import { type PutCondition, type Store, type StoredObject } from "./store.js";
+import { witnessKey, writeWitness } from "./witness.js";
 
 /** One state of a root. */
 export interface Revision<T> {
@@ -19,20 +20,28 @@ const RECENT_COMMITS = 32;
 const MAX_RESOLVE_ATTEMPTS = 8;
 const MAX_UPDATE_ATTEMPTS = 32;
 
+export function lostRoot(key: string): SeracError {
+  return corrupt(key, "is missing, though it was made and is never deleted; restore it from a backup");
+}
+
 /** A small JSON object that is never deleted and changes only by compare-and-swap. */
 export class RootPointer<T> {
   readonly key: string;
   private readonly store: Store;
   private readonly runtime: Runtime;
+  private readonly hasWitness: boolean;
 
-  constructor(store: Store, runtime: Runtime, key: string) {
+  /** One that `mayBeDeleted` has no witness, so its loss is for its owner to notice. */
+  constructor(store: Store, runtime: Runtime, key: string, { mayBeDeleted = false } = {}) {
+    this.hasWitness = !mayBeDeleted;
     this.store = store;
     this.runtime = runtime;
     this.key = key;
   }
 
+  /** Undefined if it was never made. One that the store has lost is "corrupt". */
   async read(): Promise<Revision<T> | undefined> {
-    const object = await this.store.get(this.key);
+    const object = (await this.store.get(this.key)) ?? (await this.readIfWitnessed());
     return (
       object && {
         ...decodeCheckedJson<Omit<Revision<T>, "etag">>(this.key, FORMAT_VERSION, object.bytes),
@@ -43,6 +52,21 @@ export class RootPointer<T> {
 
   /** Replaces `base`, or creates the root. Undefined means that another writer won and this swap will never apply. */
   async swap(base: Revision<T> | undefined, value: T): Promise<Revision<T> | undefined> {
+    const latest = await this.replace(base, value);
+    // The swap stands without it, and a repair writes a witness that is missing.
+    if (latest && !base && this.hasWitness) await writeWitness(this.store, this.key).catch(() => {});
+    return latest;
+  }
+
+  /** The root may have been made since it was found absent. */
+  private async readIfWitnessed(): Promise<StoredObject | undefined> {
+    if (!this.hasWitness || !(await this.store.get(witnessKey(this.key)))) return undefined;
+    const object = await this.store.get(this.key);
+    if (!object) throw lostRoot(this.key);
+    return object;
+  }
+
+  private async replace(base: Revision<T> | undefined, value: T): Promise<Revision<T> | undefined> {
     const id = newId(this.runtime);
     const baseRevision = base?.revision ?? 0;
     const body = {
@@ -50,7 +74,7 @@ export class RootPointer<T> {
       recentCommits: [...(base?.recentCommits ?? []), id].slice(-RECENT_COMMITS),
       value,
     };
-    const bytes = encodeCheckedJson(FORMAT_VERSION, body);
+    const bytes = encodeCheckedJson(this.key, FORMAT_VERSION, body);
     const condition: PutCondition = base ? { ifMatch: base.etag } : { ifAbsent: true };
 
     const first = await this.store.putIf(this.key, bytes, condition);

@@ -92,6 +92,7 @@ export function encodeManifestList(
   snapshot: Pick<Snapshot, "snapshot-id" | "parent-snapshot-id" | "sequence-number">,
   manifests: readonly ManifestFile[],
   random: Random,
+  path?: string,
 ): Uint8Array {
   const metadata = {
     "snapshot-id": String(snapshot["snapshot-id"]),
@@ -99,7 +100,7 @@ export function encodeManifestList(
     "sequence-number": String(snapshot["sequence-number"]),
     "format-version": String(FORMAT_VERSION),
   };
-  return encodeAvroFile(MANIFEST_FILE, { metadata, records: manifests }, random);
+  return encodeAvroFile(MANIFEST_FILE, { metadata, records: manifests }, random, path);
 }
 
 export function decodeManifestList(key: string, bytes: Uint8Array): ManifestFile[] {

@@ -130,7 +130,12 @@ export function countEntries(entries: readonly ManifestEntry[]): EntryCounts {
 }
 
 /** Sequence numbers are always explicit, since a commit that loses its race writes its manifests anew. */
-export function encodeManifest(header: ManifestHeader, entries: readonly ManifestEntry[], random: Random): Uint8Array {
+export function encodeManifest(
+  header: ManifestHeader,
+  entries: readonly ManifestEntry[],
+  random: Random,
+  path?: string,
+): Uint8Array {
   const metadata = {
     schema: JSON.stringify(header.schema),
     "schema-id": String(header.schema["schema-id"]),
@@ -139,7 +144,7 @@ export function encodeManifest(header: ManifestHeader, entries: readonly Manifes
     "format-version": String(FORMAT_VERSION),
     content: header.content === ManifestContent.data ? "data" : "deletes",
   };
-  return encodeAvroFile(entrySchemaOf(header.spec), { metadata, records: entries }, random);
+  return encodeAvroFile(entrySchemaOf(header.spec), { metadata, records: entries }, random, path);
 }
 
 /** `listed` is the manifest's record in a manifest list: its entries inherit from it, and must agree with it. */

@@ -10,8 +10,12 @@ export const DELETED_PATH: NestedField = { id: 2147483546, name: "file_path", re
 export const DELETED_POSITION: NestedField = { id: 2147483545, name: "pos", required: true, type: "long" };
 const MAX_POSITION = 2n ** 32n - 1n;
 
-/** A delete file aimed at one data file. `dataFilePath` comes from `pathOf`. */
-export async function writePositionDeletes(dataFilePath: string, positions: Uint32Array): Promise<ParquetFile> {
+/** A delete file aimed at one data file. `dataFilePath` comes from `pathOf`; `ownPath` is where this file will lie. */
+export async function writePositionDeletes(
+  dataFilePath: string,
+  positions: Uint32Array,
+  ownPath?: string,
+): Promise<ParquetFile> {
   const unsorted = positions.findIndex((position, i) => i > 0 && position <= positions[i - 1]!);
   if (unsorted >= 0) {
     throw new SeracError(
@@ -19,10 +23,14 @@ export async function writePositionDeletes(dataFilePath: string, positions: Uint
       `deleted positions must ascend, but ${positions[unsorted]} follows ${positions[unsorted - 1]}`,
     );
   }
-  const { bytes, metrics } = await writeParquet(positions.length, [
-    { field: DELETED_PATH, values: new Array<string>(positions.length).fill(dataFilePath) },
-    { field: DELETED_POSITION, values: Array.from(positions) },
-  ]);
+  const { bytes, metrics } = await writeParquet(
+    positions.length,
+    [
+      { field: DELETED_PATH, values: new Array<string>(positions.length).fill(dataFilePath) },
+      { field: DELETED_POSITION, values: Array.from(positions) },
+    ],
+    { path: ownPath },
+  );
   // Engines match a delete file with its data file by equal bounds. Truncated ones would match every file.
   const path = serializeBound("string", dataFilePath);
   const columns = metrics.columns.map((column) =>

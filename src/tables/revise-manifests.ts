@@ -157,7 +157,7 @@ function buildManifest(
 ): { manifest: ManifestFile; file: NewFile } {
   const key = `${context.prefix}/metadata/${newId(context.runtime)}-m${content}.avro`;
   const header = { schema: currentSchema(metadata), spec, content };
-  const bytes = encodeManifest(header, entries, context.runtime.random);
+  const bytes = encodeManifest(header, entries, context.runtime.random, key);
   const manifest: ManifestFile = {
     manifest_path: pathOf(metadata, context, key),
     manifest_length: bytes.length,

@@ -82,7 +82,7 @@ export async function stageSnapshot(
     summary: { ...change.summary, operation: change.operation, ...counts },
     "schema-id": metadata["current-schema-id"],
   };
-  const list = { key: listKey, bytes: encodeManifestList(snapshot, manifests, runtime.random) };
+  const list = { key: listKey, bytes: encodeManifestList(snapshot, manifests, runtime.random, listKey) };
   const next = nextMetadataFile(context, base, withSnapshot(metadata, snapshot));
   await writeFiles(context, [...files, list, next]);
   return { metadataKey: next.key, snapshotId };

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { MIB } from "../base/bytes.js";
 import { corrupt, messageOf, quote, SeracError } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../base/json.js";
+import { checkMetadataSeal, sealMetadata } from "./metadata-seal.js";
 import {
   encryptionKeyShape,
   isKnownType,
@@ -152,20 +153,24 @@ function specToJson(spec: PartitionSpec): object {
   return { ...spec, fields };
 }
 
-export function encodeTableMetadata(metadata: TableMetadata): Uint8Array {
-  return Buffer.from(stringifyJson(metadataToJson(metadata)));
+/** `path` is where it will lie. */
+export function encodeTableMetadata(metadata: TableMetadata, path?: string): Uint8Array {
+  return sealMetadata(Buffer.from(stringifyJson(metadataToJson(metadata))), path);
 }
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true });
 
 export function decodeTableMetadata(key: string, bytes: Uint8Array): TableMetadata {
+  let plain: Uint8Array;
   let json: Json;
   try {
     const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
-    json = parseJson(strictUtf8.decode(isGzip ? gunzipSync(bytes, { maxOutputLength: MAX_METADATA_BYTES }) : bytes));
+    plain = isGzip ? gunzipSync(bytes, { maxOutputLength: MAX_METADATA_BYTES }) : bytes;
+    json = parseJson(strictUtf8.decode(plain));
   } catch (error) {
     throw corrupt(key, `is not valid JSON: ${messageOf(error)}`, error);
   }
+  checkMetadataSeal(key, plain);
   return parseTableMetadata(key, json);
 }
 

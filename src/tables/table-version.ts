@@ -42,5 +42,5 @@ function numberOf({ key }: TableVersion): number {
 /** Other engines and their catalogs expect the name to begin with a version number. */
 function metadataFile({ prefix, runtime }: TableContext, number: number, metadata: TableMetadata): NewFile {
   const key = `${prefix}/metadata/${String(number).padStart(5, "0")}-${newId(runtime)}.metadata.json`;
-  return { key, bytes: encodeTableMetadata(metadata) };
+  return { key, bytes: encodeTableMetadata(metadata, key) };
 }

@@ -74,6 +74,8 @@ export interface DataFileRef extends FileRef {
 
 export interface GraphRef {
   readonly key: string;
+  /** Of the whole object. */
+  readonly checksum: number;
   readonly formatVersion: number;
   readonly tuning: WalkTuning;
 }
@@ -89,6 +91,8 @@ export interface SegmentRef {
   readonly id: string;
   readonly key: string;
   readonly size: number;
+  /** Of the whole object. Queries go by those of its parts. */
+  readonly checksum: number;
   /** The length of the part that is loaded into RAM. */
   readonly residentBytes: number;
   /** Where in that part the codes begin. They go into an arena. */
@@ -149,7 +153,7 @@ export interface VacantRoot {
 /** "promoted" is never stored: it is how a successor's own root looks once it has taken over. */
 export type IndexRoot = LiveRoot | VacantRoot | { readonly state: "promoted" };
 
-export type IndexPointer = Pick<RootPointer<IndexRoot>, "read" | "update">;
+export type IndexPointer = Pick<RootPointer<IndexRoot>, "key" | "read" | "update">;
 
 /** A segment's data files, each with the place of its first row. */
 export function placeFiles(segment: SegmentRef): { file: DataFileRef; firstPlace: number }[] {

@@ -162,7 +162,7 @@ describe("past the budget for memtables", () => {
   });
 });
 
-it("resumes with two requests an index, one index at a time, and keeps none of them in RAM", async () => {
+it("resumes with three requests an index, one index at a time, and keeps none of them in RAM", async () => {
   const { engine, names, clock, store, watched, shared, requestsOf } = await nodeWithIndexes(10, { background: false });
   const empty = await nodeWithIndexes(0, {});
   const fixedRequests = await empty.requestsOf(() => empty.engine.resume());
@@ -176,7 +176,7 @@ it("resumes with two requests an index, one index at a time, and keeps none of t
   node = await restart(node, { ...shared, background: true });
   let waves = 0;
   const requests = await requestsOf(async () => (waves = await watched.roundTripsOf(() => node.resume())));
-  expect(requests - fixedRequests).toBe(2 * names.length);
+  expect(requests - fixedRequests).toBe(3 * names.length);
   expect(waves).toBeGreaterThanOrEqual(2 * names.length);
   expect([clock.pendingTimers, node.parts.vectors.arenas.usedBytes]).toEqual([0, 0]);
 });

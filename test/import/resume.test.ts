@@ -119,7 +119,7 @@ test("rows that left the target between two runs are copied again", async () => 
 
 test.each([
   ["damaged", Buffer.from("{"), "is not valid JSON"],
-  ["of a later release", encodeCheckedJson(2, {}), "has format version 2"],
+  ["of a later release", encodeCheckedJson("", 2, {}), "has format version 2"],
 ])("a checkpoint that is %s is refused, until a restart", async (_, bytes, cause) => {
   const { run, checkpoints, checkpointKeys } = await interrupted();
   await checkpoints.put((await checkpointKeys())[0], bytes);

@@ -46,6 +46,7 @@ const asBytes =
 const DECODERS: [RegExp, Decoder][] = [
   [/^objects\//, asBytes("object")],
   [/^probe\//, asBytes("probe")],
+  [/^witnesses\//, asJson("witness")],
   [/^vectors\/(buckets|indexes)\/.*\.json$/, asJson("root")],
   [/^vectors\/dropped\/.*\.json$/, asJson("reminder")],
   [/^vectors\/data\/.*\.log$/, (bytes, key) => ({ log: [decodeEntry(key, bytes), bytes] })],

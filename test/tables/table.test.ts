@@ -29,7 +29,7 @@ async function contentsOf(store: Store): Promise<Map<string, Uint8Array>> {
 async function rewriteMetadata(table: TestTable, from: string | RegExp, to: string): Promise<void> {
   const { store } = table.context;
   const json = Buffer.from((await store.get(table.version.key))!.bytes).toString();
-  await store.put(table.version.key, Buffer.from(json.replace(from, to)));
+  await store.put(table.version.key, Buffer.from(json.trimEnd().replace(from, to)));
 }
 
 const failure = (code: string, text: string): object => ({ code, message: expect.stringContaining(text) });

@@ -25,7 +25,7 @@ const largeSegment = lazily(async () => {
   const header = { shape, tuning: {} as ScanTuning, keyBytes: keys.bytes.length, hasPlaces: false, files: [] };
   const vectorChecksums = Int32Array.from({ length: rowCount }, (_, row) => -row);
   const parts = { header, vectorChecksums, places: undefined, keys, codes };
-  return { parts, ...encodeSegment(parts, new Array<string>(rowCount).fill(""), []) };
+  return { parts, ...encodeSegment(KEY, parts, new Array<string>(rowCount).fill(""), []) };
 });
 
 async function setUp() {

@@ -10,6 +10,8 @@ import { decodeEntry, encodeEntry } from "../../vectors/log/entry.js";
 import type { Row } from "../../vectors/row.js";
 import { AS_KNOWN, type BucketContext } from "./context.js";
 
+const nameOf = (versionId: string): string => `kept chunks of version ${versionId}`;
+
 /** Whether a chunk is of a locked version that has no copy yet. */
 export async function mustKeep(
   { ledger, runtime }: BucketContext,
@@ -26,12 +28,12 @@ export async function keepIfLocked(context: BucketContext, key: string, rows: re
   if (!(await mustKeep(context, key, rows[0]))) return;
   const id = String(fieldOf(rows[0], "version"));
   const changes = rows.map(({ key, vector, metadata }) => ({ key, vector, metadataJson: stringifyJson(metadata) }));
-  await context.objects.keep(context.bucket, key, id, encodeEntry({ id, kind: "changes", changes }));
+  await context.objects.keep(context.bucket, key, id, encodeEntry(nameOf(id), { id, kind: "changes", changes }));
 }
 
 export async function readKeptChunks({ objects, bucket }: BucketContext, version: ObjectVersion): Promise<ChunkRow[]> {
   const bytes = await objects.readKept(bucket, version);
-  const changes = bytes ? decodeEntry(`kept chunks of version ${version.id}`, bytes).changes : [];
+  const changes = bytes ? decodeEntry(nameOf(version.id), bytes).changes : [];
   return changes.flatMap((change) =>
     change.vector ? [{ key: change.key, vector: change.vector, metadata: parseMetadata(change.metadataJson)! }] : [],
   );

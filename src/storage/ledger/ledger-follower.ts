@@ -2,7 +2,7 @@ import { hasCode } from "../../base/errors.js";
 import { Follower, type LogContext } from "../log/follower.js";
 import type { Frame } from "../log/frame.js";
 import { EMPTY_LOG, type LogState } from "../log/log-state.js";
-import { type Revision, RootPointer } from "../root-pointer.js";
+import { lostRoot, type Revision, RootPointer } from "../root-pointer.js";
 import type { Layer } from "./layer.js";
 import { type Line, parseLines } from "./lines.js";
 import { RecentChanges } from "./recent-changes.js";
@@ -113,7 +113,10 @@ export class LedgerFollower extends Follower<LogContext> {
   }
 
   protected async readRoot(): Promise<void> {
-    this.adopt(await this.pointer.read());
+    const existed = this.exists;
+    const latest = await this.pointer.read();
+    if (existed && !latest) throw lostRoot(this.pointer.key);
+    this.adopt(latest);
   }
 
   protected applyFrame(slot: number, { id, payload }: Frame): void {

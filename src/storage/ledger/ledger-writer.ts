@@ -129,8 +129,9 @@ export class LedgerWriter {
     if (follower.appliedThrough >= slot) return false;
     const id = newId(this.context.runtime);
     const text = lines.map(formatLine).join("");
-    const bytes = encodeFrame({ id, kind: "changes" }, Buffer.byteLength(text), (payload) => payload.write(text));
-    if (!(await follower.claim(slot, id, bytes))) return false;
+    const encode = (key: string): Uint8Array =>
+      encodeFrame(key, { id, kind: "changes" }, Buffer.byteLength(text), (payload) => payload.write(text));
+    if (!(await follower.claim(slot, id, encode))) return false;
     follower.apply(slot, id, lines);
     return true;
   }

@@ -73,6 +73,17 @@ export class Ledger {
     return this.writer.settled();
   }
 
+  /** Records in the root how far this node has written, so that the loss of the log's last entries would show. */
+  async markTail(): Promise<void> {
+    const { follower } = this;
+    if (!follower.withTailMark(follower.root.log)) return;
+    const { latest } = await follower.pointer.update((base) => {
+      const log = base && follower.withTailMark(base.value.log);
+      return log && { ...base.value, log };
+    });
+    follower.adopt(latest);
+  }
+
   /** Undefined if only a new write can give `maintain` something to do. */
   maintenanceDueAtMs(): number | undefined {
     const dueAtMs = Math.min(this.flushDueAtMs(), this.cleanupDueAtMs());

@@ -55,7 +55,7 @@ export async function writeRun(store: Store, key: string, lines: AsyncIterable<L
       text = "";
     }
     if (text !== "") yield endBlock(text, lastKey);
-    const directory = encodeCheckedJson(FORMAT_VERSION, blocks);
+    const directory = encodeCheckedJson(key, FORMAT_VERSION, blocks);
     size = directoryOffset + directory.length;
     yield directory;
   }
@@ -77,6 +77,13 @@ export class Runs {
 
   layerOf(run: RunRef): Layer {
     return { find: (key) => this.find(run, key), linesFrom: (start) => this.linesFrom(run, start) };
+  }
+
+  /** Reads a whole run from the store, and throws if any of it is damaged. */
+  async check(run: RunRef): Promise<void> {
+    const directory = await this.directoryOf(run);
+    for (let at = 0; at < directory.length; at += MAX_BLOCKS_PER_READ)
+      await this.readBlocks(run, directory.slice(at, at + MAX_BLOCKS_PER_READ));
   }
 
   keepOnly(runs: readonly RunRef[]): void {

@@ -3,8 +3,9 @@ import { backOff, type Runtime } from "../../base/runtime.js";
 import { unmetered } from "../meter.js";
 import type { Store, StoredObject } from "../store.js";
 import { decodeFrame, type Frame } from "./frame.js";
-import { type LogState, slotKey } from "./log-state.js";
+import { lastRecordedSlot, type LogState, slotKey } from "./log-state.js";
 import { SharedLooks } from "./shared-looks.js";
+import { lastSlotListed, lastSlotOnDisk } from "./survey.js";
 
 /** Every node of a store must use the same times. */
 export interface LogSettings {
@@ -30,7 +31,8 @@ const MAX_RESOLVE_ATTEMPTS = 8;
  * One node's place in a log that lies past a root's watermark. A subclass keeps the root, and what the entries amount to.
  *
  * Trimming frees a slot's name. So what a slot holds, and that it is empty, means something only while the slot is
- * known not to be trimmed: see `vouchesFor`.
+ * known not to be trimmed: see `vouchesFor`. And an empty slot is the log's end only if no later one is filled: as often
+ * as it renews the root, a follower surveys the log beyond its next slot.
  */
 export abstract class Follower<Context extends LogContext> {
   /** The last slot whose effect is in the root's files or in RAM. */
@@ -45,10 +47,16 @@ export abstract class Follower<Context extends LogContext> {
   protected readonly context: Context;
   private readonly prefix: string;
   private rootReadAtMs: number;
+  private surveyedAtMs = -Infinity;
+  /** The last slot that a survey found filled. */
+  private surveyedThrough = 0;
   private catchingUp: Promise<void> | undefined;
   private refreshing: Promise<void> | undefined;
   private readonly looks: SharedLooks;
   private nextSlot: { readonly slot: number; readonly isAbsent: () => boolean } | undefined;
+
+  /** Whether this node has written an entry. */
+  private hasWritten = false;
 
   /** `rootReadAtMs` is when the read of the root began. */
   constructor(context: Context, prefix: string, watermark: number, rootReadAtMs: number) {
@@ -100,7 +108,13 @@ export abstract class Follower<Context extends LogContext> {
 
   /** Reads the root again if it is half way to losing its trust. Run beside a request to the log, it adds no wait. */
   renewRoot(): Promise<void> | undefined {
-    return this.trustsRoot(this.context.settings.rootTrustMs / 2) ? undefined : this.refreshRoot();
+    return this.renewOlderThan(this.context.settings.rootTrustMs / 2);
+  }
+
+  /** The log's state with this node's place in it recorded, if it wrote entries of which that state shows nothing. */
+  withTailMark(log: LogState): LogState | undefined {
+    const isNews = this.hasWritten && !this.ended && this.appliedThrough > lastRecordedSlot(log);
+    return isNews ? { ...log, writtenThrough: this.appliedThrough } : undefined;
   }
 
   /**
@@ -108,7 +122,8 @@ export abstract class Follower<Context extends LogContext> {
    * ends as "unknown". While the root is still trusted, it is renewed beside the write.
    */
   prepareToWrite(): Promise<void> | undefined {
-    if (!this.trustsRoot(this.context.settings.rootTrustMs)) return this.refreshRoot();
+    const overdue = this.renewOlderThan(this.context.settings.rootTrustMs);
+    if (overdue) return overdue;
     this.renewRoot()?.catch(() => {});
     return undefined;
   }
@@ -123,11 +138,15 @@ export abstract class Follower<Context extends LogContext> {
     return slot > this.root.log.trimmedThrough;
   }
 
-  /** Tries to write an entry. True if the slot holds it; false if it surely holds another. */
-  async claim(slot: number, id: string, bytes: Uint8Array): Promise<boolean> {
+  /** Tries to write an entry. True if the slot holds it; false if it surely holds another, or did. */
+  async claim(slot: number, id: string, encode: (key: string) => Uint8Array): Promise<boolean> {
+    // To fill the place of a lost entry would hide the loss for good.
+    if (slot <= this.filledThrough) return false;
     const key = slotKey(this.prefix, slot);
+    const bytes = encode(key);
     const first = await this.context.store.putIf(key, bytes, { ifAbsent: true });
     if (first.outcome === "refused") return false;
+    this.hasWritten = true;
 
     // From here on the entry may be in the log. It goes to no other slot unless this one is seen to hold another.
     let holder = first.outcome === "written" ? id : undefined;
@@ -160,16 +179,45 @@ export abstract class Follower<Context extends LogContext> {
     return again.outcome === "written" ? id : undefined;
   }
 
+  /** Every slot up to this one is known to have been filled. */
+  private get filledThrough(): number {
+    return Math.max(this.surveyedThrough, this.root.log.writtenThrough ?? 0);
+  }
+
   private trustsRoot(maxAgeMs: number): boolean {
-    const ageMs = this.context.runtime.clock.now() - this.rootReadAtMs;
+    return this.isRecent(this.rootReadAtMs, maxAgeMs);
+  }
+
+  private isRecent(atMs: number, maxAgeMs: number): boolean {
+    const ageMs = this.context.runtime.clock.now() - atMs;
     return ageMs >= 0 && ageMs < maxAgeMs;
+  }
+
+  private renewOlderThan(maxAgeMs: number): Promise<void> | undefined {
+    const reading = this.trustsRoot(maxAgeMs) ? undefined : this.refreshRoot();
+    const surveying = this.isRecent(this.surveyedAtMs, maxAgeMs) ? undefined : this.survey();
+    return reading && surveying ? Promise.all([reading, surveying]).then(() => {}) : (reading ?? surveying);
+  }
+
+  /** On a folder it is done at once. */
+  private survey(): Promise<void> | undefined {
+    const { store, runtime } = this.context;
+    const startedAtMs = runtime.clock.now();
+    const note = (slot: number): undefined => {
+      this.surveyedThrough = Math.max(this.surveyedThrough, slot);
+      this.surveyedAtMs = startedAtMs;
+    };
+    if (store.localPath) return note(lastSlotOnDisk(store.localPath.bind(store), this.prefix, this.appliedThrough));
+    return lastSlotListed(store, this.prefix, () => this.appliedThrough).then(note);
   }
 
   /** A whole `sync` without a promise, where the store can tell at once that the next slot is empty. */
   private seesEndOfLog(nowMs: number): boolean {
     const { store, settings } = this.context;
     if (!store.absenceTest || this.ended) return false;
+    if (store.localPath && !this.isRecent(this.surveyedAtMs, settings.rootTrustMs / 2)) void this.survey();
     const slot = this.appliedThrough + 1;
+    if (slot <= this.filledThrough) return false;
     if (this.nextSlot?.slot !== slot) this.nextSlot = { slot, isAbsent: store.absenceTest(slotKey(this.prefix, slot)) };
     // The root's age is judged after the look, since the process may have been stopped before it.
     if (!this.nextSlot.isAbsent() || !this.trustsRoot(settings.rootTrustMs / 2)) return false;
@@ -203,6 +251,7 @@ export abstract class Follower<Context extends LogContext> {
   private async advance(count: number): Promise<boolean> {
     this.checkLive();
     const first = this.appliedThrough + 1;
+    const filledBefore = this.filledThrough;
     const requests = [];
     for (let slot = first; slot < first + count; slot++)
       requests.push(this.context.store.get(slotKey(this.prefix, slot)));
@@ -212,19 +261,22 @@ export abstract class Follower<Context extends LogContext> {
       const slot = first + i;
       if (!object) {
         this.checkLive();
-        return true;
+        if (slot <= filledBefore) await this.skipFlushed(slot, "is missing, though it was written and is not flushed");
+        // A slot that was found filled meanwhile may have been written after this request, and is asked for again.
+        return slot > this.filledThrough;
       }
       if (slot !== this.appliedThrough + 1) continue;
       const frame = decodeFrame(slotKey(this.prefix, slot), object.bytes);
-      if (frame.kind === "redacted") await this.skipRedacted(slot);
+      if (frame.kind === "redacted") await this.skipFlushed(slot, "is blank, though it is not flushed");
       else this.applyFrame(slot, frame);
     }
     return false;
   }
 
-  private async skipRedacted(slot: number): Promise<void> {
+  /** Only a flushed entry may be blank or gone. */
+  private async skipFlushed(slot: number, problem: string): Promise<void> {
     await this.refreshRoot();
-    if (this.appliedThrough < slot) throw corrupt(slotKey(this.prefix, slot), "is blank, though it is not flushed");
+    if (this.appliedThrough < slot) throw corrupt(slotKey(this.prefix, slot), problem);
   }
 }
 

@@ -1,10 +1,11 @@
 // The frame of every log entry, little-endian:
 //
-//     "SRLG"  u32 version  u32 CRC-32 of all that follows
+//     "SRLG"  u32 version  u32 CRC-32 of the entry's key and of all that follows
 //     16 bytes id   u32 kind   the payload, which a redacted entry lacks
 import { parse as uuidBytes, stringify as uuidText } from "uuid";
 import { asBuffer, checksum } from "../../base/bytes.js";
 import { checkFormatVersion, corrupt } from "../../base/errors.js";
+import { keySeed } from "../key-seed.js";
 
 const KINDS = ["changes", "seal", "redacted"] as const;
 
@@ -25,14 +26,19 @@ const FORMAT_VERSION = 1;
 const CHECKED_FROM = 12;
 const HEADER_BYTES = 32;
 
-export function encodeFrame({ id, kind }: EntryHead, payloadBytes = 0, fill?: (payload: Buffer) => void): Uint8Array {
+export function encodeFrame(
+  key: string,
+  { id, kind }: EntryHead,
+  payloadBytes = 0,
+  fill?: (payload: Buffer) => void,
+): Uint8Array {
   const bytes = Buffer.alloc(HEADER_BYTES + payloadBytes);
   bytes.write(MAGIC, 0);
   bytes.writeUInt32LE(FORMAT_VERSION, 4);
   bytes.set(uuidBytes(id), 12);
   bytes.writeUInt32LE(KINDS.indexOf(kind), 28);
   fill?.(bytes.subarray(HEADER_BYTES));
-  bytes.writeUInt32LE(checksum(bytes.subarray(CHECKED_FROM)), 8);
+  bytes.writeUInt32LE(checksum(bytes.subarray(CHECKED_FROM), keySeed(key)), 8);
   return bytes;
 }
 
@@ -40,6 +46,7 @@ export function decodeFrame(key: string, stored: Uint8Array): Frame {
   const bytes = asBuffer(stored.byteOffset % 4 === 0 ? stored : new Uint8Array(stored));
   if (bytes.length < HEADER_BYTES || bytes.toString("latin1", 0, 4) !== MAGIC) throw corrupt(key, "is not a log entry");
   checkFormatVersion(key, bytes.readUInt32LE(4), FORMAT_VERSION);
-  if (bytes.readUInt32LE(8) !== checksum(bytes.subarray(CHECKED_FROM))) throw corrupt(key, "fails its checksum");
+  if (bytes.readUInt32LE(8) !== checksum(bytes.subarray(CHECKED_FROM), keySeed(key)))
+    throw corrupt(key, "fails its checksum");
   return { id: uuidText(bytes, 12), kind: KINDS[bytes.readUInt32LE(28)]!, payload: bytes.subarray(HEADER_BYTES) };
 }

@@ -6,6 +6,8 @@ export interface LogState {
   readonly trimmedThrough: number;
   /** The ids of the entries just below the watermark. */
   readonly recentEntries: readonly string[];
+  /** A slot that a node had seen filled when it stopped. Without it, the loss of the last entries would not show. */
+  readonly writtenThrough?: number;
   /** A watermark that cleanup saw, and when. The log is trimmed to it once the grace period has passed. */
   readonly trimMark?: { readonly slot: number; readonly seenAtMs: number };
 }
@@ -26,9 +28,12 @@ export function advanceWatermark(log: LogState, slot: number, entryIds: readonly
  * between reading its clock and committing.
  */
 export function advanceTrim(log: LogState, nowMs: number, graceMs: number): LogState {
-  const { trimMark, flushedThrough, recentEntries } = log;
+  const { trimMark, flushedThrough } = log;
   if (trimMark && nowMs - trimMark.seenAtMs < graceMs) return log;
   const trimmedThrough = trimMark?.slot ?? log.trimmedThrough;
   const nextMark = flushedThrough > trimmedThrough ? { slot: flushedThrough, seenAtMs: nowMs } : undefined;
-  return { flushedThrough, recentEntries, trimmedThrough, trimMark: nextMark };
+  return { ...log, trimmedThrough, trimMark: nextMark };
 }
+
+/** The last slot that the root itself shows to have been filled. */
+export const lastRecordedSlot = (log: LogState): number => Math.max(log.flushedThrough, log.writtenThrough ?? 0);

@@ -1,9 +1,10 @@
 import { deflateRawSync } from "node:zlib";
 import type avro from "avsc";
-import { asBuffer } from "../../base/bytes.js";
+import { asBuffer, checksum } from "../../base/bytes.js";
 import { corrupt, messageOf, quote, SeracError } from "../../base/errors.js";
 import { lazy } from "../../base/lazy.js";
 import { type Random, randomBelow } from "../../base/random.js";
+import { checkSeal, nameSumOf } from "../seal.js";
 import { AVRO_CODECS } from "./codecs.js";
 import { compileSchema, loadAvro, projectSchema } from "./schema.js";
 
@@ -11,8 +12,14 @@ import { compileSchema, loadAvro, projectSchema } from "./schema.js";
 //
 //   header:      "Obj" 0x01 | metadata: map<bytes> | sync marker: 16 bytes
 //   each block:  record count: long | length: long | the records, compressed | sync marker
+//
+// A sync marker is any 16 bytes, so Serac's holds the file's seal, little-endian:
+//
+//   "Serac" 1 | 2 random bytes | u32 CRC-32 of the name | u32 CRC-32 of the file, but for its sync markers
 const MAGIC = Buffer.from("Obj\x01", "latin1");
 const SYNC_BYTES = 16;
+const SEAL_MAGIC = Buffer.from("Serac\x01", "latin1");
+const [NAME_AT, CONTENT_AT] = [8, 12];
 const SYNC: avro.Schema = { type: "fixed", name: "Sync", size: SYNC_BYTES };
 
 const headerType = lazy(() =>
@@ -52,8 +59,13 @@ export interface AvroFile {
   readonly records: readonly unknown[];
 }
 
-/** `schemaJson` goes into the header as it is: avsc's own rendering would drop the field ids. */
-export function encodeAvroFile(schemaJson: string, { metadata, records }: AvroFile, random: Random): Uint8Array {
+/** `schemaJson` goes into the header as it is: avsc's own rendering would drop the field ids. `path` is where it will lie. */
+export function encodeAvroFile(
+  schemaJson: string,
+  { metadata, records }: AvroFile,
+  random: Random,
+  path?: string,
+): Uint8Array {
   const type = compileSchema(schemaJson);
   const sync = Buffer.from(Array.from({ length: SYNC_BYTES }, () => randomBelow(random, 256)));
   const entries = Object.entries({ ...metadata, "avro.schema": schemaJson, "avro.codec": "deflate" });
@@ -63,7 +75,23 @@ export function encodeAvroFile(schemaJson: string, { metadata, records }: AvroFi
     const data = deflateRawSync(Buffer.concat(records.map((record) => type.toBuffer(record))));
     parts.push(blockType().toBuffer({ count: records.length, data, sync } satisfies Block));
   }
-  return Buffer.concat(parts);
+  SEAL_MAGIC.copy(sync);
+  sync.writeUInt32LE(nameSumOf(path), NAME_AT);
+  const unmarked = parts.slice(1).map((part) => part.subarray(0, -SYNC_BYTES));
+  sync.writeUInt32LE(
+    unmarked.reduce((sum, part) => checksum(part, sum), checksum(MAGIC)),
+    CONTENT_AT,
+  );
+  return Buffer.concat([MAGIC, ...unmarked.flatMap((part) => [part, sync])]);
+}
+
+/** A sealed file has one block at most. A file without a seal passes. */
+function checkAvroSeal(key: string, bytes: Buffer, sync: Buffer, headerEnd: number): void {
+  if (!SEAL_MAGIC.equals(sync.subarray(0, SEAL_MAGIC.length))) return;
+  const ofHeader = checksum(bytes.subarray(0, headerEnd - SYNC_BYTES));
+  const block = bytes.subarray(headerEnd, -SYNC_BYTES);
+  const seal = { name: sync.readUInt32LE(NAME_AT), content: sync.readUInt32LE(CONTENT_AT) };
+  checkSeal(key, seal, block.length > 0 ? checksum(block, ofHeader) : ofHeader);
 }
 
 interface Decoding {
@@ -87,6 +115,7 @@ function decodeBlocks(key: string, bytes: Buffer, { fieldIds, correct }: Decodin
   if (!MAGIC.equals(bytes.subarray(0, MAGIC.length))) throw new Error("it has the wrong magic number");
   const file = { bytes, offset: MAGIC.length };
   const header = take<Header>(file, headerType());
+  checkAvroSeal(key, bytes, header.sync, file.offset);
   const metadata = Object.fromEntries(Object.entries(header.metadata).map(([k, v]) => [k, v.toString()]));
   const { "avro.schema": schemaJson, "avro.codec": codec = "null" } = metadata;
   if (schemaJson === undefined) throw new Error("it has no schema");

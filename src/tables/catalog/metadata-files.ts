@@ -96,15 +96,15 @@ export class MetadataFiles {
   /** Under a new name, as Iceberg's catalogs make them. */
   async write(metadata: TableMetadata, previous?: string): Promise<{ path: string; sizeBytes: number }> {
     const { properties, location } = metadata;
-    const json = encodeTableMetadata(metadata);
-    if (json.length > MAX_METADATA_BYTES) {
-      refuse(`the table's metadata would take ${json.length} bytes, over ${MAX_METADATA_BYTES}; expire some snapshots`);
-    }
     const isGzip = properties["write.metadata.compression-codec"]?.toLowerCase() === "gzip";
     const version = Number(/\/(\d{1,15})-[^/]*$/.exec(previous ?? "")?.[1] ?? -1) + 1;
     const folder = withoutEndSlash(properties[METADATA_PATH] ?? `${withoutEndSlash(location)}/metadata`);
     const name = `${String(version).padStart(5, "0")}-${newId(this.context.runtime)}${isGzip ? ".gz" : ""}`;
     const path = `${folder}/${name}.metadata.json`;
+    const json = encodeTableMetadata(metadata, path);
+    if (json.length > MAX_METADATA_BYTES) {
+      refuse(`the table's metadata would take ${json.length} bytes, over ${MAX_METADATA_BYTES}; expire some snapshots`);
+    }
     try {
       await this.context.places.files.write(path, isGzip ? await promisify(gzip)(json) : json);
     } catch (cause) {

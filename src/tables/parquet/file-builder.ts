@@ -6,6 +6,7 @@ import { toArrowStream } from "./arrow-stream.js";
 import { checkColumn } from "./columns.js";
 import { loadParquetWasm } from "./libraries.js";
 import { measureField, mergeMetrics } from "./measure.js";
+import { fillSeal, roomForSeal } from "./seal.js";
 import { decodeStruct, encodeStruct, numberAt, structAt, structsAt, type ThriftStruct, Wire } from "./thrift.js";
 import { isMisreadRange } from "./uuid-bounds.js";
 import type { ParquetFile } from "./write-parquet.js";
@@ -80,8 +81,8 @@ export class FileBuilder {
     this.rowCount += rowCount;
   }
 
-  /** After at least one row group. */
-  finish(): BuiltFile {
+  /** After at least one row group. `path` is where the file will lie. */
+  finish(path?: string): BuiltFile {
     const footer = this.footer!;
     footer.set(FILE.rows, { type: Wire.i64, value: this.rowCount });
     footer.set(FILE.rowGroups, { type: Wire.list, value: { type: Wire.struct, items: this.groups } });
@@ -91,7 +92,11 @@ export class FileBuilder {
     const encoded = encodeStruct(footer);
     const length = Buffer.alloc(4);
     length.writeUInt32LE(encoded.length);
-    const bytes = Buffer.concat([MAGIC, ...this.bodies, encoded, length, MAGIC]);
+    const bytes = fillSeal(
+      Buffer.concat([MAGIC, ...this.bodies, roomForSeal(footer), encoded, length, MAGIC]),
+      footer,
+      path,
+    );
     const columns = this.leaves.flatMap(({ id, type }) => {
       const groups = this.measured.get(id);
       if (!groups) return [];

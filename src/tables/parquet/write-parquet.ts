@@ -5,6 +5,7 @@ import { toArrowStream } from "./arrow-stream.js";
 import { checkColumn, type Column, isVectorValues } from "./columns.js";
 import { loadParquetWasm } from "./libraries.js";
 import { measureField } from "./measure.js";
+import { withSeal } from "./seal.js";
 import { withVectors } from "./write-vectors.js";
 
 export type { FileMetrics } from "../metrics.js";
@@ -20,6 +21,8 @@ export interface ParquetFile {
 export interface ParquetOptions {
   /** Each row group but the last has exactly this many rows. By default, 2^20. */
   readonly rowGroupRows?: number;
+  /** Where the file will lie, for its seal. */
+  readonly path?: string;
 }
 
 const DEFAULT_ROW_GROUP_ROWS = 2 ** 20;
@@ -30,7 +33,7 @@ const MAX_ROW_GROUPS = 2 ** 15 - 1;
 export async function writeParquet(
   rowCount: number,
   columns: readonly Column[],
-  { rowGroupRows = DEFAULT_ROW_GROUP_ROWS }: ParquetOptions = {},
+  { rowGroupRows = DEFAULT_ROW_GROUP_ROWS, path }: ParquetOptions = {},
 ): Promise<ParquetFile> {
   if (!Number.isInteger(rowCount) || rowCount < 1 || columns.length === 0) {
     throw new SeracError(
@@ -59,7 +62,7 @@ export async function writeParquet(
     wasm.Table.fromIPCStream(toArrowStream(rowCount, outlined)),
     propertiesFor(columns, measured, Math.min(rowGroupRows, rowCount)),
   );
-  const bytes = vectors.length > 0 ? withVectors(outline, vectors) : outline;
+  const bytes = vectors.length > 0 ? withVectors(outline, vectors, path) : withSeal(outline, path);
   return { bytes, metrics: { recordCount: rowCount, fileSizeBytes: bytes.length, columns: measured } };
 }
 

@@ -6,6 +6,7 @@
 import { asBuffer, MIB } from "../../base/bytes.js";
 import type { NestedField } from "../schema.js";
 import type { VectorValues } from "./columns.js";
+import { fillSeal, roomForSeal } from "./seal.js";
 import {
   decodeStruct,
   encodeStruct,
@@ -62,7 +63,11 @@ class Pieces {
 }
 
 /** `outline` is a file with page offsets, in which each of `columns` has one float a row. */
-export function withVectors(outline: Uint8Array, columns: readonly VectorColumn[]): Uint8Array {
+export function withVectors(
+  outline: Uint8Array,
+  columns: readonly VectorColumn[],
+  path: string | undefined,
+): Uint8Array {
   const cut = (offset: number, length: number): Uint8Array => outline.subarray(offset, offset + length);
   const footerBytes = asBuffer(outline).readUInt32LE(outline.length - TRAILER_BYTES);
   const footer = decodeStruct(cut(outline.length - TRAILER_BYTES - footerBytes, footerBytes));
@@ -108,8 +113,8 @@ export function withVectors(outline: Uint8Array, columns: readonly VectorColumn[
     chunk.set(CHUNK.offsetIndex, i64(file.add(bytes))).set(CHUNK.offsetIndexBytes, i32(bytes.length));
   }
   const encoded = encodeStruct(footer);
-  for (const piece of [encoded, lengthOf(encoded), MAGIC]) file.add(piece);
-  return file.join();
+  for (const piece of [roomForSeal(footer), encoded, lengthOf(encoded), MAGIC]) file.add(piece);
+  return fillSeal(file.join(), footer, path);
 }
 
 /** Returns the pages' locations. */

@@ -160,8 +160,8 @@ export class DataWriter {
     if (!builder) return;
     partition.builder = undefined;
     this.encodedBytes -= builder.sizeBytes;
-    const { bytes, metrics, rowGroupOffsets, columnSizes } = builder.finish();
     const path = newDataPath(this.target, ".parquet");
+    const { bytes, metrics, rowGroupOffsets, columnSizes } = builder.finish(path);
     await this.target.files.write(path, bytes);
     const columns = allowedMetrics(this.target.metadata, metrics.columns);
     const file = {

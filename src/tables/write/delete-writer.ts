@@ -11,8 +11,8 @@ export async function writeDeleteFile(
   positions: ArrayLike<number>,
 ): Promise<TableFile> {
   checkWritable(target.metadata);
-  const { bytes, metrics } = await writePositionDeletes(data.file_path, Uint32Array.from(positions));
   const path = newDataPath(target, "-deletes.parquet");
+  const { bytes, metrics } = await writePositionDeletes(data.file_path, Uint32Array.from(positions), path);
   await target.files.write(path, bytes);
   const file = describeFile(path, data.partition, metrics);
   return { specId, file: { ...file, content: FileContent.positionDeletes, referenced_data_file: data.file_path } };

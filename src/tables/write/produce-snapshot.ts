@@ -60,7 +60,10 @@ export async function produceSnapshot(
   };
   const written = [
     ...next.encoded.map(({ manifest, bytes }) => ({ path: manifest.manifest_path, bytes })),
-    { path: snapshot["manifest-list"], bytes: encodeManifestList(snapshot, next.manifests, runtime.random) },
+    {
+      path: snapshot["manifest-list"],
+      bytes: encodeManifestList(snapshot, next.manifests, runtime.random, snapshot["manifest-list"]),
+    },
   ];
   await inParallel(written, ({ path, bytes }) => files.write(path, bytes));
 

@@ -22,13 +22,14 @@ export function buildManifest(target: WriteTarget, specId: number, given: readon
     return { ...entry, data_file: { ...withBuffers(entry.data_file), partition } };
   });
   const header = { schema: currentSchema(target.metadata), spec, content };
-  const bytes = encodeManifest(header, entries, target.runtime.random);
+  const path = newMetadataPath(target, "", `-m${content}.avro`);
+  const bytes = encodeManifest(header, entries, target.runtime.random, path);
   const ranges = summarizePartitions(
     spec,
     entries.map((entry) => entry.data_file.partition),
   );
   const manifest: ManifestFile = {
-    manifest_path: newMetadataPath(target, "", `-m${content}.avro`),
+    manifest_path: path,
     manifest_length: bytes.length,
     partition_spec_id: specId,
     content,

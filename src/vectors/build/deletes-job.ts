@@ -19,7 +19,7 @@ export async function deletesJob(
   const earlier = file.deletes ? await readPositionDeletes(await readWholeFile(objects, file.deletes)) : [];
   const all = Uint32Array.from(new Set([...earlier, ...positions])).sort();
   if (all.length === earlier.length) return undefined;
-  const { bytes, metrics } = await writePositionDeletes(filePath, all);
+  const { bytes, metrics } = await writePositionDeletes(filePath, all, key);
   return {
     ref: await writeWholeFile(objects, key, bytes, all.length),
     added: { key, content: "position-deletes", metrics, referencedDataKey: file.key, partition: file.partition },

@@ -1,12 +1,14 @@
+import { checksum } from "../../base/bytes.js";
 import { corrupt } from "../../base/errors.js";
 import { sampleBelow, seededRandom } from "../../base/random.js";
 import { buildGraph, byteScaleOf, roundRows } from "../../diskann/build-graph.js";
-import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
+import { GRAPH_FORMAT_VERSION, NODE_BYTES, saltNodes } from "../../diskann/graph-format.js";
 import { tuneWalk } from "../../diskann/tuning.js";
 import { type Matrix, rowAddress, rowOf } from "../../kernels/matrix.js";
 import { sampleQueryCountFor } from "../../pq/code-shape.js";
 import { type Codes, codesAt } from "../../pq/codes.js";
 import { meetRows, queriesOf } from "../../pq/sample-queries.js";
+import { keySeed } from "../../storage/key-seed.js";
 import { type GraphRef, type SegmentRef } from "../root.js";
 import { Places } from "../segment/places.js";
 import { checkSegmentVersion, decodeResidentPart, isSoundResidentPart } from "../segment/segment-format.js";
@@ -48,8 +50,11 @@ export async function graphJob(context: StepContext, { segment, key, seed }: Gra
   });
   const nodes = buildGraph(codes, rounded, random, scratch);
   const tuning = tuneWalk(codes, nodes, queries);
-  await objects.write(key, arena.bytes(nodes, rowCount * NODE_BYTES).slice());
-  return { key, formatVersion: GRAPH_FORMAT_VERSION, tuning };
+  saltNodes(arena, nodes, rowCount, keySeed(key));
+  const bytes = arena.bytes(nodes, rowCount * NODE_BYTES).slice();
+  const graph = { key, checksum: checksum(bytes), formatVersion: GRAPH_FORMAT_VERSION, tuning };
+  await objects.write(key, bytes);
+  return graph;
 }
 
 async function readCodes(
@@ -58,7 +63,7 @@ async function readCodes(
 ): Promise<{ codes: Codes; places: Places }> {
   const stored = await objects.read(segment.key, { offset: 0, length: segment.residentBytes });
   checkSegmentVersion(segment.key, stored);
-  if (!isSoundResidentPart(stored)) throw corrupt(segment.key, "fails its checksum");
+  if (!isSoundResidentPart(segment.key, stored)) throw corrupt(segment.key, "fails its checksum");
   const { header, codes, places } = decodeResidentPart(stored);
   const address = scratch.take(codes.length);
   scratch.arena.u8.set(codes, address);

@@ -8,6 +8,8 @@ import { readValue, type Spill, type Spilled, type SpilledMatrix } from "./spill
 export interface SegmentPlan extends Pick<VectorSettings, "maxFileBytes" | "maxPartitions" | "rowGroupRows"> {
   readonly indexUuid: string;
   readonly segmentId: string;
+  /** If it is not the one that its id gives. */
+  readonly segmentKey?: string;
   readonly definition: IndexDefinition;
   readonly columns: readonly Column[];
   readonly textFields: readonly TextField[];

@@ -74,7 +74,7 @@ async function writeDataFile(
       { field: OVERFLOW_FIELD, values: overflow },
       ...filled.map((column) => ({ field: fieldOf(column), values: cells.get(column.id)! })),
     ],
-    { rowGroupRows },
+    { rowGroupRows, path: key },
   );
 
   const { footer, chunks } = describeLayout(bytes, key);

@@ -39,7 +39,9 @@ export async function writeSegment(
   const keyColumn = encodeKeys(keys);
   const texts = plan.textFields.map((textField) => buildText(metadataJson, textField));
   const layouts = files.map((file) => file.layout);
+  const key = plan.segmentKey ?? segmentKey(plan.indexUuid, plan.segmentId);
   const { bytes, residentBytes, codesOffset, textOffsets } = encodeSegment(
+    key,
     {
       header: { shape, tuning, keyBytes: keyColumn.bytes.length, hasPlaces: !!places, files: layouts },
       vectorChecksums,
@@ -52,8 +54,9 @@ export async function writeSegment(
   );
   const ref: SegmentRef = {
     id: plan.segmentId,
-    key: segmentKey(plan.indexUuid, plan.segmentId),
+    key,
     size: bytes.length,
+    checksum: checksum(bytes),
     residentBytes,
     codesOffset,
     rowCount,

@@ -1,6 +1,6 @@
 import { quote, SeracError } from "../../base/errors.js";
 import { RootPointer } from "../../storage/root-pointer.js";
-import { listAll } from "../../storage/store.js";
+import { listRootKeys } from "../../storage/witness.js";
 import { checkName } from "../check-input.js";
 import type { VectorContext } from "../context.js";
 import { bucketKey, BUCKETS_PREFIX, indexesPrefix } from "../layout.js";
@@ -96,7 +96,7 @@ export class Buckets {
 
   private async checkEmpty(name: string): Promise<void> {
     const { store, runtime } = this.context;
-    for await (const { key } of listAll(store, indexesPrefix(name))) {
+    for await (const key of listRootKeys(store, indexesPrefix(name))) {
       await new RootPointer<IndexRoot>(store, runtime, key).update((base) => {
         if (base?.value.state === "live")
           throw new SeracError("conflict", `vector bucket ${quote(name)} is not empty; delete its indexes first`);

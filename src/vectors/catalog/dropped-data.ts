@@ -1,6 +1,6 @@
 import { unless } from "../../base/errors.js";
 import { decodeCheckedJson, encodeCheckedJson } from "../../storage/checked-json.js";
-import { RootPointer } from "../../storage/root-pointer.js";
+import { lostRoot, RootPointer } from "../../storage/root-pointer.js";
 import { deleteUnder, listAll, type Store } from "../../storage/store.js";
 import type { VectorContext } from "../context.js";
 import { dataPrefix, DROPPED_PREFIX, droppedKey, indexKey, linkDataPrefix, linkKey, logPrefix } from "../layout.js";
@@ -29,9 +29,14 @@ export async function finishDrop(
   heir?: string,
 ): Promise<void> {
   const mark = (marker: Omit<Marker, "name">): Promise<void> =>
-    store.put(droppedKey(marker.uuid), encodeCheckedJson(FORMAT_VERSION, { name: { bucket, index }, ...marker }));
+    store.put(
+      droppedKey(marker.uuid),
+      encodeCheckedJson(droppedKey(marker.uuid), FORMAT_VERSION, { name: { bucket, index }, ...marker }),
+    );
   await new RootPointer<IndexRoot>(store, runtime, indexKey(bucket, index)).update(async (base) => {
-    if (base?.value.state !== "live") return undefined;
+    // Data is deleted only on the word of a root that names it no longer.
+    if (!base) throw lostRoot(indexKey(bucket, index));
+    if (base.value.state !== "live") return undefined;
     const { successor, ...root } = base.value;
     if (root.uuid !== uuid && successor?.uuid !== uuid) return undefined;
     await mark({ uuid, heir });
@@ -112,7 +117,7 @@ export async function listDropped(context: VectorContext): Promise<Pick<Marker, 
   return dropped;
 }
 
-async function readMarker({ store }: VectorContext, key: string): Promise<Marker | undefined> {
+export async function readMarker({ store }: Pick<VectorContext, "store">, key: string): Promise<Marker | undefined> {
   const stored = await store.get(key);
   return stored && decodeCheckedJson<Marker>(key, FORMAT_VERSION, stored.bytes);
 }

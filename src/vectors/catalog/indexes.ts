@@ -2,7 +2,7 @@ import { quote, SeracError } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
 import { EMPTY_LOG } from "../../storage/log/log-state.js";
 import { RootPointer } from "../../storage/root-pointer.js";
-import { listAll } from "../../storage/store.js";
+import { listRootKeys } from "../../storage/witness.js";
 import { createTable } from "../../tables/table.js";
 import { DEFAULT_LANGUAGE } from "../../text/language.js";
 import { checkDefinition, checkName, checkTextFields } from "../check-input.js";
@@ -77,7 +77,7 @@ export class Indexes {
 
   /** Every name that has a root, those of dropped indexes too. It reads no root. */
   async *namesEverUsed(): AsyncGenerator<IndexName> {
-    for await (const { key } of listAll(this.context.store, INDEXES_PREFIX)) {
+    for await (const key of listRootKeys(this.context.store, INDEXES_PREFIX)) {
       const [bucket = "", index = ""] = key.slice(INDEXES_PREFIX.length, -ROOT_SUFFIX.length).split("/");
       yield { bucket, index };
     }

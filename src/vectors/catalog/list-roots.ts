@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import type { Store } from "../../storage/store.js";
+import { listRootPage } from "../../storage/witness.js";
 import { ROOT_SUFFIX } from "../layout.js";
 
 export interface NamePageRequest {
@@ -29,16 +30,16 @@ export async function listRoots<T>(
   let afterKey = after === undefined ? undefined : folder + after + ROOT_SUFFIX;
   // One more than the page holds, to tell whether another follows.
   for (let more = NAME_CHARACTERS.test(prefix); more && found.length <= limit;) {
-    const page = await store.list(folder + prefix, {
+    const page = await listRootPage(store, folder + prefix, {
       after: afterKey,
       limit: Math.min(1000, Math.max(limit + 1, PARALLEL_READS)),
     });
-    const names = page.objects
-      .map(({ key }) => key.slice(folder.length, -ROOT_SUFFIX.length))
+    const names = page.keys
+      .map((key) => key.slice(folder.length, -ROOT_SUFFIX.length))
       .filter((name) => name.startsWith(prefix));
     const items = await pLimit(PARALLEL_READS).map(names, read);
     items.forEach((item, i) => item !== undefined && found.push({ name: names[i]!, item }));
-    afterKey = page.objects.at(-1)?.key;
+    afterKey = page.keys.at(-1);
     more = page.truncated;
   }
   return {

@@ -11,6 +11,7 @@ export function successorPointer(pointer: RootPointer<IndexRoot>, uuid: string):
   const show = (outer: Revision<IndexRoot> | undefined): Revision<IndexRoot> | undefined =>
     outer && { ...outer, value: inner(outer.value) };
   return {
+    key: pointer.key,
     read: async () => show(await pointer.read()),
     async update(change) {
       const { changed, latest } = await pointer.update(async (base) => {

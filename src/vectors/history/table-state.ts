@@ -13,7 +13,7 @@ export function writeTableState(
   { columns, seenFields, segments }: TableState,
 ): Promise<void> {
   const bare = segments.map((segment) => ({ ...segment, graph: undefined, deleteSummary: undefined }));
-  return store.put(key, encodeCheckedJson(FORMAT_VERSION, { columns, seenFields, segments: bare }));
+  return store.put(key, encodeCheckedJson(key, FORMAT_VERSION, { columns, seenFields, segments: bare }));
 }
 
 export async function readTableState(store: Store, key: string): Promise<TableState> {

@@ -15,11 +15,11 @@ export interface LogEntry extends EntryHead {
 const COUNTS_BYTES = 12;
 const DELETE = -1;
 
-export function encodeEntry(entry: LogEntry): Uint8Array {
+export function encodeEntry(key: string, entry: LogEntry): Uint8Array {
   const { changes } = entry;
   const vectors = changes.flatMap((change) => (change.vector ? [change.vector] : []));
   const size = changes.reduce((sum, change) => sum + 8 + bytesOfChange(change), COUNTS_BYTES);
-  return encodeFrame(entry, size, (bytes) => {
+  return encodeFrame(key, entry, size, (bytes) => {
     let at = 0;
     for (const word of [vectors[0]?.length ?? 0, changes.length, vectors.length]) at = bytes.writeUInt32LE(word, at);
     for (const vector of vectors) at += asBuffer(vector).copy(bytes, at);

@@ -1,7 +1,7 @@
 import { SeracError } from "../../base/errors.js";
 import { Follower } from "../../storage/log/follower.js";
 import type { Frame } from "../../storage/log/frame.js";
-import type { Revision } from "../../storage/root-pointer.js";
+import { lostRoot, type Revision } from "../../storage/root-pointer.js";
 import type { VectorContext } from "../context.js";
 import { logPrefix } from "../layout.js";
 import { Memtable } from "../memtable.js";
@@ -50,9 +50,10 @@ export class LogFollower extends Follower<VectorContext> {
   /** Takes a root that this node has read or written, unless it knows a later one. */
   adopt(latest: Revision<IndexRoot> | undefined): void {
     if (this.ended || (latest && latest.revision <= this.revision)) return;
-    const root = latest?.value;
-    if (!latest || !isIncarnation(root, this.root.uuid))
-      return this.end(root?.state === "promoted" ? "promoted" : "dropped");
+    // A drop leaves a tombstone. To take a lost root for one would have the index's data deleted.
+    if (!latest) throw lostRoot(this.pointer.key);
+    const root = latest.value;
+    if (!isIncarnation(root, this.root.uuid)) return this.end(root.state === "promoted" ? "promoted" : "dropped");
     for (const segment of this.root.segments) {
       if (!root.segments.some(({ id }) => id === segment.id)) this.context.segments.retire(segment);
     }

@@ -118,7 +118,6 @@ export class LogWriter {
   /** False if the entry is an edit's, and another has upset it. */
   private async write(entry: LogEntry, edit: Edit | undefined): Promise<boolean> {
     const { follower } = this;
-    const bytes = encodeEntry(entry);
     for (let attempt = 0, checked = edit?.slot ?? Infinity; attempt < MAX_SLOT_ATTEMPTS; attempt++) {
       await follower.prepareToWrite();
       follower.checkLive();
@@ -127,7 +126,7 @@ export class LogWriter {
         const later = follower.memtable.entryAt(++checked);
         if (!later || edit!.isUpsetBy(later)) return false;
       }
-      if (await follower.claim(slot, entry.id, bytes)) {
+      if (await follower.claim(slot, entry.id, (key) => encodeEntry(key, entry))) {
         follower.apply(slot, entry);
         return true;
       }

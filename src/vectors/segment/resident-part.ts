@@ -3,6 +3,7 @@ import { checksum, MIB } from "../../base/bytes.js";
 import { corrupt } from "../../base/errors.js";
 import type { ArenaPool } from "../../kernels/arena-pool.js";
 import type { Block } from "../../kernels/arena.js";
+import { keySeed } from "../../storage/key-seed.js";
 import { currentMeter } from "../../storage/meter.js";
 import type { RangeReader } from "../../storage/range-reader.js";
 import type { SegmentRef } from "../root.js";
@@ -26,7 +27,7 @@ export async function readResidentPart(reader: RangeReader, ref: SegmentRef, are
   try {
     for (let attempt = 0; attempt < 2; attempt++) {
       await fill(reader, head, codeBytes);
-      const sum = checksum(codeBytes, checksum(head.subarray(CHECKED_FROM)));
+      const sum = checksum(codeBytes, checksum(head.subarray(CHECKED_FROM), keySeed(ref.key)));
       if (isSoundPreamble(head, sum)) return { head: decodeHead(head), codes };
       reader.forget({ offset: 0, length: ref.residentBytes });
     }

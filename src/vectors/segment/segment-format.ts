@@ -1,4 +1,4 @@
-// A segment object, little-endian. Each part starts at a multiple of 8 bytes.
+// A segment object, little-endian. Each part starts at a multiple of 8 bytes. Its own CRCs begin from its key's.
 //
 //     "SRSG"  u32 version  u32 CRC-32 of the rest of the resident part  u32 header bytes
 //     header            JSON: SegmentHeader
@@ -16,6 +16,7 @@ import { asBuffer, checksum, roundUp } from "../../base/bytes.js";
 import { checkFormatVersion } from "../../base/errors.js";
 import { codesBytes, type CodeShape } from "../../pq/codes.js";
 import type { ScanTuning } from "../../pq/tuning.js";
+import { keySeed } from "../../storage/key-seed.js";
 import type { ByteRange } from "../../storage/store.js";
 import type { RowStats } from "../fields/row-stats.js";
 import type { KeyColumn } from "./key-table.js";
@@ -68,10 +69,12 @@ export const CHECKED_FROM = 12;
 export const PREAMBLE_BYTES = 16;
 
 export function encodeSegment(
+  key: string,
   parts: Omit<ResidentParts, "metadataEnds">,
   metadataJson: readonly string[],
   texts: readonly Uint8Array[],
 ): { bytes: Uint8Array; residentBytes: number; codesOffset: number; textOffsets: number[] } {
+  const seed = keySeed(key);
   const header = Buffer.from(JSON.stringify(parts.header));
   let metadataBytes = 0;
   const metadataEnds = Uint32Array.from(
@@ -97,19 +100,19 @@ export function encodeSegment(
   bytes.writeUInt32LE(header.length, 12);
   let at = PREAMBLE_BYTES;
   for (const section of sections) at += roundUp(asBuffer(section).copy(bytes, at), 8);
-  bytes.writeUInt32LE(checksum(bytes.subarray(CHECKED_FROM, residentBytes)), 8);
+  bytes.writeUInt32LE(checksum(bytes.subarray(CHECKED_FROM, residentBytes), seed), 8);
   for (const json of metadataJson) {
     if (json === "") continue;
     const end = at + 4 + bytes.write(json, at + 4);
-    bytes.writeUInt32LE(checksum(bytes.subarray(at + 4, end)), at);
+    bytes.writeUInt32LE(checksum(bytes.subarray(at + 4, end), seed), at);
     at = end;
   }
   const textOffsets = texts.map((text) => (at += asBuffer(text).copy(bytes, at)) - text.length);
   return { bytes, residentBytes, codesOffset: residentBytes - roundUp(parts.codes.length, 8), textOffsets };
 }
 
-export function isSoundResidentPart(stored: Uint8Array): boolean {
-  return isSoundPreamble(stored, checksum(stored.subarray(CHECKED_FROM)));
+export function isSoundResidentPart(key: string, stored: Uint8Array): boolean {
+  return isSoundPreamble(stored, checksum(stored.subarray(CHECKED_FROM), keySeed(key)));
 }
 
 /** `sum` is the checksum of the resident part from CHECKED_FROM on. */
@@ -155,9 +158,9 @@ export function decodeResidentPart(stored: Uint8Array): ResidentParts {
   return { ...head, codes: stored.subarray(codesOffset, codesOffset + codesBytes(head.header.shape)) };
 }
 
-/** The record is the first `length` of the bytes. */
-export function isSoundMetadataRecord(bytes: Buffer, length = bytes.length): boolean {
-  return bytes.readUInt32LE(0) === checksum(new Uint8Array(bytes.buffer, bytes.byteOffset + 4, length - 4));
+/** `seed` is that of the segment's key. The record is the first `length` of the bytes. */
+export function isSoundMetadataRecord(seed: number, bytes: Buffer, length = bytes.length): boolean {
+  return bytes.readUInt32LE(0) === checksum(new Uint8Array(bytes.buffer, bytes.byteOffset + 4, length - 4), seed);
 }
 
 export function metadataJsonOf(bytes: Buffer, length = bytes.length): string {

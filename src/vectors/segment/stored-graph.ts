@@ -2,6 +2,7 @@ import type { BeamSearch } from "../../diskann/beam-search.js";
 import { isSoundNode, NODE_BYTES } from "../../diskann/graph-format.js";
 import type { WalkTuning } from "../../diskann/tuning.js";
 import type { Arena } from "../../kernels/arena.js";
+import { keySeed } from "../../storage/key-seed.js";
 import type { RangeReader } from "../../storage/range-reader.js";
 import { readChecked, tryRead } from "./checked-reads.js";
 
@@ -11,12 +12,14 @@ export class StoredGraph {
   readonly size: number;
   readonly tuning: WalkTuning;
   private readonly arena: Arena;
+  private readonly salt: number;
 
   constructor(reader: RangeReader, size: number, tuning: WalkTuning, arena: Arena) {
     this.reader = reader;
     this.size = size;
     this.tuning = tuning;
     this.arena = arena;
+    this.salt = keySeed(reader.key) | 0;
   }
 
   /** Runs the walk to its end. It waits only for nodes that are not at hand. */
@@ -30,7 +33,7 @@ export class StoredGraph {
       const node = walk.buffer(slot);
       if (
         !tryRead(this.reader, row * NODE_BYTES, NODE_BYTES, this.arena.u8, node) ||
-        !isSoundNode(this.arena, node, row)
+        !isSoundNode(this.arena, node, row, this.salt)
       )
         return false;
     }
@@ -44,7 +47,7 @@ export class StoredGraph {
     }));
     await readChecked(this.reader, ranges, (bytes, slot) => {
       this.arena.u8.set(bytes, walk.buffer(slot));
-      return isSoundNode(this.arena, walk.buffer(slot), walk.wantedRow(slot));
+      return isSoundNode(this.arena, walk.buffer(slot), walk.wantedRow(slot), this.salt);
     });
   }
 }

@@ -1,4 +1,5 @@
 import { asBuffer, KIB, MIB } from "../../base/bytes.js";
+import { keySeed } from "../../storage/key-seed.js";
 import type { RangeReader } from "../../storage/range-reader.js";
 import type { ByteRange } from "../../storage/store.js";
 import { parseMetadata } from "../columns.js";
@@ -16,11 +17,13 @@ const readBuffer = Buffer.alloc(64 * KIB);
  */
 export class StoredMetadata {
   private readonly reader: RangeReader;
+  private readonly seed: number;
   private readonly start: number;
   private readonly ends: Uint32Array;
 
   constructor(reader: RangeReader, start: number, ends: Uint32Array) {
     this.reader = reader;
+    this.seed = keySeed(reader.key);
     this.start = start;
     this.ends = ends;
   }
@@ -35,7 +38,7 @@ export class StoredMetadata {
     const { offset, length } = this.rangeOf(row);
     if (length === 0) return "";
     if (length > readBuffer.length || !tryRead(this.reader, offset, length, readBuffer, 0)) return undefined;
-    return isSoundMetadataRecord(readBuffer, length) ? metadataJsonOf(readBuffer, length) : undefined;
+    return isSoundMetadataRecord(this.seed, readBuffer, length) ? metadataJsonOf(readBuffer, length) : undefined;
   }
 
   /** For rows that `tryRead` could not give. */
@@ -43,7 +46,7 @@ export class StoredMetadata {
     const records = await readChecked(
       this.reader,
       rows.map((row) => this.rangeOf(row)),
-      (record) => isSoundMetadataRecord(asBuffer(record)),
+      (record) => isSoundMetadataRecord(this.seed, asBuffer(record)),
     );
     return records.map((record) => metadataJsonOf(asBuffer(record)));
   }

@@ -14,6 +14,7 @@ it("tables count in the store's total, and in no factor", async () => {
   await engine.lakehouse.tables.append({ ...table, rows: [{ id: 1 }] });
   const { tables, total } = await checkedStats(engine);
   expect(tables?.storedBytes).toBe(await bytesAt(engine, /^tables\//));
-  expect(total.storedBytes).toBe(before.total.storedBytes + tables!.storedBytes);
+  const witnessBytes = await bytesAt(engine, /^witnesses\/tables\//);
+  expect(total.storedBytes).toBe(before.total.storedBytes + tables!.storedBytes + witnessBytes);
   expect(total.factor).toBe(before.total.factor);
 });

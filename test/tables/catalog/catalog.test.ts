@@ -28,7 +28,7 @@ describe("a catalog", () => {
     await catalog.resume();
     expect(catalog.upkeep.dueAtMs()).toBeUndefined();
     await catalog.close();
-    expect(store.counters.requests).toEqual({ get: 1, put: 0, putIf: 0, list: 0, delete: 0 });
+    expect(store.counters.requests).toEqual({ get: 2, put: 0, putIf: 0, list: 0, delete: 0 });
   });
 
   it("keeps names apart that differ only in where they part, and pages through them", async () => {
@@ -99,6 +99,7 @@ describe("a catalog", () => {
     const { metadataLocation = "" } = await catalog.createTable(T, DEFINITION);
     const moved = Buffer.from(await files.read(metadataLocation))
       .toString()
+      .trimEnd()
       .replace(ALLOWED, location);
     await files.write(`${ALLOWED}/x/moved.json`, Buffer.from(moved));
     await files.write(`${location}/copy.json`, await files.read(metadataLocation));

@@ -150,7 +150,7 @@ describe("a commit", () => {
     await append(catalog, T);
     for (let i = 0; i < 12; i++) {
       const { commit } = await prepareAppend(catalog, T);
-      Object.assign(counting.counters.requests, { get: 0, put: 0, putIf: 0 });
+      Object.assign(counting.counters.requests, { get: 0, put: 0, putIf: 0, list: 0 });
       await catalog.commit(T, commit);
       costs.add(JSON.stringify(counting.counters.requests));
     }

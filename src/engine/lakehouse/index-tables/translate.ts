@@ -9,6 +9,7 @@ import { damagedParquet } from "../../../tables/parquet/footer.js";
 import { describeLayout } from "../../../tables/parquet/layout.js";
 import { decodeColumn } from "../../../tables/parquet/read-column.js";
 import { readPositionDeletes, writePositionDeletes } from "../../../tables/position-deletes.js";
+import { checkParquetFile, sourceOfBytes } from "../../../tables/scan/parquet/check-file.js";
 import { parseShape } from "../../../tables/shape.js";
 import { inParallel } from "../../../tables/table-files.js";
 import { decodeTableMetadata, encodeTableMetadata } from "../../../tables/table-metadata.js";
@@ -29,12 +30,18 @@ const SYNC_MARKER_SEED = 0;
 
 export const translateMetadata: Translation = (key, bytes, { move }) => {
   const metadata = decodeTableMetadata(key, bytes);
-  return encodeTableMetadata({
-    ...metadata,
-    location: move(metadata.location),
-    snapshots: metadata.snapshots.map((each) => ({ ...each, "manifest-list": move(each["manifest-list"]) })),
-    "metadata-log": metadata["metadata-log"].map((each) => ({ ...each, "metadata-file": move(each["metadata-file"]) })),
-  });
+  return encodeTableMetadata(
+    {
+      ...metadata,
+      location: move(metadata.location),
+      snapshots: metadata.snapshots.map((each) => ({ ...each, "manifest-list": move(each["manifest-list"]) })),
+      "metadata-log": metadata["metadata-log"].map((each) => ({
+        ...each,
+        "metadata-file": move(each["metadata-file"]),
+      })),
+    },
+    key,
+  );
 };
 
 const bounds = z.array(z.object({ key: z.number(), value: z.instanceof(Buffer) })).nullable();
@@ -62,7 +69,7 @@ export const translateAvro: Translation = async (key, bytes, to) => {
     "listed" in record ? moveListed(record.listed, to) : moveEntry(record.entry, to),
   );
   // The file could not have been decoded without its schema.
-  return encodeAvroFile(metadata["avro.schema"]!, { metadata, records: moved }, seededRandom(SYNC_MARKER_SEED));
+  return encodeAvroFile(metadata["avro.schema"]!, { metadata, records: moved }, seededRandom(SYNC_MARKER_SEED), key);
 };
 
 async function moveListed(listed: z.output<typeof listedShape>, { move, sizeOf }: Relocation): Promise<object> {
@@ -85,10 +92,12 @@ async function moveEntry(entry: z.output<typeof entryShape>, { move, sizeOf }: R
 
 /** Each of an index's delete files is aimed at one data file. */
 export const translateDeletes: Translation = async (key, bytes, { move }) => {
+  // Its copy gets a seal of its own, which must not vouch for damage.
+  await checkParquetFile(sourceOfBytes(key, bytes));
   const ranges = describeLayout(bytes, key).chunks.get(FILE_PATH_ID) ?? [];
   const chunks = ranges.map(({ offset, length }) => bytes.subarray(offset, offset + length));
   const [first] = await decodeColumn(bytes, FILE_PATH_ID, chunks, key);
   const path = first instanceof Uint8Array ? asBuffer(first).toString() : first;
   if (typeof path !== "string") throw damagedParquet(key, "names no data file");
-  return (await writePositionDeletes(move(path), await readPositionDeletes(bytes, key))).bytes;
+  return (await writePositionDeletes(move(path), await readPositionDeletes(bytes, key), key)).bytes;
 };

@@ -1,6 +1,6 @@
 import { corrupt } from "../../../base/errors.js";
 import { newId } from "../../../base/ids.js";
-import { decodeCheckedJson, encodeCheckedJson } from "../../../storage/checked-json.js";
+import { copyCheckedJson, decodeCheckedJson, encodeCheckedJson } from "../../../storage/checked-json.js";
 import { type ByteRange, listAll } from "../../../storage/store.js";
 import type { VectorContext } from "../../../vectors/context.js";
 import { linkDataPrefix } from "../../../vectors/layout.js";
@@ -24,13 +24,16 @@ export class LinkData {
     return `${this.prefix}${kind}/${id}`;
   }
 
-  /** Gives the object's id, and where each block ends. Bytes are a block that is encoded already. */
-  async write(kind: Kind, blocks: readonly object[]): Promise<{ id: string; ends: number[] }> {
+  /** Gives the object's id, and where each block ends. Bytes are an encoded block of the object `basisId`. */
+  async write(kind: Kind, blocks: readonly object[], basisId = ""): Promise<{ id: string; ends: number[] }> {
     const id = newId(this.context.runtime);
+    const key = this.keyOf(kind, id);
     const encoded = blocks.map((block) =>
-      block instanceof Uint8Array ? block : encodeCheckedJson(FORMAT_VERSION, block),
+      block instanceof Uint8Array
+        ? copyCheckedJson(this.keyOf(kind, basisId), key, FORMAT_VERSION, block)
+        : encodeCheckedJson(key, FORMAT_VERSION, block),
     );
-    await this.context.store.put(this.keyOf(kind, id), Buffer.concat(encoded));
+    await this.context.store.put(key, Buffer.concat(encoded));
     let end = 0;
     return { id, ends: encoded.map(({ length }) => (end += length)) };
   }

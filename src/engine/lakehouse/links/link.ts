@@ -44,6 +44,6 @@ export interface Link extends LinkContext {
 export function linkOf(context: LinkContext, id: string): Link {
   const { vectors, tuning } = context;
   const data = new LinkData(vectors, id);
-  const pointer: LinkPointer = new RootPointer(vectors.store, vectors.runtime, linkKey(id));
+  const pointer: LinkPointer = new RootPointer(vectors.store, vectors.runtime, linkKey(id), { mayBeDeleted: true });
   return { ...context, id, pointer, data, maps: new RowMaps(data, tuning.partRows) };
 }

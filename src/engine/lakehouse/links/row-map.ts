@@ -180,16 +180,17 @@ export class RowMaps {
       next[block] = stored.filter(([, position]) => isKept(position));
     }
     const basis = { id, blocks: [...touched].sort((a, b) => a - b) };
-    return [{ ...(await this.store(next, first, directory)), rows, flaws, basis }];
+    return [{ ...(await this.store(next, first, directory, id)), rows, flaws, basis }];
   }
 
   private async store(
     blocks: readonly object[],
     first: number,
     directory: Buffer,
+    basisId?: string,
   ): Promise<Pick<MapPart, "id" | "ends" | "directoryEnd">> {
     const listed: Directory = { first, blocks: directory.toString("base64") };
-    const { id, ends } = await this.data.write("rows", [...blocks, listed]);
+    const { id, ends } = await this.data.write("rows", [...blocks, listed], basisId);
     return { id, ends: ends.slice(0, -1), directoryEnd: ends.at(-1)! };
   }
 }

@@ -5,6 +5,7 @@ import type { ParquetType } from "hyparquet";
 import { asBuffer, MIB } from "../../../base/bytes.js";
 import { corrupt } from "../../../base/errors.js";
 import type { ByteRange } from "../../../storage/store.js";
+import { decodeSeal, SEAL_MAGIC, sealBytes } from "../../parquet/seal.js";
 import { decoding, unreadable } from "./failures.js";
 import type { RangeReader } from "./source.js";
 
@@ -37,6 +38,8 @@ export type Meaning =
 
 export interface Chunk {
   readonly range: ByteRange;
+  /** Of the range, if the file has a seal. */
+  readonly checksum?: number;
   readonly codec: string;
   /** Nulls and empty lists included. */
   readonly valueCount: number;
@@ -56,6 +59,8 @@ export interface FileMetadata {
   readonly root: ColumnNode;
   readonly rowCount: number;
   readonly rowGroups: readonly RowGroup[];
+  /** What its seal says of its name, if it has a seal. */
+  readonly sealedName?: number;
 }
 
 // The structs of parquet.thrift, by their field numbers.
@@ -116,13 +121,32 @@ export async function readFileMetadata(file: RangeReader): Promise<FileMetadata>
   const length = trailer.readUInt32LE();
   if (length > Math.min(end, MAX_FOOTER_BYTES)) throw corrupt(path, `claims a footer of ${length} bytes`);
   const bytes = await file.read({ offset: end - length, length });
-  return decoding(path, "footer", () => {
+  const metadata = decoding(path, "footer", () => {
     const view = new DataView(bytes.buffer, bytes.byteOffset, length);
     // A field that is missing or of another type throws below, or fails a check.
     const thrift = deserializeTCompactProtocol({ view, offset: 0 }) as unknown as ThriftFile;
     if (thrift.field_8) throw unreadable(path, "uses Parquet encryption");
     return metadataOf(thrift);
   });
+  return withSeal(file, metadata, bytes, end - length);
+}
+
+async function withSeal(
+  file: RangeReader,
+  metadata: FileMetadata,
+  footer: Buffer,
+  footerAt: number,
+): Promise<FileMetadata> {
+  const before = (length: number): Promise<Buffer> => file.read({ offset: footerAt - length, length });
+  if (footerAt < SEAL_MAGIC.length || !SEAL_MAGIC.equals(await before(SEAL_MAGIC.length))) return metadata;
+  const chunkCount = metadata.rowGroups.reduce((sum, { chunks }) => sum + chunks.length, 0);
+  const seal = decodeSeal(file.source.path, await before(sealBytes(chunkCount)), footer);
+  const sums = seal.chunks.values();
+  const rowGroups = metadata.rowGroups.map((group) => ({
+    ...group,
+    chunks: group.chunks.map((chunk) => ({ ...chunk, checksum: sums.next().value })),
+  }));
+  return { ...metadata, rowGroups, sealedName: seal.name };
 }
 
 function metadataOf({ field_2: elements, field_3: rows, field_4: groups, field_7: orders }: ThriftFile): FileMetadata {

@@ -3,8 +3,10 @@ import { MIB } from "../../../base/bytes.js";
 import { corrupt, quote, unless } from "../../../base/errors.js";
 import { Pacer } from "../../../base/pacer.js";
 import type { Cell } from "../../cell.js";
+import { checkChunk } from "../../parquet/seal.js";
 import type { RowBatch } from "../../pinned-table.js";
 import type { NestedField } from "../../schema.js";
+import { checkSealedName } from "../../seal.js";
 import { type CellReader, checkReadable, readersWithin } from "./assemble.js";
 import { decoding, unreadable } from "./failures.js";
 import { type Chunk, type ColumnNode, type FileMetadata, readFileMetadata, type RowGroup } from "./file-metadata.js";
@@ -55,6 +57,7 @@ export async function* readParquetRows(source: ParquetSource, request: RowReques
   const pacer = new Pacer();
   for (const groups of fetchesOf(wanted, chunksOf)) {
     const bytes = await file.readAll(groups.flatMap(chunksOf).map(({ range }) => range));
+    for (const chunk of groups.flatMap(chunksOf)) checkChunk(path, chunk, bytes.get(chunk.range)!);
     for (const group of groups) {
       inColumns(({ cursors }) => {
         for (const cursor of cursors) {
@@ -77,8 +80,15 @@ export async function* readParquetRows(source: ParquetSource, request: RowReques
   }
 }
 
+/** `recordCount` is given if a table names the file. */
+export async function checkedMetadataOf(file: RangeReader, recordCount: number | undefined): Promise<FileMetadata> {
+  const metadata = await sizedMetadataOf(file, recordCount);
+  if (recordCount !== undefined) checkSealedName(file.source.path, metadata.sealedName ?? 0);
+  return metadata;
+}
+
 /** Tables with wrong sizes exist, and engines read them. Such a file must be whole, and have the recorded rows. */
-async function checkedMetadataOf(file: RangeReader, recordCount: number | undefined): Promise<FileMetadata> {
+async function sizedMetadataOf(file: RangeReader, recordCount: number | undefined): Promise<FileMetadata> {
   const { source, sizeBytes } = file;
   if (sizeBytes !== source.sizeBytes) {
     const metadata = await readFileMetadata(file).catch(unless("corrupt"));
