@@ -6,7 +6,7 @@ import { type Json, parseJson } from "../base/json.js";
 import { declaredBytesOf } from "./admission/kinds.js";
 import { UNCOUNTED_BYTES } from "./admission/limits.js";
 import { type Ticket, ticketOf } from "./admission/ticket.js";
-import { parsedSizeOf } from "./json-size.js";
+import { MAX_PARSED_BYTES, parsedSizeOf } from "./json-size.js";
 import { Refusal } from "./refusal.js";
 import { factsOf } from "./request-facts.js";
 import type { VectorJson } from "./vector-json.js";
@@ -37,7 +37,7 @@ export async function readJsonBody(body: IncomingMessage, vectors?: VectorJson):
   if (bytes.length === 0) return undefined;
 
   const parse = (text: string): Json => {
-    const size = parsedSizeOf(text);
+    const size = parsedSizeOf(text, MAX_PARSED_BYTES[ticket?.traits.isBulk ? "bulk" : "other"]);
     if (size > 16 * UNCOUNTED_BYTES) ticket?.grow(bytes.length + text.length + size);
     return parseJson(text);
   };

@@ -6,7 +6,8 @@ import { refuse } from "../base/errors.js";
 import { endOfString } from "../base/json.js";
 
 export const MAX_JSON_DEPTH = 256;
-export const MAX_PARSED_BYTES = 256 * MIB;
+/** Of a body that holds rows or vectors, and of any other. */
+export const MAX_PARSED_BYTES = { bulk: 256 * MIB, other: 8 * MIB } as const;
 
 const WEIGHTS = {
   value: 32,
@@ -17,8 +18,8 @@ const WEIGHTS = {
   /** A name that has not followed the same names before makes a new hidden class. */
   newName: 1280,
   /** A name that begins with a digit, or one of a large object, goes into a dictionary. */
-  digitName: 320,
-  lateName: 64,
+  newEntry: 384,
+  entry: 64,
   /** One that `parseJson` may have to mark. */
   longInteger: 480,
 } as const;
@@ -36,11 +37,11 @@ const seen = new Int32Array(1 << 17);
 const [paths, nameCounts] = [new Int32Array(MAX_JSON_DEPTH + 1), new Int32Array(MAX_JSON_DEPTH + 1)];
 
 /** In bytes, beside those of the text. It refuses a text past the limits, and leaves its syntax to the parser. */
-export function parsedSizeOf(text: string): number {
+export function parsedSizeOf(text: string, maxBytes: number): number {
   const seed = (Math.random() * 2 ** 32) | 0;
   let [size, depth, isName] = [0, 0, false];
   nameCounts[0] = -1;
-  for (let at = 0; at < text.length && size <= MAX_PARSED_BYTES; at++) {
+  for (let at = 0; at < text.length && size <= maxBytes; at++) {
     const code = text.charCodeAt(at);
     if (code === COMMA) {
       size += WEIGHTS.value;
@@ -67,9 +68,9 @@ export function parsedSizeOf(text: string): number {
       if (--depth <= 0) break;
     }
   }
-  if (size <= MAX_PARSED_BYTES) return size;
+  if (size <= maxBytes) return size;
   return refuse(
-    `the request body has so many values or different field names that it would take over ${MAX_PARSED_BYTES} bytes ` +
+    `the request body has so many values or different field names that it would take over ${maxBytes} bytes ` +
       `once parsed, which is the limit; send less at once`,
   );
 }
@@ -77,8 +78,9 @@ export function parsedSizeOf(text: string): number {
 function weighName(text: string, from: number, to: number, depth: number, seed: number): number {
   const isLate = ++nameCounts[depth]! > NAMES_IN_CLASS;
   const hash = (paths[depth] = hashOf(text, from, to, isLate ? seed : paths[depth]!));
-  if (isNew(hash)) return WEIGHTS.newName;
-  return isDigit(text.charCodeAt(from)) ? WEIGHTS.digitName : isLate ? WEIGHTS.lateName : 0;
+  if (isDigit(text.charCodeAt(from))) return WEIGHTS.newEntry;
+  if (isNew(hash)) return isLate ? WEIGHTS.newEntry : WEIGHTS.newName;
+  return isLate ? WEIGHTS.entry : 0;
 }
 
 function weighString(text: string, from: number, to: number, seed: number): number {

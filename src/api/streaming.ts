@@ -2,12 +2,16 @@
 import type { EventEmitter } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Duplex, Readable } from "node:stream";
-import { KIB } from "../base/bytes.js";
+import { KIB, MIB } from "../base/bytes.js";
 import { SeracError } from "../base/errors.js";
+import type { Metered } from "../ingest/columnar/arrow-input.js";
+import { UNCOUNTED_BYTES } from "./admission/limits.js";
+import { ticketOf } from "./admission/ticket.js";
 
 export const STALL_TIMEOUT_MS = 120_000;
 /** Small enough for a slow client to be seen making progress. */
 const WRITE_BYTES = 256 * KIB;
+const READ_AHEAD_BYTES = 6 * MIB;
 
 const streamedBodies = new WeakMap<Duplex, IncomingMessage>();
 
@@ -43,9 +47,9 @@ async function* chunksOf(request: IncomingMessage): AsyncGenerator<Buffer> {
 }
 
 /** Reads from the socket only as fast as the chunks are taken. */
-export function streamBody(request: IncomingMessage): AsyncIterable<Buffer> {
+export function streamBody(request: IncomingMessage): AsyncIterable<Buffer> & Metered {
   streamedBodies.set(request.socket, request);
-  return chunksOf(request);
+  return Object.assign(chunksOf(request), { makeRoom: (bytes: number) => ticketOf(request)?.grow(bytes) });
 }
 
 /**
@@ -67,6 +71,12 @@ export async function discardBody(request: IncomingMessage): Promise<void> {
   } catch {
     request.socket.destroy();
   }
+}
+
+/** Waits for the memory that a download reads ahead in. One of unknown length is an export, which holds its rows too. */
+export function roomForDownload(request: IncomingMessage, bytes?: number): Promise<void> | undefined {
+  const held = bytes === undefined ? 4 * READ_AHEAD_BYTES : Math.min(bytes, READ_AHEAD_BYTES);
+  return held > UNCOUNTED_BYTES ? ticketOf(request)?.reserve(held) : undefined;
 }
 
 /** Writes a response no faster than the client reads it. */

@@ -28,7 +28,7 @@ export interface BulkExportRequest extends Omit<ReadRequest, "maxStalenessMs" | 
 }
 
 const LABEL = "the Arrow stream";
-const MAX_BATCH_BYTES = 512 * MIB;
+const MAX_BATCH_BYTES = 256 * MIB;
 const BYTES_PER_WRITE = 16 * MIB;
 /** Embedding is slow, and a client's own timeout runs while the server reads nothing. */
 const TEXTS_PER_WRITE = 256;

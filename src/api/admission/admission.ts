@@ -114,8 +114,10 @@ export class Admission implements Resources {
     const bytes = method === "GET" || method === "HEAD" ? 0 : (declaredBytesOf(raw) ?? Infinity);
     // JSON takes its place only when it has come, so a slow sender holds none.
     if (!traits.streams) return bytes > 0 ? undefined : ticket.takePlace();
+    if (traits.kind === "transfer") ticket.watchTransfer(reply.raw);
+    const moved = raw.headers["x-amz-copy-source"] === undefined ? bytes : Infinity;
     const reserving =
-      bytes > UNCOUNTED_BYTES ? ticket.reserve(bytesHeldFor(traits.streams, bytes, this.isStoreRemote)) : undefined;
+      moved > UNCOUNTED_BYTES ? ticket.reserve(bytesHeldFor(traits.streams, moved, this.isStoreRemote)) : undefined;
     return reserving ? reserving.then(() => ticket.takePlace()) : ticket.takePlace();
   }
 }

@@ -12,6 +12,8 @@ export interface RouteTraits {
   readonly streams?: "object" | "document" | "arrow" | "xml";
   /** It may write its reply past fastify, whose hooks then do not see it end. */
   readonly isRaw?: boolean;
+  /** Its JSON holds rows or vectors, and so may have millions of values. */
+  readonly isBulk?: boolean;
 }
 
 const LONG: readonly OperationName[] = [
@@ -25,6 +27,7 @@ const LONG: readonly OperationName[] = [
   "maintainTable",
   "syncLink",
 ];
+const BULK: readonly OperationName[] = ["upsert", "replace", "queryBatch", "recall", "appendRows", "stagePart"];
 const STREAMS: Partial<Record<OperationName, RouteTraits["streams"]>> = {
   putObject: "object",
   putDocument: "document",
@@ -41,13 +44,16 @@ const STATUS_ROUTE = `/v1${ENDPOINTS.bucketStatus.path}`;
 const S3_OBJECT_PATH = /^\/[^/?]+\/[^?]/;
 const S3_OBJECT_SETTING = /[?&](?:tagging|retention|legal-hold|acl)(?:[=&]|$)/;
 
-const V1_ROUTES = new Map(
+const ROUTES = new Map(
   OPERATION_NAMES.map((name): [string, RouteTraits] => {
     const { method, path, takes, gives }: Endpoint = ENDPOINTS[name];
     const kind = LONG.includes(name) ? "long" : takes || gives ? "transfer" : "brief";
-    return [`${method} /v1${path}`, { kind, streams: STREAMS[name], isRaw: gives !== undefined }];
+    return [
+      `${method} /v1${path}`,
+      { kind, streams: STREAMS[name], isRaw: gives !== undefined, isBulk: BULK.includes(name) },
+    ];
   }),
-);
+).set("POST /PutVectors", { kind: "brief", isBulk: true });
 
 /** Undefined for the routes that tell how the server is, which no limit may hold up. */
 export function traitsOf(request: FastifyRequest, isS3: boolean): RouteTraits | undefined {
@@ -56,7 +62,7 @@ export function traitsOf(request: FastifyRequest, isS3: boolean): RouteTraits | 
   const { url = "" } = request.routeOptions;
   if (ALWAYS_ANSWERED.has(url)) return undefined;
   if (url === STATUS_ROUTE && "wait" in Object(request.query)) return STATUS_WAIT;
-  return V1_ROUTES.get(`${method === "HEAD" ? "GET" : method} ${url}`) ?? BRIEF;
+  return ROUTES.get(`${method === "HEAD" ? "GET" : method} ${url}`) ?? BRIEF;
 }
 
 /** S3's bodies are read while the request has its place, so one that has any goes at its client's pace. */

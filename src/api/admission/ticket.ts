@@ -1,4 +1,4 @@
-import type { IncomingMessage } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { SeracError } from "../../base/errors.js";
 import { Refusal } from "../refusal.js";
 import { factsOf, type RequestFacts } from "../request-facts.js";
@@ -36,12 +36,13 @@ export class Ticket implements Occupant {
   private replyBytes = 0;
   private waitedMs = 0;
   private stopWaiting: (() => void) | undefined;
+  private stopWatching: (() => void) | undefined;
   private abandoned: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly resources: Resources,
     private readonly request: IncomingMessage,
-    private readonly traits: RouteTraits,
+    readonly traits: RouteTraits,
   ) {
     const { caller, claimedKeyId } = factsOf(request);
     this.keyId = caller ? caller.keyId : claimedKeyId;
@@ -73,7 +74,7 @@ export class Ticket implements Occupant {
   grow(bytes: number): void {
     const more = bytes - this.bodyBytes;
     if (more <= 0) return;
-    if (this.isClosed && this.state !== "working") throw clientLeft();
+    if (this.state === "answered") throw clientLeft();
     if (!this.resources.memory.tryOverdraw(this.keyId, more)) throw this.refusal("memory");
     this.bodyBytes += more;
   }
@@ -95,14 +96,17 @@ export class Ticket implements Occupant {
     this.replyBytes += bytes;
   }
 
-  /** A slow client is let be, unless others are refused the memory that it holds. Returns a function that stops the watch. */
-  watchPace(movedBytes: () => number, cutOff: () => void): () => void {
+  /**
+   * A slow client is let be, unless others are refused the memory that it holds. `isClientsTurn` is false while it is
+   * the server that holds things up. Returns a function that stops the watch.
+   */
+  watchPace(movedBytes: () => number, cutOff: () => void, isClientsTurn = (): boolean => true): () => void {
     const { resources } = this;
     let [moved, refused] = [movedBytes(), resources.memory.refused];
     let hasLagged = false;
     const timer = setInterval(() => {
+      const lags = movedBytes() - moved < SLOW_CLIENT.bytes && isClientsTurn();
       // Twice in a row, since one stall of the server itself must not count against the client.
-      const lags = movedBytes() - moved < SLOW_CLIENT.bytes && this.stopWaiting === undefined;
       if (lags && hasLagged && resources.memory.refused > refused) {
         clearInterval(timer);
         resources.onSlowClient();
@@ -114,11 +118,23 @@ export class Ticket implements Occupant {
     return () => clearInterval(timer);
   }
 
+  watchTransfer(response: ServerResponse): void {
+    const { request } = this;
+    const { socket } = request;
+    const awaitsBody = (): boolean => !request.complete && request.readableLength === 0;
+    this.stopWatching = this.watchPace(
+      () => socket.bytesRead + socket.bytesWritten,
+      () => socket.destroy(),
+      () => this.state === "working" && this.bodyBytes > 0 && (response.writableNeedDrain || awaitsBody()),
+    );
+  }
+
   /** The reply has gone out, or the client has left. Work that goes on keeps its place, or hanging up would evade the bound. */
   close(): void {
     if (this.isClosed) return;
     this.isClosed = true;
     this.stopWaiting?.();
+    this.stopWatching?.();
     if (this.replyBytes > 0) this.resources.memory.release(this.keyId, this.replyBytes);
     if (this.state !== "working" || this.traits.isRaw) this.endWork();
     else this.abandoned = setTimeout(() => this.endWork(), ABANDONED_MS).unref();

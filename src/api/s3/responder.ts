@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { requestIdOf } from "../request-id.js";
-import { discardBody, ResponseStream, streamBody } from "../streaming.js";
+import { discardBody, ResponseStream, roomForDownload, streamBody } from "../streaming.js";
 import type { Answer } from "./operation.js";
 import { fail } from "./s3-error.js";
 import { XML_DECLARATION } from "./write-xml.js";
@@ -83,6 +83,7 @@ export class Responder {
       this.writeHead(answer);
       return new ResponseStream(this.response);
     };
+    await roomForDownload(this.request, answer.contentLength ?? 0);
     for await (const piece of content) await (this.download ??= begin()).write(piece);
     (this.download ?? begin()).end();
   }

@@ -7,7 +7,7 @@ import type { TablePins } from "../../query/cursor.js";
 import { noticeFailure, type OnNotice } from "../error-replies.js";
 import { factsOf } from "../request-facts.js";
 import { requestIdOf } from "../request-id.js";
-import { ResponseStream } from "../streaming.js";
+import { ResponseStream, roomForDownload } from "../streaming.js";
 import { errorReplyOf } from "./errors.js";
 
 /** Well below the minute of silence after which proxies commonly hang up. */
@@ -37,7 +37,10 @@ export async function sendBytes(
   const stream = new ResponseStream(reply.raw);
   const begin = (): void => void (reply.sent || reply.hijack().raw.writeHead(200, headers));
   try {
-    for await (const piece of reply.request.method === "HEAD" ? [] : body) {
+    const { method, raw } = reply.request;
+    const length = headers["content-length"];
+    if (method !== "HEAD") await roomForDownload(raw, length === undefined ? undefined : Number(length));
+    for await (const piece of method === "HEAD" ? [] : body) {
       begin();
       await stream.write(piece);
     }

@@ -20,6 +20,7 @@ export class IpcDecoder {
     private readonly schema: Schema,
     private readonly label: string,
     private readonly maxBytes: number,
+    private readonly onBatch: (bytes: number) => void,
   ) {
     registerCodecs();
   }
@@ -72,6 +73,7 @@ export class IpcDecoder {
     }
     const total = [...this.dictionaryBytes.values()].reduce((sum, each) => sum + each, bytes);
     if (total > this.maxBytes) throw batchTooLarge(this.label, total, this.maxBytes);
+    this.onBatch(total);
     return bytes;
   }
 

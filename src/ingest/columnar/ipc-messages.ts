@@ -46,6 +46,7 @@ class ByteQueue {
   constructor(
     private readonly chunks: AsyncIterator<Uint8Array>,
     readonly label: string,
+    readonly onBatch: (bytes: number) => void,
   ) {}
 
   /** Fewer bytes mean that the input has ended. */
@@ -72,15 +73,19 @@ class ByteQueue {
   }
 }
 
-/** `hasDictionaries` says whether the caller has been given the schema and every dictionary that it names. */
+/**
+ * `hasDictionaries` says whether the caller has been given the schema and every dictionary that it names. `onBatch` is
+ * told the size of each body before it is read.
+ */
 export async function* readMessages(
   bytes: AsyncIterable<Uint8Array>,
   label: string,
   maxBodyBytes: number,
   hasDictionaries: () => boolean,
+  onBatch: (bytes: number) => void = () => {},
 ): AsyncGenerator<WholeMessage> {
   const chunks = bytes[Symbol.asyncIterator]();
-  const queue = new ByteQueue(chunks, label);
+  const queue = new ByteQueue(chunks, label, onBatch);
   try {
     const start = await queue.takeUpTo(PREFIX_BYTES);
     if (isFileStart(start, label)) return yield* fileMessages(queue, maxBodyBytes, hasDictionaries);
@@ -101,6 +106,7 @@ async function* streamMessages(queue: ByteQueue, first: Buffer, maxBodyBytes: nu
     const parsed = parseMessage(await queue.take(length), label);
     const { message } = parsed;
     if (message.bodyLength > maxBodyBytes) throw batchTooLarge(label, message.bodyLength, maxBodyBytes);
+    queue.onBatch(message.bodyLength);
     yield { ...parsed, body: await queue.take(message.bodyLength) };
   }
 }
