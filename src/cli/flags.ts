@@ -65,6 +65,13 @@ export function addStoreFlags(command: Command): Command {
   return command;
 }
 
+/** For a command that opens no engine: only where the store lies, and how it is reached. */
+export function addStoreLocationFlags(command: Command): Command {
+  const options = storeOptions().filter((option) => /^(?:store|s3-)/.test(option.name()));
+  for (const option of options) command.addOption(option.helpGroup("Store options:"));
+  return command;
+}
+
 /** For a command that writes answers. The key has no flag, since every user of a machine can see a command line. */
 export function addChatFlags(command: Command): Command {
   const options = [

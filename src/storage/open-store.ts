@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { SeracError, quote } from "../base/errors.js";
 import { LocalStore } from "./local-store.js";
 import { MemoryStore } from "./memory-store.js";
-import { S3Store } from "./s3-store.js";
+import { S3Store, type S3StoreOptions } from "./s3-store.js";
 import type { Store } from "./store.js";
 
 const CHOICES = "give a folder, file:///folder, s3://bucket/prefix or memory://";
@@ -12,6 +12,8 @@ export interface OpenStoreOptions {
   /** For an S3 server other than AWS. */
   readonly endpoint?: string;
   readonly region?: string;
+  /** By default the AWS SDK finds them. */
+  readonly credentials?: S3StoreOptions["credentials"];
 }
 
 /** Makes no request and writes nothing: `probeStore` finds out whether the store works. */
@@ -26,7 +28,7 @@ export async function openStore(location: string, options: OpenStoreOptions = {}
       return new MemoryStore();
     case "s3": {
       const [bucket = "", ...prefix] = rest.split("/");
-      return new S3Store({ bucket, prefix: prefix.join("/"), endpoint: options.endpoint, region: options.region });
+      return new S3Store({ ...options, bucket, prefix: prefix.join("/") });
     }
     default:
       throw new SeracError("unsupported", `the store ${quote(location)} has an unknown scheme; ${CHOICES}`);
