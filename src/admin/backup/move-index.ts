@@ -1,0 +1,74 @@
+// An index's table records absolute paths. Serac does not go by them, but an engine that is given the metadata file does.
+import { checksum } from "../../base/bytes.js";
+import {
+  type Relocation,
+  type Translation,
+  translateAvro,
+  translateDeletes,
+  translateMetadata,
+} from "../../engine/lakehouse/index-tables/translate.js";
+import type { Store } from "../../storage/store.js";
+import { keyOf, loadTable } from "../../tables/table.js";
+import { readTableState, writeTableState } from "../../vectors/history/table-state.js";
+import { tablePrefix } from "../../vectors/layout.js";
+import type { FileRef, LiveRoot, TableState } from "../../vectors/root.js";
+import { inLanes } from "./in-lanes.js";
+import { readWhole } from "./manifest.js";
+import type { RestoreContext } from "./restore-context.js";
+
+type Written = Pick<FileRef, "size" | "checksum">;
+
+const TRANSLATIONS: readonly (readonly [suffix: string, Translation])[] = [
+  [".metadata.json", translateMetadata],
+  [".avro", translateAvro],
+  ["-deletes.parquet", translateDeletes],
+];
+
+const translationOf = (key: string): Translation | undefined =>
+  TRANSLATIONS.find(([suffix]) => key.endsWith(suffix))?.[1];
+
+/**
+ * Writes those of an incarnation's objects that name the table's place, or the size of a file that does. Gives their
+ * keys, and the root that goes with them.
+ */
+export async function moveIndex(
+  { backup, store, runtime, parallel }: RestoreContext,
+  root: LiveRoot,
+  keys: readonly string[],
+): Promise<{ root: LiveRoot; written: readonly string[] }> {
+  const table = { store: backup, runtime, prefix: tablePrefix(root.uuid) };
+  const metadata = await loadTable(table, root.metadataKey);
+  if (metadata.location === `${store.url}/${table.prefix}`) return { root, written: [] };
+
+  const files = new Map<string, Promise<Written>>();
+  const relocation: Relocation = {
+    move: (path) => `${store.url}/${keyOf(metadata, table, path)}`,
+    sizeOf: async (path) => (await write(path.slice(store.url.length + 1))).size,
+  };
+  const write = (key: string): Promise<Written> => {
+    if (!files.has(key)) files.set(key, translate(backup, store, key, relocation));
+    return files.get(key)!;
+  };
+  const withNewDeletes = async <State extends TableState>(state: State): Promise<State> => {
+    const next = structuredClone(state);
+    for (const { deletes } of next.segments.flatMap((segment) => segment.files))
+      if (deletes && (await backup.head(deletes.key))) Object.assign(deletes, await write(deletes.key));
+    return next;
+  };
+
+  const translated = keys.filter(translationOf);
+  const states = keys.filter((key) => key.endsWith(".state"));
+  await inLanes(translated, parallel, write);
+  await inLanes(states, parallel, async (key) =>
+    writeTableState(store, key, await withNewDeletes(await readTableState(backup, key))),
+  );
+  return { root: await withNewDeletes(root), written: [...translated, ...states] };
+}
+
+async function translate(backup: Store, store: Store, key: string, relocation: Relocation): Promise<Written> {
+  // A backup may have done without a damaged file. It stays missing, for `serac verify` to report.
+  if (!(await backup.head(key))) return { size: 0, checksum: 0 };
+  const bytes = await translationOf(key)!(key, await readWhole(backup, key), relocation);
+  await store.put(key, bytes);
+  return { size: bytes.length, checksum: checksum(bytes) };
+}
