@@ -3,8 +3,14 @@ import { quote } from "./errors.js";
 
 const COMPARED_LENGTH = 64;
 
-/** The end of a message about an unknown name: the known one that is most like it, letter case aside. */
+/** The end of a message about an unknown name. */
 export function suggestName(name: string, known: Iterable<string>): string {
+  const nearest = nearestName(name, known);
+  return nearest === undefined ? "" : `; the nearest name is ${quote(nearest)}`;
+}
+
+/** The known name that is most like it, letter case aside. */
+export function nearestName(name: string, known: Iterable<string>): string | undefined {
   const fold = (text: string): string => text.slice(0, COMPARED_LENGTH).toLowerCase();
   let nearest: string | undefined;
   let least = Infinity;
@@ -12,5 +18,5 @@ export function suggestName(name: string, known: Iterable<string>): string {
     const edits = distance(fold(name), fold(candidate));
     if (edits < least) [nearest, least] = [candidate, edits];
   }
-  return nearest === undefined ? "" : `; the nearest name is ${quote(nearest)}`;
+  return nearest;
 }

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Deadline } from "./deadline.js";
 
 /** A unit is about a microsecond of work. A request that arrives meanwhile waits for the turn to end. */
 const UNITS_PER_TURN = 2000;
@@ -6,6 +7,9 @@ const UNITS_PER_TURN = 2000;
 /** Splits a long loop over turns of the event loop: `if (pacer.spend(n)) await pacer.rest()`. */
 export class Pacer {
   private spent = 0;
+
+  /** With a deadline, a rest that ends past it fails. Work that several callers share takes none. */
+  constructor(private readonly deadline?: Deadline) {}
 
   /** True when it is time to rest. */
   spend(units = 1): boolean {
@@ -24,6 +28,7 @@ export class Pacer {
 
   rest(): Promise<void> {
     this.spent = 0;
-    return nextTurn();
+    const { deadline } = this;
+    return deadline ? nextTurn().then(() => deadline.check()) : nextTurn();
   }
 }

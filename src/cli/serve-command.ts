@@ -12,12 +12,16 @@ export interface ServeFlags extends StoreFlags, AdmissionFlags, AuditFlags {
   readonly logLevel: LogLevel;
   readonly logFormat?: LogFormat;
   readonly drainDelay: number;
+  readonly queryTimeout: number;
   readonly check?: boolean;
   readonly json?: boolean;
 }
 
 const DEFAULT_PORT = 7420;
 const MAX_PORT = 65_535;
+const DEFAULT_QUERY_SECONDS = 60;
+/** A reader's files are kept for an hour. */
+const MAX_QUERY_SECONDS = 3000;
 const MAX_DRAIN_DELAY_SECONDS = 600;
 
 export function addServeCommand(program: Command): void {
@@ -30,6 +34,12 @@ export function addServeCommand(program: Command): void {
     .option("--check", "check the settings, print them with their sources, and start nothing")
     .option("--json", "when it is ready, print its URL and the console's as JSON");
   addAdmissionFlags(command);
+  command.addOption(
+    setting("--query-timeout <seconds>", "a query, count, recall or table scan is stopped after this long")
+      .default(DEFAULT_QUERY_SECONDS)
+      .argParser(wholeNumber(1, MAX_QUERY_SECONDS))
+      .helpGroup("Load options:"),
+  );
   for (const option of operationOptions()) command.addOption(option.helpGroup("Operation options:"));
   command
     .addHelpText(

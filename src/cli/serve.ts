@@ -32,8 +32,11 @@ export async function serve(flags: ServeFlags, command: Command): Promise<void> 
   let audit: AuditLog | undefined;
   try {
     if (flags.auditLog !== undefined) audit = await openAuditLog(flags.auditLog, log);
-    const engine = await openEngine(engineOptionsOf(flags, reporterOn(log)));
-    await run(engine, flags, { ...options, log, audit }).finally(() => engine.close());
+    const engine = await openEngine({
+      ...engineOptionsOf(flags, reporterOn(log)),
+      queryTimeoutMs: flags.queryTimeout * 1000,
+    });
+    await run(engine, flags, { ...options, log, audit }).finally(() => engine.close({ marksLogs: true }));
   } finally {
     await Promise.resolve(audit?.close()).finally(() => closeLog(log));
   }

@@ -8,5 +8,5 @@ export const RESTRICTED_OPERATIONS: ReadonlySet<OperationName> = new Set<Operati
   ...(["upsert", "update", "delete", "replace", "loadArrow"] as const),
   ...(["prepareDocuments", "putDocument", "deleteDocument"] as const),
   ...(["listBuckets", "listObjects", "getObject", "putObject", "deleteObject"] as const),
-  ...(["getEmbeddingPolicy", "listDerived"] as const),
+  ...(["getEmbeddingPolicy", "bucketStatus"] as const),
 ]);

@@ -1,4 +1,5 @@
 // Answers the reads of Serac's own API on one open index.
+import type { Deadline } from "../base/deadline.js";
 import { hasCode, quote, SeracError } from "../base/errors.js";
 import { count } from "../query/count.js";
 import { decodeCursor } from "../query/cursor.js";
@@ -14,7 +15,7 @@ import { valueOf } from "../vectors/columns.js";
 import { LIMITS } from "../vectors/limits.js";
 import type { Allowance } from "../vectors/read-rows.js";
 import { textFieldOf } from "../vectors/root.js";
-import type { VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle } from "../vectors/vector-index.js";
 import { embedderFor, type ModelSource, modelWarnings } from "./embedding.js";
 import { answerWith, type ReaderSource } from "./lakehouse/joins/joins.js";
 import { bindLookups, runLookups } from "./lakehouse/joins/lookups.js";
@@ -34,6 +35,7 @@ import { chooseMode, type Mode, toSearch } from "./to-search.js";
 /** What the queries of a batch share. */
 export interface Shared {
   readonly allowance?: Allowance;
+  readonly deadline?: Deadline;
   /** Needed for a request that `mayReadTables`. */
   readonly readerOf?: ReaderSource;
 }
@@ -48,10 +50,10 @@ export function mayReadTables({ where, lookup }: Pick<QueryRequest, "where" | "l
 }
 
 export function answerQuery(
-  index: VectorIndex,
+  index: IndexHandle,
   request: QueryRequest,
   models: ModelSource,
-  { allowance, readerOf }: Shared = {},
+  { allowance, readerOf, deadline }: Shared = {},
 ): Promise<QueryReply> {
   return traced(request, async (trace) => {
     const { mode, wanted, embedder } = await index.check(() => {
@@ -80,7 +82,7 @@ export function answerQuery(
       warnings.push('Serac has no model for this index\'s vectors, so it searched by keywords alone; add a "vector"');
     }
 
-    const complete = Object.assign(wanted, { vector, allowance, trace });
+    const complete = Object.assign(wanted, { vector, allowance, trace, deadline });
     const result: JoinedResult = await (readerOf && mayReadTables(request)
       ? searchJoined(index, complete, request, readerOf)
       : search(index, complete));
@@ -96,7 +98,7 @@ export function answerQuery(
 
 /** Every table is pinned before the search, so that the cursor can name its snapshot. */
 async function searchJoined(
-  index: VectorIndex,
+  index: IndexHandle,
   wanted: SearchRequest,
   { bucket, lookup = [] }: QueryRequest,
   readerOf: ReaderSource,
@@ -124,12 +126,16 @@ async function searchJoined(
   return { ...result, warnings: [...result.warnings, ...warnings], reader, lookups: byHit };
 }
 
-export function answerCount(index: VectorIndex, request: CountRequest, readerOf?: ReaderSource): Promise<CountReply> {
+export function answerCount(
+  index: IndexHandle,
+  request: CountRequest,
+  { readerOf, deadline }: Shared = {},
+): Promise<CountReply> {
   return traced(request, async (trace) => {
     const reader = readerOf?.({ bucket: request.bucket, nowMs: index.context.runtime.clock.now() });
     const answered = reader && (await answerWith(reader, request));
     if (answered) trace?.mark("tables");
-    const result = await count(index, { ...request, answered, trace });
+    const result = await count(index, { ...request, answered, trace, deadline });
     const { facets } = result;
     const plan = trace?.toPlan("count", reader?.reads);
     return { count: result.count, ...(facets && { facets }), ...replyOf(result, plan, reader) };
@@ -150,10 +156,11 @@ function traced<T>({ explain }: ReadRequest, work: (trace?: Trace) => Promise<T>
 }
 
 /** An index without a text field keeps the `text` of its upserts under the default name. */
-async function checkStandInText(index: VectorIndex, request: QueryRequest): Promise<void> {
+async function checkStandInText(index: IndexHandle, request: QueryRequest): Promise<void> {
   const lacksText = await index.read({ maxStalenessMs: request.maxStalenessMs }, async (view) => {
     const fields = await fieldsOf(index, view);
-    return !fields.has(DEFAULT_TEXT_FIELD) && view.slot > 0;
+    const hasText = fields.has(DEFAULT_TEXT_FIELD) || (await view.visibleFields?.has(DEFAULT_TEXT_FIELD));
+    return !hasText && view.slot > 0;
   });
   if (!lacksText) return;
   throw new SeracError(

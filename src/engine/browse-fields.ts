@@ -1,15 +1,16 @@
+import type { Deadline } from "../base/deadline.js";
 import { compareUtf8 } from "../base/utf8-order.js";
 import { KIND } from "../vectors/fields/field-kinds.js";
 import type { IndexView } from "../vectors/index-view.js";
-import type { VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle } from "../vectors/vector-index.js";
 import type { FieldSummary } from "./browse-operations.js";
 
 const PLAIN_KINDS = ["string", "number", "boolean", "list", "object"] as const;
 
-/** The declared fields, and those that rows have had. No row is read: an index keeps count of them. */
-export async function listFields(index: VectorIndex): Promise<FieldSummary[]> {
+/** The declared fields, and those that rows have had. Unless the view is restricted no row is read, since an index keeps count of them. */
+export async function listFields(index: IndexHandle, deadline?: Deadline): Promise<FieldSummary[]> {
   await index.follower.refreshRoot();
-  return index.read({}, async (view) => {
+  return index.read({ deadline }, async (view) => {
     const { definition, attributes } = view.root;
     const linked = attributes.link === undefined ? undefined : definition.tableColumns;
     const columns = [...(linked?.types ?? []), ...(definition.schema?.columns ?? [])];
@@ -24,9 +25,10 @@ export async function listFields(index: VectorIndex): Promise<FieldSummary[]> {
   });
 }
 
-async function kindsByField({ root, memtable }: IndexView): Promise<Map<string, number>> {
+async function kindsByField(view: IndexView): Promise<Map<string, number>> {
+  if (view.visibleFields) return view.visibleFields.kinds();
   const kinds = new Map<string, number>();
-  for (const [name, [values]] of [...root.seenFields.fields, ...(await memtable.tallyFields()).kinds]) {
+  for (const [name, [values]] of (await view.tallies()).flatMap((tally) => [...tally.kinds])) {
     kinds.set(name, (kinds.get(name) ?? 0) | values);
   }
   return kinds;

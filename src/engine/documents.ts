@@ -1,12 +1,12 @@
 import pLimit from "p-limit";
-import type { Clock } from "../base/clock.js";
 import { quote, SeracError, unless } from "../base/errors.js";
-import { ChunkMaker, type DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
+import type { ChunkMaker } from "../ingest/chunks/chunk-maker.js";
 import { CHUNK_SCHEMA, type ChunkRow, type DocumentName, type Layout } from "../ingest/chunks/chunk-rows.js";
 import { ChunkWriter, type Fence } from "../ingest/chunks/chunk-writer.js";
 import { chunkCountOf, readChunks, readFirstChunk } from "../ingest/chunks/read-chunks.js";
 import type { Embedder } from "../models/embedder.js";
 import { DEFAULT_MODEL } from "../models/models.js";
+import { refuseRestricted } from "../query/restriction.js";
 import { DEFAULT_LANGUAGE } from "../text/language.js";
 import type { IndexInfo } from "../vectors/catalog/indexes.js";
 import { checkName } from "../vectors/check-input.js";
@@ -16,7 +16,7 @@ import { changeRoot } from "../vectors/maintenance/commit.js";
 import type { IndexView } from "../vectors/index-view.js";
 import { type IndexDefinition, type IndexName, type IndexRef, textFieldOf } from "../vectors/root.js";
 import type { Row } from "../vectors/row.js";
-import type { VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle, VectorIndex } from "../vectors/vector-index.js";
 import { isModelOf, modelDefinition } from "./embedding.js";
 import type { IndexAccess } from "./index-access.js";
 import { checkNotLinked, refuseIfLinked } from "./lakehouse/links/guard.js";
@@ -49,16 +49,18 @@ const MANY_AT_ONCE = 2;
 
 /** The chunks of documents in indexes, whether the documents are a bucket's objects or a folder's files. */
 export class Documents {
-  readonly maker: ChunkMaker;
-  private readonly large = pLimit(MANY_AT_ONCE);
-  private readonly writers = new WeakMap<VectorIndex, ChunkWriter>();
+  private readonly writers = new WeakMap<IndexHandle, ChunkWriter>();
 
+  /** `restrict` gives an index as a restricted caller reaches it. */
   constructor(
     private readonly access: IndexAccess,
-    extractor: DocumentExtractor,
-    clock: Clock,
-  ) {
-    this.maker = new ChunkMaker(extractor, clock);
+    readonly maker: ChunkMaker,
+    private readonly restrict?: (index: VectorIndex) => IndexHandle,
+    private readonly large = pLimit(MANY_AT_ONCE),
+  ) {}
+
+  restrictedBy(restrict: (index: VectorIndex) => IndexHandle): Documents {
+    return new Documents(this.access, this.maker, restrict, this.large);
   }
 
   findIndex(name: IndexName): Promise<IndexInfo | undefined> {
@@ -74,6 +76,8 @@ export class Documents {
     const { buckets, indexes } = this.access;
     checkName("index", name.index);
     let info = await this.findIndex(name);
+    if (this.restrict && info?.definition.model === undefined)
+      refuseRestricted("make an index, or set one up for documents");
     if (!info) {
       const textField = DEFAULT_TEXT_FIELD;
       const schema = parseSchema(CHUNK_SCHEMA, textField);
@@ -110,8 +114,9 @@ export class Documents {
     return this.access.write(address, async (index) => {
       await index.check(() => checkIncarnation(index, address));
       await checkNotLinked(index);
-      if (!this.writers.has(index)) this.writers.set(index, new ChunkWriter(index));
-      return this.writers.get(index)!.replace(name, rows, fence);
+      const handle = this.restrict?.(index) ?? index;
+      if (!this.writers.has(handle)) this.writers.set(handle, new ChunkWriter(handle));
+      return this.writers.get(handle)!.replace(name, rows, fence);
     });
   }
 
@@ -135,7 +140,9 @@ export class Documents {
   }
 
   private withView<T>(address: IndexAddress, use: (view: IndexView) => Promise<T>): Promise<T> {
-    return this.access.use(address, (index) => index.read({}, (view) => (checkIncarnation(index, address), use(view))));
+    return this.access.use(address, (index) =>
+      (this.restrict?.(index) ?? index).read({}, (view) => (checkIncarnation(index, address), use(view))),
+    );
   }
 }
 

@@ -1,11 +1,13 @@
 import { Keyring } from "../access/keyring.js";
 import type { MasterKey } from "../access/master-key.js";
+import { TimeLimit } from "../base/deadline.js";
 import { hasCode, quote, SeracError } from "../base/errors.js";
-import type { DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
+import { ChunkMaker, type DocumentExtractor } from "../ingest/chunks/chunk-maker.js";
 import type { IndexOptimizer, OptimizerContext } from "../jobs/index-optimizer.js";
 import { Routine } from "../jobs/routine.js";
 import { WorkerRunner } from "../jobs/worker-runner.js";
 import { ObjectStore } from "../objects/object-store.js";
+import { Sights } from "../query/restricted/sights.js";
 import { Buckets } from "../vectors/catalog/buckets.js";
 import { eraseDroppedData, finishDrop, removeDroppedData } from "../vectors/catalog/dropped-data.js";
 import { Indexes } from "../vectors/catalog/indexes.js";
@@ -30,6 +32,8 @@ export interface EngineParts {
   readonly extractor: DocumentExtractor;
   readonly lakehouse?: LakehouseOptions;
   readonly openLimits?: OpenLimits;
+  /** Without it, a query takes as long as it needs. */
+  readonly queryTimeoutMs?: number;
   readonly masterKey?: MasterKey;
 }
 
@@ -46,6 +50,8 @@ export class EngineNode {
   readonly keys: Keyring;
   readonly models: ModelSource;
   readonly parts: EngineParts;
+  readonly sights = new Sights();
+  readonly timeLimit: TimeLimit;
   private readonly open: OpenIndexes;
   private readonly keeper: IndexKeeper;
   private readonly sweeper: Routine | undefined;
@@ -61,6 +67,7 @@ export class EngineNode {
     this.buckets = new Buckets(vectors);
     this.indexes = new Indexes(vectors, this.buckets);
     const { runtime } = vectors;
+    this.timeLimit = new TimeLimit(runtime.clock, parts.queryTimeoutMs);
     this.keeper = new IndexKeeper(optimizer, runtime.clock, {
       visit: (name, work) => this.open.visit(name, work),
       onDropped: (index) => this.afterDrop(index),
@@ -68,7 +75,7 @@ export class EngineNode {
     this.open = new OpenIndexes(vectors, this.indexes, this.keeper, parts.openLimits);
     const access = this.indexAccess();
     const objects = (this.objects = new ObjectStore(vectors));
-    const documents = (this.documents = new Documents(access, parts.extractor, runtime.clock));
+    const documents = (this.documents = new Documents(access, new ChunkMaker(parts.extractor, runtime.clock)));
     this.policies = new Policies({ runtime, objects, documents, access, models: parts.models }, optimizer);
     const { background, onError } = optimizer;
     this.lakehouse = new Lakehouse({
@@ -77,6 +84,7 @@ export class EngineNode {
       objects,
       access,
       models: parts.models,
+      timeLimit: this.timeLimit,
       background,
       onError,
     });

@@ -1,4 +1,5 @@
 import type { Keyring } from "../access/keyring.js";
+import type { Deadline } from "../base/deadline.js";
 import { quote, SeracError } from "../base/errors.js";
 import type { ObjectStore } from "../objects/object-store.js";
 import {
@@ -17,7 +18,7 @@ import type { Answered, Selector } from "../query/selector.js";
 import type { Buckets } from "../vectors/catalog/buckets.js";
 import type { Indexes } from "../vectors/catalog/indexes.js";
 import { checkCount, checkKey, checkTextFields } from "../vectors/check-input.js";
-import { type AsOf, checkTagName, type SnapshotInfo } from "../vectors/history/snapshots.js";
+import { type AsOf, checkTagName, type SnapshotInfo, withoutRows } from "../vectors/history/snapshots.js";
 import { createTag, deleteTag, listSnapshots } from "../vectors/history/tags.js";
 import { describeIndex, type IndexStatus } from "../vectors/index-status.js";
 import { LIMITS } from "../vectors/limits.js";
@@ -26,7 +27,7 @@ import type { EraseResult } from "../vectors/maintenance/erase.js";
 import { type Allowance, getRows } from "../vectors/read-rows.js";
 import type { IndexDefinition, IndexName, IndexRef, LiveRoot, TextField } from "../vectors/root.js";
 import type { Projection, Row, RowInput } from "../vectors/row.js";
-import type { VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle, VectorIndex } from "../vectors/vector-index.js";
 import { answerCount, answerQuery, mayReadTables, type Shared } from "./answer.js";
 import type { Backlog } from "./backlog.js";
 import { listFields } from "./browse-fields.js";
@@ -36,14 +37,13 @@ import type { ModelSource } from "./embedding.js";
 import { EngineNode, type EngineParts } from "./engine-node.js";
 import type { Lakehouse } from "./lakehouse/lakehouse.js";
 import { checkNotLinked } from "./lakehouse/links/guard.js";
+import { markLogs } from "./mark-logs.js";
 import type { CountReply, CountRequest, QueryReply, QueryRequest, RecallReply } from "./operations.js";
 import type { Policies } from "./policies/policies.js";
 import { narrowViewer, type Shown, shownTo, type Viewer } from "./viewer.js";
 
 /** Everything that a protocol or a command can ask of a store, as one caller may. */
 export class Engine {
-  readonly buckets: Buckets;
-  readonly indexes: Indexes;
   readonly models: ModelSource;
   readonly parts: EngineParts;
   private readonly node: EngineNode;
@@ -53,8 +53,6 @@ export class Engine {
   constructor(parts: EngineParts | EngineNode, viewer: Viewer = {}) {
     const node = (this.node = parts instanceof EngineNode ? parts : new EngineNode(parts));
     this.viewer = viewer;
-    this.buckets = node.buckets;
-    this.indexes = node.indexes;
     this.models = node.models;
     this.parts = node.parts;
   }
@@ -71,6 +69,14 @@ export class Engine {
   /** Its methods are told who calls, and hand on no more than that caller has. */
   get keys(): Keyring {
     return this.node.keys;
+  }
+
+  get buckets(): Buckets {
+    return this.show().buckets;
+  }
+
+  get indexes(): Indexes {
+    return this.show().indexes;
   }
 
   get objects(): ObjectStore {
@@ -99,10 +105,11 @@ export class Engine {
   }
 
   deleteWhere(name: IndexName, target: Target): Promise<EditResult> {
-    return this.use(name, async (index) => {
+    return this.node.use(name, async (index) => {
       await checkNotLinked(index);
       const makeRoom = (): Promise<void> => this.node.optimizerOf(index).makeRoom();
-      return this.editWhere(name, target, (answered) => deleteRows(index, { ...target, answered }, makeRoom));
+      const seen = this.handleOf(index);
+      return this.editWhere(name, target, (answered) => deleteRows(seen, { ...target, answered }, makeRoom));
     });
   }
 
@@ -118,7 +125,7 @@ export class Engine {
     rows: readonly RowInput[],
     embeddedFor?: IndexDefinition,
   ): Promise<EditResult> {
-    const replace = (index: VectorIndex): Promise<EditResult> =>
+    const replace = (index: IndexHandle): Promise<EditResult> =>
       this.editWhere(name, selector, (answered) => replaceRows(index, { ...selector, answered }, rows));
     return this.edit(name, replace, embeddedFor);
   }
@@ -135,46 +142,50 @@ export class Engine {
   }
 
   search(name: IndexName, request: SearchRequest): Promise<SearchResult> {
-    return this.use(name, (index) => search(index, request));
+    return this.node.timeLimit.run((deadline) =>
+      // A property that follows a spread takes V8 microseconds to add.
+      this.use(name, (index) => search(index, deadline ? Object.assign({ deadline }, request) : request)),
+    );
   }
 
   /** A query of Serac's own API: it chooses the mode, and embeds the text with the index's model. */
   query(request: QueryRequest, allowance?: Allowance): Promise<QueryReply> {
-    if (mayReadTables(request)) return this.batch((ask) => ask(request));
-    return this.use(request, (index) => answerQuery(index, request, this.models, { allowance }));
+    return this.ask(request, allowance, (index, shared) => answerQuery(index, request, this.models, shared));
   }
 
   /** A query, and the root of the index that answered it. */
-  queryWithRoot(request: QueryRequest): Promise<{ reply: QueryReply; root: LiveRoot }> {
-    const ask = (shared?: Shared): Promise<{ reply: QueryReply; root: LiveRoot }> =>
-      this.use(request, async (index) => ({
-        reply: await answerQuery(index, request, this.models, shared),
-        root: index.root,
-      }));
-    return mayReadTables(request) ? this.show().joins.reading((readerOf) => ask({ readerOf })) : ask();
+  queryWithRoot(
+    request: QueryRequest,
+  ): Promise<{ reply: QueryReply; root: Pick<LiveRoot, "definition" | "attributes"> }> {
+    return this.ask(request, undefined, async (index, shared) => ({
+      reply: await answerQuery(index, request, this.models, shared),
+      root: index.root,
+    }));
   }
 
-  /** The queries that `use` asks share one limit on their answers' size, and read each table at one snapshot. */
+  /** The queries that `use` asks share one limit on their time and their answers' size, and read each table at one snapshot. */
   batch<T>(use: (ask: (request: QueryRequest) => Promise<QueryReply>) => Promise<T>): Promise<T> {
     const allowance = { bytes: LIMITS.bytesPerRead };
-    return this.show().joins.reading((readerOf) =>
-      use((request) => this.use(request, (index) => answerQuery(index, request, this.models, { allowance, readerOf }))),
+    return this.node.timeLimit.run((deadline) =>
+      this.show().joins.reading((readerOf) => {
+        const shared = { allowance, readerOf, deadline };
+        return use((request) => this.use(request, (index) => answerQuery(index, request, this.models, shared)));
+      }, deadline),
     );
   }
 
   count(request: CountRequest): Promise<CountReply> {
-    return this.use(request, (index) =>
-      mayReadTables(request)
-        ? this.show().joins.reading((readerOf) => answerCount(index, request, readerOf))
-        : answerCount(index, request),
-    );
+    return this.ask(request, undefined, (index, shared) => answerCount(index, request, shared));
   }
 
   measureRecall(name: IndexName, request: Measurement): Promise<RecallReply> {
-    return this.use(name, async (index) => {
-      const answered = await this.answer(name, request);
-      return { ...(await measureRecall(index, { ...request, answered })), ...(answered && { tables: answered.pins }) };
-    });
+    return this.node.timeLimit.run((deadline) =>
+      this.use(name, async (index) => {
+        const answered = await this.answer(name, request, deadline);
+        const recall = await measureRecall(index, { ...request, answered, deadline });
+        return { ...recall, ...(answered && { tables: answered.pins }) };
+      }),
+    );
   }
 
   /** Holds one state of the index until `use` settles. */
@@ -192,19 +203,20 @@ export class Engine {
     });
   }
 
-  snapshots(name: IndexName): Promise<SnapshotInfo[]> {
-    return this.use(name, listSnapshots);
+  async snapshots(name: IndexName): Promise<SnapshotInfo[]> {
+    const snapshots = await this.node.use(name, listSnapshots);
+    return this.restriction ? snapshots.map(withoutRows) : snapshots;
   }
 
   /** Without `asOf`, the tag's snapshot has every write acknowledged before the call. */
   async createTag(name: IndexName, tag: string, asOf?: AsOf): Promise<SnapshotInfo> {
     checkTagName(tag);
     if (asOf === undefined) await this.flush(name);
-    return this.use(name, (index) => createTag(index, tag, asOf));
+    return this.manage("tag a snapshot", name, (index) => createTag(index, tag, asOf));
   }
 
   deleteTag(name: IndexName, tag: string): Promise<void> {
-    return this.use(name, (index) => deleteTag(index, tag));
+    return this.manage("delete a tag", name, (index) => deleteTag(index, tag));
   }
 
   /** `change` may be called more than once. The optimizer then gives each segment the postings that it lacks. */
@@ -230,17 +242,17 @@ export class Engine {
   }
 
   fields(name: IndexName): Promise<FieldSummary[]> {
-    return this.use(name, listFields);
+    return this.node.timeLimit.run((deadline) => this.use(name, (index) => listFields(index, deadline)));
   }
 
   /** Returns when other engines can see every write acknowledged before the call. */
   flush(name: IndexName): Promise<void> {
-    return this.use(name, (index) => this.node.optimizerOf(index).flush());
+    return this.manage("flush an index", name, (index) => this.node.optimizerOf(index).flush());
   }
 
   /** Flushes, merges and builds graphs. "full" leaves the fewest segments; "tiers" does only what the background would. */
   optimize(name: IndexName, merging: "full" | "tiers" = "full"): Promise<void> {
-    return this.use(name, (index) => this.node.optimizerOf(index).optimize(merging));
+    return this.manage("optimize an index", name, (index) => this.node.optimizerOf(index).optimize(merging));
   }
 
   /** See `EngineNode.erase`. */
@@ -256,6 +268,7 @@ export class Engine {
 
   /** It makes no request to the store. */
   backlog(): Backlog {
+    this.checkUnrestricted("see the backlog");
     return this.node.backlog();
   }
 
@@ -278,23 +291,47 @@ export class Engine {
     return (this.shown ??= shownTo(this.viewer, this.node));
   }
 
-  private async use<T>(name: IndexRef, work: (index: VectorIndex) => Promise<T>): Promise<T> {
-    this.checkUnrestricted("use an index");
+  private handleOf(index: VectorIndex): IndexHandle {
+    const { restriction } = this.viewer;
+    return restriction ? this.node.sights.restrict(index, restriction) : index;
+  }
+
+  private use<T>(name: IndexRef, work: (index: IndexHandle) => Promise<T>): Promise<T> {
+    return this.node.use(name, this.viewer.restriction ? (index) => work(this.handleOf(index)) : work);
+  }
+
+  /** For work on an index as a whole. */
+  private async manage<T>(action: string, name: IndexRef, work: (index: VectorIndex) => Promise<T>): Promise<T> {
+    this.checkUnrestricted(action);
     return this.node.use(name, work);
+  }
+
+  /** A read within the time limit, with the tables that it may name. */
+  private ask<T>(
+    request: IndexName & Pick<QueryRequest, "where" | "lookup">,
+    allowance: Allowance | undefined,
+    read: (index: IndexHandle, shared: Shared) => Promise<T>,
+  ): Promise<T> {
+    return this.node.timeLimit.run((deadline) => {
+      const run = (readerOf?: Shared["readerOf"]): Promise<T> =>
+        this.use(request, (index) => read(index, { allowance, readerOf, deadline }));
+      return mayReadTables(request) ? this.show().joins.reading(run, deadline) : run();
+    });
   }
 
   /** A caller's change of rows. */
   private edit<T>(
     name: IndexName,
-    work: (index: VectorIndex) => Promise<T>,
+    work: (index: IndexHandle) => Promise<T>,
     embeddedFor?: IndexDefinition,
   ): Promise<T> {
-    this.checkUnrestricted("use an index");
-    return this.node.write(name, (index) => checkNotLinked(index).then(() => work(index)), embeddedFor);
+    return this.node.write(name, (index) => checkNotLinked(index).then(() => work(this.handleOf(index))), embeddedFor);
   }
 
-  private answer({ bucket }: IndexName, selector: Selector): Promise<Answered | undefined> {
-    return this.show().joins.answer(selector, { bucket, nowMs: this.parts.vectors.runtime.clock.now() });
+  /** The subqueries of an export or an edit have the time limit to themselves. */
+  private answer({ bucket }: IndexName, selector: Selector, deadline?: Deadline): Promise<Answered | undefined> {
+    const viewpoint = { bucket, nowMs: this.parts.vectors.runtime.clock.now() };
+    return this.node.timeLimit.run((own) => this.show().joins.answer(selector, viewpoint, deadline ?? own));
   }
 
   /** Subqueries run once, before the edit, so that other writes do not wait for them. */

@@ -41,6 +41,8 @@ export interface EngineOptions {
   readonly memoryBytes?: number;
   /** How many indexes stay open. A closed one costs its next request one more round trip. */
   readonly openIndexes?: number;
+  /** A query, count, recall or table scan that takes longer is stopped and refused. By default there is no limit. */
+  readonly queryTimeoutMs?: number;
   readonly buildThreads?: number;
   /** False leaves flushing, merging and cleanup to explicit calls, as suits a short command. */
   readonly background?: boolean;
@@ -128,6 +130,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
       },
     },
     openLimits: { ...DEFAULT_OPEN_LIMITS, indexes: options.openIndexes ?? DEFAULT_OPEN_LIMITS.indexes },
+    queryTimeoutMs: options.queryTimeoutMs,
     lakehouse: {
       allowedLocations: options.allowedLocations,
       s3: options.s3,

@@ -13,6 +13,16 @@ export function closed<Part extends object>(action: string, open: Partial<Part> 
   return new Proxy(open, { get }) as Part;
 }
 
+/** Some of a part's members, with the methods bound to it. */
+export function membersOf<Part extends object, Name extends keyof Part>(
+  part: Part,
+  ...names: Name[]
+): Pick<Part, Name> {
+  const bound = (member: unknown): unknown => (typeof member === "function" ? member.bind(part) : member);
+  // Each is the part's member of that name.
+  return Object.fromEntries(names.map((name) => [name, bound(part[name])])) as Pick<Part, Name>;
+}
+
 /** The part, with some members replaced. */
 export function overlaid<Part extends object>(part: Part, members: Partial<Part>): Part {
   // What it lacks, it inherits.

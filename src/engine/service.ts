@@ -165,7 +165,8 @@ export class Service implements Operations {
     return this.status({ bucket, index });
   }
 
-  stats(request: StatsRequest): Promise<StatsReply> {
+  async stats(request: StatsRequest): Promise<StatsReply> {
+    this.engine.checkUnrestricted("measure storage");
     const { parts, indexes, objects } = this.engine;
     return measureStorage({ vectors: parts.vectors, indexes, objects }, request);
   }

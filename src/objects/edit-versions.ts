@@ -23,7 +23,7 @@ import {
 } from "./records.js";
 import type { Bypass, DeleteTarget, Deleted, WriteConditions } from "./requests.js";
 import { countersOf, currentObject, findVersion, latestVersion, versionBefore } from "./versions.js";
-import { enqueue, enqueueRelabel } from "./work-queue.js";
+import { enqueue, enqueueRelabel, readWork } from "./work-queue.js";
 
 type Identity = Omit<DeleteMarker, "deleteMarker">;
 type NewObject = Omit<ObjectVersion, Exclude<keyof Identity, "key">>;
@@ -51,19 +51,28 @@ export async function checkWritable(
 /** Its bodies have been claimed. */
 export async function addObject(edit: Edit, object: NewObject, conditions?: WriteConditions): Promise<ObjectVersion> {
   const { txn, bucket, nowMs } = edit;
-  await checkWritable(txn, bucket, { key: object.key, conditions }, nowMs);
+  const { key } = object;
+  await edit.visible?.checkWrite(object, await displacedVersion(txn, bucket, key));
+  await checkWritable(txn, bucket, { key, conditions }, nowMs);
   const retention = object.retention ?? defaultRetentionOf(bucket, nowMs);
-  return addLatest(edit, object.key, (identity) => ({ ...object, ...identity, retention }));
+  const isRevision = ((await currentObject(txn, key)) ?? (await readWork(txn, key))) !== undefined;
+  const version = await addLatest(edit, key, (identity) => ({ ...object, ...identity, retention }));
+  if (isRevision) edit.revised?.push(version);
+  return version;
 }
 
 export async function deleteObject(edit: Edit, target: DeleteTarget, bypass?: Bypass): Promise<Deleted> {
-  const { txn, bucket, nowMs } = edit;
+  const { txn, bucket, nowMs, visible } = edit;
   const { key, versionId } = target;
+  const isUnseen = visible !== undefined && !(await visible.seesKey(key));
   if ([target.ifMatch, target.ifSize, target.ifModifiedAtMs].some((condition) => condition !== undefined))
-    checkDeleteConditions(await latestIn(edit, key), target);
+    checkDeleteConditions(isUnseen ? undefined : await latestIn(edit, key), target);
   const doomed = await (versionId === undefined
     ? displacedVersion(txn, bucket, key)
-    : findVersion(txn, key, versionId));
+    : findVersion(visible ?? txn, key, versionId));
+  // No marker is added, whether the key is hidden or free.
+  if (isUnseen) return { key, versionId, deleteMarker: false };
+  visible?.checkDisplaced(doomed);
   if (doomed) checkDestroyable(doomed, nowMs, bypass);
   if (versionId === undefined && bucket.versioning !== "unversioned") {
     const marker = await addLatest<DeleteMarker>(edit, key, (identity) => ({ ...identity, deleteMarker: true }));
@@ -87,7 +96,9 @@ export async function removeVersion(edit: Edit, version: Version): Promise<void>
 
 export async function amendObject(edit: Edit, version: ObjectVersion, change: Amendment): Promise<ObjectVersion> {
   const amended = { ...version, ...change };
+  await edit.visible?.checkWrite(amended);
   putRecord(edit.txn, amended);
+  if (change.tags && isCurrentObject(version)) edit.revised?.push(amended);
   await requestExpiry(edit);
   if (isCurrentObject(version)) await enqueueRelabel(edit.txn, version.key);
   return amended;

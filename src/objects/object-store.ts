@@ -38,6 +38,7 @@ import type {
 } from "./requests.js";
 import { dueTimeOf, scheduleOf } from "./schedule.js";
 import { selectRange } from "./select-range.js";
+import type { ObjectSight } from "./sight.js";
 import { checkNotTableBucket, isTableBucket } from "./table-buckets.js";
 import { Upkeep } from "./upkeep.js";
 import { Uploads } from "./uploads.js";
@@ -69,6 +70,8 @@ export class ObjectStore {
   onOpen: (bucket: string, ledger: Ledger) => void = () => {};
   /** The buckets of tables have no queue, so their owner hears only that `upkeepDueAtMs` may have changed. */
   onTableBucketChange: (bucket: string) => void = () => {};
+  /** See `ObjectContext`. */
+  afterRevision: NonNullable<ObjectContext["afterRevision"]> = () => Promise.resolve();
   private readonly context: ObjectContext;
   private readonly upkeeps = new Map<string, Upkeep>();
 
@@ -89,9 +92,17 @@ export class ObjectStore {
         onChange();
       };
     });
-    this.context = { store, runtime, ledgers };
+    this.context = { store, runtime, ledgers, afterRevision: (bucket, current) => this.afterRevision(bucket, current) };
     this.buckets = new Buckets(this.context);
     this.uploads = new Uploads(this.context);
+  }
+
+  /** The same buckets, with only the objects and uploads that the sight lets through. */
+  seenThrough(sight: ObjectSight): ObjectStore {
+    const context = { ...this.context, sight };
+    // All else it inherits.
+    const seen = Object.create(this) as ObjectStore;
+    return Object.assign(seen, { context, buckets: new Buckets(context), uploads: new Uploads(context) });
   }
 
   put(request: PutRequest): Promise<Found> {
@@ -251,6 +262,11 @@ export class ObjectStore {
   }
 
   /** Waits for the upkeep and the commits under way. The store stays open. */
+  /** Those of the buckets that this node has used. */
+  openLedgers(): Ledger[] {
+    return this.context.ledgers.all();
+  }
+
   async close(): Promise<void> {
     await Promise.all([...this.upkeeps.values()].map((upkeep) => upkeep.settled()));
     await this.context.ledgers.settled();
@@ -258,7 +274,7 @@ export class ObjectStore {
 
   private amend(name: VersionName, change: (version: ObjectVersion, nowMs: number) => Amendment): Promise<Found> {
     return editBucket(this.context, name.bucket, async (edit) => {
-      const version = await namedObject(edit.txn, name);
+      const version = await namedObject(edit.visible ?? edit.txn, name);
       return { bucket: edit.bucket, version: await amendObject(edit, version, change(version, edit.nowMs)) };
     });
   }

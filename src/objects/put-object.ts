@@ -12,6 +12,7 @@ export async function putObject(context: ObjectContext, request: PutRequest): Pr
   const { key, conditions } = request;
   checkObjectKey(key);
   const attributes = checkedAttributes(request, clock.now());
+  context.sight?.checkWritten(request.bucket, { key, ...attributes });
   return writeBody(context, request, {
     check: (records, bucket) => checkWritable(records, bucket, request, clock.now()),
     async commit(edit, { id, size, md5, checksum }) {

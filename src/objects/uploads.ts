@@ -41,7 +41,8 @@ export class Uploads {
     const initiatedAtMs = runtime.clock.now();
     const attributes = checkedAttributes(request, initiatedAtMs);
     const upload = { key, uploadId: newId(runtime), initiatedAtMs, attributes, checksumAlgorithm, checksumType };
-    await editBucket(this.context, request.bucket, async ({ txn, bucket }) => {
+    await editBucket(this.context, request.bucket, async ({ txn, bucket, visible }) => {
+      await visible?.checkWrite({ key, ...attributes });
       txn.put(UPLOADS, uploadKey(key, upload.uploadId), upload);
       await requestPass(txn, "uploads", abortTimeOf(bucket, upload));
     });
@@ -57,8 +58,8 @@ export class Uploads {
     checkWhole("the part number", partNumber, 1, MAX_PARTS);
     return writeBody(this.context, request, {
       check: (records) => namedUpload(records, request),
-      async commit({ txn, nowMs }, { id, size, md5, checksum }) {
-        await namedUpload(txn, request);
+      async commit({ txn, nowMs, visible }, { id, size, md5, checksum }) {
+        await namedUpload(visible ?? txn, request);
         const replaced = await txn.get(PARTS, partKey(uploadId, partNumber));
         if (replaced) await releaseBodies(txn, key, [replaced], nowMs);
         const part = { id, size, checksum, partNumber, etag: md5, modifiedAtMs: nowMs };
@@ -110,8 +111,8 @@ export class Uploads {
   }
 
   abort(name: UploadName): Promise<void> {
-    return editBucket(this.context, name.bucket, async ({ txn, nowMs }) => {
-      await endUpload(txn, await namedUpload(txn, name), nowMs);
+    return editBucket(this.context, name.bucket, async ({ txn, nowMs, visible }) => {
+      await endUpload(txn, await namedUpload(visible ?? txn, name), nowMs);
     });
   }
 }
@@ -132,13 +133,13 @@ function etagOfParts(parts: CompleteRequest["parts"] | readonly Part[]): string 
 }
 
 async function completeUpload(edit: Edit, request: CompleteRequest): Promise<ObjectVersion> {
-  const { txn, nowMs } = edit;
+  const { txn, nowMs, visible = txn } = edit;
   const { key, uploadId } = request;
   checkObjectKey(key);
-  const current = await currentObject(txn, key);
+  const current = await currentObject(visible, key);
   if (current?.uploadId === uploadId && current.etag === etagOfParts(request.parts)) return current;
 
-  const upload = await namedUpload(txn, request);
+  const upload = await namedUpload(visible, request);
   const stored = new Map<number, Part>();
   for await (const part of scanParts(txn, uploadId)) stored.set(part.partNumber, part);
   const parts = chooseParts(request, stored);

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { MIB } from "../base/bytes.js";
 import { quote } from "../base/errors.js";
+import { hasCode } from "../base/errors.js";
 import { creationTimeOf, newId } from "../base/ids.js";
 import type { Records } from "../storage/ledger/records.js";
 import type { Store } from "../storage/store.js";
@@ -61,7 +62,7 @@ export async function writeBody<Result>(
     });
   } catch (error) {
     // After any other failure the commit may have landed. Whatever stays behind is left to the sweep.
-    if (error instanceof ObjectError) await store.delete(objectKey).catch(() => {});
+    if (error instanceof ObjectError || hasCode(error, "forbidden")) await store.delete(objectKey).catch(() => {});
     throw error;
   }
 }

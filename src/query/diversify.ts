@@ -40,7 +40,7 @@ export async function diversify(
     ))
       for (const { vector } of rows) arena.f32.set(vector!, addressOf(filled++) / 4);
 
-    const pacer = new Pacer();
+    const pacer = new Pacer(view.deadline);
     const gaps = new Map(candidates.map((_, at) => [at, Infinity]));
     const picked: Candidate[] = [];
     for (let next = 0; gaps.delete(next) && picked.push(candidates[next]!) < count;) {

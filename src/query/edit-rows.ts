@@ -7,12 +7,12 @@ import type { IndexView } from "../vectors/index-view.js";
 import { LIMITS } from "../vectors/limits.js";
 import { fetchRows, locationsOf } from "../vectors/read-rows.js";
 import type { Change, Metadata, RowInput } from "../vectors/row.js";
-import type { VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle } from "../vectors/vector-index.js";
 import type { TablePins } from "./cursor.js";
 import type { FieldResolver } from "./field-resolver.js";
 import { matchesRow } from "./match-row.js";
 import { allOf, ANY_TERM, type Predicate, withKeys } from "./predicate.js";
-import { fieldsOf } from "./read-request.js";
+import { fieldsOf, warnOfUnseenFields } from "./read-request.js";
 import { type Selection, selectRows } from "./selection.js";
 import { type AnsweredSelector, parseSelector } from "./selector.js";
 
@@ -47,7 +47,7 @@ const DELETE_BYTES_PER_STEP = LIMITS.bytesPerWrite / 2;
 
 /** Each step is atomic. `makeRoom` is awaited before each. */
 export async function deleteRows(
-  index: VectorIndex,
+  index: IndexHandle,
   target: Target,
   makeRoom: () => Promise<void>,
 ): Promise<EditResult> {
@@ -69,7 +69,7 @@ export async function deleteRows(
 }
 
 export function updateRows(
-  index: VectorIndex,
+  index: IndexHandle,
   target: Target,
   { set = {}, unset = [] }: MetadataUpdate,
 ): Promise<EditResult> {
@@ -99,7 +99,7 @@ export function updateRows(
 
 /** `rows` of the result counts those that were deleted and not put again. */
 export async function replaceRows(
-  index: VectorIndex,
+  index: IndexHandle,
   selector: AnsweredSelector,
   rows: readonly RowInput[],
 ): Promise<EditResult> {
@@ -121,7 +121,7 @@ export async function replaceRows(
   });
 }
 
-async function edit(index: VectorIndex, target: Target, options: EditOptions, decide: Decision): Promise<EditResult> {
+async function edit(index: IndexHandle, target: Target, options: EditOptions, decide: Decision): Promise<EditResult> {
   const { nowMs = index.context.runtime.clock.now(), written = [], unset = [] } = options;
   const { keys, where, filter } = target;
   if (keys === undefined && where === undefined && filter === undefined)
@@ -146,6 +146,7 @@ async function edit(index: VectorIndex, target: Target, options: EditOptions, de
   await index.edit(async (view) => {
     const [selection, predicate, fields] = await select(view);
     for (const field of unset) fields.resolve(field);
+    await warnOfUnseenFields(view, fields);
     const [changes, rows] = await decide(selection, predicate);
     result = { rows, warnings: fields.warnings };
     let changed: Set<string> | undefined;
@@ -168,7 +169,7 @@ async function refuseUnknownFields(view: IndexView, fields: FieldResolver): Prom
       scope: "value",
       condition: ANY_TERM,
     });
-    if (holders.count === 0) fields.warnOf(field);
+    if (holders.count === 0) fields.warnOf(field, await view.visibleFields?.nearest(field));
   }
   if (fields.warnings.length > 0) refuse(`${fields.warnings[0]}; no row is changed by such a condition`);
 }

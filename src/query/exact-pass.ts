@@ -57,7 +57,7 @@ export async function exactPass(
   const { arena, address: distances } = memory;
   const block = distances + blockRows * 8;
   const addressOf = (query: number): number => block + (blockRows + query) * vectorBytes;
-  const pacer = new Pacer();
+  const pacer = new Pacer(selection.view.deadline);
   let vectorsRead = 0;
   try {
     queries.forEach(({ vector }, at) => arena.f32.set(vector, addressOf(at) / 4));

@@ -32,7 +32,7 @@ export interface TableRead {
   readonly matchingRows: number;
 }
 
-/** The answer to `explain`. It describes a run of the query, not a forecast. */
+/** The answer to `explain`. It describes a run of the query, not a forecast. For a restricted caller it has no segments, and 0 for files, bytes and requests. */
 export interface QueryPlan {
   readonly mode: "vector" | "keyword" | "hybrid" | "scan" | "count";
   readonly files: number;

@@ -1,10 +1,11 @@
 import { type Column, evolveColumns } from "../vectors/columns.js";
+import type { IndexView } from "../vectors/index-view.js";
 import { rowsOf } from "../vectors/memtable-page.js";
 import { batchesAt, locationsOf } from "../vectors/read-rows.js";
 import type { Row } from "../vectors/row.js";
-import type { VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle } from "../vectors/vector-index.js";
 import type { TablePins } from "./cursor.js";
-import { type ReadResult, readSelection, resultOf, type SelectRequest } from "./read-request.js";
+import { type ReadResult, readSelection, resultOf, type SelectRequest, warnOfUnseenFields } from "./read-request.js";
 
 export interface ExportRequest extends SelectRequest {
   readonly returnVectors?: boolean;
@@ -25,20 +26,30 @@ export interface ExportedRows extends ReadResult {
 
 /** Streams every selected row of one state of the index, which is held until `use` settles. */
 export function exportRows<T>(
-  index: VectorIndex,
+  index: IndexHandle,
   request: ExportRequest,
   use: (rows: ExportedRows) => Promise<T>,
 ): Promise<T> {
-  return readSelection(index, request, (selection, fields) => {
+  return readSelection(index, request, async (selection, fields) => {
     const selected = request.select && fields.resolveSelected(request.select).fields;
     const { view, recent } = selection;
+    await warnOfUnseenFields(view, fields);
     const unflushed = recent.flatMap(rowsOf).map((row) => row.metadata);
     return use({
       ...resultOf(view, fields),
-      columns: evolveColumns(view.root.columns, unflushed),
+      columns: evolveColumns(await columnsOf(view), unflushed),
       selected,
       tables: request.answered?.pins,
       batches: batchesAt(view, locationsOf(selection), { metadata: true, vector: request.returnVectors }),
     });
   });
+}
+
+/** Leaves out those that only hidden rows have. */
+async function columnsOf({ root, visibleFields }: IndexView): Promise<readonly Column[]> {
+  if (!visibleFields) return root.columns;
+  const columns: Column[] = [];
+  for (const column of root.columns)
+    if (column.isDeclared || (await visibleFields.has(column.field))) columns.push(column);
+  return columns;
 }

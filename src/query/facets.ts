@@ -27,7 +27,7 @@ export async function countFacet(selection: Selection, field: string, info: Fiel
   const counts = readings.map(() => new Map<Term, number>());
   const add = (at: number, term: Term, count: number): unknown =>
     counts[at]!.set(term, (counts[at]!.get(term) ?? 0) + count);
-  const pacer = new Pacer();
+  const pacer = new Pacer(selection.view.deadline);
   let missing = selection.count;
 
   const inSegments = selection.segments.map(async (selected) => {

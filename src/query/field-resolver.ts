@@ -58,7 +58,7 @@ function infosOf(columns: TableColumns): ReadonlyMap<string, FieldInfo> {
 /** Looks up the fields that one request names, and collects the warnings about them. */
 export class FieldResolver implements FieldScope {
   readonly warnings: string[] = [];
-  /** Names that may or may not be fields: the index has more fields than it keeps track of. */
+  /** Names that may or may not be fields: the index has more than it keeps track of, or the view is restricted. */
   readonly unverified = new Set<string>();
   private readonly unknown = new Set<string>();
   private readonly index: string;
@@ -133,12 +133,13 @@ export class FieldResolver implements FieldScope {
     };
   }
 
-  /** Says that no row has a field. */
-  warnOf(name: string): void {
+  /** Says that no row has a field. `other` is one that rows have, though the tallies may not know it. */
+  warnOf(name: string, other?: string): void {
     if (this.unknown.has(name) || this.unknown.add(name).size > MAX_WARNINGS) return;
     const known = [
       ...declaredTypes(this.definition.schema).keys(),
       ...this.tallies.flatMap(({ kinds }) => [...kinds.keys()]),
+      ...(other === undefined ? [] : [other]),
     ];
     this.warnings.push(`no row has a field ${quote(name)}, so it counts as NULL${suggestName(name, known)}`);
   }

@@ -58,6 +58,7 @@ export async function findGrouped(
     }
     if (found.length < asked) return kept;
     await nextTurn();
+    selection.view.deadline?.check();
     const seen = withKeys(locations.map(({ key }) => key));
     selection = await narrow(selection, not(anyOf([seen, ...withValues(field, fullValues)])));
   }

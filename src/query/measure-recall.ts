@@ -1,4 +1,5 @@
 // How many of the true nearest rows the vector search finds, on the index as it is now.
+import type { Deadline } from "../base/deadline.js";
 import { refuse } from "../base/errors.js";
 import { Pacer } from "../base/pacer.js";
 import { randomBelow, seededRandom } from "../base/random.js";
@@ -7,7 +8,7 @@ import type { IndexView } from "../vectors/index-view.js";
 import { LIMITS } from "../vectors/limits.js";
 import { everyRowOf, fetchRows, type Location, locationsOf } from "../vectors/read-rows.js";
 import type { RowInput } from "../vectors/row.js";
-import type { VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle } from "../vectors/vector-index.js";
 import { exactPass, Neighbours } from "./exact-pass.js";
 import { not, withKeys } from "./predicate.js";
 import { readSelection } from "./read-request.js";
@@ -29,6 +30,7 @@ export interface RecallOptions {
 
 export interface Measurement extends RecallOptions, AnsweredSelector {
   readonly topK: number;
+  readonly deadline?: Deadline;
 }
 
 export interface Recall {
@@ -63,7 +65,7 @@ interface Query {
 const DEFAULT_SAMPLES = 100;
 
 /** The searches and the exact pass see one view, whatever is written meanwhile. */
-export async function measureRecall(index: VectorIndex, request: Measurement): Promise<Recall> {
+export async function measureRecall(index: IndexHandle, request: Measurement): Promise<Recall> {
   const { vectors, topK, effort = 1, seed = 0 } = request;
   const samples = checkOptions(request);
   const given = await index.check(() =>
@@ -86,7 +88,8 @@ export async function measureRecall(index: VectorIndex, request: Measurement): P
       topK,
       effort,
       matchingRows: selection.count,
-      search: work,
+      // Scans and walks pass hidden rows.
+      search: selection.view.visibleFields ? { ...work, scannedRows: 0, hops: 0 } : work,
       exact: { vectorsRead },
       ...(fields.warnings.length > 0 && { warnings: fields.warnings }),
     };
@@ -110,7 +113,7 @@ function checkOptions({ vectors, samples, seed, topK, effort }: Measurement): nu
 /** Every live row is as likely as any other, and none is drawn twice. */
 async function drawRows(view: IndexView, samples: number, seed: number): Promise<Query[]> {
   const random = seededRandom(seed);
-  const pacer = new Pacer();
+  const pacer = new Pacer(view.deadline);
   const drawn: Location[] = [];
   let seen = 0;
   for (const location of locationsOf(await everyRowOf(view))) {
@@ -122,18 +125,18 @@ async function drawRows(view: IndexView, samples: number, seed: number): Promise
 }
 
 async function searchEach(
-  index: VectorIndex,
+  index: IndexHandle,
   selection: Selection,
   queries: readonly Query[],
   { topK, effort }: { readonly topK: number; readonly effort: number },
 ): Promise<{ found: Neighbours[]; work: SearchWork }> {
-  const pacer = new Pacer();
+  const pacer = new Pacer(selection.view.deadline);
   const work = { scannedRows: 0, hops: 0, vectorsRead: 0 };
   const found: Neighbours[] = [];
   for (const { vector, key } of queries) {
     // A row would find itself, and lead the search to its neighbours more surely than a real query does.
     const others = key === undefined ? selection : await narrow(selection, not(withKeys([key])));
-    const search = new VectorSearch(index, vector!, { effort });
+    const search = new VectorSearch(index, vector!, { effort }, selection.view.deadline);
     const hits = await search.nearest(others, topK);
     found.push(new Neighbours(vector!, topK, new Set(hits.map(({ location }) => location.key)), key));
     work.vectorsRead += search.vectorsRead;

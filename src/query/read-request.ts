@@ -1,9 +1,9 @@
 import { after, type MaybePromise } from "../base/maybe-promise.js";
-import { FieldTally, type SeenFields } from "../vectors/fields/field-kinds.js";
+import type { FieldTally } from "../vectors/fields/field-kinds.js";
 import type { SnapshotInfo } from "../vectors/history/snapshots.js";
 import type { IndexView } from "../vectors/index-view.js";
 import type { IndexDefinition } from "../vectors/root.js";
-import type { ReadOptions, VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle, ReadOptions } from "../vectors/vector-index.js";
 import { FieldResolver } from "./field-resolver.js";
 import { type Selection, selectRows } from "./selection.js";
 import { type AnsweredSelector, parseSelector } from "./selector.js";
@@ -23,22 +23,27 @@ export interface ReadResult {
   readonly warnings: readonly string[];
 }
 
-const tallies = new WeakMap<SeenFields, FieldTally>();
-
 /** Knows the fields of a view's rows, and those of `more`. */
-export function fieldsOf(index: VectorIndex, view: IndexView, ...more: FieldTally[]): MaybePromise<FieldResolver> {
-  const { seenFields, definition, attributes } = view.root;
-  if (!tallies.has(seenFields)) tallies.set(seenFields, new FieldTally(seenFields));
+export function fieldsOf(index: IndexHandle, view: IndexView, ...more: FieldTally[]): MaybePromise<FieldResolver> {
+  const { definition, attributes } = view.root;
   const columns = attributes.link === undefined ? undefined : definition.tableColumns;
   return after(
-    view.memtable.tallyFields(),
-    (recent) => new FieldResolver(index.name.index, definition, [tallies.get(seenFields)!, recent, ...more], columns),
+    view.tallies(),
+    (tallies) => new FieldResolver(index.name.index, definition, [...tallies, ...more], columns),
   );
+}
+
+/** A restricted view warns of a field as if its hidden rows were not there. Call it once the names are resolved. */
+export async function warnOfUnseenFields({ visibleFields }: IndexView, fields: FieldResolver): Promise<void> {
+  if (!visibleFields) return;
+  for (const name of fields.unverified) {
+    if (!(await visibleFields.has(name))) fields.warnOf(name, await visibleFields.nearest(name));
+  }
 }
 
 /** Gives `use` the rows that a request selects. The view is held until `use` settles. */
 export function readSelection<T>(
-  index: VectorIndex,
+  index: IndexHandle,
   request: SelectRequest,
   use: (selection: Selection, fields: FieldResolver) => Promise<T>,
 ): Promise<T> {
@@ -48,6 +53,7 @@ export function readSelection<T>(
     trace?.mark("sync");
     const fields = await fieldsOf(index, view);
     const selection = await selectRows(view, bind(fields, index.context.runtime.clock.now()), request.pruning);
+    if (view.visibleFields) await warnOfUnseenFields(view, fields);
     trace?.selected(selection);
     return use(selection, fields);
   });

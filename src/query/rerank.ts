@@ -55,6 +55,7 @@ function scoreAtHand(lists: readonly Shortlist[], scorer: Scorer): Shortlist | u
 async function scoreRest(lists: readonly Shortlist[], first: Shortlist, scorer: Scorer): Promise<void> {
   let cutoff = cutoffOf(lists, scorer.topK);
   for (let stalled: Shortlist | undefined = first; stalled; stalled = scoreAtHand(lists, scorer)) {
+    scorer.deadline?.check();
     // A row past the cutoff is wanted only if the best estimates have proved too low.
     if (!mayBeWithin(stalled.search, stalled.next, cutoff)) cutoff = Infinity;
     await fetchAhead(lists, stalled, Math.min(cutoff, scorer.bound));
@@ -102,6 +103,7 @@ async function fetchAndScore(segment: Segment, rows: readonly number[], scorer: 
   const { places } = segment;
   const rest = Uint32Array.from(rows, (row) => places.placeOf(row)).sort();
   for (let from = 0; from < rest.length; from += rowsPerBatch(segment)) {
+    scorer.deadline?.check();
     const batch = Array.from(rest.subarray(from, from + rowsPerBatch(segment)), (place) => places.rowAt(place));
     const vectors = await segment.vectors.read(batch);
     batch.forEach((row, i) => scorer.score(segment, row, vectors[i]));

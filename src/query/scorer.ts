@@ -1,4 +1,5 @@
 import { bisect } from "../base/bisect.js";
+import type { Deadline } from "../base/deadline.js";
 import { compareUtf8 } from "../base/utf8-order.js";
 import type { Arena } from "../kernels/arena.js";
 import type { Address } from "../kernels/exports.js";
@@ -26,6 +27,7 @@ export interface Workspace {
 export class Scorer {
   readonly topK: number;
   readonly metricCode: number;
+  readonly deadline: Deadline | undefined;
   /** Nearest first; equal distances in the order of their keys. */
   readonly best: Scored[] = [];
   /** The distance that a row must not exceed: that of the k-th best so far. */
@@ -38,7 +40,8 @@ export class Scorer {
     return source instanceof MemtableRow ? source.key : source.keys.keyOf(row);
   }
 
-  constructor(query: Float32Array, metric: Metric, topK: number) {
+  constructor(query: Float32Array, metric: Metric, topK: number, deadline?: Deadline) {
+    this.deadline = deadline;
     this.query = query;
     this.metricCode = METRIC_CODES[metric];
     this.topK = topK;

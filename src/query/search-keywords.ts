@@ -1,3 +1,4 @@
+import { Pacer } from "../base/pacer.js";
 import { compareUtf8 } from "../base/utf8-order.js";
 import { scoreText, type TextMatch, type TextScores, type TextSource } from "../text/bm25.js";
 import { type Bitmap, emptyBitmap } from "../vectors/bitmap.js";
@@ -45,7 +46,7 @@ export class KeywordSearch {
           postings.push({ index, live: rows.bitmap });
         }
       }
-      return { scores: await scoreText(query.text, query.language, postings), sources };
+      return { scores: await scoreText(query.text, query.language, postings, new Pacer(view.deadline)), sources };
     });
     return new KeywordSearch(await Promise.all(texts));
   }

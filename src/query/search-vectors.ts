@@ -1,10 +1,11 @@
 import { allEnded } from "../base/all-ended.js";
+import type { Deadline } from "../base/deadline.js";
 import { after, type MaybePromise } from "../base/maybe-promise.js";
 import type { EstimateLimit } from "../pq/code-search.js";
 import { MemtableRow } from "../vectors/memtable-page.js";
 import type { Location } from "../vectors/read-rows.js";
 import type { Segment } from "../vectors/segment/segment.js";
-import type { VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle } from "../vectors/vector-index.js";
 import type { Candidate } from "./candidate.js";
 import type { PlanRequest } from "./planner.js";
 import { rerank, scoreAll, type Shortlist } from "./rerank.js";
@@ -17,11 +18,13 @@ import type { Selection } from "./selection.js";
 export class VectorSearch {
   readonly reports: SegmentReport[] = [];
   vectorsRead = 0;
-  private readonly index: VectorIndex;
+  private readonly index: IndexHandle;
   private readonly query: Float32Array;
   private readonly request: Omit<PlanRequest, "topK">;
+  private readonly deadline: Deadline | undefined;
 
-  constructor(index: VectorIndex, query: Float32Array, request: Omit<PlanRequest, "topK">) {
+  constructor(index: IndexHandle, query: Float32Array, request: Omit<PlanRequest, "topK">, deadline?: Deadline) {
+    this.deadline = deadline;
     this.index = index;
     this.query = query;
     this.request = request;
@@ -73,7 +76,7 @@ export class VectorSearch {
   }
 
   private withScorer<T>(topK: number, work: (scorer: Scorer) => MaybePromise<T>): MaybePromise<T> {
-    const scorer = new Scorer(this.query, this.index.root.definition.metric, topK);
+    const scorer = new Scorer(this.query, this.index.root.definition.metric, topK, this.deadline);
     const release = (): void => {
       this.vectorsRead += scorer.vectorsRead;
       scorer.release();

@@ -5,13 +5,13 @@ import type { IndexView } from "../vectors/index-view.js";
 import { pageOf } from "../vectors/list-rows.js";
 import { fetchRows, getRows } from "../vectors/read-rows.js";
 import type { Projection, Row } from "../vectors/row.js";
-import type { VectorIndex } from "../vectors/vector-index.js";
+import type { IndexHandle } from "../vectors/vector-index.js";
 import type { Candidate } from "./candidate.js";
 import { type Cursor, decodeCursor, encodeCursor, markOf, unseenOf } from "./cursor.js";
 import type { FieldResolver } from "./field-resolver.js";
 import { allOf, ALWAYS, not, withKeys } from "./predicate.js";
 import { rank, type Searches } from "./rank.js";
-import { fieldsOf, type ReadResult, resultOf } from "./read-request.js";
+import { fieldsOf, type ReadResult, resultOf, warnOfUnseenFields } from "./read-request.js";
 import { type KeywordQuery, KeywordSearch } from "./search-keywords.js";
 import { checkSearch, deepestHit, type SearchRequest } from "./search-request.js";
 import type { SegmentReport } from "./search-segment.js";
@@ -44,16 +44,16 @@ interface HitPage {
   readonly next?: Pick<Cursor, "seen" | "after">;
 }
 
-export async function search(index: VectorIndex, request: SearchRequest): Promise<SearchResult> {
+export async function search(index: IndexHandle, request: SearchRequest): Promise<SearchResult> {
   checkSearch(request);
-  const { where, filter, like, grouping, select, needs, paging, joined, trace } = request;
+  const { where, filter, like, grouping, select, needs, paging, joined, trace, deadline } = request;
   const bind = parseSelector(request);
   const cursor = paging?.cursor === undefined ? undefined : decodeCursor(paging.cursor, paging.request, !!grouping);
   const { vector } = request;
   const given = vector && (await index.check(() => checkQueryVector(vector, index.name.index, index.root.definition)));
   const texts = request.keywords?.length ? await resolveKeywords(index, request.keywords) : undefined;
   const nowMs = cursor?.nowMs ?? joined?.nowMs ?? index.context.runtime.clock.now();
-  const options = cursor ? { asOf: cursor.snapshot, pin: cursor, maxStalenessMs: Infinity } : request;
+  const options = cursor ? { asOf: cursor.snapshot, pin: cursor, maxStalenessMs: Infinity, deadline } : request;
   const namesFields = where !== undefined || filter !== undefined || grouping || select || needs;
 
   const prepare = async (view: IndexView): Promise<Selection> =>
@@ -66,12 +66,13 @@ export async function search(index: VectorIndex, request: SearchRequest): Promis
     const selected = select && fields!.resolveSelected(select);
     const wanted = selected?.hasVector ? { ...request, returnVectors: true } : request;
     if (needs) for (const field of needs) fields!.resolve(field);
+    if (fields && view.visibleFields) await warnOfUnseenFields(view, fields);
 
     // The postings are read beside the columns, and a failure is thrown where they are awaited.
     const keywords = texts && KeywordSearch.run(view, texts);
     keywords?.catch(() => undefined);
     const query = like === undefined ? given : await vectorOf(view, like);
-    const vectors = query && new VectorSearch(index, query, planRequestOf(request));
+    const vectors = query && new VectorSearch(index, query, planRequestOf(request), deadline);
     const others = like === undefined ? predicate : allOf([predicate, not(withKeys([like]))]);
     const selection = await selectRows(view, others, request.pruning);
     trace?.selected(selection, vectors);
@@ -120,7 +121,7 @@ function projectionOf({ returnMetadata, returnVectors }: SearchRequest): Project
 }
 
 function rankedPage(
-  index: VectorIndex,
+  index: IndexHandle,
   selection: Selection,
   searches: Searches,
   request: SearchRequest,
@@ -162,7 +163,7 @@ async function vectorOf(view: IndexView, key: string): Promise<Float32Array> {
 }
 
 async function resolveKeywords(
-  index: VectorIndex,
+  index: IndexHandle,
   keywords: NonNullable<SearchRequest["keywords"]>,
 ): Promise<KeywordQuery[]> {
   const languageOf = (name: string): string | undefined =>

@@ -37,12 +37,10 @@ export function selectRows(view: IndexView, predicate: Predicate, pruning = true
   const pruner = matcher && pruning ? new Pruner(predicate, root.definition.schema) : undefined;
   const refs = pruner ? root.segments.filter(({ stats }) => pruner.judge(stats) !== "none") : root.segments;
   const pending = mapAll(refs, (ref) =>
-    after(view.open(ref), ({ segment, live }) => {
-      let left = pruner ? undefined : segment.rowGroups;
+    after(view.open(ref), ({ segment, live, rowGroups: all = segment.rowGroups }) => {
+      let left = pruner ? undefined : all;
       const groups = (): readonly RowGroup[] =>
-        (left ??= segment.rowGroups.filter(
-          ({ layout, file }) => pruner!.judge(layout.stats, file.partition) !== "none",
-        ));
+        (left ??= all.filter(({ layout, file }) => pruner!.judge(layout.stats, file.partition) !== "none"));
       const whole = { segment, rows: live, groups };
       return !matcher || pruner?.judge(ref.stats) === "all" ? whole : matcher.inSegment(whole);
     }),
@@ -53,7 +51,7 @@ export function selectRows(view: IndexView, predicate: Predicate, pruning = true
 }
 
 /** The selected rows that also pass another predicate. */
-export function narrow({ view, segments, recent }: Selection, predicate: Predicate): Promise<Selection> {
+export function narrow({ view, segments, recent }: Omit<Selection, "count">, predicate: Predicate): Promise<Selection> {
   const matcher = new Matcher(view, predicate);
   return matcher.finish(Promise.all(segments.map((each) => matcher.inSegment(each))), recent);
 }
@@ -77,7 +75,7 @@ function selectionOf(view: IndexView, segments: readonly SelectedSegment[], rece
 class Matcher {
   private readonly view: IndexView;
   private readonly predicate: Predicate;
-  private readonly pacer = new Pacer();
+  private readonly pacer: Pacer;
   private readonly readings: FieldReading[] = [];
   /** Where in `readings` each test's is. */
   private readonly places = new Map<Test, number>();
@@ -86,6 +84,7 @@ class Matcher {
   constructor(view: IndexView, predicate: Predicate) {
     this.view = view;
     this.predicate = predicate;
+    this.pacer = new Pacer(view.deadline);
     for (const test of testsOf(predicate)) {
       const { field, reading } = test;
       this.testsKeys ||= field === ROW_KEY;
@@ -122,11 +121,13 @@ class Matcher {
   /** One page and one reading at a time, so that new postings are built over many turns of the event loop. */
   private async inMemtable(candidates: readonly PageRows[]): Promise<PageRows[]> {
     const { view, predicate, places, pacer } = this;
+    // Other queries may wait for the same postings, so their build has no deadline.
+    const building = new Pacer();
     const recent: PageRows[] = [];
     for (const { page, rows: within } of candidates) {
       const parts: (readonly FieldPart[])[] = [];
-      for (const { field, reading } of this.readings) parts.push(await page.postingsOf(field, reading, pacer));
-      const keys = this.testsKeys ? await page.postingsOf(ROW_KEY, "string", pacer) : [];
+      for (const { field, reading } of this.readings) parts.push(await page.postingsOf(field, reading, building));
+      const keys = this.testsKeys ? await page.postingsOf(ROW_KEY, "string", building) : [];
       const dictionariesOf: Matching["dictionariesOf"] = (test) =>
         dictionariesIn(test.field === ROW_KEY ? keys : parts[places.get(test)!]!, test.scope);
       const rows = await matchRows(predicate, within, { spares: page.spares, pacer, dictionariesOf });

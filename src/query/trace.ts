@@ -3,9 +3,11 @@ import type { QueryPlan, SegmentPlan, TableRead } from "./explain.js";
 import type { VectorSearch } from "./search-vectors.js";
 import type { Selection } from "./selection.js";
 
+const NO_READS: Readonly<Meter> = { diskBytes: 0, storeBytes: 0, storeRequests: 0 };
+
 /** Records one request's work, for `explain`. */
 export class Trace {
-  readonly meter: Meter = { diskBytes: 0, storeBytes: 0, storeRequests: 0 };
+  readonly meter: Meter = { ...NO_READS };
   private selection: Selection | undefined;
   private vectors: VectorSearch | undefined;
   private readonly stages = new Map<string, number>();
@@ -27,8 +29,11 @@ export class Trace {
 
   toPlan(mode: QueryPlan["mode"], tables?: readonly TableRead[]): QueryPlan {
     const { view, recent, count } = this.selection!;
-    const { reports = [], vectorsRead = 0 } = this.vectors ?? {};
-    const segments = view.root.segments.map(({ id, rowCount, files }): SegmentPlan => {
+    // Files, scans and reads serve hidden rows too, so a restricted caller is told nothing of them.
+    const isWhole = !view.visibleFields;
+    const reports = (isWhole && this.vectors?.reports) || [];
+    const vectorsRead = this.vectors?.vectorsRead ?? 0;
+    const segments = (isWhole ? view.root.segments : []).map(({ id, rowCount, files }): SegmentPlan => {
       const selected = this.selection!.segments.find(({ segment }) => segment.id === id);
       const groups = selected?.groups() ?? [];
       const filesLeft = [...new Set(groups.map(({ file }) => file))];
@@ -46,7 +51,7 @@ export class Trace {
         hops: sum(runs, (run) => run.hops),
       };
     });
-    const { diskBytes, storeBytes, storeRequests } = this.meter;
+    const { diskBytes, storeBytes, storeRequests } = isWhole ? this.meter : NO_READS;
     return {
       mode,
       files: sum(segments, (each) => each.files),

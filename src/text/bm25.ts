@@ -33,8 +33,8 @@ export async function scoreText(
   query: string,
   language: Language,
   sources: readonly TextSource[],
+  pacer = new Pacer(),
 ): Promise<TextScores> {
-  const pacer = new Pacer();
   const analysed = analyseQuery(query, language);
   const terms = [...new Set([...analysed.termsById.values()].flat())].sort((a, b) => a - b);
   if (terms.length === 0) return new TextScores(0, analysed.isCut, []);

@@ -1,6 +1,6 @@
-import type { IndexView, SegmentView } from "./index-view.js";
+import { type IndexView, type SegmentView, WholeView } from "./index-view.js";
 import type { IndexDefinition, TextField } from "./root.js";
-import type { VectorIndex } from "./vector-index.js";
+import type { IndexHandle } from "./vector-index.js";
 
 export interface IndexStatus {
   readonly definition: IndexDefinition;
@@ -18,17 +18,24 @@ export interface IndexStatus {
   };
 }
 
-export async function describeIndex(index: VectorIndex): Promise<IndexStatus> {
+export async function describeIndex(index: IndexHandle): Promise<IndexStatus> {
   await index.follower.refreshRoot();
   return index.read({}, async (view) => statusOf(index, view, await view.openAll()));
 }
 
-function statusOf(index: VectorIndex, { root, memtable }: IndexView, segments: readonly SegmentView[]): IndexStatus {
+/** Of a restricted view it tells only what depends on no hidden row. */
+function statusOf(index: IndexHandle, view: IndexView, opened: readonly SegmentView[]): IndexStatus {
+  const { root, memtable } = view;
+  const isWhole = view instanceof WholeView;
+  const segments = isWhole ? opened : [];
+  const columns = isWhole ? root.columns : root.columns.filter(({ isDeclared }) => isDeclared);
   return {
     definition: root.definition,
     textFields: root.attributes.textFields,
-    rows: segments.reduce((sum, segment) => sum + segment.live.count, memtable.rowCount),
-    unflushedChanges: memtable.entries.reduce((sum, entry) => sum + entry.keys.length, 0),
+    rows: opened.reduce((sum, segment) => sum + segment.live.count, memtable.rowCount),
+    unflushedChanges: isWhole
+      ? view.memtable.entries.reduce((sum, entry) => sum + entry.keys.length, 0)
+      : memtable.rowCount,
     segments: segments.map(({ ref, live }) => ({
       rows: ref.rowCount,
       deletedRows: ref.rowCount - live.count,
@@ -37,7 +44,7 @@ function statusOf(index: VectorIndex, { root, memtable }: IndexView, segments: r
     memoryBytes: segments.reduce((sum, { segment }) => sum + segment.memoryBytes, 0),
     table: {
       metadataLocation: `${index.context.store.url}/${root.metadataKey}`,
-      columns: root.columns.map(({ field, name, type }) => ({ field, name, type })),
+      columns: columns.map(({ field, name, type }) => ({ field, name, type })),
     },
   };
 }

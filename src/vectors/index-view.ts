@@ -1,9 +1,12 @@
+import type { Deadline } from "../base/deadline.js";
 import { after, mapAll, type MaybePromise } from "../base/maybe-promise.js";
 import type { Bitmap, SpareBitmaps } from "./bitmap.js";
 import type { VectorContext } from "./context.js";
+import { type FieldTally, tallyOf } from "./fields/field-kinds.js";
 import type { SnapshotInfo } from "./history/snapshots.js";
-import type { Memtable, MemtableView } from "./memtable.js";
+import type { Memtable, MemtableView, RecentRows } from "./memtable.js";
 import type { LiveRoot, SegmentRef } from "./root.js";
+import type { RowGroup } from "./segment/data-file.js";
 import { LiveRows, type RowSet } from "./segment/live-rows.js";
 import type { SegmentLease } from "./segment/segment-cache.js";
 import type { Segment } from "./segment/segment.js";
@@ -23,6 +26,35 @@ export interface SegmentView {
   readonly ref: SegmentRef;
   readonly segment: Segment;
   readonly live: RowSet;
+  /** If given, the live rows all lie in these. */
+  readonly rowGroups?: readonly RowGroup[];
+}
+
+/** The fields of the rows that a restricted view has. No tally knows them, so they are looked for. */
+export interface VisibleFields {
+  has(name: string): MaybePromise<boolean>;
+  /** One that is like a name which no row has. */
+  nearest(name: string): Promise<string | undefined>;
+  /** Each, with the kinds of its values. */
+  kinds(): Promise<Map<string, number>>;
+}
+
+/** One reader's rows. They do not change, however long the reader takes. Each key is live in at most one place. */
+export interface IndexView {
+  readonly root: LiveRoot;
+  readonly memtable: RecentRows;
+  readonly slot: number;
+  readonly snapshot: SnapshotInfo | undefined;
+  readonly deadline: Deadline | undefined;
+  /** Set if the view is restricted. Its segments then hold hidden rows too, so their sizes are not for the caller. */
+  readonly visibleFields?: VisibleFields;
+  /** Loads one of the root's segments, if it is not in RAM. */
+  open(ref: SegmentRef): MaybePromise<SegmentView>;
+  openAll(): MaybePromise<SegmentView[]>;
+  /** What is known of the rows' fields. */
+  tallies(): MaybePromise<readonly FieldTally[]>;
+  /** For a bitmap that nobody reads once the view is released. */
+  giveBackLater(spares: SpareBitmaps, bitmap: Bitmap): void;
 }
 
 /** A query that narrows its rows round after round leaves its further bitmaps to the garbage collector. */
@@ -32,12 +64,13 @@ function asBuilt(ref: SegmentRef): SegmentRef {
   return { ...ref, files: ref.files.map((file) => ({ ...file, deletes: undefined })), deleteSummary: undefined };
 }
 
-/** One reader's hold on a state. It does not change, however long the reader takes. Each key is live in at most one place. */
-export class IndexView {
+/** A hold on a state, with all its rows. */
+export class WholeView implements IndexView {
   readonly root: LiveRoot;
   readonly memtable: MemtableView;
   readonly slot: number;
   readonly snapshot: SnapshotInfo | undefined;
+  readonly deadline: Deadline | undefined;
   private readonly context: VectorContext;
   private readonly liveRows: IndexState["liveRows"];
   private readonly opened = new Map<SegmentRef, MaybePromise<SegmentView>>();
@@ -45,7 +78,8 @@ export class IndexView {
   private readonly loans: { spares: SpareBitmaps; bitmap: Bitmap }[] = [];
   private isReleased = false;
 
-  constructor(context: VectorContext, { root, memtable, slot, snapshot, liveRows }: IndexState) {
+  constructor(context: VectorContext, { root, memtable, slot, snapshot, liveRows }: IndexState, deadline?: Deadline) {
+    this.deadline = deadline;
     this.context = context;
     this.root = root;
     this.memtable = memtable.viewAt(slot);
@@ -54,7 +88,6 @@ export class IndexView {
     this.liveRows = liveRows;
   }
 
-  /** Loads one of the root's segments, if it is not in RAM. */
   open(ref: SegmentRef): MaybePromise<SegmentView> {
     let view = this.opened.get(ref);
     if (!view) this.opened.set(ref, (view = this.load(ref)));
@@ -65,7 +98,10 @@ export class IndexView {
     return mapAll(this.root.segments, (ref) => this.open(ref));
   }
 
-  /** For a bitmap that nobody reads once the view is released. */
+  tallies(): MaybePromise<readonly FieldTally[]> {
+    return after(this.memtable.tallyFields(), (recent) => [tallyOf(this.root.seenFields), recent]);
+  }
+
   giveBackLater(spares: SpareBitmaps, bitmap: Bitmap): void {
     if (this.loans.length < MAX_LOANS) this.loans.push({ spares, bitmap });
   }

@@ -2,6 +2,7 @@ import type { MaybePromise } from "../base/maybe-promise.js";
 import { Pacer } from "../base/pacer.js";
 import { compareUtf8 } from "../base/utf8-order.js";
 import type { ArenaPool } from "../kernels/arena-pool.js";
+import { hasRow } from "./bitmap.js";
 import { FieldTally } from "./fields/field-kinds.js";
 import { MemtablePage, type MemtableRow, type PageRows, rowsOf } from "./memtable-page.js";
 import { type Change, weightOf } from "./row.js";
@@ -28,6 +29,7 @@ function entryAt(entries: readonly MemtableEntry[], slot: number): MemtableEntry
 }
 
 const hasRows = ({ rows }: PageRows): boolean => rows.count > 0;
+const countOf = (pages: readonly PageRows[]): number => pages.reduce((sum, { rows }) => sum + rows.count, 0);
 
 /** The log entries past the watermark, in RAM. */
 export class Memtable {
@@ -180,7 +182,7 @@ export class MemtableView {
   }
 
   get rowCount(): number {
-    return this.live.reduce((sum, { rows }) => sum + rows.count, 0);
+    return countOf(this.live);
   }
 
   noteScored(pages: readonly PageRows[]): void {
@@ -210,5 +212,37 @@ export class MemtableView {
   /** The fields of these rows, and perhaps of earlier and later ones. */
   tallyFields(): MaybePromise<FieldTally> {
     return this.memtable.tallyFields(this.entries);
+  }
+}
+
+/** What a reader may ask of a memtable. */
+export type RecentRows = Pick<MemtableView, "live" | "rowCount" | "find" | "rowsInKeyOrder" | "noteScored">;
+
+/** Some of a view's live rows, as if it had no others. */
+export class SomeRecentRows implements RecentRows {
+  constructor(
+    private readonly whole: RecentRows,
+    readonly live: readonly PageRows[],
+  ) {}
+
+  get rowCount(): number {
+    return countOf(this.live);
+  }
+
+  find(key: string): MemtableRow | undefined {
+    const row = this.whole.find(key);
+    return row && this.has(row) ? row : undefined;
+  }
+
+  rowsInKeyOrder(): readonly MemtableRow[] {
+    return this.whole.rowsInKeyOrder().filter((row) => this.has(row));
+  }
+
+  noteScored(pages: readonly PageRows[]): void {
+    this.whole.noteScored(pages);
+  }
+
+  private has({ page, position }: MemtableRow): boolean {
+    return this.live.some((each) => each.page === page && hasRow(each.rows.bitmap, position));
   }
 }

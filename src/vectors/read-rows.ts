@@ -78,6 +78,7 @@ export async function* batchesAt(
     batch.push(location);
     bytes += bytesOf(view, location, projection);
     if (batch.length < BATCH_ROWS && bytes < BATCH_BYTES) continue;
+    view.deadline?.check();
     yield await fetchRows(view, batch, projection);
     [batch, bytes] = [[], 0];
   }

@@ -1,3 +1,4 @@
+import type { Deadline } from "../base/deadline.js";
 import { hasCode } from "../base/errors.js";
 import { reportDamage } from "../base/incidents.js";
 import type { MaybePromise } from "../base/maybe-promise.js";
@@ -6,7 +7,7 @@ import { checkDeletes, checkPuts } from "./check-input.js";
 import type { VectorContext } from "./context.js";
 import { History, type Pin } from "./history/history.js";
 import type { AsOf } from "./history/snapshots.js";
-import { type IndexState, IndexView } from "./index-view.js";
+import { type IndexState, type IndexView, WholeView } from "./index-view.js";
 import { LogFollower, type OpenedRoot } from "./log/log-follower.js";
 import { type Edit, LogWriter } from "./log/log-writer.js";
 import { despiteErase } from "./maintenance/despite-erase.js";
@@ -18,6 +19,21 @@ export interface ReadOptions {
   readonly maxStalenessMs?: number;
   readonly asOf?: AsOf;
   readonly pin?: Pin;
+  readonly deadline?: Deadline;
+}
+
+/** An index as a caller's request reaches it: its rows are read through a view, and changed by these methods alone. */
+export interface IndexHandle extends Pick<
+  VectorIndex,
+  "name" | "context" | "root" | "warmer" | "check" | "noteDamage" | "put" | "delete"
+> {
+  readonly follower: Pick<LogFollower, "refreshRoot">;
+  read<T>(
+    options: ReadOptions,
+    use: (view: IndexView) => MaybePromise<T>,
+    prepare?: (view: IndexView) => MaybePromise<unknown>,
+  ): Promise<T>;
+  edit(decide: (view: IndexView) => Promise<Omit<Edit, "slot">>): Promise<void>;
 }
 
 /** One open index on one node. */
@@ -73,7 +89,7 @@ export class VectorIndex {
   }
 
   /** Writes what `decide` makes of the latest state, as if no other write came between. It may run again. */
-  edit(decide: (view: IndexView) => Promise<Omit<Edit, "slot">>): Promise<void> {
+  edit(decide: (view: WholeView) => Promise<Omit<Edit, "slot">>): Promise<void> {
     this.lastWriteAtMs = this.context.runtime.clock.now();
     return this.writer.transact(() => this.read({}, async (view) => ({ slot: view.slot, ...(await decide(view)) })));
   }
@@ -84,8 +100,8 @@ export class VectorIndex {
    */
   async read<T>(
     options: ReadOptions,
-    use: (view: IndexView) => MaybePromise<T>,
-    prepare?: (view: IndexView) => MaybePromise<unknown>,
+    use: (view: WholeView) => MaybePromise<T>,
+    prepare?: (view: WholeView) => MaybePromise<unknown>,
   ): Promise<T> {
     const { follower } = this;
     const { maxStalenessMs = 0, asOf, pin } = options;
@@ -113,15 +129,19 @@ export class VectorIndex {
     return !this.root.segments.every((ref) => this.context.segments.has(ref));
   }
 
-  private async readOnce<T>({ asOf, pin }: ReadOptions, use: (view: IndexView) => MaybePromise<T>): Promise<T> {
+  private async readOnce<T>(
+    { asOf, pin, deadline }: ReadOptions,
+    use: (view: WholeView) => MaybePromise<T>,
+  ): Promise<T> {
     const { follower, context, history } = this;
     follower.checkLive();
+    deadline?.check();
 
-    let view: IndexView | undefined;
+    let view: WholeView | undefined;
     const present = asOf === undefined ? this.presentState(pin) : undefined;
     const past = present ? undefined : await (asOf === undefined ? history.findPinned(pin!) : history.findAsOf(asOf));
     try {
-      const take = (state: IndexState): IndexView => new IndexView(context, state);
+      const take = (state: IndexState): WholeView => new WholeView(context, state, deadline);
       view = past ? await history.hold(past, take) : take(present!);
       return await use(view);
     } catch (error) {

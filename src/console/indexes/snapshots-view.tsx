@@ -29,7 +29,7 @@ export function SnapshotsView({ index: { name }, params }: IndexViewProps): JSX.
     { heading: "Snapshot", cell: ({ id }) => <code>{id}</code> },
     { heading: "Operation", cell: ({ operation }) => operation },
     { heading: "Tags", cell: ({ tags }) => <Badges labels={tags} /> },
-    { heading: "Rows", kind: "number", cell: ({ rows }) => numberText(rows) },
+    { heading: "Rows", kind: "number", cell: ({ rows }) => (rows === undefined ? "" : numberText(rows)) },
     {
       heading: "Actions",
       kind: "actions",

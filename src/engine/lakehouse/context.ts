@@ -1,3 +1,4 @@
+import type { TimeLimit } from "../../base/deadline.js";
 import type { ObjectStore } from "../../objects/object-store.js";
 import type { CatalogDefinition } from "../../tables/remote/definition.js";
 import type { TableSettings } from "../../tables/settings.js";
@@ -22,6 +23,7 @@ export interface LakehouseContext extends Omit<LakehouseOptions, "settings"> {
   readonly objects: ObjectStore;
   readonly access: IndexAccess;
   readonly models: ModelSource;
+  readonly timeLimit: TimeLimit;
   /** False leaves following and maintenance to explicit calls. */
   readonly background: boolean;
   onError(task: string, error: unknown): void;

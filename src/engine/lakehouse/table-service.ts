@@ -72,7 +72,10 @@ export class TableService {
   }
 
   scan(request: Api.ScanTableRequest): Promise<Api.ScanTableReply> {
-    return scanRows(this.sources, this.joins, request, this.context.vectors.runtime.clock.now());
+    const { timeLimit, vectors } = this.context;
+    return timeLimit.run((deadline) =>
+      scanRows(this.sources, this.joins, request, vectors.runtime.clock.now(), deadline),
+    );
   }
 
   /** A registered table keeps its files, since another catalog may know them. */

@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import { hasCode, messageOf, quote, SeracError, unless } from "../../base/errors.js";
 import type { Made } from "../../ingest/chunks/chunk-maker.js";
 import {
   type ChunkRow,
   type DocumentName,
   isChunkOf,
+  labelsIn,
   relabel,
   type SourceDocument,
 } from "../../ingest/chunks/chunk-rows.js";
@@ -12,6 +14,8 @@ import type { Embedder } from "../../models/embedder.js";
 import type { PolicyRecord, Target } from "../../objects/policy-record.js";
 import type { ObjectVersion } from "../../objects/records.js";
 import { isOldWork, laneOf, readQueue, readWork, type Work } from "../../objects/work-queue.js";
+import { isLabelField } from "../../vectors/fields/label-fields.js";
+import type { Metadata } from "../../vectors/row.js";
 import type { StoredDocument } from "../documents.js";
 import { embedderFor, type ModelSource } from "../embedding.js";
 import type { BucketContext } from "./context.js";
@@ -102,6 +106,18 @@ export class ObjectJob {
     for (const [role, target] of removalOrderOf(this.assignment.record)) await this.follow(role, target, this.document);
   }
 
+  /** Leaves no chunk with other security labels than the object's, and no job under way that could write one. */
+  async followLabels(): Promise<void> {
+    const { document } = this;
+    for (const [role, target] of removalOrderOf(this.assignment.record)) {
+      const stored = await this.read(role, target);
+      if (!stored) continue;
+      const wanted = document && securityLabelsOf(labelsIn(stored.layout, document));
+      if (stored.first && isDeepStrictEqual(securityLabelsOf(stored.first.metadata), wanted)) continue;
+      await this.follow(role, target, document);
+    }
+  }
+
   /** Keeps the old index up to date during a rebuild. Returns whether it has chunks of the object. */
   private async serveMeanwhile(serving: Target, document: SourceDocument): Promise<boolean> {
     const { work } = this.assignment;
@@ -183,6 +199,10 @@ export class ObjectJob {
     this.signal.throwIfAborted();
     return atTarget(role, target, (address) => this.context.documents.replace(address, this.name, rows, fence));
   }
+}
+
+function securityLabelsOf(fields: Metadata = {}): Metadata {
+  return Object.fromEntries(Object.entries(fields).filter(([field]) => isLabelField(field)));
 }
 
 /** Another node may hold the same ticket, and write the document's chunks between this job's read and its removal. */

@@ -2,6 +2,7 @@ import { refuse, SeracError, unless } from "../../base/errors.js";
 import { Routine } from "../../jobs/routine.js";
 import { checkObjectKey, checkUnicode } from "../../objects/check-input.js";
 import { type EmbeddingPolicy, readPolicy } from "../../objects/policy-record.js";
+import { isTableBucket } from "../../objects/table-buckets.js";
 import { bucketOf } from "../../objects/versions.js";
 import { endPolicy } from "../../objects/work-queue.js";
 import type { Ledger } from "../../storage/ledger/ledger.js";
@@ -11,6 +12,7 @@ import type { Backlog } from "../backlog.js";
 import { BucketWorker, type WorkerOptions } from "./bucket-worker.js";
 import type { PolicyContext } from "./context.js";
 import { listDerived } from "./derived.js";
+import { followLabels, hasSecurityLabel } from "./follow-labels.js";
 import type * as Api from "./operations.js";
 import { retryAll, retryKeys } from "./retry.js";
 import { setPolicy } from "./set-policy.js";
@@ -36,6 +38,10 @@ export class Policies implements Api.PolicyOperations {
     private readonly options: WorkerOptions,
   ) {
     context.objects.onOpen = (bucket, ledger) => void this.attach(bucket, ledger);
+    context.objects.afterRevision = async (bucket, current) => {
+      if (!hasSecurityLabel(current) || isTableBucket(bucket)) return;
+      await followLabels(this.attach(bucket, await context.objects.ledgerOf(bucket)).context, current.key);
+    };
   }
 
   async setEmbeddingPolicy({ bucket, ...input }: Api.BucketName & Api.PolicyInput): Promise<EmbeddingPolicy> {

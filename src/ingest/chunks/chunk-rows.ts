@@ -2,10 +2,11 @@
 import type { Json } from "../../base/json.js";
 import type { Pairs } from "../../objects/records.js";
 import { valueOf } from "../../vectors/columns.js";
+import { SECURITY_LABEL } from "../../vectors/fields/label-fields.js";
 import type { IndexSchema, SchemaInput } from "../../vectors/fields/schema.js";
 import type { Metadata, Row } from "../../vectors/row.js";
 import type { Chunk, Chunking, Extracted } from "../documents/document.js";
-import { labelsOf, SECURITY_LABEL } from "./labels.js";
+import { labelsOf } from "./labels.js";
 
 export interface DocumentName {
   /** Where the document lies: a bucket's name, or the URL of a folder. */
@@ -127,14 +128,18 @@ export function relabel(rows: readonly ChunkRow[], document: SourceDocument, lay
   const isWhole = rows.length === fieldOf(rows[0], "chunk_count");
   if (!isWhole || rows.some((row) => !isChunkOf(row, document))) return undefined;
   const labels = labelsIn(layout, document);
-  const isContent = ([field]: [string, Json]): boolean =>
-    field === layout.textField || Object.hasOwn(CONTENT_COLUMNS, field);
+  const isContent = ([field]: [string, Json]): boolean => field === layout.textField || isContentField(field);
   return rows.map((row) => ({
     ...row,
     metadata: { ...Object.fromEntries(Object.entries(row.metadata).filter(isContent)), ...labels },
   }));
 }
 
-function labelsIn({ textField, schema }: Layout, document: SourceDocument): Metadata {
+export function isContentField(field: string): boolean {
+  return Object.hasOwn(CONTENT_COLUMNS, field);
+}
+
+/** The fields that a document's tags and user metadata give its chunks. */
+export function labelsIn({ textField, schema }: Layout, document: Pick<SourceDocument, "tags" | "metadata">): Metadata {
   return labelsOf(document, [textField, ...RESERVED], schema);
 }

@@ -11,7 +11,7 @@ import type { IndexView } from "../../vectors/index-view.js";
 import type { Edit } from "../../vectors/log/log-writer.js";
 import { getRows, locationsOf } from "../../vectors/read-rows.js";
 import { bytesOfChange, type Change, type Metadata, type Put } from "../../vectors/row.js";
-import type { VectorIndex } from "../../vectors/vector-index.js";
+import type { IndexHandle } from "../../vectors/vector-index.js";
 import { chunkKeyPrefix, type ChunkRow, type DocumentName } from "./chunk-rows.js";
 
 /** The right to write a document's chunks, which a later change of the document takes away. */
@@ -52,7 +52,7 @@ export class ChunkWriter {
   private queue: Replacement[] = [];
   private isDraining = false;
 
-  constructor(private readonly index: VectorIndex) {}
+  constructor(private readonly index: IndexHandle) {}
 
   /** False if the fence no longer holds. Then nothing has changed. */
   async replace(name: DocumentName, rows: readonly ChunkRow[], fence?: Fence): Promise<boolean> {

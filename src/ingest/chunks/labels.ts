@@ -2,11 +2,12 @@
 import { type Json, parseJson } from "../../base/json.js";
 import type { Pairs } from "../../objects/records.js";
 import { cellToJson, type ColumnType, isListType, scalarTypeOf, toCell } from "../../vectors/fields/column-types.js";
+import { SECURITY_LABEL } from "../../vectors/fields/label-fields.js";
 import { declaredTypes, type IndexSchema } from "../../vectors/fields/schema.js";
 import type { Metadata } from "../../vectors/row.js";
 
-export const SECURITY_LABEL = "security_label";
-const SECURITY_LABEL_NAME = /^security[-_]label$/i;
+/** The tag, or the item of user metadata, that becomes the field `security_label`. */
+export const SECURITY_LABEL_NAME = /^security[-_]label$/i;
 
 /**
  * Each is a field under its own name. It gets a prefix if that name is taken, or if the index declares a type for it

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
+import { Overdue } from "../../base/deadline.js";
 import type { PinnedTable } from "../../tables/pinned-table.js";
 import { describeType } from "../../tables/schema.js";
 import type { Term } from "../../vectors/fields/readings.js";
@@ -29,8 +30,14 @@ export class ValueCache {
   /** `name` tells apart the copies of a table, which share its id. */
   async get(name: string, table: PinnedTable, query: ValueQuery): Promise<CollectedValues & { isCached: boolean }> {
     const key = this.keyOf(name, table, query);
-    const known = this.done.get(key) ?? this.running.get(key);
-    if (known) return { ...(await known), isCached: true };
+    for (let known; (known = this.done.get(key) ?? this.running.get(key));) {
+      try {
+        return { ...(await known), isCached: true };
+      } catch (error) {
+        // The query that began the scan has run out of time. This one may not have.
+        if (!(error instanceof Overdue)) throw error;
+      }
+    }
     const collecting = this.scans(() => collectValues(table, query));
     this.running.set(key, collecting);
     try {

@@ -1,6 +1,7 @@
 import { parseInstant } from "../../base/instants.js";
 import type { Json } from "../../base/json.js";
 import type { Metadata } from "../row.js";
+import { isLabelField, MAX_LABEL_SPELLINGS, SECURITY_LABEL } from "./label-fields.js";
 
 /** One bit for each kind of value. A string in ISO form is both a string and an instant; null is of no kind. */
 export const KIND = { string: 1, instant: 2, number: 4, boolean: 8, object: 16, list: 32 } as const;
@@ -27,13 +28,18 @@ function kindOf(value: Json): number {
   return Array.isArray(value) ? KIND.list : KIND.object;
 }
 
+const isOtherSpelling = (name: string): boolean => name !== SECURITY_LABEL && isLabelField(name);
+
 /** Collects the fields of rows. */
 export class FieldTally {
   readonly kinds: Map<string, FieldKinds>;
+  /** The fields that spell a security label in another way. They are kept even when there is no room for other fields. */
+  readonly labelSpellings: string[];
   private isComplete: boolean;
 
   constructor(seen: SeenFields = NO_FIELDS) {
     this.kinds = new Map(seen.fields);
+    this.labelSpellings = seen.fields.map(([name]) => name).filter(isOtherSpelling);
     this.isComplete = seen.isComplete;
   }
 
@@ -41,7 +47,9 @@ export class FieldTally {
     for (const [name, value] of Object.entries(metadata ?? {})) {
       const before = this.kinds.get(name);
       if (name.length > MAX_NAME_LENGTH) continue;
-      if (!before && this.kinds.size >= MAX_FIELDS) {
+      if (!before && this.labelSpellings.length < MAX_LABEL_SPELLINGS && isOtherSpelling(name)) {
+        this.labelSpellings.push(name);
+      } else if (!before && this.kinds.size >= MAX_FIELDS) {
         this.isComplete = false;
         continue;
       }
@@ -60,4 +68,12 @@ export class FieldTally {
   toSeen(): SeenFields {
     return { fields: [...this.kinds], isComplete: this.isComplete };
   }
+}
+
+const tallies = new WeakMap<SeenFields, FieldTally>();
+
+/** Shared, so nothing may be added to it. */
+export function tallyOf(seen: SeenFields): FieldTally {
+  if (!tallies.has(seen)) tallies.set(seen, new FieldTally(seen));
+  return tallies.get(seen)!;
 }

@@ -12,7 +12,8 @@ export interface SnapshotInfo {
   readonly id: string;
   readonly timestamp: string;
   readonly operation: string;
-  readonly rows: number;
+  /** Left out for a restricted caller. */
+  readonly rows?: number;
   readonly tags: readonly string[];
 }
 
@@ -47,6 +48,10 @@ export function describeSnapshot(snapshot: Snapshot, tags: ReadonlyMap<string, b
     rows: Number(summary["total-records"]) - Number(summary["total-position-deletes"]),
     tags: [...tags.keys()].filter((name) => tags.get(name) === id),
   };
+}
+
+export function withoutRows({ rows: _, ...snapshot }: SnapshotInfo): SnapshotInfo {
+  return snapshot;
 }
 
 export function findSnapshot(metadata: TableMetadata, asOf: AsOf): Snapshot {

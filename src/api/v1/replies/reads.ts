@@ -19,7 +19,7 @@ export const snapshot = component("Snapshot", {
   id: text.describe("A 64-bit integer, as text."),
   timestamp: time,
   operation: text,
-  rows: count,
+  rows: count.optional().describe("Left out for a caller with security labels or a tenant filter."),
   tags: texts,
 });
 

@@ -1,3 +1,4 @@
+import type { Deadline } from "../../../base/deadline.js";
 import type { JsonObject } from "../../../base/json.js";
 import type { TablePins } from "../../../query/cursor.js";
 import { ALWAYS, type Predicate } from "../../../query/predicate.js";
@@ -40,8 +41,8 @@ export class Joins {
   }
 
   /** The snapshots are held until `use` settles. */
-  async reading<T>(use: (readerOf: ReaderSource) => Promise<T>): Promise<T> {
-    const tables = new OpenTables(this.sources, this.check);
+  async reading<T>(use: (readerOf: ReaderSource) => Promise<T>, deadline?: Deadline): Promise<T> {
+    const tables = new OpenTables(this.sources, this.check, deadline);
     try {
       return await use((viewpoint) => new TableReader(tables, this.cache, this.batches, viewpoint));
     } finally {
@@ -50,14 +51,15 @@ export class Joins {
   }
 
   /** Runs the subqueries of a condition on an index. Undefined if it has none. */
-  async answer(selector: Selector, viewpoint: Viewpoint): Promise<Answered | undefined> {
+  async answer(selector: Selector, viewpoint: Viewpoint, deadline?: Deadline): Promise<Answered | undefined> {
     if (!mayHaveSubquery(selector.where)) return undefined;
-    return this.reading((readerOf) => answerWith(readerOf(viewpoint), selector));
+    return this.reading((readerOf) => answerWith(readerOf(viewpoint), selector), deadline);
   }
 
   /** `pins` and `schemas` are those of the tables that its subqueries read. */
   async bindTableWhere(
     request: TableWhere,
+    deadline?: Deadline,
   ): Promise<{ predicate: Predicate; pins: TablePins; schemas?: Viewpoint["schemas"] }> {
     const { name, columns, params = {}, nowMs } = request;
     if (request.where === undefined) return { predicate: ALWAYS, pins: {} };
@@ -70,7 +72,7 @@ export class Joins {
         pins: reader.pins,
         schemas: reader.schemas,
       };
-    });
+    }, deadline);
   }
 }
 

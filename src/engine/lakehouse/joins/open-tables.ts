@@ -1,6 +1,8 @@
+import type { Deadline } from "../../../base/deadline.js";
 import { hasCode, quote, SeracError } from "../../../base/errors.js";
 import type { MaybePromise } from "../../../base/maybe-promise.js";
 import type { TableReference } from "../../../query/sql/table-reference.js";
+import { timedTable } from "../../../query/tables/timed-table.js";
 import { joinDotted } from "../../../tables/catalog/names.js";
 import type { PinnedTable } from "../../../tables/pinned-table.js";
 import type { PinOptions, Sources } from "../sources/sources.js";
@@ -24,6 +26,7 @@ export class OpenTables {
   constructor(
     private readonly sources: Sources,
     private readonly check?: TableCheck,
+    private readonly deadline?: Deadline,
   ) {}
 
   /** `pin` is the snapshot that an earlier page read, or null if the table then had none. */
@@ -55,7 +58,7 @@ export class OpenTables {
     if (!table) {
       table = new Promise((resolve, reject) => {
         const use = (pinned: PinnedTable): Promise<void> => {
-          resolve(pinned);
+          resolve(timedTable(pinned, this.deadline));
           return this.released;
         };
         this.readings.push(this.sources.read(source, use, options).catch(reject));

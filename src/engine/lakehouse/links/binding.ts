@@ -7,6 +7,7 @@ import { TableFields } from "../../../query/tables/table-fields.js";
 import { type FlatField, flattenFields, isReadable, leafFieldsOf } from "../../../tables/json/flat-fields.js";
 import type { PinnedTable } from "../../../tables/pinned-table.js";
 import { childrenOf, describeType, fieldIdsOf, type IcebergType } from "../../../tables/schema.js";
+import { isLabelField } from "../../../vectors/fields/label-fields.js";
 import { declaredTypes, type IndexSchema, parseSchema } from "../../../vectors/fields/schema.js";
 import type { TableColumns } from "../../../vectors/fields/table-columns.js";
 import { LIMITS } from "../../../vectors/limits.js";
@@ -83,7 +84,8 @@ function bind({ tableId, fields }: Table, roles: Roles): Columns {
   const { text, vector, key } = roles;
   const readable = new Set(fields.filter(isReadable).map(({ id }) => id));
   checkRoles(roles, readable);
-  const hasRole = ({ id }: FlatField): number => Number([text, ...key].some((each) => each?.id === id));
+  const hasRole = ({ id, name }: FlatField): number =>
+    Number(isLabelField(name) || [text, ...key].some((each) => each?.id === id));
   const leaves = leafFieldsOf(fields).filter(({ id }) => id !== vector?.id);
   // An index has room for so many fields, and fewer declared types. Those with a role are sure of both.
   const ranked = leaves
@@ -97,6 +99,11 @@ function bind({ tableId, fields }: Table, roles: Roles): Columns {
   const schema = parseSchema({ columns: declared.slice(0, LIMITS.declaredColumns) }, text?.name);
   const metadata = ranked.toSorted((a, b) => a.id - b.id);
   const kept = new Set(metadata);
+  const lostLabel = leaves.find((each) => isLabelField(each.name) && !kept.has(each));
+  if (lostLabel)
+    refuse(
+      `column ${quote(lostLabel.name)} is a security label that cannot be read; make it a string or a list of strings`,
+    );
   const bound = ({ id, name }: FlatField): BoundField => ({ id, name });
   const structs = flattenFields(fields)
     .filter((outer) => isStruct(outer) && metadata.some((field) => isWithin(field, outer)))

@@ -9,6 +9,7 @@ import type { RowBatch } from "../../../tables/pinned-table.js";
 import { checkMetadata } from "../../../vectors/check-input.js";
 import { valueOf } from "../../../vectors/columns.js";
 import { cellToJson, toCell } from "../../../vectors/fields/column-types.js";
+import { isLabelField } from "../../../vectors/fields/label-fields.js";
 import { declaredTypes } from "../../../vectors/fields/schema.js";
 import type { IndexDefinition } from "../../../vectors/root.js";
 import type { Metadata, Row } from "../../../vectors/row.js";
@@ -96,6 +97,9 @@ export class RowMaker {
     const metadataJson = shrinkToFit(metadata, this.embeddedField, omitted);
     if (metadataJson === undefined)
       return { key, position, flaw: { reason: "too_large", message: "the text is more than a row of an index holds" } };
+    // Without its label, the row would be shown to every caller.
+    if (omitted.some(isLabelField))
+      return { key, position, flaw: { reason: "too_large", message: "an index cannot hold the security label" } };
     const hashes = this.hashesOf({ metadata, vector });
     const flaw = omitted.length > 0 ? omissionOf(omitted) : undefined;
     return { key: key ?? hashes.content, position, ...hashes, metadataJson, vector, text, flaw };

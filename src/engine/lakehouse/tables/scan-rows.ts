@@ -1,9 +1,11 @@
 import { MIB } from "../../../base/bytes.js";
+import type { Deadline } from "../../../base/deadline.js";
 import { refuse, SeracError } from "../../../base/errors.js";
 import type { JsonObject } from "../../../base/json.js";
 import { Pacer } from "../../../base/pacer.js";
 import { type RowPlace, type ScanBatch, scanTable } from "../../../query/tables/scan-table.js";
 import { TableFields } from "../../../query/tables/table-fields.js";
+import { timedTable } from "../../../query/tables/timed-table.js";
 import { formatTableName, parseTableName } from "../../../tables/catalog/names.js";
 import { columnIdsOf, type Columns, flattenFields, rowToJsonOf } from "../../../tables/json/flat-fields.js";
 import type { PinnedTable } from "../../../tables/pinned-table.js";
@@ -24,6 +26,7 @@ export async function scanRows(
   joins: Joins,
   request: ScanTableRequest,
   firstPageMs: number,
+  deadline?: Deadline,
 ): Promise<ScanTableReply> {
   const { bucket, table, where, params, select, limit = SCAN_LIMITS.defaultRows } = request;
   if (!Number.isInteger(limit) || limit < 1 || limit > SCAN_LIMITS.maxRows) {
@@ -47,10 +50,10 @@ export async function scanRows(
       : flattenFields(pinned.fields).filter(({ steps }) => steps.length === 0);
     const columnIds = columnIdsOf(fields);
     const binding = { ...bindingOf(name, pinned, cursor), bucket, where, params, nowMs };
-    const { predicate, pins, schemas } = await joins.bindTableWhere(binding);
+    const { predicate, pins, schemas } = await joins.bindTableWhere(binding, deadline);
 
     // One row more tells whether there is another page.
-    const { report, batches } = await scanTable(pinned, {
+    const { report, batches } = await scanTable(timedTable(pinned, deadline), {
       predicate,
       columnIds,
       after: cursor?.after,

@@ -1,0 +1,13 @@
+// Which fields are security labels. A row whose label is spelt almost right must not count as one without a label.
+
+export const SECURITY_LABEL = "security_label";
+
+/** An index keeps track of so many other spellings. With that many, it may have missed one. */
+export const MAX_LABEL_SPELLINGS = 32;
+
+/** A chunk's field gets the prefix if its name is taken, and a table's struct gives the suffix. */
+const LABEL_FIELD = /^\s*(?:tag_|meta_)*security[-_ .]?labels?\s*(?:\.|$)/i;
+
+export function isLabelField(name: string): boolean {
+  return LABEL_FIELD.test(name);
+}
