@@ -54,6 +54,6 @@ describe("--json", () => {
     const printed = JSON.parse((await once(createInterface(child.stdout), "line"))[0]);
     expect(printed).toEqual({ url: expect.stringMatching(/^http:/), console: `${printed.url}/console` });
     child.kill("SIGTERM");
-    expect(await stderr).toContain(`The console is at ${printed.console}\n`);
+    expect(await stderr).toContain(`"The console is at ${printed.console}"`);
   });
 });

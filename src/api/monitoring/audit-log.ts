@@ -3,9 +3,9 @@ import { constants, type FileHandle, open } from "node:fs/promises";
 import { setTimeout as delay } from "node:timers/promises";
 import { MIB } from "../../base/bytes.js";
 import { messageOf, quote, SeracError } from "../../base/errors.js";
-import { printable } from "../../base/printable.js";
 import { errnoOf } from "../../storage/system-error.js";
 import type { RequestRecord } from "./request-record.js";
+import { safeLine } from "./safe-line.js";
 
 /** A command that changes keys on the store itself records its user, and has no request. */
 export type AuditRecord =
@@ -56,7 +56,7 @@ export class AuditLog {
   }
 
   add(record: AuditRecord): void {
-    this.lines += `${printable(JSON.stringify({ version: FORMAT_VERSION, time: new Date().toISOString(), ...record }))}\n`;
+    this.lines += safeLine(JSON.stringify({ version: FORMAT_VERSION, time: new Date().toISOString(), ...record }));
     this.waitingRecords++;
     this.writing ??= this.writeAll();
   }

@@ -1,7 +1,7 @@
 import type { Writable } from "node:stream";
 import { MIB } from "../../base/bytes.js";
-import { printable } from "../../base/printable.js";
 import { LOG_LEVELS, type LogFormat, type LogLevel } from "./log-settings.js";
+import { safeLine } from "./safe-line.js";
 
 export type Fields = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -57,13 +57,13 @@ export class Log {
 
   private lineOf(level: LogLevel, event: string, message: string, fields: Fields): string {
     const time = new Date().toISOString();
-    if (this.format === "json") return `${printable(JSON.stringify({ time, level, event, message, ...fields }))}\n`;
+    if (this.format === "json") return safeLine(JSON.stringify({ time, level, event, message, ...fields }));
     const pairs = Object.entries(fields).flatMap(([name, value]) =>
       value === undefined ? [] : ` ${name}=${PLAIN_VALUE.test(String(value)) ? value : JSON.stringify(value)}`,
     );
     // A stack's frames get lines of their own. They are indented, so none can pass for an event.
     const [first, ...frames] = message.split(/\n(?= {4}at )/);
     const lines = [`${time} ${level.toUpperCase().padEnd(5)} ${first}${pairs.join("")}`, ...frames];
-    return `${lines.map(printable).join("\n")}\n`;
+    return lines.map(safeLine).join("");
   }
 }

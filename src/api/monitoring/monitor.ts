@@ -41,7 +41,7 @@ export class Monitor {
   /** Make it before the hooks that find the caller are added. */
   constructor(
     app: FastifyInstance,
-    engine: Engine,
+    private readonly engine: Engine,
     private readonly options: MonitorOptions,
   ) {
     const { metrics } = this;
@@ -90,7 +90,9 @@ export class Monitor {
   private async whyUnready(): Promise<string | undefined> {
     if (this.isStopping) return "draining";
     if (this.options.audit?.isWritable === false) return "audit_log";
-    return (await this.storeCheck.isReachable()) ? undefined : "store";
+    if (!(await this.storeCheck.isReachable())) return "store";
+    const { keys } = this.engine;
+    return keys.isRequired && keys.failure !== undefined ? "keys" : undefined;
   }
 
   private recorder(): OnRequestEnd {

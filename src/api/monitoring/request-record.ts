@@ -2,6 +2,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Right } from "../../access/caller.js";
 import { SeracError } from "../../base/errors.js";
+import { Unproven } from "../auth/unproven.js";
 import { factsOf, type Protocol, type RequestFacts } from "../request-facts.js";
 import { S3Error } from "../s3/s3-error.js";
 import { signingScopeOf } from "../signing-scope.js";
@@ -90,15 +91,19 @@ export function recordOf(request: IncomingMessage, address: string | undefined, 
     status: summary.status,
     outcome: summary.outcome,
     refusal: summary.refusal,
-    code: error instanceof SeracError || error instanceof S3Error ? error.code : undefined,
+    code: codeOf(error),
     durationMs: Math.round(summary.durationMs * 1000) / 1000,
   };
 }
 
-function refusalOf(status: number, { refusal, caller, claimedKeyId }: RequestFacts): string | undefined {
-  if (refusal !== undefined) return refusal;
-  // S3 answers a failed sign-in with 403 or 400.
-  return !caller && (status === 403 || claimedKeyId !== undefined) ? "unauthenticated" : REFUSALS[status];
+function refusalOf(status: number, { refusal, error }: RequestFacts): string | undefined {
+  // AWS's protocols answer a failed sign-in with 403 or 400.
+  return refusal ?? (error instanceof Unproven ? "unauthenticated" : REFUSALS[status]);
+}
+
+function codeOf(error: unknown): string | undefined {
+  if (error instanceof Unproven) return error.s3Code;
+  return error instanceof SeracError || error instanceof S3Error ? error.code : undefined;
 }
 
 function guessAt(request: IncomingMessage): Pick<Summary, "protocol" | "operation"> {

@@ -73,7 +73,7 @@ async function applyFile(path: string, command: Command, program: Command): Prom
 }
 
 function refuseName({ name, place }: Entry, known: readonly Option[]): never {
-  const advice = /api.?key|secret|password/i.test(name)
+  const advice = /(?:api|master|access).?key|secret|password/i.test(name)
     ? "; secrets are read from variables alone"
     : suggestName(
         name.replace(/^(?:--|SERAC_)/, ""),

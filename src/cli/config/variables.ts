@@ -3,7 +3,14 @@ import { suggestName } from "../../base/nearest-name.js";
 import { allSettingsOf } from "./settings.js";
 
 /** They have no flag, since every user of a machine can see a command line. */
-export const SECRET_VARIABLES = ["SERAC_CHAT_API_KEY"];
+export const SECRET_VARIABLES = [
+  "SERAC_API_KEY",
+  "SERAC_MASTER_KEY",
+  "SERAC_CHAT_API_KEY",
+  "SERAC_BACKUP_ACCESS_KEY_ID",
+  "SERAC_BACKUP_SECRET_ACCESS_KEY",
+  "SERAC_BACKUP_SESSION_TOKEN",
+];
 const OTHER_VARIABLES = ["SERAC_KERNELS"];
 /** Kubernetes sets these in every pod beside a service named "serac". */
 const SERVICE_LINK = /^SERAC_(?:\w+_)?(?:SERVICE_(?:HOST|PORT)|PORT_\d)/;

@@ -84,14 +84,10 @@ it("ends with an error event after a bug, and tells only the operator the cause"
     yield { type: "text", text: "So far" };
     throw new TypeError("a secret");
   });
-  const { next } = await listen();
+  const { response, next } = await listen();
   expect(await next()).toEqual(eventOf("text"));
-  expect(await next()).toEqual(
-    errorOf(
-      "internal",
-      expect.stringMatching(/^Serac failed unexpectedly; its log has the cause under request id \S+$/),
-    ),
-  );
+  const message = `Serac failed unexpectedly; its log has the cause under request id ${response.headers["x-request-id"]}`;
+  expect(await next()).toEqual(errorOf("internal", message));
   expect(notices).toEqual([expect.stringContaining("a secret")]);
 });
 
