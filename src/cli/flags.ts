@@ -147,7 +147,7 @@ export function addIndexName(text: string, earlier: readonly IndexName[] = []): 
   return [...earlier, parseIndexName(text)];
 }
 
-function parseIndexName(text: string): IndexName {
+export function parseIndexName(text: string): IndexName {
   const [bucket, index, ...rest] = text.split("/");
   if (!bucket || !index || rest.length > 0) {
     throw new InvalidArgumentError("Give a bucket and an index, such as demo/incidents.");

@@ -19,6 +19,7 @@ import { addServeCommand } from "./serve-command.js";
 import { addStatsFlags, type StatsFlags } from "./stats-flags.js";
 import { addTableCommands } from "./tables/commands.js";
 import { printable } from "./terminal-text.js";
+import { addVerifyCommand } from "./verify-command.js";
 
 const INGEST_EXAMPLE = "serac ingest samples/incidents.jsonl --index demo/incidents";
 const QUERY_EXAMPLE = `serac query "database ran out of connections" --index demo/incidents --where "customer = 'acme'"`;
@@ -40,6 +41,7 @@ export function buildProgram(): Command {
   addMcpCommand(program);
   addOptimize(program);
   addStats(program);
+  addVerifyCommand(program);
   addBenchCommand(program);
   addRecall(program);
   addTable(program);

@@ -52,6 +52,9 @@ export interface ObjectCache {
    */
   wipe(folders: readonly string[], kept: ReadonlySet<string>): Promise<void>;
 
+  /** Checks every block that it keeps, drops those that fail, and counts them. */
+  dropDamaged?(): Promise<number>;
+
   close(): Promise<void>;
 }
 

@@ -38,6 +38,8 @@ export interface SnapshotChange {
   readonly removedKeys: readonly string[];
   /** Leaves no entry for a file that an earlier snapshot removed. */
   readonly forgetsRemoved?: boolean;
+  /** For a snapshot that stands in for a lost one. It is no earlier than `base`. */
+  readonly timestampMs?: number;
   /** Recorded beside the standard counts. */
   readonly summary?: Readonly<Record<string, string>>;
 }
@@ -77,7 +79,7 @@ export async function stageSnapshot(
     "snapshot-id": snapshotId,
     "parent-snapshot-id": parent?.["snapshot-id"],
     "sequence-number": sequenceNumber,
-    "timestamp-ms": nextTimestampMs(context, metadata),
+    "timestamp-ms": change.timestampMs ?? nextTimestampMs(context, metadata),
     "manifest-list": pathOf(metadata, context, listKey),
     summary: { ...change.summary, operation: change.operation, ...counts },
     "schema-id": metadata["current-schema-id"],
@@ -86,6 +88,31 @@ export async function stageSnapshot(
   const next = nextMetadataFile(context, base, withSnapshot(metadata, snapshot));
   await writeFiles(context, [...files, list, next]);
   return { metadataKey: next.key, snapshotId };
+}
+
+/** Writes a list and manifests for a snapshot whose own are damaged, and returns it with them. `files` are all that it has. */
+export async function relistSnapshot(
+  context: TableContext,
+  metadata: TableMetadata,
+  snapshot: Snapshot,
+  files: readonly AddedFile[],
+): Promise<Snapshot> {
+  const { runtime, prefix } = context;
+  const { "snapshot-id": snapshotId, "sequence-number": sequenceNumber } = snapshot;
+  const specs = metadata["partition-specs"].map((spec) => bindSpec(spec, currentSchema(metadata).fields));
+  const placed = files.map((file) => place(metadata, context, specs, file));
+  const revised = await reviseManifests(
+    { context, metadata, specs, snapshotId, sequenceNumber },
+    [],
+    placed,
+    new Set(),
+  );
+  const key = `${prefix}/metadata/snap-${snapshotId}-${newId(runtime)}.avro`;
+  await writeFiles(context, [
+    ...revised.files,
+    { key, bytes: encodeManifestList(snapshot, revised.manifests, runtime.random, key) },
+  ]);
+  return { ...snapshot, "manifest-list": pathOf(metadata, context, key) };
 }
 
 function checkChange({ operation, added, removedKeys }: SnapshotChange): void {

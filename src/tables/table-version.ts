@@ -35,7 +35,7 @@ export function unloggedMetadataFile(context: TableContext, base: TableVersion, 
   return metadataFile(context, numberOf(base) + 1, { ...metadata, "metadata-log": [] });
 }
 
-function numberOf({ key }: TableVersion): number {
+export function numberOf({ key }: Pick<TableVersion, "key">): number {
   return Number(/\/(\d+)-[^/]*$/.exec(key)?.[1] ?? 0);
 }
 

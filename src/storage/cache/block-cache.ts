@@ -72,6 +72,10 @@ export class BlockCache implements CountedCache {
     return this.slab.wipe(isUnwanted);
   }
 
+  dropDamaged(): Promise<number> {
+    return this.slab.dropDamaged();
+  }
+
   /** Waits for the blocks that have been read so far to be written. */
   settled(): Promise<void> {
     return this.fetcher.settled();

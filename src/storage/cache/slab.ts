@@ -128,6 +128,16 @@ export class Slab {
     return wiped;
   }
 
+  /** To read a whole block checks it, and releases it if it fails. */
+  async dropDamaged(): Promise<number> {
+    let dropped = 0;
+    for (let slot = 0; slot < this.slotCount && !this.closed; slot++) {
+      if (this.states[slot] !== UNVERIFIED && this.states[slot] !== VERIFIED) continue;
+      if (!(await this.read(this.records.objectId(slot), this.records.block(slot), 0, this.lengths[slot]!))) dropped++;
+    }
+    return dropped;
+  }
+
   release(slot: number): void {
     if (this.closed) return;
     const objectId = this.records.objectId(slot);

@@ -7,6 +7,8 @@ export interface ParquetLayout {
   readonly footer: ByteRange;
   /** By top-level field id, one range for each row group. */
   readonly chunks: Map<number, ByteRange[]>;
+  /** How many rows each row group has. */
+  readonly groupRows: number[];
 }
 
 /** Row r of this page lies at `offset + (r - firstRow) * dimension * 4`. */
@@ -19,10 +21,11 @@ const FLOAT_BYTES = Float32Array.BYTES_PER_ELEMENT;
 
 /** The byte ranges that `decodeColumn` needs, from a whole file. */
 export function describeLayout(bytes: Uint8Array, key?: string): ParquetLayout {
-  const { lengthBytes, columns } = parseFooter(bytes, key);
+  const { lengthBytes, columns, metadata } = parseFooter(bytes, key);
   return {
     footer: { offset: bytes.length - lengthBytes, length: lengthBytes },
     chunks: new Map([...columns].map(([id, { chunks }]) => [id, chunks.map(({ range }) => range)])),
+    groupRows: metadata.row_groups.map((group) => Number(group.num_rows)),
   };
 }
 

@@ -17,6 +17,8 @@ interface ArrangeParams {
   readonly quantizer: Spilled<Quantizer>;
   readonly queries: Spilled<SampleQuery[]>;
   readonly encoded: readonly EncodedSlice[];
+  /** The input's rows lie in data files already, in its order. */
+  readonly hasFiles?: boolean;
 }
 
 /** Each has one entry for each row of the segment. */
@@ -66,9 +68,12 @@ export function arrangeRows({ scratch, spill }: StepContext, params: ArrangePara
 
   const scalars = readScalars(spill, input, order);
   const metadataOf = (row: number): ReturnType<typeof parseMetadata> => parseMetadata(scalars.metadataJson[row]!);
-  const partitions = partitionRows(plan.definition.schema, rowCount, metadataOf, plan.maxPartitions);
-  const places =
+  const partitions = params.hasFiles
+    ? []
+    : partitionRows(plan.definition.schema, rowCount, metadataOf, plan.maxPartitions);
+  const newPlaces =
     partitions.length > 1 ? inverseOf(Uint32Array.from(partitions.flatMap(({ rows }) => rows))) : undefined;
+  const places = params.hasFiles ? order : newPlaces;
   const renumbered = queries.map(({ row, vector, neighbours }) => ({
     row: rowOf[row]!,
     vector,

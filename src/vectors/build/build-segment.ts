@@ -2,6 +2,7 @@ import { seededRandom } from "../../base/random.js";
 import { KMeans } from "../../pq/kmeans.js";
 import type { ScanTuning } from "../../pq/tuning.js";
 import type { Quantizer } from "../../pq/train-codes.js";
+import { type DataFileRef } from "../root.js";
 import type { Sample } from "./code-steps.js";
 import { batchFiles } from "./job.js";
 import type { InputRows, SegmentPlan, WrittenSegment } from "./segment-plan.js";
@@ -9,11 +10,12 @@ import type { Spilled } from "./spill.js";
 import { slicesFor, spread, type Team } from "./team.js";
 import type { WrittenFile } from "./write-data-file.js";
 
-/** Writes spilled rows as a segment and as its data files. The row at place `i` is the input's `sources[i]`. */
+/** Writes spilled rows as a segment and as its data files. The row at place `i` is the input's `sources[i]`. Rows that were read from `keptFiles`, whole and in order, get no new files. */
 export async function buildSegment(
   team: Team,
   plan: SegmentPlan,
   input: InputRows,
+  keptFiles?: readonly DataFileRef[],
 ): Promise<{ segment: WrittenSegment; sources: Uint32Array }> {
   const { vectors } = input;
   const sample = await team.run("drawSample", { vectors, metric: plan.definition.metric, seed: plan.seed });
@@ -22,7 +24,7 @@ export async function buildSegment(
   const encoded = await spread(team, slicesFor(team, vectors, plan.maxFileBytes), (slice) =>
     team.run("encodeSlice", { ...slice, quantizer, queries }),
   );
-  const arranged = await team.run("arrangeRows", { plan, input, quantizer, queries, encoded });
+  const arranged = await team.run("arrangeRows", { plan, input, quantizer, queries, encoded, hasFiles: !!keptFiles });
 
   let tuning: ScanTuning | undefined;
   const tune = async (): Promise<WrittenFile[]> => {
@@ -32,7 +34,8 @@ export async function buildSegment(
   const writes = batchFiles(arranged.files, (file) => file.rawBytes).map(
     (files) => () => team.run("writeDataFiles", { plan, vectors, files }),
   );
-  const files = (await spread(team, [tune, ...writes], (work) => work())).flat();
+  const surveys = (keptFiles ?? []).map((file) => async () => [await team.run("describeDataFile", { plan, file })]);
+  const files = (await spread(team, [tune, ...writes, ...surveys], (work) => work())).flat();
   return team.run("writeSegment", { plan, input, arranged, files, tuning: tuning! });
 }
 

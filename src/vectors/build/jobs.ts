@@ -1,11 +1,12 @@
 import { flushJob } from "./flush-job.js";
-import { mergeJob } from "./merge-job.js";
+import { mergeJob, resegmentJob } from "./merge-job.js";
 import type { StepParams } from "./steps.js";
 import type { Team } from "./team.js";
 
 const JOBS = {
   flush: flushJob,
   merge: mergeJob,
+  resegment: resegmentJob,
   graph: (team: Team, params: StepParams<"graphJob">) => team.run("graphJob", params),
   deletes: (team: Team, params: StepParams<"deletesJob">) => team.run("deletesJob", params),
 };

@@ -1,7 +1,7 @@
 import type { DataFileRef, SegmentRef } from "../root.js";
 import { buildSegment } from "./build-segment.js";
 import { batchFiles } from "./job.js";
-import type { SegmentPlan, WrittenSegment } from "./segment-plan.js";
+import { type InputRows, type SegmentPlan, type WrittenSegment } from "./segment-plan.js";
 import { sliceOf } from "./spill.js";
 import { spread, type Team } from "./team.js";
 
@@ -22,12 +22,36 @@ const liveRows = (files: readonly DataFileRef[]): number =>
 
 /** Rewrites the live rows of some segments as one. It reads the table alone, so it also replaces a damaged segment. */
 export async function mergeJob(team: Team, { sources, ...plan }: MergeParams): Promise<MergeResult> {
-  const { dimension } = plan.definition;
   const sourceFiles = sources.flatMap((source) => source.files);
   const newPlaces = new Int32Array(allRows(sourceFiles)).fill(-1);
   const rowCount = liveRows(sourceFiles);
   if (rowCount === 0) return { segment: undefined, newPlaces };
 
+  const { input, origins } = await unpack(team, plan, sourceFiles);
+  const { segment, sources: order } = await buildSegment(team, plan, input);
+  for (let place = 0; place < rowCount; place++) newPlaces[origins[order[place]!]!] = place;
+  return { segment, newPlaces };
+}
+
+export interface ResegmentParams extends SegmentPlan {
+  readonly files: readonly DataFileRef[];
+}
+
+/** Builds a segment for data files as they are, deleted rows and all. A past snapshot's files cannot be replaced. */
+export async function resegmentJob(team: Team, { files, ...plan }: ResegmentParams): Promise<SegmentRef> {
+  const whole = files.map((file) => ({ ...file, deletes: undefined }));
+  const { input } = await unpack(team, plan, whole);
+  return (await buildSegment(team, plan, input, whole)).segment.ref;
+}
+
+/** Spills the live rows of some files, and tells the place of each. */
+async function unpack(
+  team: Team,
+  plan: SegmentPlan,
+  sourceFiles: readonly DataFileRef[],
+): Promise<{ input: InputRows; origins: Uint32Array }> {
+  const { dimension } = plan.definition;
+  const rowCount = liveRows(sourceFiles);
   const vectors = { offset: team.reserve(rowCount * dimension * 4), rowCount, dimension };
   let [rows, places] = [0, 0];
   const batches = batchFiles(sourceFiles, (file) => file.size).map((files) => {
@@ -44,7 +68,5 @@ export async function mergeJob(team: Team, { sources, ...plan }: MergeParams): P
     return unpacked.scalars;
   });
 
-  const { segment, sources: order } = await buildSegment(team, plan, { vectors, scalars });
-  for (let place = 0; place < rowCount; place++) newPlaces[origins[order[place]!]!] = place;
-  return { segment, newPlaces };
+  return { input: { vectors, scalars }, origins };
 }

@@ -64,7 +64,7 @@ export function vectorsAt(file: Uint8Array, positions: readonly number[], dimens
 }
 
 /** The keys and metadata at some positions of a data file. */
-async function scalarsAt(
+export async function scalarsAt(
   file: Uint8Array,
   columns: readonly Column[],
   positions: readonly number[],

@@ -9,7 +9,7 @@ import { unpackFiles } from "./read-data-file.js";
 import { MemorySpill, type Spill } from "./spill.js";
 import type { Team } from "./team.js";
 import { unpackLog } from "./unpack-log.js";
-import { writeDataFiles } from "./write-data-file.js";
+import { describeDataFile, writeDataFiles } from "./write-data-file.js";
 import { writeSegment } from "./write-segment.js";
 
 const STEPS = {
@@ -22,6 +22,7 @@ const STEPS = {
   arrangeRows,
   tuneCodes,
   writeDataFiles,
+  describeDataFile,
   writeSegment,
   graphJob,
   deletesJob,

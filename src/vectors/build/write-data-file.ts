@@ -10,9 +10,10 @@ import type { ColumnType } from "../fields/column-types.js";
 import { measureRows } from "../fields/row-stats.js";
 import { declaredTypes } from "../fields/schema.js";
 import type { DataFileRef } from "../root.js";
-import type { Metadata } from "../row.js";
+import { type Metadata, weightOf } from "../row.js";
 import type { CheckedRange, FileLayout } from "../segment/segment-format.js";
-import { type JobObjects, type StepContext, writeWholeFile } from "./job.js";
+import { type JobObjects, readWholeFile, type StepContext, writeWholeFile } from "./job.js";
+import { scalarsAt } from "./read-data-file.js";
 import type { Scalars, SegmentPlan } from "./segment-plan.js";
 import { gatherRows, readValue, type Spilled, type SpilledMatrix } from "./spill.js";
 
@@ -34,6 +35,7 @@ export interface WrittenFile {
   readonly ref: DataFileRef;
   readonly added: AddedFile;
   readonly layout: FileLayout;
+  readonly rawBytes: number;
 }
 
 const MAX_LISTED_OVERFLOW_FIELDS = 64;
@@ -58,7 +60,7 @@ export function writeDataFiles(
 async function writeDataFile(
   objects: JobObjects,
   plan: SegmentPlan,
-  { key, partition }: PlannedFile,
+  { key, partition, rawBytes }: PlannedFile,
   rows: FileRows,
 ): Promise<WrittenFile> {
   const { columns, rowGroupRows } = plan;
@@ -77,27 +79,59 @@ async function writeDataFile(
     { rowGroupRows, path: key },
   );
 
-  const { footer, chunks } = describeLayout(bytes, key);
+  const layout: FileLayout = {
+    ...layoutOf(plan, key, bytes, rows.metadata),
+    overflowFields: overflowFields.size <= MAX_LISTED_OVERFLOW_FIELDS ? [...overflowFields] : undefined,
+  };
+  const ref = { ...(await writeWholeFile(objects, key, bytes, rowCount)), partition };
+  return { ref, added: { key, content: "data", metrics, partition }, layout, rawBytes };
+}
+
+/** What `writeDataFiles` told of a file, found again from its bytes, but for its columns' metrics. */
+export async function describeDataFile(
+  { objects }: StepContext,
+  { plan, file }: { plan: SegmentPlan; file: DataFileRef },
+): Promise<WrittenFile> {
+  const bytes = await readWholeFile(objects, file);
+  const rows = await scalarsAt(bytes, plan.columns, [...new Array(file.rowCount).keys()]);
+  const vector = new Float32Array(plan.definition.dimension);
+  return {
+    ref: file,
+    added: addedDataFile(file),
+    layout: layoutOf(
+      plan,
+      file.key,
+      bytes,
+      rows.map((row) => parseMetadata(row.metadataJson)),
+    ),
+    rawBytes: rows.reduce((sum, row) => sum + weightOf({ ...row, vector }), 0),
+  };
+}
+
+/** A manifest's entry that has no bounds, and so prunes nothing. */
+export function addedDataFile({ key, size, rowCount, partition }: DataFileRef): AddedFile {
+  return { key, content: "data", metrics: { recordCount: rowCount, fileSizeBytes: size, columns: [] }, partition };
+}
+
+function layoutOf(plan: SegmentPlan, key: string, bytes: Uint8Array, metadata: FileRows["metadata"]): FileLayout {
+  const { footer, chunks, groupRows } = describeLayout(bytes, key);
   const checked = ({ offset, length }: ByteRange): CheckedRange => ({
     offset,
     length,
     checksum: checksum(bytes.subarray(offset, offset + length)),
   });
-  const layout: FileLayout = {
-    vectorPages: locateVectorPages(bytes, VECTOR_FIELD.id, dimension).map((page) => [page.firstRow, page.offset]),
+  const ids = [OVERFLOW_FIELD, ...plan.columns].map(({ id }) => id).filter((id) => chunks.has(id));
+  const pages = locateVectorPages(bytes, VECTOR_FIELD.id, plan.definition.dimension);
+  let end = 0;
+  return {
+    vectorPages: pages.map((page) => [page.firstRow, page.offset]),
     footer: checked(footer),
-    rowGroups: Array.from({ length: Math.ceil(rowCount / rowGroupRows) }, (_, group) => {
-      const metadata = rows.metadata.slice(group * rowGroupRows, (group + 1) * rowGroupRows);
-      return {
-        rowCount: metadata.length,
-        chunks: Object.fromEntries([OVERFLOW_FIELD, ...filled].map(({ id }) => [id, checked(chunks.get(id)![group]!)])),
-        stats: measureRows(metadata, measuredFields(plan)),
-      };
-    }),
-    overflowFields: overflowFields.size <= MAX_LISTED_OVERFLOW_FIELDS ? [...overflowFields] : undefined,
+    rowGroups: groupRows.map((rowCount, group) => ({
+      rowCount,
+      chunks: Object.fromEntries(ids.map((id) => [id, checked(chunks.get(id)![group]!)])),
+      stats: measureRows(metadata.slice(end, (end += rowCount)), measuredFields(plan)),
+    })),
   };
-  const ref = { ...(await writeWholeFile(objects, key, bytes, rowCount)), partition };
-  return { ref, added: { key, content: "data", metrics, partition }, layout };
 }
 
 /**

@@ -60,7 +60,7 @@ export async function writeSegment(
     residentBytes,
     codesOffset,
     rowCount,
-    rawBytes: arranged.files.reduce((sum, file) => sum + file.rawBytes, 0),
+    rawBytes: files.reduce((sum, file) => sum + file.rawBytes, 0),
     isWorthGraph: isGraphWorthBuilding(shape, tuning),
     files: files.map((file) => file.ref),
     stats: mergeStats(layouts.flatMap((layout) => layout.rowGroups.map((group) => group.stats))),

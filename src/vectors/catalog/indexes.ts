@@ -3,7 +3,7 @@ import { newId } from "../../base/ids.js";
 import { EMPTY_LOG } from "../../storage/log/log-state.js";
 import { RootPointer } from "../../storage/root-pointer.js";
 import { listRootKeys } from "../../storage/witness.js";
-import { createTable } from "../../tables/table.js";
+import { createTable, type TableContext } from "../../tables/table.js";
 import { DEFAULT_LANGUAGE } from "../../text/language.js";
 import { checkDefinition, checkName, checkTextFields } from "../check-input.js";
 import { declaredColumns, schemaOf } from "../columns.js";
@@ -136,12 +136,6 @@ export class Indexes {
     uuid = newId(this.context.runtime),
   ): Promise<LiveRoot> {
     const { store, runtime } = this.context;
-    const properties = { "serac.dimension": String(definition.dimension), "serac.metric": definition.metric };
-    const columns = declaredColumns(definition.schema);
-    const partitionBy = definition.schema?.partitionBy.map(({ column, transform }) => ({
-      sourceId: columns.find(({ field }) => field === column)!.id,
-      transform,
-    }));
     return {
       state: "live",
       uuid,
@@ -149,13 +143,8 @@ export class Indexes {
       definition,
       attributes,
       log: EMPTY_LOG,
-      metadataKey: await createTable(
-        { store, runtime, prefix: tablePrefix(uuid) },
-        schemaOf(columns),
-        properties,
-        partitionBy,
-      ),
-      columns,
+      metadataKey: await createIndexTable({ store, runtime, prefix: tablePrefix(uuid) }, definition),
+      columns: declaredColumns(definition.schema),
       seenFields: NO_FIELDS,
       segments: [],
       cleanupCutoffMs: 0,
@@ -173,6 +162,17 @@ export class Indexes {
     checkName("index", index);
     return new RootPointer(this.context.store, this.context.runtime, indexKey(bucket, index));
   }
+}
+
+/** Writes the metadata of an index's empty table, and returns its key. */
+export function createIndexTable(context: TableContext, definition: IndexDefinition): Promise<string> {
+  const properties = { "serac.dimension": String(definition.dimension), "serac.metric": definition.metric };
+  const columns = declaredColumns(definition.schema);
+  const partitionBy = definition.schema?.partitionBy.map(({ column, transform }) => ({
+    sourceId: columns.find(({ field }) => field === column)!.id,
+    transform,
+  }));
+  return createTable(context, schemaOf(columns), properties, partitionBy);
 }
 
 function describe({ bucket, index }: IndexName): string {

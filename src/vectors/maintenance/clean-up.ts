@@ -4,7 +4,7 @@ import { deleteUnder } from "../../storage/store.js";
 import { reachableKeys, stageExpiry, type TableMetadata } from "../../tables/table.js";
 import { STATE_ID } from "../history/snapshots.js";
 import { dataPrefix, logPrefix, segmentsPrefix, stateKey } from "../layout.js";
-import type { LiveRoot } from "../root.js";
+import { type LiveRoot, objectKeysOf } from "../root.js";
 import type { VectorIndex } from "../vector-index.js";
 import { changeRoot, loadTableOf, tableContextOf } from "./commit.js";
 import { despiteErase } from "./despite-erase.js";
@@ -62,14 +62,13 @@ function neededBy(
   tableKeys: ReadonlySet<string>,
 ): (key: string) => boolean {
   const current = new Set([
-    ...root.segments.flatMap((segment) => [segment.key, segment.graph?.key, segment.deleteSummary?.key]),
+    ...root.segments.flatMap(objectKeysOf),
     ...snapshots.map(({ summary }) => stateKey(root.uuid, summary[STATE_ID]!)),
   ]);
   const replacedIds = new Set(Array.from(tableKeys, (key) => idsIn(key).at(-1)));
   for (const { id } of root.segments) replacedIds.delete(id);
   const prefix = segmentsPrefix(root.uuid);
   return (key) =>
-    key.startsWith(prefix)
-      ? current.has(key) || replacedIds.has(idsIn(key.slice(prefix.length))[0])
-      : tableKeys.has(key);
+    current.has(key) ||
+    (key.startsWith(prefix) ? replacedIds.has(idsIn(key.slice(prefix.length))[0]) : tableKeys.has(key));
 }

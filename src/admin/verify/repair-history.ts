@@ -1,0 +1,139 @@
+// The lists of segments of kept snapshots, and the segments that only those name. Their data files stay as they are.
+import { checksum } from "../../base/bytes.js";
+import { corrupt, unless } from "../../base/errors.js";
+import { idsIn, newId } from "../../base/ids.js";
+import { type DataFile, FileContent } from "../../tables/manifest.js";
+import { checkParquetFile, sourceOfBytes } from "../../tables/scan/parquet/check-file.js";
+import { currentSnapshot, keyOf, type Snapshot, type TableMetadata } from "../../tables/table.js";
+import type { JobRunner } from "../../vectors/build/jobs.js";
+import { STATE_ID } from "../../vectors/history/snapshots.js";
+import { readTableState, writeTableState } from "../../vectors/history/table-state.js";
+import { segmentKey, stateKey } from "../../vectors/layout.js";
+import { loadTableOf, planSegment, tableContextOf } from "../../vectors/maintenance/commit.js";
+import { runBuild } from "../../vectors/maintenance/run-build.js";
+import type { DataFileRef, FileRef, LiveRoot, SegmentRef, TableState } from "../../vectors/root.js";
+import type { VectorIndex } from "../../vectors/vector-index.js";
+import { liveFilesOf, stageRevision } from "./repair-table.js";
+
+/** A data file's name begins with the id of the segment that it was written with. */
+const originOf = ({ key }: FileRef): string => idsIn(key).at(-1)!;
+
+export async function repairHistory(
+  index: VectorIndex,
+  runner: JobRunner,
+  damaged: ReadonlySet<string>,
+): Promise<void> {
+  await index.follower.refreshRoot();
+  const rebuild = new HistoryRebuild(index, runner, damaged);
+  await runBuild(index, {
+    id: newId(index.context.runtime),
+    outputs: rebuild.outputs,
+    inputsStand: () => true,
+    run: () => rebuild.run(),
+    commit: (states, root, staged) =>
+      stageRevision(index, root, tableContextOf(index, staged), async (_table, _metadata, snapshot) => {
+        const state = states.get(snapshot.summary[STATE_ID]!);
+        if (!state) return snapshot;
+        const stateId = newId(index.context.runtime);
+        await writeTableState(staged, stateKey(root.uuid, stateId), state);
+        return { ...snapshot, summary: { ...snapshot.summary, [STATE_ID]: stateId } };
+      }),
+  });
+}
+
+class HistoryRebuild {
+  /** The segments that it has begun to write. */
+  readonly outputs: string[] = [];
+  private readonly root: LiveRoot;
+  /** The sound segments, by the origin of their files. */
+  private readonly segments = new Map<string, SegmentRef>();
+
+  constructor(
+    private readonly index: VectorIndex,
+    private readonly runner: JobRunner,
+    private readonly damaged: ReadonlySet<string>,
+  ) {
+    this.root = index.root;
+  }
+
+  /** The states that can be mended, by the ids of those that they replace. */
+  async run(): Promise<Map<string, TableState>> {
+    const { root, damaged, index } = this;
+    const { metadata } = await loadTableOf(index, root);
+    const broken = new Map<Snapshot, TableState | undefined>();
+    this.remember(root);
+    for (const snapshot of metadata.snapshots) {
+      const key = stateKey(root.uuid, snapshot.summary[STATE_ID]!);
+      const state = damaged.has(key) ? undefined : await readTableState(index.context.store, key);
+      if (state) this.remember(state);
+      if (!state || state.segments.some((segment) => damaged.has(segment.key))) broken.set(snapshot, state);
+    }
+    const states = new Map<string, TableState>();
+    for (const [snapshot, known] of broken) {
+      const state = await this.mend(metadata, snapshot, known).catch(unless("corrupt"));
+      if (state) states.set(snapshot.summary[STATE_ID]!, state);
+    }
+    return states;
+  }
+
+  private remember({ segments }: TableState): void {
+    for (const segment of segments)
+      if (!this.damaged.has(segment.key)) this.segments.set(originOf(segment.files[0]!), segment);
+  }
+
+  private async mend(metadata: TableMetadata, snapshot: Snapshot, known: TableState | undefined): Promise<TableState> {
+    if (snapshot === currentSnapshot(metadata) && !known) return this.root;
+    const groups = known?.segments.map(({ files }) => files) ?? (await this.listedFiles(metadata, snapshot));
+    const segments: SegmentRef[] = [];
+    for (const files of groups) {
+      const segment = this.segments.get(originOf(files[0]!)) ?? (await this.resegment(files));
+      segments.push({ ...segment, files: segment.files.map((file, i) => ({ ...file, deletes: files[i]!.deletes })) });
+    }
+    const fields = metadata.schemas.find((schema) => schema["schema-id"] === snapshot["schema-id"])?.fields ?? [];
+    const columns = this.root.columns.filter((column) => fields.some(({ id }) => id === column.id));
+    return { columns, seenFields: this.root.seenFields, ...known, segments };
+  }
+
+  /** Nodes keep segments by id, so it gets a new one. Its name begins as its files' do, by which cleanup keeps it. */
+  private async resegment(files: readonly DataFileRef[]): Promise<SegmentRef> {
+    const origin = originOf(files[0]!);
+    const present = this.root.segments.find(({ id }) => id === origin);
+    if (present) throw corrupt(present.key, "is still part of the present");
+    const plan = planSegment(this.index);
+    const key = segmentKey(plan.indexUuid, `${origin}-${plan.segmentId}`);
+    this.outputs.push(key);
+    const rawBytes = files.reduce((sum, { size }) => sum + size, 0);
+    const segment = await this.runner.run("resegment", { ...plan, segmentKey: key, files }, { rawBytes });
+    this.segments.set(origin, segment);
+    return segment;
+  }
+
+  /** Each segment's files, in order, from the snapshot's manifests. */
+  private async listedFiles(metadata: TableMetadata, snapshot: Snapshot): Promise<DataFileRef[][]> {
+    const table = tableContextOf(this.index);
+    const listed = await liveFilesOf(table, metadata, snapshot);
+    const deletes = new Map(listed.map((file) => [file.referenced_data_file, file]));
+    const refOf = (file: DataFile): Promise<FileRef> =>
+      this.measure(keyOf(metadata, table, file.file_path), file.record_count);
+    const groups = new Map<string, DataFileRef[]>();
+    const inOrder = listed
+      .filter(({ content }) => content === FileContent.data)
+      .sort((a, b) => a.file_path.length - b.file_path.length || (a.file_path < b.file_path ? -1 : 1));
+    for (const file of inOrder) {
+      const own = deletes.get(file.file_path);
+      const ref = { ...(await refOf(file)), deletes: own && (await refOf(own)) };
+      groups.set(originOf(ref), [...(groups.get(originOf(ref)) ?? []), ref]);
+    }
+    return [...groups.values()];
+  }
+
+  /** A new checksum must not vouch for damage, so the file has to pass its seal. */
+  private async measure(key: string, rowCount: number): Promise<FileRef> {
+    const known = this.segments.get(idsIn(key).at(-1)!)?.files.find((file) => file.key === key);
+    if (known) return known;
+    const bytes = (await this.index.context.store.get(key))?.bytes;
+    if (!bytes) throw corrupt(key, "is missing");
+    if (!(await checkParquetFile(sourceOfBytes(key, bytes), rowCount))) throw corrupt(key, "has lost its seal");
+    return { key, size: bytes.length, checksum: checksum(bytes), rowCount };
+  }
+}
