@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { addAskCommand } from "./ask-command.js";
+import { addBackupCommands } from "./backup-command.js";
 import { addBenchCommand } from "./bench-flags.js";
 import { addConfigFile } from "./config/settings.js";
 import { addEvalCommand } from "./eval-command.js";
@@ -46,6 +47,7 @@ export function buildProgram(): Command {
   addRecall(program);
   addTable(program);
   addLinkCommands(program);
+  addBackupCommands(program);
   addConfigFile(program);
   return program;
 }
