@@ -23,6 +23,7 @@ import type { IndexAccess } from "./index-access.js";
 import { IndexKeeper } from "./index-keeper.js";
 import type { LakehouseOptions } from "./lakehouse/context.js";
 import { Lakehouse } from "./lakehouse/lakehouse.js";
+import { markLogs } from "./mark-logs.js";
 import { Policies } from "./policies/policies.js";
 
 export interface EngineParts {
@@ -149,11 +150,11 @@ export class EngineNode {
   }
 
   /** Lets queued writes finish and abandons builds. What is not flushed stays in the log. */
-  close(): Promise<void> {
-    return (this.closing ??= this.shutDown());
+  close(marksLogs: boolean): Promise<void> {
+    return (this.closing ??= this.shutDown(marksLogs));
   }
 
-  private async shutDown(): Promise<void> {
+  private async shutDown(marksLogs: boolean): Promise<void> {
     const { vectors, optimizer } = this.parts;
     const indexes = this.open.all();
     const stopping = [this.sweeper?.stop(), this.keeper.stop(indexes)];
@@ -165,6 +166,7 @@ export class EngineNode {
       this.models.close(),
       ...stopping,
     ]);
+    if (marksLogs) await markLogs(indexes, [...this.objects.openLedgers(), this.lakehouse.catalog.ledger]);
     for (const { history } of indexes) history.forget();
     await vectors.segments.objects.close();
     await vectors.store.close();

@@ -37,7 +37,6 @@ import type { ModelSource } from "./embedding.js";
 import { EngineNode, type EngineParts } from "./engine-node.js";
 import type { Lakehouse } from "./lakehouse/lakehouse.js";
 import { checkNotLinked } from "./lakehouse/links/guard.js";
-import { markLogs } from "./mark-logs.js";
 import type { CountReply, CountRequest, QueryReply, QueryRequest, RecallReply } from "./operations.js";
 import type { Policies } from "./policies/policies.js";
 import { narrowViewer, type Shown, shownTo, type Viewer } from "./viewer.js";
@@ -277,9 +276,9 @@ export class Engine {
     return this.node.resume();
   }
 
-  /** Lets queued writes finish and abandons builds. What is not flushed stays in the log. */
-  close(): Promise<void> {
-    return this.node.close();
+  /** Lets queued writes finish and abandons builds. What is not flushed stays in the log; see `markLogs`. */
+  close({ marksLogs = false } = {}): Promise<void> {
+    return this.node.close(marksLogs);
   }
 
   /** For what cannot honour a restriction. */

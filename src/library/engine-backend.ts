@@ -47,7 +47,7 @@ export class EngineBackend implements Backend {
       early?.policies.hurry();
       early?.lakehouse.links.hurry();
       await idle;
-      await (await this.source.opened())?.close();
+      await (await this.source.opened())?.close({ marksLogs: true });
     });
   }
 
