@@ -56,11 +56,20 @@ export function addServeCommand(program: Command): void {
 
 function operationOptions(): Option[] {
   return [
-    setting("--log-level <level>", "debug gives a line for every request").choices(LOG_LEVELS).default("info"),
-    setting("--log-format <format>", "by default text on a terminal, and otherwise json").choices(LOG_FORMATS),
+    inAnyCase(setting("--log-level <level>", "debug gives a line for every request").choices(LOG_LEVELS)).default(
+      "info",
+    ),
+    inAnyCase(
+      setting("--log-format <format>", "by default text on a terminal, and otherwise json").choices(LOG_FORMATS),
+    ),
     auditLogSetting(),
     setting("--drain-delay <seconds>", "how long it goes on serving after a signal, while /readyz says no")
       .default(0)
       .argParser(wholeNumber(0, MAX_DRAIN_DELAY_SECONDS)),
   ];
+}
+
+function inAnyCase(option: Option): Option {
+  const parse = option.parseArg!;
+  return option.argParser((text) => parse(text.toLowerCase(), text));
 }
