@@ -66,7 +66,8 @@ describe("retries", () => {
     skipPauses();
     const { serac, requests } = await scripted(fault, fault, success);
     expect(await append(serac)).toMatchObject({ appended: 1 });
-    expect(requests.map(({ body }) => body)).toEqual(Array(3).fill('{"rows":[]}'));
+    expect(requests.map(({ body }) => body)).toEqual(Array(3).fill(requests[0].body));
+    expect(JSON.parse(requests[0].body)).toEqual({ rows: [], idempotencyKey: expect.stringMatching(/^[\d-]{7,}$/) });
   });
 
   it.each([
