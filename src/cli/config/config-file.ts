@@ -20,8 +20,11 @@ const UTF16_BOMS: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "
 /** No message repeats a value, which could be a secret in the wrong place. */
 export async function readConfigFile(path: string): Promise<Entry[]> {
   const lineCounter = new LineCounter();
+  const text = await readText(path);
+  // A template that failed leaves one, and the defaults would then make a store in the wrong place.
+  if (text.trim() === "") refuse(`the configuration file ${quote(path)} is empty; ${FORM}`);
   // With the failsafe schema every value is text: "010" and "no" stay as they are.
-  const document = parseDocument(await readText(path), { schema: "failsafe", lineCounter, prettyErrors: false });
+  const document = parseDocument(asYaml(text), { schema: "failsafe", lineCounter, prettyErrors: false });
   const placeAt = (offset: number): string => `${path}, line ${lineCounter.linePos(offset).line}`;
   const [error] = [...document.errors, ...document.warnings];
   if (error) refuse(`${placeAt(error.pos[0])}: ${adviceOn(error.code)}`);
@@ -36,10 +39,19 @@ export async function readConfigFile(path: string): Promise<Entry[]> {
     const textOf = (node: ParsedNode | null): string => {
       if (node !== null && !isScalar(node)) refuse(`${place}: ${quote(name)} must have a plain value; ${FORM}`);
       const text = String(node?.value ?? "").trim();
+      if (text.includes(" //")) refuse(`${place}: after a value, a comment begins with "#"`);
       return NO_VALUE.test(text) ? refuse(`${place}: ${quote(name)} has no value; give one, or remove the line`) : text;
     };
     return { name, place, isList: isSeq(value), texts: isSeq(value) ? value.items.map(textOf) : [textOf(value)] };
   });
+}
+
+/** With any ends of lines, the comment lines that editors allow in JSON, and the spaces that web pages paste. */
+function asYaml(text: string): string {
+  return text
+    .replace(/\r\n?/g, "\n")
+    .replace(/^[ \t]*\/\//gm, "#")
+    .replace(/:\u00a0/g, ": ");
 }
 
 /** The decoder drops a byte order mark. */
@@ -48,9 +60,7 @@ async function readText(path: string): Promise<string> {
     refuse(`cannot read the configuration file ${quote(path)}: ${messageOf(error)}`),
   );
   try {
-    return new TextDecoder(UTF16_BOMS[bytes.toString("hex", 0, 2)], { fatal: true })
-      .decode(bytes)
-      .replace(/\r\n?/g, "\n");
+    return new TextDecoder(UTF16_BOMS[bytes.toString("hex", 0, 2)], { fatal: true }).decode(bytes);
   } catch {
     return refuse(`the configuration file ${quote(path)} is not UTF-8 text; save it as that`);
   }
