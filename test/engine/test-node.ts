@@ -35,6 +35,7 @@ export interface NodeOptions {
   buildArena?: Arena;
   clock?: Clock;
   background?: boolean;
+  queryTimeoutMs?: number;
   models?: ModelSource;
   /** Called before each job; the job waits for it. */
   beforeJob?: (kind: string) => unknown;
@@ -77,6 +78,7 @@ export async function testNode(options: NodeOptions = {}) {
     },
     models: options.models ?? standInModels(),
     extractor: lineExtractor,
+    queryTimeoutMs: options.queryTimeoutMs,
     openLimits: { ...DEFAULT_OPEN_LIMITS, ...options.openLimits },
   });
   onTestFinished(() => engine.close());
