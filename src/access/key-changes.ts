@@ -4,7 +4,7 @@ import { quote, refuse, SeracError } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import { narrowRestriction } from "../query/restriction.js";
 import type { Caller, Grant } from "./caller.js";
-import { isKeyId, newAccessId, newSecret, parseBearer } from "./credentials.js";
+import { isKeyId, newAccessId, newSecret } from "./credentials.js";
 import { allows, checkGrants, checkHeld } from "./grants.js";
 import type { KeyRecord } from "./key-file.js";
 import { restrictionOf } from "./narrowing.js";
@@ -71,8 +71,7 @@ export function withKey(keys: readonly KeyRecord[], key: KeyRecord): KeyRecord[]
 
 /** Of several keys that have had a name, only the newest can be in force. */
 export function findKey(keys: readonly KeyRecord[], idOrName: string): KeyRecord {
-  const wanted = parseBearer(idOrName)?.accessKeyId ?? idOrName;
-  const key = keys.findLast(({ id, name }) => id === wanted || name === wanted);
+  const key = keys.findLast(({ id, name }) => id === idOrName || name === idOrName);
   // What was given may be a secret, pasted by mistake.
   if (!key) throw new SeracError("not_found", "no key has this id or name; list the keys to see them");
   return key;

@@ -64,7 +64,8 @@ export class KeyFile {
     );
   }
 
-  private sealed(key: KeyRecord): KeyRecord {
+  /** As it is stored. */
+  sealed(key: KeyRecord): KeyRecord {
     if (!this.masterKey) return key;
     const secret = this.secretOf(key);
     return secret === undefined

@@ -84,7 +84,7 @@ export class Keyring {
       for (const other of keys) this.file.secretOf(other);
       return withKey(keys, key);
     });
-    return key;
+    return { ...this.file.sealed(key), secret: key.secret };
   }
 
   async list(caller = ANYONE): Promise<KeyRecord[]> {

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { parseJson } from "../base/json.js";
 import { withoutAbsent } from "../base/without-absent.js";
 import type { Restriction } from "../query/restriction.js";
@@ -26,7 +27,7 @@ export class KnownKeys {
   private readonly keys = new Map<string, ActiveKey>();
   private readonly revoked = new Set<string>();
   /** Proven tokens. What is worked out for a caller is kept by the identity of its object. */
-  private readonly tokens = new Map<string, Identity>();
+  private readonly tokens = new LRUCache<string, Identity>({ max: REMEMBERED_TOKENS });
 
   constructor(records: readonly KeyRecord[], secretOf: (record: KeyRecord) => string | undefined) {
     for (const record of records) {
@@ -64,7 +65,6 @@ export class KnownKeys {
     const prove = (): Caller => {
       const caller = callerOfToken(key, tokenId, sessionToken);
       if (name.length <= MAX_REMEMBERED_LENGTH) this.tokens.set(name, { ...claimed, caller: () => caller });
-      if (this.tokens.size > REMEMBERED_TOKENS) this.tokens.delete(this.tokens.keys().next().value!);
       return caller;
     };
     return { ...claimed, caller: prove };

@@ -1,3 +1,4 @@
+import { ACCESS_PREFIX } from "../access/key-file.js";
 import { quote, SeracError } from "../base/errors.js";
 import { isJsonObject } from "../base/json.js";
 import type { Call } from "../client/backend.js";
@@ -22,10 +23,11 @@ const CREATING: readonly OperationName[] = [
   "putDocument",
   "createBucket",
   "createTable",
+  "createKey",
 ];
 
 /**
- * The store of a command that has no server. Only a call that makes an index or a table opens an engine where there is no
+ * The store of a command that has no server. Only a call that makes an index, a table or a key opens an engine where there is no
  * store yet, and its probe waits for the first write: a mistyped folder or a bad input leaves nothing behind.
  */
 export class CommandStore implements EngineSource {
@@ -71,7 +73,7 @@ async function holdsBuckets(flags: StoreFlags): Promise<boolean> {
   try {
     await refuseNonStore(store);
     const pages = await Promise.all(
-      [BUCKETS_PREFIX, ROOTS_PREFIX, TABLES_PREFIX].map((prefix) => store.list(prefix, { limit: 1 })),
+      [BUCKETS_PREFIX, ROOTS_PREFIX, TABLES_PREFIX, ACCESS_PREFIX].map((prefix) => store.list(prefix, { limit: 1 })),
     );
     return pages.some(({ objects }) => objects.length > 0);
   } finally {

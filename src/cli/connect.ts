@@ -1,3 +1,5 @@
+import { SeracError } from "../base/errors.js";
+import { bearerHeader } from "../client/api-key.js";
 import type { Backend } from "../client/backend.js";
 import { HttpBackend } from "../client/http-backend.js";
 import { seracOn } from "../client/methods.js";
@@ -48,9 +50,22 @@ export async function openConnection(
     return { ...connectionOn(store.backend, reporter), store };
   }
   const { send } = await import("./http-request.js");
+  // It has no flag, since every user of a machine can see a command line.
+  const apiKey = process.env.SERAC_API_KEY;
+  const bearer = apiKey ? bearerHeader(apiKey, "SERAC_API_KEY") : {};
   // A person at a terminal would rather hear of a failure at once, and a sync of documents repeats by itself.
-  const server = new HttpBackend({ url: new URL(flags.endpoint), transport: send, retries: 0, advice: ADVICE });
-  return connectionOn(server, reporter);
+  const server = new HttpBackend({
+    url: new URL(flags.endpoint),
+    transport: send,
+    headers: async () => bearer,
+    retries: 0,
+    advice: ADVICE,
+  });
+  const explain = (cause: unknown): never => {
+    if (apiKey || !(cause instanceof SeracError) || cause.httpStatus !== 401) throw cause;
+    throw new SeracError("forbidden", "the server needs a key; set SERAC_API_KEY", { cause, httpStatus: 401 });
+  };
+  return connectionOn({ perform: (call) => server.perform(call).catch(explain) }, reporter);
 }
 
 /** Any call that takes long shows on a terminal, whether or not its command reports progress. */

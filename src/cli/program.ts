@@ -10,6 +10,7 @@ import { examples } from "./examples.js";
 import { addIndexFlags } from "./flags.js";
 import { addImportCommand } from "./import-command.js";
 import { addIngestFlags, type IngestFlags, kindOfFlags } from "./ingest-flags.js";
+import { addKeyCommands } from "./keys/commands.js";
 import { addLinkCommands } from "./links/commands.js";
 import { addMaintenanceCommands } from "./maintenance/commands.js";
 import { addMcpCommand } from "./mcp-command.js";
@@ -47,6 +48,7 @@ export function buildProgram(): Command {
   addRecall(program);
   addTable(program);
   addLinkCommands(program);
+  addKeyCommands(program);
   addBackupCommands(program);
   addConfigFile(program);
   return program;

@@ -1,14 +1,20 @@
 // The flags of `serac serve`. Each `setting()` can also be given by its variable and in the configuration file.
-import type { Command, Option } from "commander";
+import { type Command, InvalidArgumentError, type Option } from "commander";
+import { parseOrigin } from "../api/auth/cors.js";
 import { LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../api/monitoring/log-settings.js";
+import { messageOf } from "../base/errors.js";
 import { addAdmissionFlags, type AdmissionFlags } from "./admission-flags.js";
 import { type AuditFlags, auditLogSetting } from "./audit-flag.js";
 import { examples } from "./examples.js";
 import { addChatFlags, addStoreFlags, setting, type StoreFlags, wholeNumber } from "./flags.js";
+import { masterKeySetting } from "./keys/flags.js";
 
 export interface ServeFlags extends StoreFlags, AdmissionFlags, AuditFlags {
   readonly host: string;
   readonly port: number;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly corsOrigin?: readonly string[];
   readonly logLevel: LogLevel;
   readonly logFormat?: LogFormat;
   readonly drainDelay: number;
@@ -30,9 +36,12 @@ export function addServeCommand(program: Command): void {
     .addOption(
       setting("--port <number>", "0 takes any free port").default(DEFAULT_PORT).argParser(wholeNumber(0, MAX_PORT)),
     )
-    .addOption(setting("--host <address>", "the address to listen on").default("127.0.0.1"))
+    .addOption(
+      setting("--host <address>", "the address to listen on; beyond loopback it needs keys").default("127.0.0.1"),
+    )
     .option("--check", "check the settings, print them with their sources, and start nothing")
     .option("--json", "when it is ready, print its URL and the console's as JSON");
+  for (const option of accessOptions()) command.addOption(option.helpGroup("Access options:"));
   addAdmissionFlags(command);
   command.addOption(
     setting("--query-timeout <seconds>", "a query, count, recall or table scan is stopped after this long")
@@ -52,6 +61,26 @@ export function addServeCommand(program: Command): void {
       ),
     )
     .action(async (flags: ServeFlags) => (await import("./serve.js")).serve(flags, command));
+}
+
+function accessOptions(): Option[] {
+  return [
+    setting("--tls-cert <file>", "serve HTTPS with this certificate chain, in PEM; SIGHUP reads it again"),
+    setting("--tls-key <file>", "the certificate's private key, in PEM"),
+    masterKeySetting(),
+    setting("--cors-origin <origin>", "a web origin whose pages may call with a token, or *; repeatable").argParser(
+      addOrigin,
+    ),
+  ];
+}
+
+function addOrigin(text: string, earlier: readonly string[] = []): readonly string[] {
+  try {
+    // An empty variable counts as unset.
+    return text === "" ? earlier : [...earlier, parseOrigin(text)];
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
 }
 
 function operationOptions(): Option[] {

@@ -12,6 +12,7 @@ import { admissionOptionsOf } from "./admission-flags.js";
 import { unknownVariables } from "./config/variables.js";
 import { engineOptionsOf } from "./engine-options.js";
 import { printJson } from "./print-json.js";
+import { accessOptionsOf, checkHost, reloadTlsOnHangUp } from "./serve-access.js";
 import { checkSettings, printSettings } from "./serve-check.js";
 import type { ServeFlags } from "./serve-command.js";
 import { closeLog, openAuditLog, openLog, reporterOn } from "./serve-logs.js";
@@ -24,6 +25,7 @@ export async function serve(flags: ServeFlags, command: Command): Promise<void> 
   const warnings = unknownVariables(command.parent!);
   const options = await serverOptionsOf(flags);
   await checkSettings(flags);
+  await checkHost(flags);
   if (flags.check) return printSettings(command, warnings);
 
   setFlagsFromString(HEAP_GROWTH);
@@ -45,7 +47,7 @@ export async function serve(flags: ServeFlags, command: Command): Promise<void> 
 /** It runs before the store is opened, and for `--check`. */
 async function serverOptionsOf(flags: ServeFlags): Promise<ServerOptions> {
   const { host, port } = flags;
-  return { host, port, admission: admissionOptionsOf(flags) };
+  return { host, port, ...(await accessOptionsOf(flags)), admission: admissionOptionsOf(flags) };
 }
 
 /** Until a signal comes, and the requests under way have ended. */
@@ -58,6 +60,7 @@ async function run(engine: Engine, flags: ServeFlags, options: ServerOptions & {
     onNotice: (message, requestId) =>
       requestId ? log.write("error", "failure", message, { requestId }) : log.write("warn", "notice", message),
   });
+  reloadTlsOnHangUp(server, flags, log);
   const consoleUrl = `${server.url}/console`;
   if (flags.json) printJson({ url: server.url, console: consoleUrl });
   else process.stdout.write(`Serac is listening on ${server.url}\n`);

@@ -1,6 +1,7 @@
 // What lies behind a `Serac`: a server, or an engine in this process.
 import type { JsonObject } from "../base/json.js";
 import type { OperationName } from "../contract/endpoints.js";
+import type { Narrowing } from "./end-user.js";
 
 /** Bytes to send, which can be read any number of times. */
 export interface Upload {
@@ -15,6 +16,8 @@ export interface Call {
   /** The backend's to keep. Its path's parts have been checked. */
   readonly request: JsonObject;
   readonly upload?: Upload;
+  /** The same object for all the calls of one view. */
+  readonly narrowing?: Narrowing;
   readonly signal: AbortSignal;
 }
 

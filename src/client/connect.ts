@@ -1,4 +1,5 @@
 import { quote, refuse } from "../base/errors.js";
+import { bearerHeader } from "./api-key.js";
 import { type Fetch, fetchTransport } from "./fetch-transport.js";
 import { HttpBackend } from "./http-backend.js";
 import { seracOn } from "./methods.js";
@@ -7,7 +8,9 @@ import type { Serac } from "./serac.js";
 type HeaderValues = Readonly<Record<string, string>>;
 
 export interface ConnectOptions {
-  /** Sent with every request. A function is called before each attempt, and so can renew a token. */
+  /** A key or a token. A function is called before each attempt, and so can renew one. */
+  readonly apiKey?: string | (() => string | Promise<string>);
+  /** Sent with every request. A function is called before each attempt. */
   readonly headers?: HeaderValues | (() => HeaderValues | Promise<HeaderValues>);
   /** In place of the global one. */
   readonly fetch?: Fetch;
@@ -17,7 +20,13 @@ export interface ConnectOptions {
   readonly timeoutMs?: number;
 }
 
-const OPTIONS: readonly string[] = ["headers", "fetch", "retries", "timeoutMs"] satisfies (keyof ConnectOptions)[];
+const OPTIONS: readonly string[] = [
+  "apiKey",
+  "headers",
+  "fetch",
+  "retries",
+  "timeoutMs",
+] satisfies (keyof ConnectOptions)[];
 const DEFAULT_RETRIES = 3;
 /** A timer that is set for longer fires at once. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
@@ -28,7 +37,7 @@ const ADVICE = {
 
 /** The server at `url`, which may have a path. Nothing is sent before the first call. */
 export function connect(url: string | URL, options: ConnectOptions = {}): Serac {
-  const { headers, fetch, retries = DEFAULT_RETRIES, timeoutMs } = options;
+  const { fetch, retries = DEFAULT_RETRIES, timeoutMs } = options;
   const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
   if (unknown !== undefined) refuse(`there is no option ${quote(unknown)}; the options are ${OPTIONS.join(", ")}`);
   if (!Number.isInteger(retries) || retries < 0) refuse(`"retries" must be a whole number from 0, not ${retries}`);
@@ -38,7 +47,7 @@ export function connect(url: string | URL, options: ConnectOptions = {}): Serac 
   const backend = new HttpBackend({
     url: parseServerUrl(String(url)),
     transport: fetchTransport(fetch),
-    headers: headers && (async () => checkedHeaders(typeof headers === "function" ? await headers() : headers)),
+    headers: headersOf(options),
     retries,
     timeoutMs,
     advice: ADVICE,
@@ -46,9 +55,16 @@ export function connect(url: string | URL, options: ConnectOptions = {}): Serac 
   return seracOn(backend);
 }
 
+function headersOf({ apiKey, headers = {} }: ConnectOptions): () => Promise<Record<string, string>> {
+  return async () => ({
+    ...checkedHeaders(typeof headers === "function" ? await headers() : headers),
+    ...(apiKey !== undefined && bearerHeader(typeof apiKey === "function" ? await apiKey() : apiKey, '"apiKey"')),
+  });
+}
+
 function parseServerUrl(text: string): URL {
   const url = urlIn(text);
-  if (url?.username || url?.password) refuse('the URL must hold no credentials; give them in "headers"');
+  if (url?.username || url?.password) refuse('the URL must hold no credentials; give them in "apiKey" or "headers"');
   if (url && /^https?:$/.test(url.protocol) && !url.search && !url.hash) return url;
   return refuse(`${quote(text)} is not a server's URL, such as "http://127.0.0.1:7420", with no parameters`);
 }

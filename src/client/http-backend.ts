@@ -1,6 +1,7 @@
 import { SeracError } from "../base/errors.js";
 import { ENDPOINTS } from "../contract/endpoints.js";
 import type { Backend, Call } from "./backend.js";
+import { withNarrowing } from "./end-user.js";
 import { isStream, streamOf, valueOf } from "./replies.js";
 import { Setback, verdictOf, withRetries } from "./retries.js";
 import { abortWith, unlessAborted } from "./signals.js";
@@ -46,13 +47,14 @@ export class HttpBackend implements Backend {
     return run(deadline.signal).finally(() => clearTimeout(timer));
   }
 
-  private attemptOf({ name, request, upload }: Call, signal: AbortSignal): () => Promise<unknown> {
+  private attemptOf({ name, request, upload, narrowing }: Call, signal: AbortSignal): () => Promise<unknown> {
     const { transport, headers: headersOf, advice } = this.settings;
     const { path, json } = encodeRequest(name, request);
     const url = this.base + path;
     const asked = { name, route: url.replace(/\?.*/, ""), advice: advice.notSerac };
     return async () => {
-      const headers = { ...(await headersOf?.()), ...(json && { "content-type": "application/json" }) };
+      const given = { ...(await headersOf?.()), ...(json && { "content-type": "application/json" }) };
+      const headers = narrowing ? withNarrowing(given, narrowing) : given;
       try {
         const reply = await transport({ method: ENDPOINTS[name].method, url, headers, body: json ?? upload, signal });
         if (!isStream(name, reply)) return await valueOf(asked, reply);

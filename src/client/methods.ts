@@ -6,6 +6,7 @@ import type { CallOptions } from "../engine/rag-operations.js";
 import type { Backend, Upload } from "./backend.js";
 import { chunksOf } from "./byte-streams.js";
 import { Calls, type Prepared } from "./calls.js";
+import { checkNoneUndefined, narrowedTo, type Narrowing } from "./end-user.js";
 import { itemsOf, PAGED, type PagedName } from "./paginate.js";
 import { plainRequest } from "./plain-request.js";
 import type { Serac } from "./serac.js";
@@ -13,27 +14,36 @@ import { checkUrlParts } from "./url-parts.js";
 
 type Method = (request?: unknown, options?: CallOptions) => unknown;
 
+type Prepare = (name: OperationName, request: unknown) => Prepared;
+
 export function seracOn(backend: Backend): Serac {
   const calls = new Calls(backend);
-  const methods = Object.fromEntries(OPERATION_NAMES.map((name) => [name, methodOf(calls, name)]));
-  const paginate = (name: PagedName, request: unknown = {}, options?: CallOptions): AsyncIterable<unknown> => {
-    const first = frozenResultOf(() => callOf(checkedPagedName(name), request));
-    return itemsOf(name, (place) => calls.value(callOf(name, { ...first().request, ...place }), options));
-  };
-  // The type is made from the same table.
-  return { ...methods, paginate, close: () => calls.close() } as Serac;
+  return { ...viewOn(calls), close: () => calls.close() };
 }
 
-function methodOf(calls: Calls, name: OperationName): Method {
+function viewOn(calls: Calls, narrowing?: Narrowing): Serac {
+  const prepare: Prepare = (name, request) => ({ ...callOf(name, request), narrowing });
+  const methods = Object.fromEntries(OPERATION_NAMES.map((name) => [name, methodOf(calls, name, prepare)]));
+  const paginate = (name: PagedName, request: unknown = {}, options?: CallOptions): AsyncIterable<unknown> => {
+    const first = frozenResultOf(() => callOf(checkedPagedName(name), request));
+    return itemsOf(name, (place) => calls.value(prepare(name, { ...first().request, ...place }), options));
+  };
+  const as = (user: unknown): Serac => viewOn(calls, narrowedTo(user, narrowing));
+  // The type is made from the same table.
+  return { ...methods, paginate, as, close: async () => {} } as Serac;
+}
+
+function methodOf(calls: Calls, name: OperationName, prepare: Prepare): Method {
   const { gives }: Endpoint = ENDPOINTS[name];
   if (gives === "events")
     return (request = {}, options) =>
       calls.events(
-        frozenResultOf(() => callOf(name, request)),
+        frozenResultOf(() => prepare(name, request)),
         options,
       );
-  if (gives) return async (request = {}, options) => calls.download(callOf(name, request), MEDIA_TYPES[gives], options);
-  return async (request = {}, options) => calls.value(callOf(name, request), options);
+  if (gives)
+    return async (request = {}, options) => calls.download(prepare(name, request), MEDIA_TYPES[gives], options);
+  return async (request = {}, options) => calls.value(prepare(name, request), options);
 }
 
 /** An iterable takes its request when it is made, but fails only when it is read. */
@@ -59,6 +69,7 @@ function callOf(name: OperationName, given: unknown): Prepared {
   const { body, ...described }: Record<string, unknown> = takes ? Object(given) : {};
   const request = plainRequest(takes ? described : given);
   checkUrlParts(name, request);
+  if (name === "createKey" || name === "createToken") checkNoneUndefined(given);
   // A browser or a proxy may send a request again on its own, when a connection breaks.
   if (name === "appendRows") request.idempotencyKey ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
   if (!takes) return { name, request };

@@ -1,6 +1,7 @@
 // The types that both entries export. `RequestOf` and `ReplyOf` reach all the others.
 export type { ErrorCode } from "../base/errors.js";
 export type { Json } from "../base/json.js";
+export type { EndUser } from "../engine/access-operations.js";
 export type {
   CreateIndexRequest,
   QueryHit,

@@ -90,7 +90,7 @@ function failureOf({ route, advice }: Asked, reply: HttpReply, told: Json | unde
   if (httpStatus === 0 || (httpStatus >= 300 && httpStatus < 400)) {
     return failure("unavailable", `a redirect, which is not followed; ${advice}`);
   }
-  if (httpStatus === 401 || httpStatus === 403) return failure("invalid", `${status}; check the credentials`);
+  if (httpStatus === 401 || httpStatus === 403) return failure("forbidden", `${status}; check the credentials`);
   if (httpStatus === 413) return failure("invalid", `${status}; send less at once`);
   return failure(httpStatus >= 500 ? "unknown_outcome" : "unavailable", `${status}, and not as Serac does; ${advice}`);
 }

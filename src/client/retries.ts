@@ -55,7 +55,8 @@ export function verdictOf(last: unknown, effect: Effect, doubt?: SeracError): un
     return code === "unknown_outcome" ? new SeracError("unavailable", message, { cause, httpStatus }) : last;
   }
   // A fault in the request itself would have stopped the earlier attempt too. A token that has expired since would not.
-  const isOfLastAttempt = code === "unavailable" || (code === "invalid" && httpStatus !== 400 && httpStatus !== 413);
+  const isOfLastAttempt =
+    code === "unavailable" || code === "forbidden" || (code === "invalid" && httpStatus !== 400 && httpStatus !== 413);
   if (!isOfLastAttempt || !doubt) return last;
   const both = `${message}; an earlier attempt may have been applied: ${doubt.message}`;
   return new SeracError("unknown_outcome", both, { cause, httpStatus });

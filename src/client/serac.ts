@@ -2,6 +2,7 @@
 import type { Json } from "../base/json.js";
 import type * as Contract from "../contract/api.js";
 import type { ENDPOINTS, OperationName } from "../contract/endpoints.js";
+import type { EndUser } from "../engine/access-operations.js";
 import type { CallOptions } from "../engine/rag-operations.js";
 import type { PAGED, PagedName } from "./paginate.js";
 
@@ -25,7 +26,7 @@ type Parameter = Json | Date | readonly Parameter[];
 type WithDates<Request> = {
   readonly [Name in keyof Request]: Name extends "params"
     ? Readonly<Record<string, Parameter>> | undefined
-    : Name extends "asOf" | "modified"
+    : Name extends "asOf" | "modified" | "expires"
       ? Request[Name] | Date
       : Name extends "queries"
         ? readonly WithDates<Contract.RequestOf<"query">>[]
@@ -66,6 +67,8 @@ type ItemOf<Name extends PagedName> =
 export interface Serac extends Methods {
   /** The items of all an operation's pages, which are fetched as they are needed. `topK` or `limit` is a page's size. */
   paginate<Name extends PagedName>(name: Name, ...args: ArgumentsOf<Name>): AsyncIterable<ItemOf<Name>>;
+  /** A view that shows only what this end user may see. It costs no request, and closing it does nothing. */
+  as(user: EndUser): Serac;
   /** Refuses new calls, lets those under way finish, and cuts the streams and downloads that are still open. */
   close(): Promise<void>;
 }

@@ -93,6 +93,12 @@ const TRAITS: { readonly [Name in OperationName]: Traits<keyof ReplyOf<Name> & s
   getLink: ["read", "source"],
   syncLink: ["repeatable", "source"],
   deleteLink: ["once"],
+
+  createKey: ["once", "apiKey"],
+  listKeys: ["read", "keys"],
+  revokeKey: ["repeatable", "revoked"],
+  createToken: ["read", "apiKey"],
+  whoAmI: ["read", "grants"],
 };
 
 export function effectOf(name: OperationName, request: JsonObject): Effect {

@@ -2,11 +2,14 @@ import type { JSX } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { BucketPage } from "./bucket/bucket-page.js";
 import { IndexPage } from "./indexes/index-page.js";
+import { useShared } from "./loading/shared.js";
 import { Logo } from "./parts/icons.js";
 import { Page, Tabs } from "./parts/page.js";
 import { Empty, Failure } from "./parts/states.js";
 import { consoleLink } from "./routing/links.js";
 import { type Address, useAddress } from "./routing/navigation.js";
+import { needsKey, session, signOut } from "./session.js";
+import { SignInPage } from "./sign-in.js";
 import { StoreStoragePage } from "./storage/store-storage.js";
 import { BucketsPage, IndexesPage, TablesPage } from "./store/list-pages.js";
 import { Overview } from "./store/overview.js";
@@ -16,6 +19,7 @@ const SECTIONS = { "": "Overview", buckets: "Buckets", indexes: "Indexes", table
 
 export function App(): JSX.Element {
   const address = useAddress();
+  const isLockedOut = useShared(needsKey);
   const main = useRef<HTMLElement>(null);
   const path = address.path.join("/");
   // A view lasts from one of its tabs to the next. A bucket has one name before the tab, and an index or a table two.
@@ -38,15 +42,25 @@ export function App(): JSX.Element {
         <a class="brand" href={consoleLink([])}>
           <Logo /> Serac
         </a>
-        <Tabs
-          label="Sections"
-          names={SECTIONS}
-          current={address.path[0] ?? ""}
-          linkTo={(name) => consoleLink([name])}
-        />
+        {!isLockedOut && (
+          <Tabs
+            label="Sections"
+            names={SECTIONS}
+            current={address.path[0] ?? ""}
+            linkTo={(name) => consoleLink([name])}
+          />
+        )}
+        {session && (
+          <div class="account row">
+            <span class="muted">{session.name}</span>
+            <button type="button" onClick={signOut}>
+              Sign out
+            </button>
+          </div>
+        )}
       </header>
       <main ref={main} tabIndex={-1}>
-        <View key={subject} {...address} />
+        {isLockedOut ? <SignInPage /> : <View key={subject} {...address} />}
       </main>
     </>
   );

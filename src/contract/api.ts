@@ -1,4 +1,5 @@
 // What each operation of `/v1` takes and gives, as plain values. It holds types alone.
+import type { AccessOperations } from "../engine/access-operations.js";
 import type { BrowseOperations } from "../engine/browse-operations.js";
 import type { BulkExportRequest } from "../engine/bulk.js";
 import type { DocumentOperations, PutDocumentReply, PutDocumentRequest } from "../engine/document-operations.js";
@@ -95,7 +96,8 @@ export interface Api
     ArrowOperations,
     TableOperations,
     MaintenanceOperations,
-    LinkOperations {
+    LinkOperations,
+    AccessOperations {
   /** Replaces the document's chunks at once. One that is skipped or fails is left with none; a rejection removes none. */
   putDocument(request: SendDocumentRequest, options?: CallOptions): Promise<PutDocumentReply>;
 }

@@ -95,6 +95,12 @@ export const ENDPOINTS = {
   getLink: { method: "GET", path: `${INDEX}/link` },
   syncLink: { method: "POST", path: `${INDEX}/link/sync` },
   deleteLink: { method: "DELETE", path: `${INDEX}/link`, status: 204 },
+
+  createKey: { method: "POST", path: "/keys", status: 201 },
+  listKeys: { method: "GET", path: "/keys" },
+  revokeKey: { method: "DELETE", path: "/keys/:key" },
+  createToken: { method: "POST", path: "/tokens", status: 201 },
+  whoAmI: { method: "GET", path: "/whoami" },
 } as const satisfies Record<string, Endpoint>;
 
 export type OperationName = keyof typeof ENDPOINTS;

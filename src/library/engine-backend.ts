@@ -1,12 +1,17 @@
+import { ANYONE } from "../access/caller.js";
+import { narrowCaller } from "../access/narrowing.js";
 import { checkRequest } from "../api/v1/check-request.js";
 import { apiOf } from "../api/v1/implementation.js";
 import { type Json, parseJson, stringifyJson } from "../base/json.js";
 import type { Backend, Call, Content } from "../client/backend.js";
+import type { Narrowing } from "../client/end-user.js";
 import { verdictOf } from "../client/retries.js";
 import { type Effect, effectOf } from "../client/traits.js";
 import type { Api } from "../contract/api.js";
 import { type Endpoint, ENDPOINTS } from "../contract/endpoints.js";
+import { RESTRICTED_OPERATIONS } from "../contract/restricted-operations.js";
 import type { Engine } from "../engine/engine.js";
+import { refuseRestricted } from "../query/restriction.js";
 
 export interface EngineSource {
   /** Asked only for a call that has passed the checks. It always gives the same engine. */
@@ -20,6 +25,7 @@ export interface EngineSource {
 /** Serac's own API on an engine in this process. It checks as a server does, and hands out nothing of the engine's. */
 export class EngineBackend implements Backend {
   private api: Api | undefined;
+  private readonly views = new WeakMap<Narrowing, { readonly api: Api; readonly isRestricted: boolean }>();
 
   constructor(private readonly source: EngineSource) {}
 
@@ -30,7 +36,7 @@ export class EngineBackend implements Backend {
       const engine = await this.source.engineFor(call);
       signal.throwIfAborted();
       // The compiler cannot pair a name with its request's type; the check has.
-      const reply: unknown = await (this.api ??= apiOf(engine))[name](checked as never, { signal });
+      const reply: unknown = await this.apiFor(call, engine)[name](checked as never, { signal });
       const { gives }: Endpoint = ENDPOINTS[name];
       if (!gives) return copyOf(reply);
       // The table of endpoints says which kind of reply this is.
@@ -49,6 +55,19 @@ export class EngineBackend implements Backend {
       await idle;
       await (await this.source.opened())?.close({ marksLogs: true });
     });
+  }
+
+  private apiFor({ name, narrowing }: Call, engine: Engine): Api {
+    if (!narrowing) return (this.api ??= apiOf(engine));
+    let view = this.views.get(narrowing);
+    if (!view) {
+      const caller = narrowCaller(ANYONE, narrowing);
+      const { restriction } = caller;
+      view = { api: apiOf(engine.viewedBy({ restriction }), caller), isRestricted: restriction !== undefined };
+      this.views.set(narrowing, view);
+    }
+    if (view.isRestricted && !RESTRICTED_OPERATIONS.has(name)) refuseRestricted(`use ${name}`);
+    return view.api;
   }
 
   private explaining<Result>(effect: Effect, work: () => Promise<Result>): Promise<Result> {

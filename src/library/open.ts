@@ -27,6 +27,8 @@ export interface OpenOptions {
   readonly catalogsFile?: string;
   /** Folders and `s3://` prefixes, beside the store, in which tables may lie. */
   readonly allowedLocations?: readonly string[];
+  /** Seals the secrets of the keys that `createKey` makes. */
+  readonly masterKey?: string;
   /** The OpenAI-compatible endpoint that writes answers. */
   readonly chat?: {
     readonly url: string;
@@ -51,6 +53,7 @@ const OPTIONS = strict({
   modelsFile: text,
   catalogsFile: text,
   allowedLocations: list(z.string()).optional(),
+  masterKey: text,
   chat: strict({ url: z.string(), model: text, apiKey: text, timeoutMs: z.number().optional() }).optional(),
   onNotice: satisfying<(message: string) => void>("a function", (input) => typeof input === "function").optional(),
 } satisfies Record<keyof OpenOptions, z.ZodType>);

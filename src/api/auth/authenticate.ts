@@ -7,7 +7,6 @@ import { isSameSecret, parseBearer } from "../../access/credentials.js";
 import { KEYS_KEY } from "../../access/key-file.js";
 import type { Keyring } from "../../access/keyring.js";
 import type { Identity } from "../../access/known-keys.js";
-import { narrowCaller } from "../../access/narrowing.js";
 import type { Clock } from "../../base/clock.js";
 import { SeracError } from "../../base/errors.js";
 import { loggedErrorOf } from "../../base/logged-error.js";
@@ -18,12 +17,11 @@ import type { OnNotice } from "../error-replies.js";
 import { foreignRefusalOf } from "../loopback.js";
 import { factsOf } from "../request-facts.js";
 import { signingScopeOf } from "../signing-scope.js";
-import { narrowingIn } from "./narrowing-headers.js";
+import { narrowedByHeaders } from "./narrowing-headers.js";
 import { checkSignature } from "./signature.js";
 import { readSignedRequest, type SignedRequest } from "./signed-request.js";
 import { Unproven, unproven } from "./unproven.js";
 
-const OPEN_ROUTE = /^\/(?:healthz|readyz|console|console\/.*)$/;
 /** Some of their bodies are streamed, and could not be held to a signature before they take effect. */
 const BEARER_ONLY_ROUTE = /^\/(?:v1\/|metrics$)/;
 /** An operator needs it most while the store is away. */
@@ -72,13 +70,12 @@ export class Authenticator {
       const foreign = foreignRefusalOf(headers);
       if (foreign) throw foreign;
       // The first key may be newer than this node's knowledge, and its limits must hold from the start.
-      if (!namesOwnKey(raw)) return admit(raw, ANYONE);
+      if (!namesOwnKey(raw)) return void admit(raw, ANYONE);
     }
-    const route = request.routeOptions.url ?? "";
-    if (OPEN_ROUTE.test(route)) return;
+    const { url: route = "", config } = request.routeOptions;
+    if (config.access === "public") return;
     const [, bearer] = /^Bearer +(.*)$/i.exec(headers.authorization ?? "") ?? [];
-    if (bearer !== undefined)
-      return after(this.callerOfBearer(raw, bearer, route === METRICS_ROUTE), (caller) => admit(raw, caller));
+    if (bearer !== undefined) return after(this.admitBearer(raw, bearer, route === METRICS_ROUTE), () => {});
     const takesSignature = !BEARER_ONLY_ROUTE.test(route);
     if (takesSignature && (signingScopeOf(raw) || headers.authorization?.startsWith("AWS")))
       return this.bySignature(request);
@@ -86,11 +83,13 @@ export class Authenticator {
     unproven("missing", `this server needs a key: send "Authorization: Bearer <key>"${otherwise}`);
   }
 
-  callerOfBearer(raw: IncomingMessage, bearer: string, toleratesStale = false): MaybePromise<Caller> {
+  admitBearer(raw: IncomingMessage, bearer: string, toleratesStale = false): MaybePromise<Caller> {
     const { accessKeyId, secretAccessKey, sessionToken } =
       parseBearer(bearer) ?? unproven("unknownKey", 'that is not a whole Serac key or token; one begins with "serac_"');
     return after(this.identify(raw, accessKeyId, sessionToken, toleratesStale), (identity) =>
-      isSameSecret(secretAccessKey, identity.secret) ? this.inForce(identity) : unproven("unknownKey", UNKNOWN_KEY),
+      isSameSecret(secretAccessKey, identity.secret)
+        ? admit(raw, this.inForce(identity))
+        : unproven("unknownKey", UNKNOWN_KEY),
     );
   }
 
@@ -141,9 +140,8 @@ export class Authenticator {
   }
 }
 
-function admit(raw: IncomingMessage, caller: Caller): void {
-  const narrowing = narrowingIn(raw.headers);
-  factsOf(raw).caller = narrowing ? narrowCaller(caller, narrowing) : caller;
+function admit(raw: IncomingMessage, caller: Caller): Caller {
+  return (factsOf(raw).caller = narrowedByHeaders(caller, raw.headers));
 }
 
 function namesOwnKey({ headers: { authorization }, url = "" }: IncomingMessage): boolean {

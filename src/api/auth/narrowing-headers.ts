@@ -1,6 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { IncomingHttpHeaders } from "node:http";
-import type { Narrowing } from "../../access/narrowing.js";
+import { LRUCache } from "lru-cache";
+import type { Caller } from "../../access/caller.js";
+import { narrowCaller, type Narrowing } from "../../access/narrowing.js";
 import { quote, refuse } from "../../base/errors.js";
 import { type Json, parseJson } from "../../base/json.js";
 import { NARROWING_HEADERS } from "../../contract/narrowing-headers.js";
@@ -8,16 +10,29 @@ import { NARROWING_HEADERS } from "../../contract/narrowing-headers.js";
 const NAMES: readonly string[] = Object.values(NARROWING_HEADERS);
 const LOOKALIKE = /^x[-_]serac[-_](?:label|filter|subject|tenant)/;
 
-/** Undefined if the request narrows nothing. */
-export function narrowingIn(headers: IncomingHttpHeaders): Narrowing | undefined {
-  let narrows = false;
-  for (const name in headers) {
-    if (!LOOKALIKE.test(name)) continue;
-    // To pass over a misspelt one would show the end user everything.
-    if (!NAMES.includes(name)) refuse(`there is no header ${quote(name)}; a request narrows by ${NAMES.join(", ")}`);
-    narrows = true;
-  }
-  if (!narrows) return undefined;
+const MAX_REMEMBERED_LENGTH = 4096;
+/** What is worked out for a caller is kept by the identity of its object, and an end user seldom asks only once. */
+const narrowed = new LRUCache<string, { readonly from: Caller; readonly to: Caller }>({ max: 256 });
+
+export function narrowedByHeaders(caller: Caller, headers: IncomingHttpHeaders): Caller {
+  if (!narrows(headers)) return caller;
+  const name = JSON.stringify([caller.tokenId ?? caller.keyId, ...NAMES.map((each) => headers[each])]);
+  const known = narrowed.get(name);
+  if (known?.from === caller) return known.to;
+  const to = narrowCaller(caller, narrowingIn(headers));
+  if (name.length <= MAX_REMEMBERED_LENGTH) narrowed.set(name, { from: caller, to });
+  return to;
+}
+
+function narrows(headers: IncomingHttpHeaders): boolean {
+  const names = Object.keys(headers).filter((name) => LOOKALIKE.test(name));
+  // To pass over a misspelt one would show the end user everything.
+  const unknown = names.find((name) => !NAMES.includes(name));
+  if (unknown !== undefined) refuse(`there is no header ${quote(unknown)}; a request narrows by ${NAMES.join(", ")}`);
+  return names.length > 0;
+}
+
+function narrowingIn(headers: IncomingHttpHeaders): Narrowing {
   const filter = jsonIn(headers, NARROWING_HEADERS.filter, '{"tenant": "acme"}');
   return {
     // Not a list with commas: proxies drop an empty header, and "no labels" would turn into "all".

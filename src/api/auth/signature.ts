@@ -1,12 +1,12 @@
 // Holds a signed request, and then the chunks of its body, to a secret.
+import { LRUCache } from "lru-cache";
 import { isSameSecret } from "../../access/credentials.js";
 import { EMPTY_SHA256, hashOfRequest, sha256Hex, signingKeyOf, signLines, SIGV4 } from "../../base/sigv4.js";
 import type { SignedRequest } from "./signed-request.js";
 import { unproven } from "./unproven.js";
 
-const REMEMBERED_SIGNING_KEYS = 1024;
 /** Deriving one takes four of a signature's five MACs. Only those of proven requests are kept. */
-const signingKeys = new Map<string, Buffer>();
+const signingKeys = new LRUCache<string, Buffer>({ max: 1024 });
 
 /** Returns the checker of the signatures that follow from this one. */
 export function checkSignature(signed: SignedRequest, secret: string, payloadHash: string): ChunkSignatures {
@@ -22,7 +22,6 @@ export function checkSignature(signed: SignedRequest, secret: string, payloadHas
     );
   }
   signingKeys.set(name, key);
-  if (signingKeys.size > REMEMBERED_SIGNING_KEYS) signingKeys.delete(signingKeys.keys().next().value!);
   return new ChunkSignatures(key, signed);
 }
 

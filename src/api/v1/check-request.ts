@@ -3,6 +3,7 @@ import { z } from "zod";
 import { isJsonObject } from "../../base/json.js";
 import type { RequestOf } from "../../contract/api.js";
 import { type Endpoint, ENDPOINTS, hasJsonBody, namesInPath, type OperationName } from "../../contract/endpoints.js";
+import { ACCESS_REQUESTS } from "./requests/access.js";
 import { INDEX_REQUESTS } from "./requests/indexes.js";
 import { OBJECT_REQUESTS } from "./requests/objects.js";
 import { READ_REQUESTS } from "./requests/reads.js";
@@ -10,7 +11,13 @@ import type { RequestShapes } from "./requests/shape.js";
 import { TABLE_REQUESTS } from "./requests/tables.js";
 import { checkParameters, parseBody, strict } from "./schemas.js";
 
-const SHAPES: RequestShapes = { ...READ_REQUESTS, ...INDEX_REQUESTS, ...OBJECT_REQUESTS, ...TABLE_REQUESTS };
+const SHAPES: RequestShapes = {
+  ...READ_REQUESTS,
+  ...INDEX_REQUESTS,
+  ...OBJECT_REQUESTS,
+  ...TABLE_REQUESTS,
+  ...ACCESS_REQUESTS,
+};
 
 /** Where the properties of an operation's request lie, and what they must be. */
 export interface RequestLayout {

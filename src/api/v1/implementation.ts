@@ -1,8 +1,10 @@
 // Which part of the engine does each operation. It loads nothing of HTTP, so the embedded library uses it too.
 import { TransformStream } from "node:stream/web";
+import { ANYONE, type Caller } from "../../access/caller.js";
 import { quote, refuse } from "../../base/errors.js";
 import { parseInstant } from "../../base/instants.js";
 import type { Api, ArrowExport, SendDocumentRequest } from "../../contract/api.js";
+import { accessOperations } from "../../engine/access-service.js";
 import { BrowseService } from "../../engine/browse-service.js";
 import { type BulkExportRequest, exportStream, loadStream } from "../../engine/bulk.js";
 import type { PutDocumentRequest } from "../../engine/document-operations.js";
@@ -13,7 +15,7 @@ import { RagService } from "../../engine/rag-service.js";
 import { Service } from "../../engine/service.js";
 
 /** The requests must have passed `checkRequest`. No method needs a `this`. */
-export function apiOf(engine: Engine): Api {
+export function apiOf(engine: Engine, caller: Caller = ANYONE): Api {
   const service = new Service(engine);
   const documents = new DocumentService(engine);
   return {
@@ -27,6 +29,7 @@ export function apiOf(engine: Engine): Api {
       loadStream(engine, service, { bucket: request.bucket, index: request.index }, request.read()),
     exportArrow: (request, options) => exportArrow(engine, request, options?.signal),
     ...browsing(engine),
+    ...accessOperations(engine.keys, caller),
     ...tableOperations(engine.lakehouse),
     ...maintenanceOperations(engine.lakehouse),
     ...linkOperations(engine.lakehouse),

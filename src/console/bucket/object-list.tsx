@@ -6,11 +6,12 @@ import { timeText } from "../format.js";
 import { useAction } from "../loading/use-action.js";
 import { useDraft } from "../loading/use-draft.js";
 import { useLoad, useReloadOn } from "../loading/use-load.js";
-import { ActionButton, Form, NameField, ObjectLink } from "../parts/controls.js";
+import { ActionButton, Form, NameField } from "../parts/controls.js";
+import { ObjectLink } from "../parts/object-link.js";
 import { type Column, DataTable } from "../parts/data.js";
 import { afterOf, PAGE_SIZE, Pager } from "../parts/paging.js";
 import { Empty, Failure, Loaded } from "../parts/states.js";
-import { changedLink, objectLink } from "../routing/links.js";
+import { changedLink, storedObjectOf } from "../routing/links.js";
 import { navigate } from "../routing/navigation.js";
 import { serac } from "../serac.js";
 import { StateOfFile } from "./file-state.js";
@@ -77,7 +78,7 @@ export function ObjectList({ bucket, problem, params, revision, onChange }: Prop
     </>
   );
   const columns: readonly Column<Listed>[] = [
-    { heading: "Object", cell: ({ key }) => <ObjectLink href={objectLink(bucket, key)}>{key}</ObjectLink> },
+    { heading: "Object", cell: ({ key }) => <ObjectLink object={storedObjectOf(bucket, key)}>{key}</ObjectLink> },
     { heading: "State", cell: ({ key, ...status }) => <StateOfFile {...status} /> },
     ...(problem ? [] : SIZE_AND_TIME),
     { heading: "Actions", kind: "actions", cell: buttons },

@@ -2,11 +2,11 @@ import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { SourceReply } from "../../engine/rag-operations.js";
 import { usePages } from "../loading/use-pages.js";
-import { ObjectLink } from "../parts/controls.js";
+import { ObjectLink } from "../parts/object-link.js";
 import { Card } from "../parts/page.js";
 import { MoreButton } from "../parts/paging.js";
 import { Loaded, Warnings } from "../parts/states.js";
-import { changedLink, objectLink } from "../routing/links.js";
+import { changedLink, storedObjectOf } from "../routing/links.js";
 import { AllFields } from "../search/fields.js";
 import { serac } from "../serac.js";
 import { AsOfNotice } from "./as-of-notice.js";
@@ -38,7 +38,7 @@ export function SourceView({ index, params }: IndexViewProps): JSX.Element {
       <AsOfNotice asOf={asOf} />
       <Loaded load={first}>
         {({ source, origin, title, startOffset, metadata }) => {
-          const object = objectLink(origin, source);
+          const object = storedObjectOf(origin, source);
           const hasChanged = all.some(({ version }) => version !== (place.version ?? all[0]!.version));
           return (
             <div class="reading stack">
@@ -47,7 +47,7 @@ export function SourceView({ index, params }: IndexViewProps): JSX.Element {
                   hasChanged ? ["the document has changed since this link was made, so the passage is not marked"] : []
                 }
               />
-              <Card title={title || source} actions={object && <ObjectLink href={object}>Stored object</ObjectLink>}>
+              <Card title={title || source} actions={object && <ObjectLink object={object}>Stored object</ObjectLink>}>
                 {(title || origin) && <p class="muted">{origin === undefined ? source : `${source}, in ${origin}`}</p>}
                 {startOffset > 0 && (
                   <a class="button more" href={changedLink({ from: Math.max(0, startOffset - PAGE_CHARACTERS) })}>

@@ -1,6 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
 import type { Action } from "../loading/use-action.js";
-import { Icon } from "./icons.js";
 
 interface FormProps {
   readonly label: string;
@@ -55,20 +54,4 @@ interface ActionButtonProps {
 export function ActionButton({ action, work, ...rest }: ActionButtonProps): JSX.Element {
   const onClick = work && ((): void => action.run(work));
   return <button type={work ? "button" : "submit"} aria-disabled={action.isBusy} onClick={onClick} {...rest} />;
-}
-
-/** Opens a stored object in a tab that cannot reach this one. Plain text, if there is no `href`. */
-export function ObjectLink({
-  href,
-  children,
-}: {
-  readonly href?: string;
-  readonly children: ComponentChildren;
-}): JSX.Element {
-  return (
-    <a class="outside" href={href} target="_blank" rel="noopener noreferrer">
-      {children}
-      {href !== undefined && <Icon name="outside" />}
-    </a>
-  );
 }

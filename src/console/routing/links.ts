@@ -38,11 +38,18 @@ export function changedLink(changes: LinkParams): string {
   return location.pathname + queryOf({ ...Object.fromEntries(new URLSearchParams(location.search)), ...changes });
 }
 
+export interface StoredObject {
+  readonly bucket: string;
+  readonly key: string;
+  readonly href: string;
+}
+
 /**
  * The stored object itself, if the origin is a bucket. The server sends it sandboxed. A blob: URL of its bytes would
  * have the console's origin.
  */
-export function objectLink(origin: string | undefined, key: string): string | undefined {
+export function storedObjectOf(origin: string | undefined, key: string): StoredObject | undefined {
   if (origin === undefined || !BUCKET_NAME.test(origin)) return undefined;
-  return `/v1${ENDPOINTS.getObject.path.replace(":bucket", origin)}?key=${encodeURIComponent(key.toWellFormed())}`;
+  const href = `/v1${ENDPOINTS.getObject.path.replace(":bucket", origin)}?key=${encodeURIComponent(key.toWellFormed())}`;
+  return { bucket: origin, key, href };
 }

@@ -4,8 +4,8 @@ import type { QueryHit } from "../../engine/operations.js";
 import type { KnownIndex } from "../indexes/known-index.js";
 import { PlaceHeading } from "../indexes/place-heading.js";
 import { BOOKKEEPING_FIELDS, placeOfHit, sourceLink } from "../indexes/place.js";
-import { ObjectLink } from "../parts/controls.js";
-import { changedLink, objectLink } from "../routing/links.js";
+import { ObjectLink } from "../parts/object-link.js";
+import { changedLink, storedObjectOf } from "../routing/links.js";
 import { startAtTop } from "../routing/scrolling.js";
 import { Excerpt } from "./excerpt.js";
 import { AllFields, FieldChips } from "./fields.js";
@@ -26,7 +26,7 @@ export function Hit({ index, hit, search }: Props): JSX.Element {
   const stored = hit.text ?? metadata[index.textField ?? ""];
   const text = typeof stored === "string" ? stored : undefined;
   const place = placeOfHit({ ...hit, text });
-  const object = objectLink(place.origin, place.source);
+  const object = storedObjectOf(place.origin, place.source);
   const spans = useMemo(() => spansOfQuery(text?.slice(0, MARKED_CHARACTERS) ?? "", search.text), [hit]);
 
   const isShown = (name: string, value: unknown): boolean =>
@@ -47,7 +47,7 @@ export function Hit({ index, hit, search }: Props): JSX.Element {
         <a href={changedLink({ like: key, q: undefined })} onClick={startAtTop}>
           More like this
         </a>
-        {object && <ObjectLink href={object}>Stored object</ObjectLink>}
+        {object && <ObjectLink object={object}>Stored object</ObjectLink>}
         <AllFields metadata={metadata} />
       </div>
     </li>

@@ -26,7 +26,10 @@ const IN_PATH: Readonly<Record<string, string>> = {
   tag: "A letter, then up to 127 letters, digits, dots, hyphens or underscores.",
   table: "A namespace and a name, joined by dots.",
   name: "Of the tag or the branch.",
+  key: "The key's id or name.",
 };
+
+const BEARER = { type: "http", scheme: "bearer", description: "A key or a token. A server without keys needs none." };
 
 const THIS_DOCUMENT = {
   operationId: "getOpenApi",
@@ -54,8 +57,9 @@ export function openApiDocument(): object {
     openapi: "3.1.0",
     info: INFO,
     tags: [...Object.keys(SUMMARIES), ...THIS_DOCUMENT.tags].map((name) => ({ name })),
+    security: [{ bearer: [] }],
     paths,
-    components: { schemas: components.schemas, responses: { Failure } },
+    components: { schemas: components.schemas, responses: { Failure }, securitySchemes: { bearer: BEARER } },
   };
 }
 

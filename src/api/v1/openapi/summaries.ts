@@ -92,4 +92,11 @@ export const SUMMARIES = {
     syncLink: "Wait until an index has caught up with its table",
     deleteLink: "Stop following a table; the rows stay",
   },
+  Access: {
+    createKey: "Make a key, and show its secret once",
+    listKeys: "List the keys, without their secrets",
+    revokeKey: "End a key and its tokens",
+    createToken: "Make a short-lived token that allows no more than the caller's key",
+    whoAmI: "Tell whom the server takes the caller for",
+  },
 } satisfies Record<string, Partial<Record<OperationName, string>>>;

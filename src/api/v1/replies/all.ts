@@ -5,6 +5,7 @@ import type { None, ReplyOf } from "../../../contract/api.js";
 import type { ENDPOINTS, OperationName } from "../../../contract/endpoints.js";
 import type { AnswerEvent } from "../../../engine/rag-operations.js";
 import { ERROR_CODES, type ErrorReply } from "../errors.js";
+import { ACCESS_REPLIES } from "./access.js";
 import { INDEX_REPLIES } from "./indexes.js";
 import { MAINTENANCE_REPLIES } from "./maintenance.js";
 import { OBJECT_REPLIES } from "./objects.js";
@@ -25,6 +26,7 @@ const SCHEMAS = {
   ...OBJECT_REPLIES,
   ...TABLE_REPLIES,
   ...MAINTENANCE_REPLIES,
+  ...ACCESS_REPLIES,
   stats,
 } satisfies Record<GivesJson, z.ZodType>;
 
