@@ -4,6 +4,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { quote } from "../base/errors.js";
 import { sendAwsError } from "./aws-errors.js";
+import { anyKey } from "./rights/route-access.js";
 import { signingScopeOf } from "./signing-scope.js";
 
 type Constraint = Parameters<FastifyInstance["addConstraintStrategy"]>[0];
@@ -32,7 +33,8 @@ export const awsService: Constraint = {
 
 export async function unservedRoutes(app: FastifyInstance): Promise<void> {
   // As a hook it answers before the body is read, which need not be JSON.
-  app.all("/*", { constraints: { awsService: ANY_OTHER }, onRequest: answerNotServed }, answerNotServed);
+  const config = { access: anyKey("s3") };
+  app.all("/*", { constraints: { awsService: ANY_OTHER }, config, onRequest: answerNotServed }, answerNotServed);
 }
 
 function answerNotServed(request: FastifyRequest, reply: FastifyReply): void {

@@ -1,3 +1,4 @@
+import { refuse } from "../base/errors.js";
 import type { EngineOptions } from "../engine/open-engine.js";
 import type { StoreFlags } from "./flags.js";
 import type { Reporter } from "./reporter.js";
@@ -5,7 +6,7 @@ import type { Reporter } from "./reporter.js";
 export function engineOptionsOf(flags: StoreFlags, reporter: Pick<Reporter, "download" | "notice">): EngineOptions {
   return {
     store: flags.store,
-    s3: { endpoint: flags.s3Endpoint },
+    s3: s3OptionsOf(flags),
     cacheFolder: flags.cacheFolder,
     diskCacheBytes: flags.diskCacheSize,
     memoryBytes: flags.memoryBudget,
@@ -19,6 +20,16 @@ export function engineOptionsOf(flags: StoreFlags, reporter: Pick<Reporter, "dow
     onModelProgress: (progress) => reporter.download(progress),
     onNotice: (message) => reporter.notice(message),
   };
+}
+
+export function s3OptionsOf({
+  s3Endpoint: endpoint,
+  s3Encryption: algorithm,
+  s3KmsKey,
+}: StoreFlags): EngineOptions["s3"] {
+  const kmsKey = s3KmsKey || undefined;
+  if (kmsKey !== undefined && algorithm !== "aws:kms") refuse("--s3-kms-key needs --s3-encryption aws:kms");
+  return { endpoint, ...(algorithm && { encryption: { algorithm, kmsKey } }) };
 }
 
 function chatOf({ chatUrl: url, chatModel: model, chatTimeout }: StoreFlags): EngineOptions["chat"] {

@@ -6,10 +6,13 @@ import { MAX_CHAT_TIMEOUT_MS } from "../models/chat/settings.js";
 import { parseJsonFilter } from "../query/json-filter.js";
 import { checkName } from "../vectors/check-input.js";
 import type { IndexName } from "../vectors/root.js";
+import { type Encryption, ENCRYPTION_ALGORITHMS } from "../storage/s3/encryption.js";
 
 export interface StoreFlags {
   readonly store: string;
   readonly s3Endpoint?: string;
+  readonly s3Encryption?: Encryption["algorithm"];
+  readonly s3KmsKey?: string;
   readonly cacheFolder?: string;
   readonly diskCacheSize?: number;
   readonly memoryBudget?: number;
@@ -44,6 +47,8 @@ function storeOptions(): Option[] {
   return [
     setting("--store <location>", "a folder, or s3://bucket/prefix").default("./serac-data"),
     setting("--s3-endpoint <url>", "an S3 server other than AWS").argParser(parseUrl),
+    setting("--s3-encryption <algorithm>", "have the S3 store encrypt every write").choices(ENCRYPTION_ALGORITHMS),
+    setting("--s3-kms-key <id>", "with aws:kms, the key's id, alias or ARN"),
     setting("--cache-folder <folder>", "for the disk cache and models; by default ~/.cache/serac"),
     setting("--disk-cache-size <size>", "the most to cache of an S3 store; by default 10GiB").argParser(parseSize),
     setting("--memory-budget <size>", "RAM for segments; by default a quarter of it").argParser(parseSize),

@@ -18,6 +18,7 @@ import { openObjectCache } from "../storage/object-cache.js";
 import { openStore } from "../storage/open-store.js";
 import { probeStore } from "../storage/probe.js";
 import { ProbedOnWrite } from "../storage/probed-on-write.js";
+import { refuseNonStore } from "../storage/store-marker.js";
 import type { Store } from "../storage/store.js";
 import { DEFAULT_OPEN_LIMITS } from "../vectors/catalog/open-indexes.js";
 import { buildSettingsFor, buildThreadsFor, rowRoom } from "../vectors/build/memory.js";
@@ -33,7 +34,7 @@ type ModelOptions = ConstructorParameters<typeof Models>[0];
 export interface EngineOptions {
   /** A folder, `s3://bucket/prefix`, or a store, which the engine then owns. */
   readonly store: string | Store;
-  readonly s3?: { readonly endpoint?: string; readonly region?: string };
+  readonly s3?: LakehouseOptions["s3"];
   /** Holds the disk cache, the rows of builds under way, and downloaded models. It can be deleted at any time. */
   readonly cacheFolder?: string;
   readonly diskCacheBytes?: number;
@@ -100,6 +101,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   const store = options.defersProbe ? new ProbedOnWrite(bare, runtime) : new CountingStore(bare);
   let cache;
   try {
+    await refuseNonStore(bare);
     if (!options.defersProbe) await probeStore(store, runtime);
     cache = await openObjectCache(store, {
       folder: join(cacheFolder, "blocks"),

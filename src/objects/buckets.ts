@@ -116,6 +116,11 @@ export class Buckets {
     await editBucket(this.context, name, async ({ txn, bucket }) => txn.put(BUCKET, ONLY, { ...bucket, tags }));
   }
 
+  /** The text has been checked. */
+  setPolicy(name: string, policy: string | undefined): Promise<void> {
+    return editBucket(this.context, name, async ({ txn, bucket }) => txn.put(BUCKET, ONLY, { ...bucket, policy }));
+  }
+
   async setLock(name: string, lock: LockConfiguration): Promise<void> {
     checkLockConfiguration(lock);
     await editBucket(this.context, name, async ({ txn, bucket }) => {

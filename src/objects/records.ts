@@ -47,6 +47,8 @@ export interface Bucket {
   /** Present once Object Lock is enabled. */
   readonly lock?: LockConfiguration;
   readonly lifecycle: readonly LifecycleRule[];
+  /** A bucket policy's text. */
+  readonly policy?: string;
 }
 
 export interface Counters {

@@ -12,6 +12,9 @@ const MAX_SWEPT = 16;
 
 type Doubt = Extract<PutOutcome, { outcome: "unknown" }>;
 
+/** If its object is left behind, a later probe removes it. */
+export const probeKey = (runtime: Runtime): string => PREFIX + newId(runtime);
+
 /**
  * Proves that a store enforces both write conditions, in three round trips. Throws "unsupported" if it does not: on
  * such a store, two writers would overwrite each other's acknowledged data. Each call works on keys of its own.

@@ -2,6 +2,7 @@ import { SeracError, quote } from "../base/errors.js";
 import { checkKey, checkRange, isKeyPrefix, keyProblem, pageLimit } from "./keys.js";
 import { type ConnectionOptions, S3Connection, uploadMs } from "./s3/connection.js";
 import { download } from "./s3/download.js";
+import { type Encryption, type EncryptionMembers, encryptionMembersOf, proveEncryption } from "./s3/encryption.js";
 import { explain } from "./s3/failures.js";
 import { type ObjectAddress, upload } from "./s3/upload.js";
 import type {
@@ -23,6 +24,9 @@ export interface S3StoreOptions extends ConnectionOptions {
   readonly bucket: string;
   /** The folder of the bucket that holds the store. */
   readonly prefix?: string;
+  readonly encryption?: Encryption;
+  /** Has the first write wait until the server is seen to encrypt an object of this key. */
+  readonly proofKey?: string;
 }
 
 /** A store in a bucket of S3, or of any server that speaks its protocol and enforces conditional writes. */
@@ -32,6 +36,9 @@ export class S3Store implements Store {
   /** Empty, or ends in a slash. */
   private readonly prefix: string;
   private readonly connection: S3Connection;
+  private readonly encryption: EncryptionMembers;
+  private readonly proofKey: string | undefined;
+  private proof: Promise<void> | undefined;
   private readonly deletes = new Set<Promise<unknown>>();
 
   constructor(options: S3StoreOptions) {
@@ -49,6 +56,8 @@ export class S3Store implements Store {
     this.prefix = prefix && `${prefix}/`;
     this.url = `s3://${bucket}${prefix && `/${prefix}`}`;
     this.connection = new S3Connection(options);
+    this.encryption = encryptionMembersOf(options.encryption);
+    this.proofKey = options.encryption && options.proofKey;
   }
 
   async get(key: string, range?: ByteRange, into?: Uint8Array): Promise<StoredObject | undefined> {
@@ -74,16 +83,19 @@ export class S3Store implements Store {
   }
 
   async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
-    await upload(this.connection, this.addressOf(key), body);
+    const address = this.addressOf(key);
+    if (this.proofKey !== undefined) await this.proveOnce(this.proofKey);
+    await upload(this.connection, address, body, this.encryption);
   }
 
   async putIf(key: string, bytes: Uint8Array, condition: PutCondition): Promise<PutOutcome> {
     const address = this.addressOf(key);
     // Servers take an empty If-Match for none, and would write.
     if ("ifMatch" in condition && condition.ifMatch === "") return { outcome: "refused" };
+    if (this.proofKey !== undefined) await this.proveOnce(this.proofKey);
     const header = "ifMatch" in condition ? { IfMatch: condition.ifMatch } : { IfNoneMatch: "*" };
     const reply = await this.connection.send(
-      ({ s3, options }) => s3.putObject({ ...address, ...header, Body: bytes }, options),
+      ({ s3, options }) => s3.putObject({ ...address, ...header, ...this.encryption, Body: bytes }, options),
       { repeatable: false, extraMs: uploadMs(bytes) },
     );
     if (reply.ok) {
@@ -137,6 +149,15 @@ export class S3Store implements Store {
   /** Deletes that are under way, such as the probe's, get to end their attempt. */
   close(): Promise<void> {
     return this.connection.close(this.deletes);
+  }
+
+  private proveOnce(key: string): Promise<void> {
+    return (this.proof ??= proveEncryption(this.connection, this.addressOf(key), this.encryption).catch(
+      (error: unknown) => {
+        this.proof = undefined;
+        throw error;
+      },
+    ));
   }
 
   private addressOf(key: string): ObjectAddress {

@@ -2,11 +2,14 @@ import { z } from "zod";
 import { quote } from "../../base/errors.js";
 import { isJsonObject } from "../../base/json.js";
 import type { Engine } from "../../engine/engine.js";
+import type { Permit } from "../rights/permit.js";
 import { parseMembers } from "./members.js";
 
 /** What an operation may use while it answers one request. */
 export interface Call {
+  /** As the caller sees it. */
   readonly engine: Engine;
+  readonly permit: Permit;
   /** For the ARNs in the answer. */
   readonly region: string;
   /** Tells the caller, in a header. */

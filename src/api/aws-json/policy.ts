@@ -1,28 +1,22 @@
-// Policies are kept for the tools that set and read them. Nothing enforces them, and every answer says so.
-import { messageOf } from "../../base/errors.js";
-import { isJsonObject, type Json, parseJson } from "../../base/json.js";
+import type { PolicyHolder } from "../../access/parse-policy.js";
+import { checkNewPolicy, notEnforced } from "../rights/new-policy.js";
 import { refuseField } from "./invalid-fields.js";
+import type { Call } from "./operation.js";
 
-export function notEnforced(resource: string): string {
-  return `the policy of ${resource} is stored but not enforced: Serac checks no credentials`;
+/** `path` is the member that holds the policy. */
+export async function putPolicy(
+  call: Call,
+  { policy, path, holder }: { policy: string; path: string; holder: PolicyHolder },
+  store: () => Promise<void>,
+): Promise<void> {
+  const warning = checkNewPolicy(call.permit, policy, holder, (problem) => refuseField(path, problem));
+  await store();
+  if (warning === undefined) return;
+  call.warn(warning);
+  call.notify(warning);
 }
 
-export function checkPolicy(policy: string, path: string, maxBytes: number): void {
-  const refuse = (problem: string): never => refuseField(path, problem);
-  const bytes = Buffer.byteLength(policy);
-  if (bytes > maxBytes) refuse(`has ${bytes} bytes; the limit is ${maxBytes}`);
-  let document: Json = null;
-  try {
-    document = parseJson(policy);
-  } catch (error) {
-    refuse(`is not valid JSON: ${messageOf(error)}`);
-  }
-  const given = isJsonObject(document) ? (document.Statement ?? []) : [];
-  const statements = Array.isArray(given) ? given : [given];
-  if (statements.length === 0) refuse('must be a policy document: a JSON object with at least one "Statement"');
-  for (const [i, statement] of statements.entries()) {
-    const { Effect, Action, NotAction } = isJsonObject(statement) ? statement : {};
-    if (Effect !== "Allow" && Effect !== "Deny") refuse(`needs an "Effect" of "Allow" or "Deny" in statement ${i + 1}`);
-    if (!Action && !NotAction) refuse(`needs an "Action" or a "NotAction" in statement ${i + 1}`);
-  }
+export function warnIfNotEnforced(call: Call): void {
+  const warning = notEnforced(call.permit);
+  if (warning !== undefined) call.warn(warning);
 }

@@ -1,13 +1,12 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
-import type { Engine } from "../../engine/engine.js";
 import { type AwsError, sendAwsError } from "../aws-errors.js";
 import { noticeFailure, type OnNotice } from "../error-replies.js";
 import { requestIdOf } from "../request-id.js";
+import { permitOf } from "../rights/route-access.js";
 import { signingScopeOf } from "../signing-scope.js";
 import type { Call, Operation } from "./operation.js";
 
 export interface ServiceOptions {
-  readonly engine: Engine;
   readonly onNotice: OnNotice;
 }
 
@@ -20,7 +19,7 @@ const REGION = /^[a-z0-9-]{1,63}$/;
 /** Gives the routes of `app` the manners of an AWS JSON service, with its own names for errors. */
 export function awsJsonService(
   app: FastifyInstance,
-  { engine, onNotice }: ServiceOptions,
+  { onNotice }: ServiceOptions,
   errorOf: (thrown: unknown, requestId: string) => AwsError,
 ): Answer {
   app.addHook("onRequest", (request, reply, done) => {
@@ -35,8 +34,10 @@ export function awsJsonService(
   return async (operation, input, reply) => {
     const region = signingScopeOf(reply.request.raw)?.region ?? "";
     const warnings: string[] = [];
+    const permit = permitOf(reply.request);
     const call: Call = {
-      engine,
+      engine: permit.engine,
+      permit,
       region: REGION.test(region) ? region : DEFAULT_REGION,
       warn: (message) => void warnings.push(message),
       notify: onNotice,

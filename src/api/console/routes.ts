@@ -19,18 +19,20 @@ const CONTENT_TYPES = new Map([
 ]);
 /** An asset's name holds the hash of its content. */
 const FOR_EVER = "public, max-age=31536000, immutable";
+/** The page holds no data, and asks for a key itself. */
+const PUBLIC = { config: { access: "public" } } as const;
 
 export async function consoleRoutes(app: FastifyInstance): Promise<void> {
   let bundle: Bundle | undefined;
   const bundled = async (): Promise<Bundle> => (bundle ??= await readBundle());
 
   for (const path of ["/console", "/console/*"]) {
-    app.get(path, async (_, reply) => {
+    app.get(path, PUBLIC, async (_, reply) => {
       const { page, policy } = await bundled();
       return withHeaders(reply, ".html", policy, "no-cache").send(page);
     });
   }
-  app.get<{ Params: { "*": string } }>("/console/assets/*", async ({ params: { "*": name } }, reply) => {
+  app.get<{ Params: { "*": string } }>("/console/assets/*", PUBLIC, async ({ params: { "*": name } }, reply) => {
     const { assets, policy } = await bundled();
     const asset = assets.get(name);
     if (!asset) throw new SeracError("not_found", `the console has no file ${quote(name)}; load its page again`);

@@ -1,10 +1,14 @@
 // One request, as an endpoint sees it.
 import type { FastifyRequest } from "fastify";
 import type { z } from "zod";
+import type { Right } from "../../access/caller.js";
+import type { Need } from "../../access/rights.js";
 import { quote, refuse } from "../../base/errors.js";
 import { isJsonObject, stringifyJson } from "../../base/json.js";
 import type { Lakehouse } from "../../engine/lakehouse/lakehouse.js";
 import type { NamespaceName, TableName } from "../../tables/catalog/names.js";
+import type { Permit } from "../rights/permit.js";
+import { permitOf } from "../rights/route-access.js";
 import { bucketOfWarehouse } from "./warehouse.js";
 
 const LEVEL_SEPARATOR = "\x1f";
@@ -19,17 +23,31 @@ export interface Answer {
   readonly warning?: string;
 }
 
+export interface Access {
+  readonly right: Right;
+  /** Those that the URL tells. Where the body names the tables, the endpoint demands them. */
+  needs(call: Call): Need[];
+}
+
 export interface Endpoint {
   /** The method and the path, as the spec and the `endpoints` of the configuration spell them. */
   readonly route: `${"GET" | "HEAD" | "POST" | "DELETE"} /v1/${string}`;
+  /** As the spec names it. */
+  readonly name: string;
+  readonly access: Access;
   answer(call: Call): Promise<Answer>;
 }
 
 export class Call {
-  constructor(
-    readonly lakehouse: Lakehouse,
-    private readonly request: FastifyRequest,
-  ) {}
+  constructor(private readonly request: FastifyRequest) {}
+
+  get permit(): Permit {
+    return permitOf(this.request);
+  }
+
+  get lakehouse(): Lakehouse {
+    return this.permit.engine.lakehouse;
+  }
 
   get bucket(): string {
     return bucketOfWarehouse(this.segment("prefix"));

@@ -5,25 +5,50 @@ import type { Lakehouse } from "../../engine/lakehouse/lakehouse.js";
 import { CatalogError, describeNamespace } from "../../tables/catalog/errors.js";
 import type { NamespaceName } from "../../tables/catalog/names.js";
 import type { Properties } from "../../tables/catalog/records.js";
+import { byEndpoint, onWarehouse, sightOf } from "./access.js";
 import { BODIES } from "./bodies.js";
 import { type Answer, type Call, type Endpoint, levelsOf } from "./call.js";
 import { RestError } from "./errors.js";
 import { checkNotReserved, isIndexNamespace } from "./index-namespace.js";
 import { listNames, type NameSource } from "./paging.js";
 
+const NAMESPACES = "/v1/{prefix}/namespaces";
+const NAMESPACE = `${NAMESPACES}/{namespace}` as const;
+
 export const NAMESPACE_ENDPOINTS: readonly Endpoint[] = [
-  { route: "GET /v1/{prefix}/namespaces", answer: listNamespaces },
-  { route: "POST /v1/{prefix}/namespaces", answer: createNamespace },
-  { route: "GET /v1/{prefix}/namespaces/{namespace}", answer: loadNamespace },
-  { route: "HEAD /v1/{prefix}/namespaces/{namespace}", answer: (call) => loadNamespace(call).then(() => ({})) },
-  { route: "DELETE /v1/{prefix}/namespaces/{namespace}", answer: dropNamespace },
-  { route: "POST /v1/{prefix}/namespaces/{namespace}/properties", answer: updateProperties },
+  { route: `GET ${NAMESPACES}`, name: "listNamespaces", access: byEndpoint("read"), answer: listNamespaces },
+  {
+    route: `POST ${NAMESPACES}`,
+    name: "createNamespace",
+    access: onWarehouse("s3tables:CreateNamespace"),
+    answer: createNamespace,
+  },
+  { route: `GET ${NAMESPACE}`, name: "loadNamespaceMetadata", access: byEndpoint("read"), answer: loadNamespace },
+  {
+    route: `HEAD ${NAMESPACE}`,
+    name: "namespaceExists",
+    access: byEndpoint("read"),
+    answer: (call) => loadNamespace(call).then(() => ({})),
+  },
+  {
+    route: `DELETE ${NAMESPACE}`,
+    name: "dropNamespace",
+    access: onWarehouse("s3tables:DeleteNamespace"),
+    answer: dropNamespace,
+  },
+  {
+    route: `POST ${NAMESPACE}/properties`,
+    name: "updateProperties",
+    access: onWarehouse("s3tables:UpdateNamespace"),
+    answer: updateProperties,
+  },
 ];
 
 async function listNamespaces(call: Call): Promise<Answer> {
   const { lakehouse, bucket } = call;
   const namespace = levelsOf(call.parameter("parent") ?? "");
   const parent = { bucket, namespace };
+  const sight = await sightOf(call, "s3tables:ListNamespaces", namespace);
   const mayBeAbsent = namespace.length === 0 || (await isIndexNamespace(lakehouse, parent));
   const stored: NameSource = async (page) => {
     const listing = lakehouse.catalog.listNamespaces(parent, page);
@@ -34,7 +59,10 @@ async function listNamespaces(call: Call): Promise<Answer> {
     const isAhead = namespace.length === 0 && compareUtf8(INDEX_NAMESPACE, after) > 0;
     return { items: isAhead && (await lakehouse.indexTables.hasBucket(bucket)) ? [INDEX_NAMESPACE] : [] };
   };
-  const { names, ...token } = await listNames(call, [stored, ofIndexes]);
+  const { names, ...token } = await listNames(call, [
+    ...(sight.ofTables ? [stored] : []),
+    ...(sight.ofIndexes ? [ofIndexes] : []),
+  ]);
   return { body: { namespaces: names.map((name) => [...namespace, name]), ...token } };
 }
 
@@ -50,8 +78,10 @@ async function createNamespace(call: Call): Promise<Answer> {
   return { body: { namespace, properties: record.properties } };
 }
 
-async function loadNamespace({ lakehouse, namespace: name }: Call): Promise<Answer> {
-  const isVirtual = await isOnlyIndexes(lakehouse, name);
+async function loadNamespace(call: Call): Promise<Answer> {
+  const { lakehouse, namespace: name } = call;
+  const { ofTables } = await sightOf(call, "s3tables:GetNamespace", name.namespace);
+  const isVirtual = !ofTables || (await isOnlyIndexes(lakehouse, name));
   const properties: Properties = isVirtual ? {} : (await lakehouse.catalog.getNamespace(name)).properties;
   return { body: { namespace: name.namespace, properties } };
 }

@@ -3,6 +3,8 @@ import { quote } from "../../base/errors.js";
 import type { Engine } from "../../engine/engine.js";
 import { noticeFailure, type OnNotice } from "../error-replies.js";
 import { requestIdOf } from "../request-id.js";
+import { type Guard, anyKey } from "../rights/route-access.js";
+import { byEndpoint } from "./access.js";
 import { type Answer, Call, type Endpoint } from "./call.js";
 import { errorModelOf, RestError } from "./errors.js";
 import { NAMESPACE_ENDPOINTS } from "./namespace-endpoints.js";
@@ -10,7 +12,7 @@ import { TABLE_ENDPOINTS } from "./table-endpoints.js";
 import { bucketOfWarehouse, DEFAULT_WAREHOUSE } from "./warehouse.js";
 
 const ENDPOINTS = [...NAMESPACE_ENDPOINTS, ...TABLE_ENDPOINTS];
-/** Unsigned or with a token, and signed as for Amazon's own Iceberg endpoint. Neither is checked. */
+/** Unsigned or with a token, and signed as for Amazon's own Iceberg endpoint. */
 const SIGNINGS = [{}, { constraints: { awsService: "s3tables" } }];
 const VIEW_PATH = /\/v1\/[^/]+\/(?:views\/rename|namespaces\/[^/]+\/(?:register-view|views(\/[^/?]+)?))(?:\?|$)/;
 /** A slowed writer is told at each commit, and the operator this often. */
@@ -18,6 +20,9 @@ const NOTICE_PERIOD_MS = 60_000;
 
 const CONFIG: Endpoint = {
   route: "GET /v1/config",
+  name: "getConfig",
+  // It only repeats the warehouse's name.
+  access: byEndpoint("read"),
   async answer(call) {
     const prefix = bucketOfWarehouse(call.parameter("warehouse") || DEFAULT_WAREHOUSE);
     return { body: { defaults: {}, overrides: { prefix }, endpoints: ENDPOINTS.map(({ route }) => route) } };
@@ -59,12 +64,17 @@ export async function icebergRoutes(
         method: method as HTTPMethods,
         url: path.replace(/\{(\w+)\}/g, ":$1"),
         exposeHeadRoute: false,
-        handler: async (request, reply) => send(reply, await endpoint.answer(new Call(engine.lakehouse, request))),
+        config: { access: guardOf(endpoint) },
+        handler: async (request, reply) => send(reply, await endpoint.answer(new Call(request))),
       });
     }
     // As a hook it answers before the body is read, which need not be JSON.
-    app.all("/*", { ...signing, onRequest: refuseUnserved }, refuseUnserved);
+    app.all("/*", { ...signing, config: { access: anyKey("iceberg") }, onRequest: refuseUnserved }, refuseUnserved);
   }
+}
+
+function guardOf({ name: operation, access: { right, needs } }: Endpoint): Guard {
+  return { protocol: "iceberg", operation, right, needs: (request) => needs(new Call(request)) };
 }
 
 async function refuseUnserved({ method, url }: FastifyRequest): Promise<never> {
@@ -73,7 +83,7 @@ async function refuseUnserved({ method, url }: FastifyRequest): Promise<never> {
   if (view?.[1] && method !== "POST") throw new RestError(404, "NoSuchViewException", reason);
   if (view) throw new RestError(406, "UnsupportedOperationException", reason);
   const advice = url.includes("/v1/oauth/")
-    ? "Serac checks no credentials, so connect without OAuth, or with any token"
+    ? "Serac has no OAuth server, so give a key as the catalog's token"
     : "GET /iceberg/v1/config lists those that there are";
   throw new RestError(404, "NotFoundException", `there is no route ${method} ${quote(url)}; ${advice}`);
 }

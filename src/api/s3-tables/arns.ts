@@ -20,7 +20,7 @@ export function tableArnOf(region: string, { id, name }: TableRecord): string {
   return `${bucketArnOf(region, name.bucket)}/table/${id}`;
 }
 
-function parseArn(text: string): Resource | undefined {
+export function parseArn(text: string): Resource | undefined {
   const [, bucket, tableId] = ARN.exec(text) ?? [];
   return bucket === undefined ? undefined : { bucket, tableId };
 }

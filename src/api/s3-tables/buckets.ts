@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { quote } from "../../base/errors.js";
+import { encodePageToken } from "../../tables/catalog/pages.js";
 import type { BucketRecord } from "../../tables/catalog/records.js";
-import { warnOfAes256 } from "../aws-json/encryption.js";
 import { optional } from "../aws-json/members.js";
 import { operation } from "../aws-json/operation.js";
 import { tokenOf } from "../aws-json/page-tokens.js";
+import { shownPage, showsTableBucket } from "../rights/listings.js";
 import { ACCOUNT, bucketArnOf } from "./arns.js";
 import { inBucket, isoTime, newBucketName, pageMembers, pageOf, pageSize } from "./members.js";
 import { BUCKET, type Route } from "./route.js";
@@ -16,8 +16,8 @@ function summaryOf(region: string, { id, name, createdAtMs }: BucketRecord): obj
 }
 
 const createBucket = operation({ name: newBucketName, ...creationMembers }, async (input, call) => {
-  const { name } = await call.engine.lakehouse.catalog.createBucket(input.name, attributesOf(input));
-  warnOfAes256(call, input.encryptionConfiguration, `table bucket ${quote(name)}`);
+  await call.permit.demand([{ action: "s3tables:CreateTableBucket", bucket: input.name }]);
+  const { name } = await call.engine.lakehouse.catalog.createBucket(input.name, attributesOf(call, input));
   return { arn: bucketArnOf(call.region, name) };
 });
 
@@ -27,10 +27,18 @@ const getBucket = operation(inBucket, async ({ tableBucketARN }, { engine, regio
 
 const listBuckets = operation(
   { ...pageMembers, maxBuckets: pageSize, type: optional(z.enum(["customer", "aws"])) },
-  async (input, { engine, region }) => {
+  async (input, { engine, permit, region }) => {
     if (input.type === "aws") return { tableBuckets: [] };
     const listing = ["table buckets"];
-    const { items, next } = await engine.lakehouse.catalog.listBuckets(pageOf(listing, input, input.maxBuckets));
+    const { items, next } = await shownPage<BucketRecord>(
+      permit,
+      {
+        read: (page) => engine.lakehouse.catalog.listBuckets({ ...page, prefix: input.prefix }),
+        positionOf: ({ name }) => encodePageToken(name),
+        shows: ({ name }) => showsTableBucket(permit, name),
+      },
+      pageOf(listing, input, input.maxBuckets),
+    );
     return {
       tableBuckets: items.map((bucket) => summaryOf(region, bucket)),
       continuationToken: tokenOf(listing, next),
@@ -43,8 +51,8 @@ const deleteBucket = operation(inBucket, ({ tableBucketARN }, { engine }) =>
 );
 
 export const bucketRoutes: Route[] = [
-  ["PUT", "/buckets", 200, createBucket],
-  ["GET", "/buckets", 200, listBuckets],
-  ["GET", BUCKET, 200, getBucket],
-  ["DELETE", BUCKET, 204, deleteBucket],
+  ["CreateTableBucket", "PUT", "/buckets", 200, createBucket],
+  ["ListTableBuckets", "GET", "/buckets", 200, listBuckets],
+  ["GetTableBucket", "GET", BUCKET, 200, getBucket],
+  ["DeleteTableBucket", "DELETE", BUCKET, 204, deleteBucket],
 ];

@@ -143,9 +143,9 @@ const getJobStatus = operation(ofTable, async (input, { engine, region }) => {
 });
 
 export const maintenanceRoutes: Route[] = [
-  ["PUT", `${BUCKET}/maintenance/:type`, 204, putBucketConfiguration],
-  ["GET", `${BUCKET}/maintenance`, 200, getBucketConfiguration],
-  ["PUT", `${TABLE}/maintenance/:type`, 204, putTableConfiguration],
-  ["GET", `${TABLE}/maintenance`, 200, getTableConfiguration],
-  ["GET", `${TABLE}/maintenance-job-status`, 200, getJobStatus],
+  ["PutTableBucketMaintenanceConfiguration", "PUT", `${BUCKET}/maintenance/:type`, 204, putBucketConfiguration],
+  ["GetTableBucketMaintenanceConfiguration", "GET", `${BUCKET}/maintenance`, 200, getBucketConfiguration],
+  ["PutTableMaintenanceConfiguration", "PUT", `${TABLE}/maintenance/:type`, 204, putTableConfiguration],
+  ["GetTableMaintenanceConfiguration", "GET", `${TABLE}/maintenance`, 200, getTableConfiguration],
+  ["GetTableMaintenanceJobStatus", "GET", `${TABLE}/maintenance-job-status`, 200, getJobStatus],
 ];

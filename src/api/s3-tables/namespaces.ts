@@ -43,8 +43,8 @@ const deleteNamespace = operation(inNamespace, ({ tableBucketARN: bucket, namesp
 );
 
 export const namespaceRoutes: Route[] = [
-  ["PUT", NAMESPACES, 200, createNamespace],
-  ["GET", NAMESPACES, 200, listNamespaces],
-  ["GET", `${NAMESPACES}/:namespace`, 200, getNamespace],
-  ["DELETE", `${NAMESPACES}/:namespace`, 204, deleteNamespace],
+  ["CreateNamespace", "PUT", NAMESPACES, 200, createNamespace],
+  ["ListNamespaces", "GET", NAMESPACES, 200, listNamespaces],
+  ["GetNamespace", "GET", `${NAMESPACES}/:namespace`, 200, getNamespace],
+  ["DeleteNamespace", "DELETE", `${NAMESPACES}/:namespace`, 204, deleteNamespace],
 ];

@@ -3,10 +3,12 @@ import { refuse } from "../../base/errors.js";
 import { isJsonObject } from "../../base/json.js";
 import { sendAwsError } from "../aws-errors.js";
 import { awsJsonService, type ServiceOptions } from "../aws-json/service.js";
+import { anyKey } from "../rights/route-access.js";
 import { bucketRoutes } from "./buckets.js";
 import { tablesErrorOf } from "./errors.js";
 import { maintenanceRoutes } from "./maintenance.js";
 import { namespaceRoutes } from "./namespaces.js";
+import { accessOf } from "./needs.js";
 import { policyRoutes } from "./policies.js";
 import { storageRoutes } from "./storage.js";
 import { tableRoutes } from "./tables.js";
@@ -32,11 +34,12 @@ const constraints = { awsService: "s3tables" };
 /** The S3 Tables API, over the same catalog as the Iceberg API. */
 export async function s3TablesRoutes(app: FastifyInstance, options: ServiceOptions): Promise<void> {
   const answer = awsJsonService(app, options, tablesErrorOf);
-  for (const [method, url, status, operation] of ROUTES) {
+  for (const [name, method, url, status, operation] of ROUTES) {
     app.route<WithMembers>({
       method,
       url,
       constraints,
+      config: { access: accessOf(name) },
       handler({ params, query, body = {} }, reply) {
         if (!isJsonObject(body)) refuse("the request body must be a JSON object");
         // The SDKs tell some operations apart by `x-id`.
@@ -50,6 +53,6 @@ export async function s3TablesRoutes(app: FastifyInstance, options: ServiceOptio
     const handler = (_: FastifyRequest, reply: FastifyReply): void =>
       sendAwsError(reply, { status: 501, name: "NotImplemented", message: `Serac does not support ${name}` });
     // As a hook it answers before the body is read, which need not be JSON.
-    app.route({ method, url, constraints, onRequest: handler, handler });
+    app.route({ method, url, constraints, config: { access: anyKey("s3tables", name) }, onRequest: handler, handler });
   }
 }

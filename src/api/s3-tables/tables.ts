@@ -1,15 +1,17 @@
 import { z } from "zod";
 import { hasCode, quote, unless } from "../../base/errors.js";
 import type { Catalog } from "../../tables/catalog/catalog.js";
-import { formatTableName, joinDotted } from "../../tables/catalog/names.js";
+import { joinDotted } from "../../tables/catalog/names.js";
 import type { TableRecord } from "../../tables/catalog/records.js";
+import { positionOfTable } from "../../tables/catalog/table-records.js";
 import { canonicalFolder, canonicalPath, isWithin } from "../../tables/files/paths.js";
 import { inParallel } from "../../tables/table-files.js";
-import { warnOfAes256 } from "../aws-json/encryption.js";
 import { refuseField } from "../aws-json/invalid-fields.js";
 import { optional } from "../aws-json/members.js";
 import { operation } from "../aws-json/operation.js";
 import { tokenOf } from "../aws-json/page-tokens.js";
+import { shownPage, showsTable } from "../rights/listings.js";
+import { admitPlaces } from "../rights/table-places.js";
 import { ACCOUNT, bucketArn, tableArn, tableArnOf } from "./arns.js";
 import { definitionOf, metadataMember } from "./definition.js";
 import {
@@ -72,8 +74,12 @@ const createTable = operation(
   },
   async (input, call) => {
     const definition = input.metadata && definitionOf(input.metadata);
-    const table = await call.engine.lakehouse.catalog.createTable(tableNameOf(input), definition, attributesOf(input));
-    warnOfAes256(call, input.encryptionConfiguration, `table ${quote(formatTableName(table.name))}`);
+    await admitPlaces(call.permit, definition?.location, definition?.properties);
+    const table = await call.engine.lakehouse.catalog.createTable(
+      tableNameOf(input),
+      definition,
+      attributesOf(call, input),
+    );
     return { tableARN: tableArnOf(call.region, table), versionToken: table.versionToken };
   },
 );
@@ -98,11 +104,19 @@ const getTable = operation(
 
 const listTables = operation(
   { ...inBucket, namespace: text, ...pageMembers, maxTables: pageSize },
-  async ({ tableBucketARN: bucket, namespace, ...input }, { engine, region }) => {
+  async ({ tableBucketARN: bucket, namespace, ...input }, { engine, permit, region }) => {
     const { catalog } = engine.lakehouse;
     const listing = ["tables", bucket, namespace];
     const within = { bucket, namespace: namespace === undefined ? undefined : [namespace] };
-    const { items, next } = await catalog.listTables(within, pageOf(listing, input, input.maxTables));
+    const { items, next } = await shownPage<TableRecord>(
+      permit,
+      {
+        read: (page) => catalog.listTables(within, { ...page, prefix: input.prefix }),
+        positionOf: ({ name }) => positionOfTable(within, name),
+        shows: ({ name }) => showsTable(permit, name),
+      },
+      pageOf(listing, input, input.maxTables),
+    );
     return { tables: await summariesOf(catalog, region, bucket, items), continuationToken: tokenOf(listing, next) };
   },
 );
@@ -143,7 +157,7 @@ const updateMetadataLocation = operation(
       refuseField("/metadataLocation", rule);
     }
     const { record, warning } = await catalog
-      .setMetadataLocation(name, metadataLocation, input.versionToken)
+      .setMetadataLocation(name, metadataLocation, input.versionToken, call.permit.admit)
       .catch((error: unknown) => {
         if (!hasCode(error, "corrupt") || error.objectKey !== metadataLocation) throw error;
         return refuseField("/metadataLocation", `names no usable file: ${error.message}`);
@@ -161,11 +175,11 @@ const updateMetadataLocation = operation(
 );
 
 export const tableRoutes: Route[] = [
-  ["PUT", "/tables/:tableBucketARN/:namespace", 200, createTable],
-  ["GET", "/get-table", 200, getTable],
-  ["GET", "/tables/:tableBucketARN", 200, listTables],
-  ["PUT", `${TABLE}/rename`, 204, renameTable],
-  ["DELETE", TABLE, 204, deleteTable],
-  ["GET", `${TABLE}/metadata-location`, 200, getMetadataLocation],
-  ["PUT", `${TABLE}/metadata-location`, 200, updateMetadataLocation],
+  ["CreateTable", "PUT", "/tables/:tableBucketARN/:namespace", 200, createTable],
+  ["GetTable", "GET", "/get-table", 200, getTable],
+  ["ListTables", "GET", "/tables/:tableBucketARN", 200, listTables],
+  ["RenameTable", "PUT", `${TABLE}/rename`, 204, renameTable],
+  ["DeleteTable", "DELETE", TABLE, 204, deleteTable],
+  ["GetTableMetadataLocation", "GET", `${TABLE}/metadata-location`, 200, getMetadataLocation],
+  ["UpdateTableMetadataLocation", "PUT", `${TABLE}/metadata-location`, 200, updateMetadataLocation],
 ];

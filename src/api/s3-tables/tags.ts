@@ -32,7 +32,7 @@ const listTags = operation({ resourceArn }, async (input, { engine }) => {
 });
 
 export const tagRoutes: Route[] = [
-  ["POST", TAGS, 200, tagResource],
-  ["DELETE", TAGS, 204, untagResource],
-  ["GET", TAGS, 200, listTags],
+  ["TagResource", "POST", TAGS, 200, tagResource],
+  ["UntagResource", "DELETE", TAGS, 204, untagResource],
+  ["ListTagsForResource", "GET", TAGS, 200, listTags],
 ];

@@ -3,12 +3,13 @@ import { quote } from "../../base/errors.js";
 import { suggestName } from "../../base/nearest-name.js";
 import type { IndexInfo } from "../../vectors/catalog/indexes.js";
 import { LIMITS } from "../../vectors/limits.js";
-import { encryption, refuseKms, warnOfAes256 } from "../aws-json/encryption.js";
+import { checkEncryption, encryption, encryptionConfigurationOf } from "../aws-json/encryption.js";
 import { refuseField } from "../aws-json/invalid-fields.js";
 import { jsonObject, list, optional, wholeNumber } from "../aws-json/members.js";
-import { type Operation, operation } from "../aws-json/operation.js";
 import { positionOf, tokenOf } from "../aws-json/page-tokens.js";
 import { checkTags } from "../aws-json/tags.js";
+import { shownPage, showsIndex } from "../rights/listings.js";
+import { type Guarded, guarded } from "./guarded.js";
 import { DEFAULT_PAGE_SIZE } from "./limits.js";
 import { indexMode, metadataKey, namePageMembers } from "./members.js";
 import { arnOf, bucketMembers, bucketOf, indexMembers, indexOf } from "./names.js";
@@ -36,6 +37,12 @@ const reconfigureMembers = {
   delete: optional(z.object({ textSearchConfigurations: textKeys })),
 };
 
+const listMembers = { ...bucketMembers, ...namePageMembers };
+
+type InBucket = Parameters<typeof bucketOf>[0];
+const newIndexOf = (input: InBucket & { indexName: string }) => ({ bucket: bucketOf(input), index: input.indexName });
+const someIndexOf = (input: InBucket) => ({ bucket: bucketOf(input), extent: "some" }) as const;
+
 function metadataConfigurationOf({ definition, attributes }: IndexInfo): object | undefined {
   const keys = definition.nonFilterableFields;
   const texts = attributes.textFields.map(configurationOf);
@@ -56,63 +63,82 @@ function summaryOf(region: string, info: IndexInfo): object {
   };
 }
 
-export const indexOperations: Record<string, Operation> = {
-  CreateIndex: operation(createMembers, async (input, call) => {
+export const indexOperations: Record<string, Guarded> = {
+  CreateIndex: guarded("s3vectors:CreateIndex", createMembers, newIndexOf, async (name, input, call) => {
     const { dimension, distanceMetric: metric, metadataConfiguration, encryptionConfiguration } = input;
-    const name = { bucket: bucketOf(input), index: input.indexName };
-    refuseKms(encryptionConfiguration);
+    checkEncryption(call, encryptionConfiguration);
     const nonFilterableFields = [...new Set(metadataConfiguration?.nonFilterableMetadataKeys)];
     const attributes = { tags: checkTags(input.tags), textFields: metadataConfiguration?.textSearchConfigurations };
     await call.engine.indexes.create(name, { dimension, metric, nonFilterableFields }, attributes);
-    warnOfAes256(call, encryptionConfiguration, `index ${quote(`${name.bucket}/${name.index}`)}`);
     return { indexArn: arnOf(call.region, name) };
   }),
 
-  GetIndex: operation(indexMembers, async (input, { engine, region }) => {
-    const info = await engine.indexes.get(indexOf(input));
+  GetIndex: guarded("s3vectors:GetIndex", indexMembers, indexOf, async (name, _, call) => {
+    const info = await call.engine.indexes.get(name);
     const { dimension, metric } = info.definition;
     return {
       index: {
-        ...summaryOf(region, info),
+        ...summaryOf(call.region, info),
         dataType: "float32",
         dimension,
         // "dot" is not among AWS's metrics, but the SDKs pass it through, and any other name would mislead.
         distanceMetric: metric,
         metadataConfiguration: metadataConfigurationOf(info),
         indexMode: info.attributes.mode,
+        encryptionConfiguration: encryptionConfigurationOf(call),
       },
     };
   }),
 
-  ListIndexes: operation({ ...bucketMembers, ...namePageMembers }, async (input, { engine, region }) => {
-    const { prefix, maxResults: limit = DEFAULT_PAGE_SIZE, nextToken } = input;
-    const bucket = bucketOf(input);
-    const listing = ["indexes", bucket];
-    const { items, next } = await engine.indexes.list(bucket, { prefix, after: positionOf(listing, nextToken), limit });
-    return { indexes: items.map((info) => summaryOf(region, info)), nextToken: tokenOf(listing, next) };
-  }),
-
-  DeleteIndex: operation(indexMembers, (input, { engine }) => engine.dropIndex(indexOf(input))),
-
-  UpdateIndexMode: operation({ ...indexMembers, indexMode }, (input, { engine }) =>
-    engine.indexes.update(indexOf(input), (attributes) => ({ ...attributes, mode: input.indexMode })),
+  ListIndexes: guarded(
+    "s3vectors:ListIndexes",
+    listMembers,
+    someIndexOf,
+    async ({ bucket }, input, { engine, permit, region }) => {
+      const { prefix, maxResults: limit = DEFAULT_PAGE_SIZE, nextToken } = input;
+      const listing = ["indexes", bucket];
+      const { items, next } = await shownPage<IndexInfo>(
+        permit,
+        {
+          read: (page) => engine.indexes.list(bucket, { prefix, ...page }),
+          positionOf: ({ index }) => index,
+          shows: (info) => showsIndex(permit, info),
+        },
+        { after: positionOf(listing, nextToken), limit },
+      );
+      return { indexes: items.map((info) => summaryOf(region, info)), nextToken: tokenOf(listing, next) };
+    },
   ),
 
-  UpdateMetadataConfiguration: operation(reconfigureMembers, async (input, { engine, region, warn }) => {
-    if (!input.add === !input.delete) refuseField("", 'must have either "add" or "delete"');
-    const name = indexOf(input);
-    const added = input.add?.textSearchConfigurations ?? [];
-    const deleted = input.delete?.textSearchConfigurations.map(({ field }) => field) ?? [];
-    let configured: string[] = [];
-    await engine.changeTextFields(name, (fields) => {
-      configured = fields.map(({ field }) => field);
-      return withTextFields(fields, added).filter(({ field }) => !deleted.includes(field));
-    });
-    // It is no error, since an SDK's retry finds the key gone.
-    const absent = deleted.find((field) => !configured.includes(field));
-    if (absent !== undefined) {
-      warn(`metadata key ${quote(absent)} had no text search configuration${suggestName(absent, configured)}`);
-    }
-    return { indexArn: arnOf(region, name) };
-  }),
+  DeleteIndex: guarded("s3vectors:DeleteIndex", indexMembers, indexOf, (name, _, { engine }) => engine.dropIndex(name)),
+
+  UpdateIndexMode: guarded(
+    "s3vectors:UpdateIndexMode",
+    { ...indexMembers, indexMode },
+    indexOf,
+    (name, input, { engine }) =>
+      engine.indexes.update(name, (attributes) => ({ ...attributes, mode: input.indexMode })),
+  ),
+
+  UpdateMetadataConfiguration: guarded(
+    "s3vectors:UpdateMetadataConfiguration",
+    reconfigureMembers,
+    indexOf,
+    async (name, input, { engine, region, warn }) => {
+      if (!input.add === !input.delete) refuseField("", 'must have either "add" or "delete"');
+      const added = input.add?.textSearchConfigurations ?? [];
+      const deleted = input.delete?.textSearchConfigurations.map(({ field }) => field) ?? [];
+      let configured: string[] = [];
+      await engine.changeTextFields(name, (fields) => {
+        configured = fields.map(({ field }) => field);
+        return withTextFields(fields, added).filter(({ field }) => !deleted.includes(field));
+      });
+      // It is no error, since an SDK's retry finds the key gone.
+      const absent = deleted.find((field) => !configured.includes(field));
+      if (absent !== undefined) {
+        warn(`metadata key ${quote(absent)} had no text search configuration${suggestName(absent, configured)}`);
+      }
+      return { indexArn: arnOf(region, name) };
+    },
+  ),
 };

@@ -1,11 +1,8 @@
-import { KIB } from "../../base/bytes.js";
-
 /** The limits that only this protocol has. docs/limits.md sets them beside AWS's. */
 export const API_LIMITS = {
   namesPerPage: 1000,
   listSegments: 64,
   configuredKeyCharacters: 256,
-  policyBytes: 64 * KIB,
 } as const;
 
 export const DEFAULT_PAGE_SIZE = 500;

@@ -40,6 +40,10 @@ export function bucketOf({ vectorBucketName, vectorBucketArn }: Given<typeof buc
   return bucket;
 }
 
+export function inBucket(input: Given<typeof bucketMembers>): { bucket: string } {
+  return { bucket: bucketOf(input) };
+}
+
 /** Some clients send names beside an ARN, or an ARN in place of a name. Both are taken, if all agree. */
 export function indexOf({ vectorBucketName, indexName, indexArn }: Given<typeof indexMembers>): IndexName {
   const bucket = bucketNameOf(vectorBucketName);

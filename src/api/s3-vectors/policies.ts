@@ -1,30 +1,43 @@
 import { z } from "zod";
 import { quote, SeracError } from "../../base/errors.js";
-import { type Operation, operation } from "../aws-json/operation.js";
-import { checkPolicy, notEnforced } from "../aws-json/policy.js";
-import { API_LIMITS } from "./limits.js";
-import { bucketMembers, bucketOf } from "./names.js";
+import type { Call } from "../aws-json/operation.js";
+import { putPolicy, warnIfNotEnforced } from "../aws-json/policy.js";
+import { type Guarded, guarded } from "./guarded.js";
+import { bucketMembers, inBucket } from "./names.js";
 
-const warningOf = (bucket: string): string => notEnforced(`vector bucket ${quote(bucket)}`);
+function setPolicy({ engine, permit }: Call, bucket: string, policy: string | undefined): Promise<void> {
+  return engine.buckets
+    .update(bucket, (attributes) => ({ ...attributes, policy }))
+    .finally(() => permit.authority.standings.forgetVectorBucket(bucket));
+}
 
-export const policyOperations: Record<string, Operation> = {
-  PutVectorBucketPolicy: operation({ ...bucketMembers, policy: z.string() }, async ({ policy, ...input }, call) => {
-    const bucket = bucketOf(input);
-    checkPolicy(policy, "/policy", API_LIMITS.policyBytes);
-    await call.engine.buckets.update(bucket, (attributes) => ({ ...attributes, policy }));
-    call.warn(warningOf(bucket));
-    call.notify(warningOf(bucket));
-  }),
+export const policyOperations: Record<string, Guarded> = {
+  PutVectorBucketPolicy: guarded(
+    "s3vectors:PutVectorBucketPolicy",
+    { ...bucketMembers, policy: z.string() },
+    inBucket,
+    ({ bucket }, { policy }, call) =>
+      putPolicy(call, { policy, path: "/policy", holder: { service: "s3vectors", bucket } }, () =>
+        setPolicy(call, bucket, policy),
+      ),
+  ),
 
-  GetVectorBucketPolicy: operation(bucketMembers, async (input, call) => {
-    const { name, attributes } = await call.engine.buckets.get(bucketOf(input));
-    const { policy } = attributes;
-    if (policy === undefined) throw new SeracError("not_found", `vector bucket ${quote(name)} has no policy`);
-    call.warn(warningOf(name));
-    return { policy };
-  }),
+  GetVectorBucketPolicy: guarded(
+    "s3vectors:GetVectorBucketPolicy",
+    bucketMembers,
+    inBucket,
+    async ({ bucket }, _, call) => {
+      const { policy } = (await call.engine.buckets.get(bucket)).attributes;
+      if (policy === undefined) throw new SeracError("not_found", `vector bucket ${quote(bucket)} has no policy`);
+      warnIfNotEnforced(call);
+      return { policy };
+    },
+  ),
 
-  DeleteVectorBucketPolicy: operation(bucketMembers, (input, { engine }) =>
-    engine.buckets.update(bucketOf(input), (attributes) => ({ ...attributes, policy: undefined })),
+  DeleteVectorBucketPolicy: guarded(
+    "s3vectors:DeleteVectorBucketPolicy",
+    bucketMembers,
+    inBucket,
+    ({ bucket }, _, call) => setPolicy(call, bucket, undefined),
   ),
 };

@@ -1,12 +1,14 @@
 import type { FastifyInstance } from "fastify";
 import { isJsonObject } from "../../base/json.js";
 import { awsJsonService, type ServiceOptions } from "../aws-json/service.js";
+import { type Guard, NO_NEEDS } from "../rights/route-access.js";
 import { EACH, VectorJson } from "../vector-json.js";
 import { bucketOperations } from "./buckets.js";
 import { awsErrorOf } from "./errors.js";
+import type { Guarded } from "./guarded.js";
 import { indexOperations } from "./indexes.js";
 import { policyOperations } from "./policies.js";
-import { listTagsForResource, tagResource, untagResource } from "./tags.js";
+import { listTagsForResource, needOnArn, tagResource, untagResource } from "./tags.js";
 import { vectorOperations } from "./vectors.js";
 
 interface OnResource {
@@ -20,19 +22,29 @@ const VECTORS: Partial<Record<string, VectorJson>> = {
   QueryVectors: new VectorJson("queryVector", "float32"),
 };
 
+function accessOf(operation: string, { right }: Guarded, needs: Guard["needs"] = NO_NEEDS): { access: Guard } {
+  return { access: { protocol: "s3vectors", operation, right, honoursRestriction: true, needs } };
+}
+
 /** The S3 Vectors API. */
 export async function s3VectorsRoutes(app: FastifyInstance, options: ServiceOptions): Promise<void> {
   const answer = awsJsonService(app, options, awsErrorOf);
-  for (const [name, operation] of Object.entries(POSTED)) {
-    app.post(`/${name}`, { config: { vectors: VECTORS[name] } }, ({ body }, reply) => answer(operation, body, reply));
+  for (const [name, posted] of Object.entries(POSTED)) {
+    const config = { ...accessOf(name, posted), vectors: VECTORS[name] };
+    app.post(`/${name}`, { config }, ({ body }, reply) => answer(posted.operation, body, reply));
   }
-  app.get<OnResource>("/tags/*", ({ params }, reply) => {
-    return answer(listTagsForResource, { resourceArn: params["*"] }, reply);
+  const listing = { config: accessOf("ListTagsForResource", listTagsForResource) };
+  app.get<OnResource>("/tags/*", listing, ({ params }, reply) => {
+    return answer(listTagsForResource.operation, { resourceArn: params["*"] }, reply);
   });
-  app.post<OnResource>("/tags/*", ({ params, body }, reply) => {
-    return answer(tagResource, { ...(isJsonObject(body) && body), resourceArn: params["*"] }, reply);
+  const tagging = {
+    config: accessOf("TagResource", tagResource, ({ params }) => needOnArn("s3vectors:TagResource", params)),
+  };
+  app.post<OnResource>("/tags/*", tagging, ({ params, body }, reply) => {
+    return answer(tagResource.operation, { ...(isJsonObject(body) && body), resourceArn: params["*"] }, reply);
   });
-  app.delete<OnResource>("/tags/*", ({ params, query }, reply) => {
-    return answer(untagResource, { resourceArn: params["*"], tagKeys: [query.tagKeys ?? []].flat() }, reply);
+  const untagging = { config: accessOf("UntagResource", untagResource) };
+  app.delete<OnResource>("/tags/*", untagging, ({ params, query }, reply) => {
+    return answer(untagResource.operation, { resourceArn: params["*"], tagKeys: [query.tagKeys ?? []].flat() }, reply);
   });
 }

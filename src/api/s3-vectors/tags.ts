@@ -1,12 +1,22 @@
 import { z } from "zod";
+import type { ActionOf } from "../../access/actions.js";
+import { type Need, needsOn } from "../../access/rights.js";
+import { isJsonObject } from "../../base/json.js";
 import type { Engine } from "../../engine/engine.js";
 import { jsonObject } from "../aws-json/members.js";
-import { operation } from "../aws-json/operation.js";
 import { checkTagCount, checkTags, type Tags } from "../aws-json/tags.js";
-import { resourceOf } from "./names.js";
+import { guarded } from "./guarded.js";
+import { type Resource, resourceOf } from "./names.js";
 
-function changeTags(engine: Engine, arn: string, change: (tags: Tags) => Tags): Promise<void> {
-  const { bucket, index } = resourceOf(arn, "/resourceArn");
+const resourceArn = z.string();
+const inArn = (input: { resourceArn: string }): Resource => resourceOf(input.resourceArn, "/resourceArn");
+
+/** From the path's parameters, before the body is read. */
+export function needOnArn(action: ActionOf<"s3vectors">, params: unknown): Need[] {
+  return needsOn(inArn({ resourceArn: String(isJsonObject(params) && params["*"]) }), action);
+}
+
+function changeTags(engine: Engine, { bucket, index }: Resource, change: (tags: Tags) => Tags): Promise<void> {
   const apply = <Attributes extends { tags: Tags }>(old: Attributes): Attributes => ({
     ...old,
     tags: change(old.tags),
@@ -14,27 +24,38 @@ function changeTags(engine: Engine, arn: string, change: (tags: Tags) => Tags): 
   return index === undefined ? engine.buckets.update(bucket, apply) : engine.indexes.update({ bucket, index }, apply);
 }
 
-export const tagResource = operation({ resourceArn: z.string(), tags: jsonObject }, (input, { engine }) => {
-  const added = checkTags(input.tags);
-  return changeTags(engine, input.resourceArn, (old) => {
-    const tags = { ...old, ...added };
-    checkTagCount(tags);
-    return tags;
-  });
-});
+export const tagResource = guarded(
+  "s3vectors:TagResource",
+  { resourceArn, tags: jsonObject },
+  inArn,
+  (resource, input, { engine }) => {
+    const added = checkTags(input.tags);
+    return changeTags(engine, resource, (old) => {
+      const tags = { ...old, ...added };
+      checkTagCount(tags);
+      return tags;
+    });
+  },
+);
 
-export const untagResource = operation(
-  { resourceArn: z.string(), tagKeys: z.array(z.string()) },
-  ({ resourceArn, tagKeys }, { engine }) =>
-    changeTags(engine, resourceArn, (old) =>
+export const untagResource = guarded(
+  "s3vectors:UntagResource",
+  { resourceArn, tagKeys: z.array(z.string()) },
+  inArn,
+  (resource, { tagKeys }, { engine }) =>
+    changeTags(engine, resource, (old) =>
       Object.fromEntries(Object.entries(old).filter(([key]) => !tagKeys.includes(key))),
     ),
 );
 
-export const listTagsForResource = operation({ resourceArn: z.string() }, async ({ resourceArn }, { engine }) => {
-  const { bucket, index } = resourceOf(resourceArn, "/resourceArn");
-  const { attributes } = await (index === undefined
-    ? engine.buckets.get(bucket)
-    : engine.indexes.get({ bucket, index }));
-  return { tags: attributes.tags };
-});
+export const listTagsForResource = guarded(
+  "s3vectors:ListTagsForResource",
+  { resourceArn },
+  inArn,
+  async ({ bucket, index }, _, { engine }) => {
+    const { attributes } = await (index === undefined
+      ? engine.buckets.get(bucket)
+      : engine.indexes.get({ bucket, index }));
+    return { tags: attributes.tags };
+  },
+);

@@ -6,8 +6,8 @@ import type { PageRequest } from "../../vectors/list-rows.js";
 import type { Row } from "../../vectors/row.js";
 import { refuseField } from "../aws-json/invalid-fields.js";
 import { jsonObject, list, optional, wholeNumber } from "../aws-json/members.js";
-import { type Operation, operation } from "../aws-json/operation.js";
 import { positionOf, tokenOf } from "../aws-json/page-tokens.js";
+import { type Guarded, guarded } from "./guarded.js";
 import { API_LIMITS, DEFAULT_PAGE_SIZE } from "./limits.js";
 import { indexMode, vectorData } from "./members.js";
 import { indexMembers, indexOf } from "./names.js";
@@ -40,29 +40,37 @@ const queryMembers = {
   queryMode: optional(indexMode),
 };
 
-export const vectorOperations: Record<string, Operation> = {
-  PutVectors: operation({ ...indexMembers, vectors: list(row, 1, LIMITS.rowsPerWrite) }, (input, { engine }) =>
-    engine.put(
-      indexOf(input),
-      input.vectors.map(({ key, data, metadata }) => ({ key, vector: data.float32, metadata })),
-    ),
+export const vectorOperations: Record<string, Guarded> = {
+  PutVectors: guarded(
+    "s3vectors:PutVectors",
+    { ...indexMembers, vectors: list(row, 1, LIMITS.rowsPerWrite) },
+    indexOf,
+    (name, input, { engine }) =>
+      engine.put(
+        name,
+        input.vectors.map(({ key, data, metadata }) => ({ key, vector: data.float32, metadata })),
+      ),
   ),
 
-  DeleteVectors: operation({ ...indexMembers, keys: list(z.string(), 1, LIMITS.rowsPerWrite) }, (input, { engine }) =>
-    engine.delete(indexOf(input), input.keys),
+  DeleteVectors: guarded(
+    "s3vectors:DeleteVectors",
+    { ...indexMembers, keys: list(z.string(), 1, LIMITS.rowsPerWrite) },
+    indexOf,
+    (name, input, { engine }) => engine.delete(name, input.keys),
   ),
 
-  GetVectors: operation(
+  GetVectors: guarded(
+    "s3vectors:GetVectors",
     { ...indexMembers, ...projectionMembers, keys: list(z.string(), 1, LIMITS.keysPerGet) },
-    async (input, { engine }) => {
+    indexOf,
+    async (name, input, { engine }) => {
       const { keys, returnData: vector, returnMetadata: metadata } = input;
-      return rowsJson(await engine.get(indexOf(input), keys, { vector, metadata }));
+      return rowsJson(await engine.get(name, keys, { vector, metadata }));
     },
   ),
 
-  ListVectors: operation(listMembers, async (input, { engine }) => {
+  ListVectors: guarded("s3vectors:ListVectors", listMembers, indexOf, async (name, input, { engine }) => {
     const { maxResults: limit = DEFAULT_PAGE_SIZE, returnData: vector, returnMetadata: metadata } = input;
-    const name = indexOf(input);
     const part = partOf(input.segmentCount, input.segmentIndex);
     const listing = ["vectors", name.bucket, name.index, part?.count, part?.index];
     const after = positionOf(listing, input.nextToken);
@@ -70,13 +78,13 @@ export const vectorOperations: Record<string, Operation> = {
     return rowsJson(rows, truncated ? tokenOf(listing, rows.at(-1)?.key) : undefined);
   }),
 
-  QueryVectors: operation(queryMembers, async (input, { engine }) => {
+  QueryVectors: guarded("s3vectors:QueryVectors", queryMembers, indexOf, async (name, input, { engine }) => {
     const { topK, queryVector, queryTexts, filter, returnMetadata, returnDistance, returnScores } = input;
     const keywords = queryTexts.length > 0 ? queryTexts : undefined;
     if (!queryVector && !keywords) refuseField("/queryVector", "is missing; give it, queryTexts, or both");
     if (input.nextToken)
       refuseField("/nextToken", "did not come from Serac, which gives all of a query's hits at once");
-    const { hits, definition } = await engine.search(indexOf(input), {
+    const { hits, definition } = await engine.search(name, {
       vector: queryVector?.float32,
       keywords,
       fusion: queryVector && keywords && { method: "ranks" },

@@ -42,6 +42,7 @@ export const accessOperations = (["bucket", "object"] as const).flatMap((on): Op
     {
       ...acl,
       name: `Get${noun}Acl`,
+      action: `s3:Get${noun}Acl`,
       method: "GET",
       async run(call) {
         await checkExists(call);
@@ -52,6 +53,7 @@ export const accessOperations = (["bucket", "object"] as const).flatMap((on): Op
     {
       ...acl,
       name: `Put${noun}Acl`,
+      action: `s3:Put${noun}Acl`,
       method: "PUT",
       headers: ACL_HEADERS,
       async run(call) {

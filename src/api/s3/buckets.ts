@@ -1,5 +1,7 @@
 import { checkTags } from "../../objects/check-input.js";
 import { MAX_BUCKET_TAGS } from "../../objects/limits.js";
+import type { Bucket } from "../../objects/records.js";
+import { shownPage, showsBucket } from "../rights/listings.js";
 import { ACL_HEADERS, checkPrivate, OWNER } from "./access.js";
 import { type Answer, type Call, NO_CONTENT, type Operation } from "./operation.js";
 import { continuationIn, tokenAfter } from "./paging.js";
@@ -16,6 +18,7 @@ const STATUSES = { unversioned: undefined, enabled: "Enabled", suspended: "Suspe
 export const bucketOperations: Operation[] = [
   {
     name: "ListBuckets",
+    action: "filtered",
     method: "GET",
     on: "service",
     parameters: ["max-buckets", "continuation-token", "prefix", "bucket-region"],
@@ -23,6 +26,7 @@ export const bucketOperations: Operation[] = [
   },
   {
     name: "CreateBucket",
+    action: "s3:CreateBucket",
     method: "PUT",
     on: "bucket",
     headers: [...ACL_HEADERS, "x-amz-bucket-object-lock-enabled", "x-amz-object-ownership"],
@@ -30,6 +34,7 @@ export const bucketOperations: Operation[] = [
   },
   {
     name: "HeadBucket",
+    action: "s3:ListBucket",
     method: "HEAD",
     on: "bucket",
     async run({ objects, bucket, region }: Call): Promise<Answer> {
@@ -39,12 +44,14 @@ export const bucketOperations: Operation[] = [
   },
   {
     name: "DeleteBucket",
+    action: "s3:DeleteBucket",
     method: "DELETE",
     on: "bucket",
     run: ({ objects, bucket }) => objects.buckets.delete(bucket).then(() => NO_CONTENT),
   },
   {
     name: "GetBucketLocation",
+    action: "s3:GetBucketLocation",
     method: "GET",
     on: "bucket",
     subresource: "location",
@@ -56,6 +63,7 @@ export const bucketOperations: Operation[] = [
   },
   {
     name: "GetBucketVersioning",
+    action: "s3:GetBucketVersioning",
     method: "GET",
     on: "bucket",
     subresource: "versioning",
@@ -64,23 +72,36 @@ export const bucketOperations: Operation[] = [
       return { xml: writeXml("VersioningConfiguration", { Status: STATUSES[versioning] }) };
     },
   },
-  { name: "PutBucketVersioning", method: "PUT", on: "bucket", subresource: "versioning", run: putVersioning },
+  {
+    name: "PutBucketVersioning",
+    action: "s3:PutBucketVersioning",
+    method: "PUT",
+    on: "bucket",
+    subresource: "versioning",
+    run: putVersioning,
+  },
 ];
 
 async function listBuckets(call: Call): Promise<Answer> {
-  const { objects, query, region } = call;
+  const { objects, permit, query, region } = call;
   const limit = countIn(query, "max-buckets") ?? MAX_BUCKETS;
   if (limit < 1 || limit > MAX_BUCKETS)
     fail("InvalidArgument", `max-buckets is from 1 to ${MAX_BUCKETS}, not ${limit}`);
   const prefix = query.get("prefix");
-  const found = await objects.buckets.list({ prefix, after: continuationIn(call), limit: limit + 1 });
+  const read = async (page: { after?: string; limit: number }): Promise<{ items: Bucket[]; next?: string }> => {
+    const items = await objects.buckets.list({ prefix, after: page.after, limit: page.limit + 1 });
+    return { items, next: items.splice(page.limit).length > 0 ? items.at(-1)?.name : undefined };
+  };
+  const { items: page, next } = await shownPage(
+    permit,
+    { read, positionOf: ({ name }) => name, shows: ({ name }) => showsBucket(permit, name) },
+    { after: continuationIn(call), limit },
+  );
   const BucketRegion = query.get("bucket-region") ?? region;
-  const page = found.slice(0, limit);
-  const last = found.length > limit ? page.at(-1) : undefined;
   const xml = writeXml("ListAllMyBucketsResult", {
     Owner: OWNER,
     Buckets: { Bucket: page.map((one) => ({ Name: one.name, CreationDate: isoTime(one.createdAtMs), BucketRegion })) },
-    ContinuationToken: last && tokenAfter(last.name),
+    ContinuationToken: next && tokenAfter(next),
     Prefix: prefix,
   });
   return { xml };

@@ -1,8 +1,10 @@
+import { needsOn } from "../../access/rights.js";
 import { quote } from "../../base/errors.js";
 import { MAX_PAGE } from "../../objects/limits.js";
 import type { Deleted, DeleteTarget } from "../../objects/requests.js";
 import { etagsOf, parseHttpTime } from "./conditions.js";
 import { BYPASS_HEADER, bypassIn } from "./locks.js";
+import { onVersion } from "./needs.js";
 import { versionNameIn } from "./object-headers.js";
 import { type Answer, type Call, NO_CONTENT, type Operation } from "./operation.js";
 import { xmlPayload } from "./payload.js";
@@ -17,6 +19,7 @@ const IF_MODIFIED_AT = "x-amz-if-match-last-modified-time";
 export const deleteOperations: Operation[] = [
   {
     name: "DeleteObject",
+    action: "s3:DeleteObject",
     method: "DELETE",
     on: "object",
     parameters: ["versionId"],
@@ -25,6 +28,7 @@ export const deleteOperations: Operation[] = [
   },
   {
     name: "DeleteObjects",
+    action: "s3:DeleteObject",
     method: "POST",
     on: "bucket",
     subresource: "delete",
@@ -49,19 +53,44 @@ async function deleteObject(call: Call): Promise<Answer> {
 }
 
 async function deleteObjects(call: Call): Promise<Answer> {
+  const some = { bucket: call.bucket, extent: "some" } as const;
+  const mayDeleteVersions = await call.permit.allows({ ...some, action: "s3:DeleteObjectVersion" });
+  await call.permit.demand(needsOn(some, mayDeleteVersions ? "s3:DeleteObjectVersion" : "s3:DeleteObject"));
   const given = (await xmlPayload(call, "Delete")).only("Object", "Quiet");
   const isQuiet = given.flag("Quiet");
   const targets = given.all("Object").map(readTarget);
   if (targets.length === 0 || targets.length > MAX_PAGE) {
     malformed(`Delete takes from 1 to ${MAX_PAGE} objects, not ${targets.length}`);
   }
-  const results = await call.objects.deleteMany(call.bucket, targets, bypassIn(call));
+  const { allowed, refused } = await sortByRight(call, targets);
+  // With nothing allowed, even whether the bucket exists is not looked at.
+  const results = allowed.length > 0 ? await call.objects.deleteMany(call.bucket, allowed, bypassIn(call)) : [];
   const elements = results.map((result, i): XmlContent => {
-    if (!("error" in result)) return isQuiet ? {} : { Deleted: deletedElements(result, targets[i]?.versionId) };
+    if (!("error" in result)) return isQuiet ? {} : { Deleted: deletedElements(result, allowed[i]?.versionId) };
     const { key, versionId, error } = result;
     return { Error: { Key: key, VersionId: versionId, Code: error.kind, Message: error.message } };
   });
-  return { xml: writeXml("DeleteResult", ...elements) };
+  return { xml: writeXml("DeleteResult", ...elements, ...refused) };
+}
+
+/** As at AWS, a key that the caller may not delete is an error of its own, and the others go. */
+async function sortByRight(
+  call: Call,
+  targets: DeleteTarget[],
+): Promise<{ allowed: DeleteTarget[]; refused: XmlContent[] }> {
+  const { permit, bucket } = call;
+  const bypass = bypassIn(call).bypassGovernance ? (["s3:BypassGovernanceRetention"] as const) : [];
+  const allowed: DeleteTarget[] = [];
+  const refused: XmlContent[] = [];
+  for (const target of targets) {
+    const { key, versionId } = target;
+    let Message: string | undefined;
+    for (const need of needsOn({ bucket, key }, onVersion("s3:DeleteObject", versionId), ...bypass))
+      Message ??= await permit.refusalOf(need);
+    if (Message === undefined) allowed.push(target);
+    else refused.push({ Error: { Key: key, VersionId: versionId, Code: "AccessDenied", Message } });
+  }
+  return { allowed, refused };
 }
 
 function readTarget(object: XmlElement): DeleteTarget {

@@ -5,11 +5,13 @@ import { accessOperations, checkExpectedOwner } from "./access.js";
 import { bucketOperations } from "./buckets.js";
 import { CHECKSUM_HEADERS } from "./checksums.js";
 import { deleteOperations } from "./deletes.js";
+import { encryptionOperations } from "./encryption.js";
 import { lifecycleOperations } from "./lifecycle.js";
 import { listingOperations } from "./listings.js";
 import { lockOperations } from "./locks.js";
 import { multipartOperations } from "./multipart.js";
 import type { Operation } from "./operation.js";
+import { policyOperations } from "./policies.js";
 import { probeOperations } from "./probes.js";
 import { readOperations } from "./reads.js";
 import type { S3Request } from "./request.js";
@@ -19,14 +21,16 @@ import { writeOperations } from "./writes.js";
 
 const specificity = ({ subresource, copies }: Operation): number => (subresource ? 2 : 0) + (copies ? 1 : 0);
 
-const OPERATIONS: readonly Operation[] = [
+export const OPERATIONS: readonly Operation[] = [
   ...accessOperations,
   ...bucketOperations,
   ...deleteOperations,
+  ...encryptionOperations,
   ...lifecycleOperations,
   ...listingOperations,
   ...lockOperations,
   ...multipartOperations,
+  ...policyOperations,
   ...probeOperations,
   ...readOperations,
   ...taggingOperations,

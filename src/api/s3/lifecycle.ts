@@ -16,6 +16,7 @@ export const lifecycleOperations: Operation[] = [
   {
     ...LIFECYCLE,
     name: "GetBucketLifecycleConfiguration",
+    action: "s3:GetLifecycleConfiguration",
     method: "GET",
     async run({ objects, bucket }: Call): Promise<Answer> {
       const { lifecycle } = await objects.buckets.get(bucket);
@@ -27,6 +28,7 @@ export const lifecycleOperations: Operation[] = [
   {
     ...LIFECYCLE,
     name: "PutBucketLifecycleConfiguration",
+    action: "s3:PutLifecycleConfiguration",
     method: "PUT",
     // It bears only on transitions.
     headers: ["x-amz-transition-default-minimum-object-size"],
@@ -40,6 +42,7 @@ export const lifecycleOperations: Operation[] = [
   {
     ...LIFECYCLE,
     name: "DeleteBucketLifecycle",
+    action: "s3:PutLifecycleConfiguration",
     method: "DELETE",
     run: ({ objects, bucket }) => objects.buckets.setLifecycle(bucket, []).then(() => NO_CONTENT),
   },

@@ -11,10 +11,11 @@ const LISTING = { method: "GET", on: "bucket" } as const;
 const PARAMETERS = [...KEY_PAGE_PARAMETERS, "max-keys"];
 
 export const listingOperations: Operation[] = [
-  { ...LISTING, name: "ListObjects", parameters: [...PARAMETERS, "marker"], run: listObjects },
+  { ...LISTING, name: "ListObjects", action: "s3:ListBucket", parameters: [...PARAMETERS, "marker"], run: listObjects },
   {
     ...LISTING,
     name: "ListObjectsV2",
+    action: "s3:ListBucket",
     subresource: "list-type",
     parameters: [...PARAMETERS, "continuation-token", "start-after", "fetch-owner"],
     run: listObjectsV2,
@@ -22,6 +23,7 @@ export const listingOperations: Operation[] = [
   {
     ...LISTING,
     name: "ListObjectVersions",
+    action: "s3:ListBucketVersions",
     subresource: "versions",
     parameters: [...PARAMETERS, "key-marker", "version-id-marker"],
     run: listVersions,

@@ -22,6 +22,7 @@ export const lockOperations: Operation[] = [
   {
     ...CONFIGURATION,
     name: "GetObjectLockConfiguration",
+    action: "s3:GetBucketObjectLockConfiguration",
     method: "GET",
     async run({ objects, bucket }: Call): Promise<Answer> {
       const { lock } = await objects.buckets.get(bucket);
@@ -34,6 +35,7 @@ export const lockOperations: Operation[] = [
   {
     ...CONFIGURATION,
     name: "PutObjectLockConfiguration",
+    action: "s3:PutBucketObjectLockConfiguration",
     method: "PUT",
     headers: ["x-amz-bucket-object-lock-token"],
     async run(call: Call): Promise<Answer> {
@@ -45,6 +47,7 @@ export const lockOperations: Operation[] = [
   {
     ...LEGAL_HOLD,
     name: "GetObjectLegalHold",
+    action: "s3:GetObjectLegalHold",
     method: "GET",
     async run(call: Call): Promise<Answer> {
       return { xml: writeXml("LegalHold", { Status: (await lockOf(call, "legalHold")) ? "ON" : "OFF" }) };
@@ -53,6 +56,7 @@ export const lockOperations: Operation[] = [
   {
     ...LEGAL_HOLD,
     name: "PutObjectLegalHold",
+    action: "s3:PutObjectLegalHold",
     method: "PUT",
     async run(call: Call): Promise<Answer> {
       const given = (await xmlPayload(call, "LegalHold")).only("Status");
@@ -63,6 +67,7 @@ export const lockOperations: Operation[] = [
   {
     ...RETENTION,
     name: "GetObjectRetention",
+    action: "s3:GetObjectRetention",
     method: "GET",
     async run(call: Call): Promise<Answer> {
       const { mode, untilMs } = await lockOf(call, "retention");
@@ -72,6 +77,7 @@ export const lockOperations: Operation[] = [
   {
     ...RETENTION,
     name: "PutObjectRetention",
+    action: "s3:PutObjectRetention",
     method: "PUT",
     headers: [BYPASS_HEADER],
     async run(call: Call): Promise<Answer> {

@@ -22,6 +22,7 @@ import {
   WRITE_CONDITION_HEADERS,
   writeConditionsIn,
 } from "./conditions.js";
+import { encryptionHeaders } from "./encryption.js";
 import {
   ATTRIBUTE_HEADERS,
   attributesIn,
@@ -46,17 +47,26 @@ const OBJECT_SIZE = "x-amz-mp-object-size";
 export const multipartOperations: Operation[] = [
   {
     name: "CreateMultipartUpload",
+    action: "s3:PutObject",
     method: "POST",
     on: "object",
     subresource: "uploads",
     headers: [...ATTRIBUTE_HEADERS, "x-amz-checksum-algorithm", "x-amz-checksum-type"],
     run: createUpload,
   },
-  { ...OF_PART, name: "UploadPart", run: uploadPart },
-  { ...OF_PART, name: "UploadPartCopy", copies: true, headers: [...COPY_SOURCE_HEADERS, SOURCE_RANGE], run: copyPart },
+  { ...OF_PART, name: "UploadPart", action: "s3:PutObject", run: uploadPart },
+  {
+    ...OF_PART,
+    name: "UploadPartCopy",
+    action: "s3:PutObject",
+    copies: true,
+    headers: [...COPY_SOURCE_HEADERS, SOURCE_RANGE],
+    run: copyPart,
+  },
   {
     ...OF_UPLOAD,
     name: "CompleteMultipartUpload",
+    action: "s3:PutObject",
     method: "POST",
     headers: [...WRITE_CONDITION_HEADERS, "x-amz-checksum-type", OBJECT_SIZE],
     run: completeUpload,
@@ -64,12 +74,21 @@ export const multipartOperations: Operation[] = [
   {
     ...OF_UPLOAD,
     name: "AbortMultipartUpload",
+    action: "s3:AbortMultipartUpload",
     method: "DELETE",
     run: (call) => call.objects.uploads.abort(uploadNameIn(call)).then(() => NO_CONTENT),
   },
-  { ...OF_UPLOAD, name: "ListParts", method: "GET", parameters: ["max-parts", "part-number-marker"], run: listParts },
+  {
+    ...OF_UPLOAD,
+    name: "ListParts",
+    action: "s3:ListMultipartUploadParts",
+    method: "GET",
+    parameters: ["max-parts", "part-number-marker"],
+    run: listParts,
+  },
   {
     name: "ListMultipartUploads",
+    action: "s3:ListBucketMultipartUploads",
     method: "GET",
     on: "bucket",
     subresource: "uploads",
@@ -90,7 +109,11 @@ async function createUpload(call: Call): Promise<Answer> {
   const { objects, bucket, key } = call;
   const upload = await objects.uploads.create({ bucket, key, ...attributesIn(call), ...uploadChecksumIn(call) });
   return {
-    headers: { "x-amz-checksum-algorithm": upload.checksumAlgorithm, "x-amz-checksum-type": upload.checksumType },
+    headers: {
+      "x-amz-checksum-algorithm": upload.checksumAlgorithm,
+      "x-amz-checksum-type": upload.checksumType,
+      ...encryptionHeaders(call),
+    },
     xml: writeXml("InitiateMultipartUploadResult", { Bucket: bucket, Key: key, UploadId: upload.uploadId }),
   };
 }
@@ -145,7 +168,7 @@ async function completeUpload(call: Call): Promise<Answer> {
   });
   const { version } = found;
   return {
-    headers: { ...versionHeader(found), ...expirationHeader(found) },
+    headers: { ...versionHeader(found), ...expirationHeader(found), ...encryptionHeaders(call) },
     xml: writeXml("CompleteMultipartUploadResult", {
       Location: `http://${call.headers.get("host")}/${call.bucket}/${encodeKey(call.key)}`,
       Bucket: call.bucket,

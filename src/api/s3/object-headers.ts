@@ -4,6 +4,7 @@ import { expiryOf } from "../../objects/lifecycle.js";
 import type { Attributes, ObjectVersion, Pairs, Retention, SystemHeaders } from "../../objects/records.js";
 import type { Found, VersionName } from "../../objects/requests.js";
 import { ACL_HEADERS, checkPrivate } from "./access.js";
+import { checkEncryptionHeaders, ENCRYPTION_HEADERS } from "./encryption.js";
 import {
   bytesOfText,
   decodeMetadataValue,
@@ -19,7 +20,6 @@ import { fail, type ResponseHeaders } from "./s3-error.js";
 import { isoTime } from "./write-xml.js";
 
 const METADATA = "x-amz-meta-";
-const ENCRYPTION = "x-amz-server-side-encryption";
 const STORAGE_CLASS = "x-amz-storage-class";
 const LEGAL_HOLD = "x-amz-object-lock-legal-hold";
 const LOCK_MODE = "x-amz-object-lock-mode";
@@ -27,7 +27,8 @@ const RETAIN_UNTIL = "x-amz-object-lock-retain-until-date";
 
 export const ATTRIBUTE_HEADERS = [
   ...ACL_HEADERS,
-  ...[METADATA, ENCRYPTION, STORAGE_CLASS, LEGAL_HOLD, LOCK_MODE, RETAIN_UNTIL, "x-amz-tagging"],
+  ...ENCRYPTION_HEADERS,
+  ...[METADATA, STORAGE_CLASS, LEGAL_HOLD, LOCK_MODE, RETAIN_UNTIL, "x-amz-tagging"],
 ];
 /** A GET may override each with `response-<name>`. */
 export const CONTENT_HEADERS = [
@@ -40,15 +41,11 @@ const STORAGE_CLASSES = [
   ...[STANDARD, "REDUCED_REDUNDANCY", "STANDARD_IA", "ONEZONE_IA", "INTELLIGENT_TIERING"],
   ...["GLACIER", "GLACIER_IR", "DEEP_ARCHIVE"],
 ];
-const NO_ENCRYPTION =
-  "Serac does not encrypt what it stores; turn on encryption in the disk or S3 bucket that holds the store";
 
 export function attributesIn(call: Call): Attributes {
   const { headers } = call;
   checkPrivate(call);
-  const encryption = headers.get(ENCRYPTION);
-  if (encryption === "AES256") call.warn(`AES256 encryption of objects is not in force: ${NO_ENCRYPTION}`);
-  else if (encryption !== undefined) fail("NotImplemented", `${ENCRYPTION} is ${quote(encryption)}: ${NO_ENCRYPTION}`);
+  checkEncryptionHeaders(call);
   const legalHold = choiceIn(headers, LEGAL_HOLD, ["ON", "OFF"]);
   return {
     headers: systemHeadersIn(call),

@@ -1,14 +1,21 @@
+import type { ActionOf } from "../../access/actions.js";
 import type { ObjectStore } from "../../objects/object-store.js";
+import type { ChunkSignatures } from "../auth/signature.js";
+import type { Permit } from "../rights/permit.js";
 import type { S3Request } from "./request.js";
 import type { ResponseHeaders } from "./s3-error.js";
 
 /** One request, and what an operation needs to answer it. */
 export interface Call extends S3Request {
+  /** As the caller sees them. */
   readonly objects: ObjectStore;
+  readonly permit: Permit;
   /** The one that the request is signed for: every bucket is in it. */
   readonly region: string;
   /** As it was sent. A client that waits for `100 Continue` gets it when this is first read. */
   readonly body: AsyncIterable<Buffer>;
+  /** Absent on a server without keys. */
+  readonly chunkSignatures?: ChunkSignatures;
   /** Tells the caller and the operator of a setting that is accepted but not in force. */
   warn(message: string): void;
 }
@@ -26,6 +33,8 @@ export interface Answer {
 export interface Operation {
   /** As in AWS's reference. */
   readonly name: string;
+  /** What it needs on its bucket or object; `needs.ts` adds to that. Any key may ask for a "filtered" listing. */
+  readonly action: ActionOf<"s3"> | "filtered";
   readonly method: "GET" | "HEAD" | "PUT" | "POST" | "DELETE";
   readonly on: "service" | "bucket" | "object";
   /** The query parameter that tells it from the others with its method. */

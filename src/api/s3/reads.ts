@@ -32,10 +32,11 @@ const READ = {
 const ATTRIBUTES = ["ETag", "Checksum", "ObjectParts", "StorageClass", "ObjectSize"];
 
 export const readOperations: Operation[] = [
-  { ...READ, name: "GetObject", method: "GET" },
-  { ...READ, name: "HeadObject", method: "HEAD" },
+  { ...READ, name: "GetObject", action: "s3:GetObject", method: "GET" },
+  { ...READ, name: "HeadObject", action: "s3:GetObject", method: "HEAD" },
   {
     name: "GetObjectAttributes",
+    action: "s3:GetObjectAttributes",
     method: "GET",
     on: "object",
     subresource: "attributes",

@@ -1,11 +1,14 @@
 import type { IncomingMessage } from "node:http";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { RIGHT_OF } from "../../access/actions.js";
 import type { Engine } from "../../engine/engine.js";
 import { noticeFailure, type OnNotice } from "../error-replies.js";
 import { factsOf } from "../request-facts.js";
+import { type Guard, NO_NEEDS, permitOf } from "../rights/route-access.js";
 import { isForS3, signingScopeOf } from "../signing-scope.js";
 import { operationFor } from "./dispatch.js";
 import { errorAnswerOf } from "./errors.js";
+import { needsOf } from "./needs.js";
 import { checkPresignedTime } from "./presigned.js";
 import { readRequest } from "./request.js";
 import { Responder } from "./responder.js";
@@ -18,6 +21,14 @@ interface Options {
 
 const DEFAULT_REGION = "us-east-1";
 const REGION = /^[\w-]{1,63}$/;
+/** One route serves every operation, so `serve` names it and demands its rights. */
+const ACCESS: Guard = {
+  protocol: "s3",
+  operation: "unknown",
+  right: "read",
+  honoursRestriction: true,
+  needs: NO_NEEDS,
+};
 
 /** The URL for fastify's router, which must not decode or judge a key: every S3 request goes to "/". */
 export function routedUrlOf(request: IncomingMessage): string {
@@ -40,11 +51,18 @@ export async function s3Routes(app: FastifyInstance, { engine, onNotice }: Optio
     try {
       const request = readRequest(incoming.method, incoming.originalUrl, incoming.headers);
       checkPresignedTime(request, clock.now());
-      const operation = forBucket(operationFor(request), request, engine.lakehouse.indexTables.files);
+      const asked = operationFor(request);
+      const facts = factsOf(incoming.raw);
+      const right = asked.action === "filtered" ? "read" : RIGHT_OF[asked.action];
+      facts.action = { protocol: "s3", operation: asked.name, right, resource: {} };
+      const permit = permitOf(incoming);
+      await permit.demand(needsOf(asked, request));
+      const operation = forBucket(asked, request, permit.engine);
       const signedRegion = signingScopeOf(incoming.raw)?.region ?? "";
       const region = REGION.test(signedRegion) ? signedRegion : DEFAULT_REGION;
       if (operation.copies) responder.keepClientWaiting(clock);
-      const call = { ...request, objects: engine.objects, region, body: responder.requestBody(), warn };
+      const [{ objects }, { chunkSignatures }] = [permit.engine, facts];
+      const call = { ...request, objects, permit, region, body: responder.requestBody(), chunkSignatures, warn };
       await responder.send(await operation.run(call));
     } catch (thrown) {
       factsOf(incoming.raw).error = thrown;
@@ -55,7 +73,7 @@ export async function s3Routes(app: FastifyInstance, { engine, onNotice }: Optio
     }
   };
   // As a hook it runs before fastify looks at the body or its content type, which here are the user's.
-  app.all("/", { constraints: { awsService: "s3" }, onRequest: serve }, serve);
+  app.all("/", { constraints: { awsService: "s3" }, config: { access: ACCESS }, onRequest: serve }, serve);
 
   // Node would ask for every body at once. S3 first sees whether it wants it.
   app.server.on("checkContinue", (request, response) => {

@@ -33,6 +33,7 @@ export const taggingOperations: Operation[] = [
   {
     ...OF_BUCKET,
     name: "GetBucketTagging",
+    action: "s3:GetBucketTagging",
     method: "GET",
     async run({ objects, bucket }: Call): Promise<Answer> {
       const { tags } = await objects.buckets.get(bucket);
@@ -44,6 +45,7 @@ export const taggingOperations: Operation[] = [
   {
     ...OF_BUCKET,
     name: "PutBucketTagging",
+    action: "s3:PutBucketTagging",
     method: "PUT",
     async run(call: Call): Promise<Answer> {
       await call.objects.buckets.setTags(call.bucket, await readTagging(call));
@@ -53,12 +55,14 @@ export const taggingOperations: Operation[] = [
   {
     ...OF_BUCKET,
     name: "DeleteBucketTagging",
+    action: "s3:PutBucketTagging",
     method: "DELETE",
     run: ({ objects, bucket }) => objects.buckets.setTags(bucket, []).then(() => NO_CONTENT),
   },
   {
     ...OF_OBJECT,
     name: "GetObjectTagging",
+    action: "s3:GetObjectTagging",
     method: "GET",
     async run(call: Call): Promise<Answer> {
       const found = await call.objects.head(versionNameIn(call));
@@ -68,6 +72,7 @@ export const taggingOperations: Operation[] = [
   {
     ...OF_OBJECT,
     name: "PutObjectTagging",
+    action: "s3:PutObjectTagging",
     method: "PUT",
     async run(call: Call): Promise<Answer> {
       return { headers: versionHeader(await call.objects.setTags(versionNameIn(call), await readTagging(call))) };
@@ -76,6 +81,7 @@ export const taggingOperations: Operation[] = [
   {
     ...OF_OBJECT,
     name: "DeleteObjectTagging",
+    action: "s3:DeleteObjectTagging",
     method: "DELETE",
     async run(call: Call): Promise<Answer> {
       return { ...NO_CONTENT, headers: versionHeader(await call.objects.setTags(versionNameIn(call), [])) };

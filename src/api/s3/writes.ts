@@ -1,5 +1,6 @@
 import { algorithmNamed, checksumElement, checksumHeaders, checksumOfCopy, checksumTypeIn } from "./checksums.js";
 import { COPY_SOURCE_HEADERS, copySourceIn, WRITE_CONDITION_HEADERS, writeConditionsIn } from "./conditions.js";
+import { encryptionHeaders } from "./encryption.js";
 import { ATTRIBUTE_HEADERS, attributesIn, expirationHeader, quotedEtag, versionHeader } from "./object-headers.js";
 import type { Answer, Call, Operation } from "./operation.js";
 import { objectPayload } from "./payload.js";
@@ -12,9 +13,17 @@ const METADATA_DIRECTIVE = "x-amz-metadata-directive";
 const TAGGING_DIRECTIVE = "x-amz-tagging-directive";
 
 export const writeOperations: Operation[] = [
-  { name: "PutObject", method: "PUT", on: "object", headers: [...HEADERS, "x-amz-checksum-type"], run: putObject },
+  {
+    name: "PutObject",
+    action: "s3:PutObject",
+    method: "PUT",
+    on: "object",
+    headers: [...HEADERS, "x-amz-checksum-type"],
+    run: putObject,
+  },
   {
     name: "CopyObject",
+    action: "s3:PutObject",
     method: "PUT",
     on: "object",
     copies: true,
@@ -49,6 +58,7 @@ async function putObject(call: Call): Promise<Answer> {
       ...checksumHeaders(version.checksum),
       ...versionHeader(found),
       ...expirationHeader(found),
+      ...encryptionHeaders(call),
     },
   };
 }
@@ -72,6 +82,7 @@ async function copyObject(call: Call): Promise<Answer> {
     headers: {
       ...versionHeader(copied),
       ...expirationHeader(copied),
+      ...encryptionHeaders(call),
       ...versionHeader(copied.source, "x-amz-copy-source-version-id"),
     },
     xml: writeXml("CopyObjectResult", {

@@ -1,18 +1,22 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { quote, refuse, SeracError } from "../../base/errors.js";
-import type { Api, ReplyOf, RequestOf } from "../../contract/api.js";
+import type { ReplyOf, RequestOf } from "../../contract/api.js";
 import { type Endpoint, ENDPOINTS, OPERATION_NAMES, type OperationName } from "../../contract/endpoints.js";
+import { RESTRICTED_OPERATIONS } from "../../contract/restricted-operations.js";
 import type { Engine } from "../../engine/engine.js";
 import { noticeFailure, type OnNotice } from "../error-replies.js";
 import { requestIdOf } from "../request-id.js";
+import { factsOf } from "../request-facts.js";
+import { anyKey, type Guard, NO_NEEDS, permitOf } from "../rights/route-access.js";
 import { streamBody } from "../streaming.js";
 import { EACH, VectorJson } from "../vector-json.js";
 import { parserOf } from "./check-request.js";
 import { errorReplyOf } from "./errors.js";
-import { apiOf } from "./implementation.js";
+import { type Declaration, NEEDS } from "./needs.js";
 import { objectHeaders } from "./object-headers.js";
 import { type Ending, RequestSignals } from "./request-signals.js";
 import { checkParameters } from "./schemas.js";
+import { apiFor } from "./shown-api.js";
 import { arrowHeaders, sendBytes, sendEvents } from "./streamed-replies.js";
 import { leaveBodiesUnread } from "./unread-bodies.js";
 
@@ -22,7 +26,6 @@ interface Parts {
 }
 
 interface Serving {
-  readonly api: Api;
   readonly signals: RequestSignals;
   readonly onNotice: OnNotice;
 }
@@ -47,7 +50,7 @@ export async function v1Routes(
   app: FastifyInstance,
   { engine, onNotice }: { engine: Engine; onNotice: OnNotice },
 ): Promise<void> {
-  const serving = { api: apiOf(engine), signals: new RequestSignals(), onNotice };
+  const serving = { signals: new RequestSignals(), onNotice };
 
   app.setErrorHandler((thrown, request, reply) => {
     const { status, error } = errorReplyOf(thrown, requestIdOf(request.raw));
@@ -71,27 +74,51 @@ export async function v1Routes(
   });
 
   let document: Promise<string> | undefined;
-  app.get<Parts>("/openapi.json", async ({ query }, reply) => {
+  app.get<Parts>("/openapi.json", { config: { access: anyKey("v1", "openapi") } }, async ({ query }, reply) => {
     checkParameters(query);
     document ??= import("./openapi/document.js").then(({ openApiDocument }) => JSON.stringify(openApiDocument()));
     return reply.type("application/json; charset=utf-8").send(Buffer.from(await document));
   });
 }
 
-function addRoute(app: FastifyInstance, name: OperationName, { api, signals, onNotice }: Serving): void {
+function addRoute(app: FastifyInstance, name: OperationName, { signals, onNotice }: Serving): void {
   const { method, path, status = 200, takes, gives }: Endpoint = ENDPOINTS[name];
   const ending = ENDINGS[name];
+  // The router gives the path's properties, and the parser has checked the others. The compiler cannot pair a name with their types.
+  const { right, inPath, inRequest } = NEEDS[name] as Declaration<unknown, object>;
+  const access: Guard = {
+    protocol: "v1",
+    operation: name,
+    right,
+    honoursRestriction: RESTRICTED_OPERATIONS.has(name),
+    needs: inPath ? ({ params }) => inPath(params) : NO_NEEDS,
+  };
   app.route<Parts>({
     method,
     url: path,
-    config: { vectors: VECTORS[name] },
+    config: { access, vectors: VECTORS[name] },
     handler: async (incoming, reply) => {
       const request = takes ? requestWithContent(name, incoming) : requestOf(name, incoming);
-      // The parser has checked the request, but the compiler cannot pair a name with its request's type.
-      const result = await api[name](request as never, ending && { signal: signals.signalFor(reply.raw, ending) });
+      const permit = permitOf(incoming);
+      await inRequest?.(request, permit);
+      const result = await apiFor(permit)[name](
+        request as never,
+        ending && { signal: signals.signalFor(reply.raw, ending) },
+      );
+      recordMade(incoming, name, result);
       return gives ? sendStream(reply, gives, request, result, onNotice) : reply.status(status).send(result);
     },
   });
+}
+
+/** The audit log names the key or the token, which only the reply knows. */
+function recordMade({ raw }: FastifyRequest, name: OperationName, result: unknown): void {
+  if (name !== "createKey" && name !== "revokeKey" && name !== "createToken") return;
+  const facts = factsOf(raw);
+  // These are the replies of those operations.
+  const item =
+    name === "createToken" ? (result as ReplyOf<"createToken">).tokenId : (result as ReplyOf<"revokeKey">).id;
+  facts.action &&= { ...facts.action, item };
 }
 
 function requestOf(name: OperationName, { params, query, body }: FastifyRequest<Parts>): object {

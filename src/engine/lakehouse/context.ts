@@ -1,5 +1,6 @@
 import type { TimeLimit } from "../../base/deadline.js";
 import type { ObjectStore } from "../../objects/object-store.js";
+import type { Encryption } from "../../storage/s3/encryption.js";
 import type { CatalogDefinition } from "../../tables/remote/definition.js";
 import type { TableSettings } from "../../tables/settings.js";
 import type { VectorContext } from "../../vectors/context.js";
@@ -9,7 +10,7 @@ import type { IndexAccess } from "../index-access.js";
 export interface LakehouseOptions {
   /** Folders and `s3://` prefixes, beside the store, in which tables may lie. */
   readonly allowedLocations?: readonly string[];
-  readonly s3?: { readonly endpoint?: string; readonly region?: string };
+  readonly s3?: { readonly endpoint?: string; readonly region?: string; readonly encryption?: Encryption };
   /** Other Iceberg REST catalogs, which the operator has defined. */
   readonly catalogs?: readonly CatalogDefinition[];
   readonly settings?: Partial<TableSettings>;

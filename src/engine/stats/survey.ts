@@ -19,6 +19,15 @@ export interface StatsContext {
   readonly vectors: VectorContext;
   readonly indexes: Indexes;
   readonly objects: ObjectStore;
+  /** What a look at the whole store takes in; by default, all. */
+  readonly sight?: Sight;
+}
+
+interface Sight {
+  showsIndex(name: IndexName): Promise<boolean>;
+  showsBucket(bucket: string): Promise<boolean>;
+  /** The tables, and what belongs to no index or bucket that is shown. */
+  readonly showsRest: boolean;
 }
 
 export type FoundIndex = MeasuredIndex & Pick<IndexStats, "bucket" | "index" | "state">;
@@ -47,25 +56,31 @@ export class Survey {
     const names = new Set(await objects.namesEverUsed());
     const isBucket: IsBucket = async (bucket) =>
       names.has(bucket) && (await readCounters(objects, bucket).catch(this.note(bucket))) !== undefined;
-    const found = await this.withDropped(await this.measureName(name, isBucket), name);
+    const found = await this.withDropped(await this.measureName(name, isBucket), [name]);
     // Says whether it is the bucket or the index that is missing.
     if (found.length === 0) await indexes.get(name);
     return { indexes: found, buckets: [], warnings: this.warnings };
   }
 
   async ofStore(): Promise<Findings> {
-    const { objects } = this.context;
+    const { objects, sight } = this.context;
     const { store } = this.context.vectors;
-    const buckets = await pLimit(PARALLEL_BUCKETS).map(await objects.namesEverUsed(), async (bucket) => {
+    const bucketNames: string[] = [];
+    for (const name of await objects.namesEverUsed())
+      if (!sight || (await sight.showsBucket(name))) bucketNames.push(name);
+    const buckets = await pLimit(PARALLEL_BUCKETS).map(bucketNames, async (bucket) => {
       const counters = await readCounters(objects, bucket).then((read) => read ?? "deleted", this.note(bucket));
       return measureBucket(store, bucket, counters ?? "unreadable");
     });
     const live = new Set(buckets.flatMap(({ bucket, state }) => (state === "live" ? [bucket] : [])));
     const names: IndexName[] = [];
-    for await (const name of this.context.indexes.namesEverUsed()) names.push(name);
+    for await (const name of this.context.indexes.namesEverUsed())
+      if (!sight || (await sight.showsIndex(name))) names.push(name);
     const isBucket: IsBucket = (bucket) => live.has(bucket);
     const named = await pLimit(PARALLEL_INDEXES).map(names, (name) => this.measureName(name, isBucket));
-    const indexes = await this.withDropped(named.flat());
+    const indexes = await this.withDropped(named.flat(), sight && names);
+    const shown = { indexes, buckets: buckets.filter(({ state, parts }) => state !== "deleted" || parts.other > 0) };
+    if (sight && !sight.showsRest) return { ...shown, warnings: this.warnings };
     const measured = [
       ...indexes.map(({ uuid }) => dataPrefix(uuid)),
       ...buckets.flatMap(({ bucket }) => bucketPrefixes(bucket)),
@@ -74,8 +89,7 @@ export class Survey {
     let tableBytes = 0;
     for await (const { size } of listAll(store, TABLES_PREFIX)) tableBytes += size;
     return {
-      indexes,
-      buckets: buckets.filter(({ state, parts }) => state !== "deleted" || parts.other > 0),
+      ...shown,
       tableBytes,
       restBytes: await bytesOutside(store, new Set(measured)),
       warnings: this.warnings,
@@ -118,11 +132,12 @@ export class Survey {
   }
 
   /** A reminder is written before the root changes, so it may name an index that has been measured. */
-  private async withDropped(found: readonly FoundIndex[], only?: IndexName): Promise<FoundIndex[]> {
+  private async withDropped(found: readonly FoundIndex[], only?: readonly IndexName[]): Promise<FoundIndex[]> {
     const { store } = this.context.vectors;
     const measured = new Set(found.map(({ uuid }) => uuid));
+    const names = only && new Set(only.map(({ bucket, index }) => `${bucket}/${index}`));
     const wanted = (await listDropped(this.context.vectors)).filter(
-      ({ name, uuid }) => !measured.has(uuid) && (!only || (name.bucket === only.bucket && name.index === only.index)),
+      ({ name, uuid }) => !measured.has(uuid) && (!names || names.has(`${name.bucket}/${name.index}`)),
     );
     const dropped = await pLimit(PARALLEL_INDEXES).map(wanted, async ({ name, uuid }): Promise<FoundIndex> => {
       const { bucket, index } = name;

@@ -1,5 +1,6 @@
 import { KIB, MIB } from "../../base/bytes.js";
 import { type Attempt, type S3Connection, uploadMs } from "./connection.js";
+import type { EncryptionMembers } from "./encryption.js";
 import { explain } from "./failures.js";
 
 /** Just over the AWS CLI's part size, so that such a part, with its checksums, takes one request and not four. */
@@ -22,6 +23,7 @@ export async function upload(
   connection: S3Connection,
   address: ObjectAddress,
   body: Uint8Array | AsyncIterable<Uint8Array>,
+  encryption: EncryptionMembers,
 ): Promise<void> {
   const send: Send = async (request, extraMs) => {
     const reply = await connection.send(request, { extraMs });
@@ -32,9 +34,12 @@ export async function upload(
   try {
     const first = (await parts.next()).value ?? new Uint8Array(0);
     if (first.length < FIRST_PART_BYTES) {
-      await send(({ s3, options }) => s3.putObject({ ...address, Body: first }, options), uploadMs(first));
+      await send(
+        ({ s3, options }) => s3.putObject({ ...address, ...encryption, Body: first }, options),
+        uploadMs(first),
+      );
     } else {
-      await uploadParts(send, address, first, parts);
+      await uploadParts(send, address, encryption, first, parts);
     }
   } finally {
     await parts.return();
@@ -44,10 +49,13 @@ export async function upload(
 async function uploadParts(
   send: Send,
   address: ObjectAddress,
+  encryption: EncryptionMembers,
   first: Uint8Array,
   rest: Generator<Uint8Array, void> | AsyncGenerator<Uint8Array, void>,
 ): Promise<void> {
-  const { UploadId } = await send(({ s3, options }) => s3.createMultipartUpload(address, options));
+  const { UploadId } = await send(({ s3, options }) =>
+    s3.createMultipartUpload({ ...address, ...encryption }, options),
+  );
   const target = { ...address, UploadId };
   const Parts: { PartNumber: number; ETag?: string }[] = [];
   const underWay: Promise<void>[] = [];

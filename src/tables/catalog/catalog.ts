@@ -1,6 +1,7 @@
 import { hasCode } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
 import { Ledger } from "../../storage/ledger/ledger.js";
+import { folderAround } from "../files/paths.js";
 import { manifestsOf } from "../open-table.js";
 import { currentSnapshot, type TableMetadata } from "../table-metadata.js";
 import { newTableMetadata, type TableDefinition } from "../updates/new-table.js";
@@ -16,6 +17,7 @@ import { checkExists, deleteNamespace, getNamespace, insertNamespace, putNamespa
 import { readPage } from "./pages.js";
 import { foreignFoldersIn, whereaboutsOf } from "./pointer.js";
 import { schedulePurge } from "./purge.js";
+import { Admissions, type Admit } from "./reach.js";
 import type { Attributes, BucketRecord, NamespaceRecord, Properties, TableRecord } from "./records.js";
 import type {
   CatalogContext,
@@ -33,7 +35,7 @@ import { stageLocation } from "./staging.js";
 import { insertTable, newVersion } from "./swap.js";
 import { checkNameFree, deleteTable, findTable, getTable, listTables, putTable } from "./table-records.js";
 import { CatalogUpkeep } from "./upkeep.js";
-import { isEncrypted } from "./verifier.js";
+import { isEncrypted, statisticsPathsOf } from "./verifier.js";
 
 export type { TableDefinition } from "../updates/new-table.js";
 export type * from "./requests.js";
@@ -159,14 +161,22 @@ export class Catalog {
   }
 
   /** With `overwrite`, a table of that name is dropped, and keeps its files. */
-  async registerTable(name: TableName, metadataLocation: string, { overwrite = false } = {}): Promise<CatalogTable> {
+  async registerTable(
+    name: TableName,
+    metadataLocation: string,
+    { overwrite = false, admit }: { overwrite?: boolean; admit?: Admit } = {},
+  ): Promise<CatalogTable> {
     const { places } = this.context;
     const { files } = places;
-    const metadata = await this.metadataFiles.readToRegister(metadataLocation);
+    const admissions = new Admissions(files, undefined, admit);
+    const metadata = await this.metadataFiles.readToRegister(metadataLocation, admissions);
+    const lists = metadata.snapshots.flatMap((one) => one["manifest-list"] ?? []);
+    for (const path of [...lists, ...statisticsPathsOf(metadata)]) await admissions.admit(folderAround(path), "read");
     const snapshot = currentSnapshot(metadata);
     const manifests = snapshot && !isEncrypted(snapshot) ? await manifestsOf(files, snapshot).catch(blameRequest) : [];
-    const foreignFolders = await foreignFoldersIn(places, metadata.location, manifests);
-    const pointer = { ...(await whereaboutsOf(places, this.ledger, metadata, { foreignFolders })), metadataLocation };
+    const foreignFolders = await foreignFoldersIn(places, metadata.location, manifests, admissions);
+    const whereabouts = await whereaboutsOf(places, this.ledger, metadata, { foreignFolders });
+    const pointer = { ...whereabouts, foreignFolders: admissions.foreignFolders, metadataLocation };
     const { replaced, record } = await this.ledger.transact(async (txn) => {
       const replaced = overwrite ? await findTable(txn, name) : undefined;
       if (replaced) deleteTable(txn, files, replaced);
@@ -174,7 +184,7 @@ export class Catalog {
       return { replaced, record: await insertTable(txn, this.context, name, pointer, options) };
     });
     if (replaced) this.announce(replaced);
-    return { record: this.announce(record), files, metadataLocation, metadata };
+    return { record: this.announce(record), files: this.metadataFiles.filesOf(record), metadataLocation, metadata };
   }
 
   getTable(table: TableRef): Promise<TableRecord> {
@@ -255,8 +265,13 @@ export class Catalog {
   }
 
   /** A commit of a metadata file that the client wrote. */
-  async setMetadataLocation(name: TableName, metadataLocation: string, versionToken: string): Promise<CommittedTable> {
-    return this.slow(await this.committer.setMetadataLocation(name, metadataLocation, versionToken));
+  async setMetadataLocation(
+    name: TableName,
+    metadataLocation: string,
+    versionToken: string,
+    admit?: Admit,
+  ): Promise<CommittedTable> {
+    return this.slow(await this.committer.setMetadataLocation(name, metadataLocation, versionToken, admit));
   }
 
   /** Raises the table's `cutoffMs`, and gives the table as it was at that moment or later. */

@@ -15,6 +15,7 @@ import { type MetadataFiles, writeLocationsOf } from "./metadata-files.js";
 import type { TableName } from "./names.js";
 import type { Sweep } from "./new-files.js";
 import { type Whereabouts, whereaboutsOf } from "./pointer.js";
+import { Admissions, type Admit, admitNothing } from "./reach.js";
 import type { Attributes, TableRecord } from "./records.js";
 import type { CatalogContext, CatalogTable, CommitOptions, TableChange } from "./requests.js";
 import { stageLocation } from "./staging.js";
@@ -85,7 +86,9 @@ export class Committer {
       const proposals: Proposal[] = [];
       for (const [i, change] of changes.entries()) {
         const record = records[i];
-        proposals.push(await (record ? this.proposeChange(record, change, options) : this.proposeTable(change)));
+        proposals.push(
+          await (record ? this.proposeChange(record, change, options) : this.proposeTable(change, options)),
+        );
       }
       return proposals;
     });
@@ -99,9 +102,14 @@ export class Committer {
   }
 
   /** AWS's SDKs send a request again if its reply is lost. A conflict would then have the client delete live files. */
-  async setMetadataLocation(name: TableName, storedAt: string, versionToken: string): Promise<CatalogTable> {
+  async setMetadataLocation(
+    name: TableName,
+    storedAt: string,
+    versionToken: string,
+    admit?: Admit,
+  ): Promise<CatalogTable> {
     try {
-      return await this.commitStored(name, storedAt, versionToken);
+      return await this.commitStored(name, storedAt, versionToken, admit);
     } catch (error) {
       if (!hasCode(error, "conflict")) throw error;
       const record = await this.ledger.read((records) => getTable(records, name));
@@ -115,7 +123,12 @@ export class Committer {
     return this.turns.settled();
   }
 
-  private async commitStored(name: TableName, storedAt: string, versionToken: string): Promise<CatalogTable> {
+  private async commitStored(
+    name: TableName,
+    storedAt: string,
+    versionToken: string,
+    admit?: Admit,
+  ): Promise<CatalogTable> {
     const read = (): Promise<TableRecord> => this.ledger.read((records) => getTable(records, name, versionToken));
     const [table] = await this.run([(await read()).id], async () => {
       const record = await read();
@@ -126,7 +139,7 @@ export class Committer {
       }
       const isEarlierVersion = base?.["metadata-log"].some((entry) => entry["metadata-file"] === storedAt);
       if (base && !isEarlierVersion) checkSuccessor(base, metadata, true);
-      return [await this.verified({ name, record, base, metadata, storedAt })];
+      return [await this.verified({ name, record, base, metadata, storedAt }, admit)];
     });
     return table!;
   }
@@ -153,10 +166,16 @@ export class Committer {
     // The oldest tables of version 1 have no UUID, which later versions require.
     const metadata = next === base || next["table-uuid"] ? next : { ...next, "table-uuid": record.id };
     const storedAt = metadata === base ? metadataLocation : undefined;
-    return this.verified({ name: record.name, record, base, metadata, storedAt, alongside: options.alongside });
+    return this.verified(
+      { name: record.name, record, base, metadata, storedAt, alongside: options.alongside },
+      options.admit,
+    );
   }
 
-  private async proposeTable({ table, requirements, updates }: TableChange): Promise<Proposal> {
+  private async proposeTable(
+    { table, requirements, updates }: TableChange,
+    { admit }: CommitOptions,
+  ): Promise<Proposal> {
     if ("id" in table || !requirements.some(({ type }) => type === "assert-create")) throw noSuchTable(table);
     const other = requirements.find(({ type }) => type !== "assert-create");
     if (other) refuse(`a commit that creates a table cannot also require ${other.type}`);
@@ -164,17 +183,22 @@ export class Committer {
     const { runtime } = this.context;
     const described = metadataFromUpdates(updates, { uuid: newId(runtime), location: "", nowMs: runtime.clock.now() });
     const location = described.location || (await stageLocation(this.context, this.ledger, table)).location;
-    return this.verified({ name: table, metadata: { ...described, location } });
+    return this.verified({ name: table, metadata: { ...described, location } }, admit);
   }
 
-  private async verified(proposal: Omit<Proposal, "maxCutoffMs" | "whereabouts">): Promise<Proposal> {
+  private async verified(proposal: Omit<Proposal, "maxCutoffMs" | "whereabouts">, admit?: Admit): Promise<Proposal> {
     const { base, metadata, record, storedAt } = proposal;
+    const { places } = this.context;
+    // The present metadata file names only places that are on record, unless someone has replaced it.
+    const recorded = new Admissions(places.files, record, admitNothing);
+    for (const location of base ? writeLocationsOf(base) : []) await recorded.admit(location, "write");
+    const admissions = new Admissions(places.files, record, admit);
+    for (const location of writeLocationsOf(metadata)) await admissions.admit(location, "write");
     await this.metadataFiles.checkLocations(metadata, base);
     const path = storedAt === record?.metadataLocation ? undefined : storedAt;
-    const { maxCutoffMs, foreignFolders } = await this.verifier.verify(base, metadata, { record, path });
-    const { places } = this.context;
+    const { maxCutoffMs, foreignFolders } = await this.verifier.verify(base, metadata, { record, path, admissions });
     const whereabouts = await whereaboutsOf(places, this.ledger, metadata, { foreignFolders, tableId: record?.id });
-    return { ...proposal, maxCutoffMs, whereabouts };
+    return { ...proposal, maxCutoffMs, whereabouts: { ...whereabouts, foreignFolders: admissions.foreignFolders } };
   }
 
   private sweepOf({ id }: TableRecord): Sweep {
@@ -234,8 +258,7 @@ export class Committer {
   /** The commit has applied, so nothing here may fail. */
   private async conclude(stored: Stored, record: TableRecord): Promise<CatalogTable> {
     const { base, metadata, path, sizeBytes } = stored;
-    const { files } = this.context.places;
-    const table = { record, files, metadataLocation: path, metadata };
+    const table = { record, files: this.metadataFiles.filesOf(record), metadataLocation: path, metadata };
     if (sizeBytes !== undefined) this.metadataFiles.remember(table, sizeBytes);
     if (record.versionToken !== stored.record?.versionToken) this.onChange(record);
     if (base && sizeBytes && metadata.properties["write.metadata.delete-after-commit.enabled"] === "true") {

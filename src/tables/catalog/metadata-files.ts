@@ -4,11 +4,13 @@ import { LRUCache } from "lru-cache";
 import { MIB } from "../../base/bytes.js";
 import { hasCode, quote, refuse, SeracError } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
+import type { FileSystem } from "../files/file-system.js";
 import { canonicalFolder, canonicalPath, folderAround, isWithin } from "../files/paths.js";
 import { decodeTableMetadata, encodeTableMetadata, type TableMetadata } from "../table-metadata.js";
 import { withoutEndSlash } from "../updates/apply-updates.js";
 import { checkCharacters } from "./check-names.js";
 import { blameRequest, CatalogError, describeTable } from "./errors.js";
+import { type Admissions, confinedFiles, METADATA_PATH, pathPropertiesOf, reachOf } from "./reach.js";
 import type { TableRecord } from "./records.js";
 import type { CatalogContext, CatalogTable } from "./requests.js";
 
@@ -18,12 +20,10 @@ const CACHE_BYTES = 2 * MAX_METADATA_BYTES;
 const CACHED_TABLES = 4096;
 const GZIP_RATIO = 10;
 const MAX_LOCATION_LENGTH = 2048;
-const METADATA_PATH = "write.metadata.path";
-const PATH_PROPERTIES = [METADATA_PATH, "write.data.path", "write.object-storage.path", "write.folder-storage.path"];
 
 /** Where writers put this table's files. */
 export function writeLocationsOf({ location, properties }: TableMetadata): string[] {
-  return [location, ...PATH_PROPERTIES.flatMap((name) => properties[name] ?? [])].map(withoutEndSlash);
+  return [location, ...pathPropertiesOf(properties)].map(withoutEndSlash);
 }
 
 /** Reads and writes tables' metadata files, and keeps the latest of each table parsed. */
@@ -32,11 +32,21 @@ export class MetadataFiles {
     max: CACHED_TABLES,
     maxSize: CACHE_BYTES,
   });
+  /** What is decoded from files is kept by their reader, so a table keeps the same one. */
+  private readonly readers = new LRUCache<string, FileSystem>({ max: CACHED_TABLES });
 
   constructor(private readonly context: CatalogContext) {}
 
+  /** Reaches only the table's own places. */
+  filesOf(record: TableRecord): FileSystem {
+    const key = reachOf(record).join("\n");
+    let files = this.readers.get(key);
+    if (!files) this.readers.set(key, (files = confinedFiles(this.context.places, record)));
+    return files;
+  }
+
   async open(record: TableRecord): Promise<CatalogTable> {
-    const { files } = this.context.places;
+    const files = this.filesOf(record);
     const { metadataLocation } = record;
     if (metadataLocation === undefined) {
       const message = `${describeTable(record.name)} has no metadata yet; set its metadata location through S3 Tables`;
@@ -44,7 +54,7 @@ export class MetadataFiles {
     }
     const cached = this.latest.get(record.id);
     if (cached?.path === metadataLocation) return { record, files, metadataLocation, metadata: cached.metadata };
-    const bytes = await files.read(metadataLocation);
+    const bytes = await this.context.places.files.read(metadataLocation);
     const metadata = decodeTableMetadata(metadataLocation, bytes);
     const table = { record, files, metadataLocation, metadata };
     this.remember(table, bytes.length * (bytes[0] === 0x1f ? GZIP_RATIO : 1));
@@ -67,9 +77,11 @@ export class MetadataFiles {
       .catch(blameRequest);
   }
 
-  /** With its locations checked. */
-  async readToRegister(path: string): Promise<TableMetadata> {
+  /** With its locations admitted and checked. */
+  async readToRegister(path: string, admissions: Admissions): Promise<TableMetadata> {
+    await admissions.admit(folderAround(path), "read");
     const metadata = await this.readForeign(path);
+    for (const location of writeLocationsOf(metadata)) await admissions.admit(location, "write");
     await this.checkLocations(metadata).catch((error: unknown) => {
       if (!hasCode(error, "invalid") || isWithin(canonicalPath(path), canonicalFolder(metadata.location))) throw error;
       refuse(

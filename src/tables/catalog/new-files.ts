@@ -7,6 +7,7 @@ import { forEachAtOnce } from "./at-once.js";
 import { isBelow, pathBelow } from "./claims.js";
 import { mayBeOwn } from "./own-files.js";
 import type { Places } from "./places.js";
+import type { Admissions } from "./reach.js";
 import { filesOfSnapshots } from "./reachable.js";
 import type { TableRecord } from "./records.js";
 
@@ -40,6 +41,7 @@ export class NewFiles {
   constructor(
     private readonly places: Places,
     private readonly location: string,
+    private readonly admissions: Admissions,
   ) {}
 
   async add(file: ExpectedFile): Promise<void> {
@@ -92,6 +94,7 @@ export class NewFiles {
 
   private async admitForeign(folder: string): Promise<void> {
     const { places, location } = this;
+    await this.admissions.admit(folder, "read");
     await places.check(folder);
     const real = await places.follow(folder);
     // Orphan cleanup would find the file under its other name, to which nothing leads.

@@ -10,6 +10,8 @@ export interface Places {
   release(location: string): Promise<void>;
   /** Refuses, as "invalid", a location outside the allowed stores or among Serac's own data. */
   check(location: string): Promise<void>;
+  /** Whether it lies neither in the store nor in a bucket of our own S3 API. */
+  isOutside(location: string): boolean;
   /** The canonical path to which a location leads, once its symbolic links are followed. */
   follow(location: string): Promise<string>;
 }

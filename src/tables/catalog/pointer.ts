@@ -9,6 +9,7 @@ import { forEachAtOnce } from "./at-once.js";
 import { isBelow, locationsAround } from "./claims.js";
 import { writeLocationsOf } from "./metadata-files.js";
 import type { Places } from "./places.js";
+import type { Admissions } from "./reach.js";
 
 const PARALLEL_READS = 8;
 
@@ -17,6 +18,8 @@ export interface Whereabouts {
   readonly locations: readonly string[];
   readonly realLocation?: string;
   readonly borrowedLocations?: readonly string[];
+  /** All of them, as commits spelled them. */
+  readonly foreignFolders?: readonly string[];
 }
 
 export interface Pointer extends Whereabouts {
@@ -45,12 +48,14 @@ export async function foreignFoldersIn(
   places: Places,
   location: string,
   manifests: readonly ManifestFile[],
+  admissions: Admissions,
 ): Promise<string[]> {
   const { files } = places;
   const named = new Set<string>();
   await forEachAtOnce(manifests, PARALLEL_READS, async (manifest) => {
     const path = manifest.manifest_path;
     named.add(folderAround(path));
+    await admissions.admit(folderAround(path), "read");
     try {
       for (const file of decodeManifestPaths(path, await files.read(path), manifest)) named.add(folderAround(file));
     } catch (error) {
@@ -59,6 +64,7 @@ export async function foreignFoldersIn(
   });
   const folders: string[] = [];
   for (const folder of named) {
+    await admissions.admit(folder, "read");
     const real = isBelow(files, location, `${folder}/`)
       ? undefined
       : await places.follow(folder).catch(unless("invalid"));

@@ -6,6 +6,7 @@ import type { FileSystem } from "../files/file-system.js";
 import { type OpenTable, openTable } from "../open-table.js";
 import { forEachAtOnce } from "./at-once.js";
 import { claimKey, isBelow, isShared, locationsOf } from "./claims.js";
+import { HOMES } from "./homes.js";
 import { LOCATIONS, purgeKey, PURGES } from "./layout.js";
 import type { Leases } from "./leases.js";
 import { allowsDeletion } from "./own-files.js";
@@ -71,10 +72,16 @@ export async function runPurge(
     if (isStopping()) return;
     await forEachAtOnce(paths, PARALLEL_DELETES, (path) => files.delete(path));
   }
-  for (const place of placesOf(purge)) if (await isEmpty(files, place)) await places.release(place);
+  let isHomeGone = false;
+  for (const place of placesOf(purge)) {
+    if (!(await isEmpty(files, place))) continue;
+    await places.release(place);
+    isHomeGone ||= place === purge.ownLocation;
+  }
   await ledger.transact(async (txn) => {
     txn.delete(PURGES, purgeKey(purge));
     unclaim(txn, files, purge);
+    if (isHomeGone) txn.delete(HOMES, purge.tableId);
     await leases.deleteExpired(txn, purge.tableId);
   });
 }

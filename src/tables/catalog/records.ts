@@ -6,7 +6,7 @@ export type Properties = Readonly<Record<string, string>>;
 
 /** What a user sets on a bucket or a table, beside Iceberg's metadata. */
 export interface Attributes {
-  /** A resource policy's text. It is kept, and not enforced. */
+  /** A resource policy's text. */
   readonly policy?: string;
   readonly tags?: readonly (readonly [key: string, value: string])[];
   /** What departs from the defaults. A table's overrides its bucket's. */
@@ -56,6 +56,8 @@ export interface TableRecord {
   readonly realLocation?: string;
   /** Other tables' locations in which it has had files, as after `add_files`. Nothing is deleted there while it exists. */
   readonly borrowedLocations?: readonly string[];
+  /** The folders outside its locations in which commits have named files. It can read no others. */
+  readonly foreignFolders?: readonly string[];
   /** Those that the last metadata files of clients gave it, by which a request that comes again is known. */
   readonly recentTokens?: readonly string[];
 }

@@ -10,6 +10,7 @@ import type { TableRequirement } from "../updates/requirements.js";
 import type { TableUpdate } from "../updates/updates.js";
 import type { TableName } from "./names.js";
 import type { Places } from "./places.js";
+import type { Admit } from "./reach.js";
 import type { TableRecord } from "./records.js";
 
 export interface CatalogContext {
@@ -53,6 +54,8 @@ export interface TableChange extends TableCommit {
 export interface CommitOptions {
   /** Maintenance is never slowed. */
   readonly isMaintenance?: boolean;
+  /** Asked about each place that the commit brings into a table. By default all are admitted. */
+  readonly admit?: Admit;
   /** Called on each attempt with the very version that the commit would replace. It refuses the commit by throwing. */
   check?(base: CatalogTable): void | Promise<void>;
   /** Called in the transaction that makes `next` the table's version, so that records of its own change with it. */

@@ -4,6 +4,7 @@ import type { Ledger } from "../../storage/ledger/ledger.js";
 import type { Transaction } from "../../storage/ledger/records.js";
 import type { FileSystem } from "../files/file-system.js";
 import { claimKey, claimsAt } from "./claims.js";
+import { HOMES } from "./homes.js";
 import { LOCATIONS, purgeKey, PURGES } from "./layout.js";
 import type { TableName } from "./names.js";
 import type { CatalogContext } from "./requests.js";
@@ -23,6 +24,7 @@ export async function stageLocation(
   const purge = { tableId: id, dueAtMs: runtime.clock.now() + STAGED_LIFE_MS, ownLocation: location, locations: [] };
   await ledger.transact((txn) => {
     txn.put(PURGES, purgeKey(purge), purge);
+    txn.put(HOMES, id, name.bucket);
     txn.put(LOCATIONS, claimKey(places.files, location, id), { state: "staged", purgeKey: purgeKey(purge) });
   });
   return { id, location };

@@ -65,12 +65,13 @@ export function newVersion({ runtime }: CatalogContext): Pick<TableRecord, "vers
   return { versionToken: newId(runtime).replaceAll("-", ""), modifiedAtMs: Math.floor(runtime.clock.now()) };
 }
 
-type Fields = "location" | "otherLocations" | "realLocation" | "borrowedLocations" | "metadataLocation";
+type Fields =
+  "location" | "foreignFolders" | "otherLocations" | "realLocation" | "borrowedLocations" | "metadataLocation";
 
 /** Earlier snapshots may have files wherever the table had any, so it gives up no place. */
 function fieldsAt(
   context: CatalogContext,
-  { metadataLocation, locations, realLocation, borrowedLocations = [] }: Pointer,
+  { metadataLocation, locations, realLocation, borrowedLocations = [], foreignFolders = [] }: Pointer,
   before?: TableRecord,
 ): Pick<TableRecord, Fields | "versionToken" | "modifiedAtMs"> {
   const location = withoutEndSlash(locations[0]!);
@@ -85,6 +86,7 @@ function fieldsAt(
     otherLocations: distinct([...(before ? locationsOf(before) : []), ...outside], location),
     realLocation,
     borrowedLocations: distinct(borrowed, realLocation),
+    foreignFolders: distinct(foreignFolders),
     metadataLocation,
     ...newVersion(context),
   };

@@ -18,7 +18,7 @@ import {
 } from "./layout.js";
 import { joinDotted, type TableName } from "./names.js";
 import { checkExists, getNamespace } from "./namespaces.js";
-import { readPage } from "./pages.js";
+import { encodePageToken, readPage } from "./pages.js";
 import type { TableRecord } from "./records.js";
 import type { Page, PageRequest, TableRef } from "./requests.js";
 
@@ -62,6 +62,11 @@ export async function listTables(
   const items: TableRecord[] = [];
   for (const id of ids.items) items.push(await getTable(records, { id }));
   return { ...ids, items };
+}
+
+/** The `after` with which `listTables` goes on behind a table. */
+export function positionOfTable({ namespace }: { namespace?: readonly string[] }, table: TableName): string {
+  return encodePageToken(namespace ? table.name : tableKey(table).slice(withinBucket(table.bucket).length));
 }
 
 export async function checkNameFree(records: Records, name: TableName): Promise<void> {

@@ -10,6 +10,7 @@ import { entryCheckFor } from "./check-entry.js";
 import { blameRequest } from "./errors.js";
 import { type ExpectedFile, NewFiles, type Sweep } from "./new-files.js";
 import type { Places } from "./places.js";
+import type { Admissions } from "./reach.js";
 import type { TableRecord } from "./records.js";
 
 const PARALLEL_MANIFESTS = 8;
@@ -38,10 +39,10 @@ export class Verifier {
   async verify(
     base: TableMetadata | undefined,
     next: TableMetadata,
-    { record, path }: { record?: TableRecord; path?: string },
+    { record, path, admissions }: { record?: TableRecord; path?: string; admissions: Admissions },
   ): Promise<Verdict> {
     try {
-      const added = new NewFiles(this.places, next.location);
+      const added = new NewFiles(this.places, next.location, admissions);
       if (path !== undefined) await added.add({ path });
       const sound = new Map(base?.snapshots.map((snapshot) => [snapshot["snapshot-id"], snapshot]));
       for (const snapshot of next.snapshots) {

@@ -1,6 +1,7 @@
 import { hasCode, messageOf, SeracError } from "../../base/errors.js";
 import { backOff } from "../../base/runtime.js";
 import type { Catalog, CatalogTable, CommitOptions, CommittedTable, TableCommit } from "../catalog/catalog.js";
+import { admitNothing } from "../catalog/reach.js";
 import type { FileSystem } from "../files/file-system.js";
 import { inParallel } from "../table-files.js";
 import { type Snapshot, snapshotById } from "../table-metadata.js";
@@ -110,7 +111,7 @@ async function send(
   let doubt: unknown;
   for (let resends = 0; resends <= MAX_RESENDS; resends++) {
     try {
-      return await catalog.commit({ id }, commit, options);
+      return await catalog.commit({ id }, commit, { admit: admitNothing, ...options });
     } catch (error) {
       if (doubt === undefined && !hasCode(error, "unknown_outcome")) throw error;
       doubt ??= error;

@@ -19,6 +19,7 @@ const TRANSLATIONS: readonly (readonly [suffix: string, Translation])[] = [
 ];
 
 export const indexLocationOf = (uuid: string): string => `s3://index-${uuid}${TABLE_BUCKET_SUFFIX}`;
+export const indexIdOf = (bucket: string): string | undefined => INDEX_BUCKET.exec(bucket)?.[1];
 export const isIndexBucket = (name: string): boolean => INDEX_BUCKET.test(name);
 
 export function refuseChange(path: string): never {

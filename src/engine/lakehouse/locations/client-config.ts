@@ -3,7 +3,7 @@ import type { LakehouseOptions } from "../context.js";
 type Properties = Record<string, string>;
 
 const DEFAULT_REGION = "us-east-1";
-/** Our S3 API wants a signature, and takes any. */
+/** Our S3 API wants a signature. Without keys it takes any; with keys, the catalog puts a token in their place. */
 const PLACEHOLDER_KEY = "serac";
 
 /** Iceberg's Java library reads the first name; PyIceberg and DuckDB read either. */

@@ -71,6 +71,18 @@ export class Locations implements Places {
     });
   }
 
+  /** Undefined if it is outside. `home` is the location that Serac made for that table, in a store on S3. */
+  placeOf(location: string): { tableId: string; home: string } | { bucket: string; key: string } | undefined {
+    const folder = canonicalFolder(location);
+    if (!this.isInDataFolder(folder)) return this.ownBucketOf(folder) === undefined ? undefined : splitS3Path(folder);
+    const [tableId = ""] = folder.slice(this.dataFolder.length).split("/");
+    return { tableId, home: this.dataFolder + tableId };
+  }
+
+  isOutside(location: string): boolean {
+    return this.placeOf(location) === undefined;
+  }
+
   follow(location: string): Promise<string> {
     return this.allowed.follow(location);
   }

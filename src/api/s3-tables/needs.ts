@@ -1,0 +1,32 @@
+import type { FastifyRequest } from "fastify";
+import { RIGHT_OF } from "../../access/actions.js";
+import type { Target } from "../../access/rights.js";
+import { isJsonObject } from "../../base/json.js";
+import { type Guard, NO_NEEDS } from "../rights/route-access.js";
+import { parseArn } from "./arns.js";
+import { tableNameOf } from "./members.js";
+import type { OperationName } from "./route.js";
+
+export function accessOf(operation: OperationName): Guard {
+  const named = { protocol: "s3tables", operation } as const;
+  if (operation === "ListTableBuckets") return { ...named, right: "read", needs: NO_NEEDS };
+  const action = `s3tables:${operation}` as const;
+  // Its handler demands it, since the bucket's name is in the body.
+  if (operation === "CreateTableBucket") return { ...named, right: RIGHT_OF[action], needs: NO_NEEDS };
+  const namesOf = ({ params, query }: FastifyRequest): unknown => (operation === "GetTable" ? query : params);
+  return { ...named, right: RIGHT_OF[action], needs: (request) => [{ ...targetOf(namesOf(request)), action }] };
+}
+
+/** An ARN that names nothing stands for the whole server, and the operation then says what is wrong with it. */
+function targetOf(members: unknown): Target {
+  const text = (name: string): string | undefined => {
+    const value = isJsonObject(members) ? members[name] : undefined;
+    return typeof value === "string" ? value : undefined;
+  };
+  const { bucket, tableId } = parseArn(text("tableArn") ?? text("resourceArn") ?? text("tableBucketARN") ?? "") ?? {};
+  if (bucket === undefined) return {};
+  if (tableId !== undefined) return { bucket, table: { id: tableId } };
+  const [namespace, name] = [text("namespace"), text("name")];
+  if (namespace === undefined || name === undefined) return { bucket };
+  return { bucket, table: tableNameOf({ tableBucketARN: bucket, namespace, name }) };
+}
