@@ -2,7 +2,6 @@
 import { access, constants, stat } from "node:fs/promises";
 import { dirname, resolve, sep } from "node:path";
 import type { Command } from "commander";
-import { addressToListenOn } from "../api/loopback.js";
 import { messageOf, quote, refuse } from "../base/errors.js";
 import { readDefinitions } from "../engine/open-engine.js";
 import { openStore } from "../storage/open-store.js";
@@ -19,8 +18,6 @@ export async function checkSettings(flags: ServeFlags): Promise<void> {
   const store = await openStore(flags.store, options.s3);
   const storeFolder = store.localPath && dirname(store.localPath("key"));
   await store.close();
-  // Only a store tells whether it has keys, but one that is yet to be made has none.
-  addressToListenOn(flags.host, storeFolder === undefined || (await isFolder(storeFolder)));
   if (flags.modelFolder !== undefined && !(await isFolder(flags.modelFolder)))
     refuse(`there is no folder ${quote(flags.modelFolder)}; correct --model-folder`);
   if (flags.auditLog !== undefined) await checkAuditPath(flags.auditLog, storeFolder);
