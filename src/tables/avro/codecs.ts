@@ -4,6 +4,8 @@ import { snappyUncompress } from "hyparquet";
 import { asBuffer, GIB } from "../../base/bytes.js";
 
 const CHECKSUM_BYTES = 4;
+/** Its longest copy, of 64 bytes, takes three. */
+const MAX_SNAPPY_GROWTH = 22;
 
 /** By the name that a file's header gives. */
 export const AVRO_CODECS: ReadonlyMap<string, (block: Buffer) => Buffer> = new Map([
@@ -22,7 +24,7 @@ function unsnap(block: Buffer): Buffer {
     length += (byte & 0x7f) * 2 ** (7 * at);
     more = byte >= 0x80;
   }
-  if (!(length <= GIB)) throw new Error(`a block claims ${length} bytes`);
+  if (!(length <= Math.min(GIB, MAX_SNAPPY_GROWTH * block.length))) throw new Error(`a block claims ${length} bytes`);
   const plain = Buffer.alloc(length);
   snappyUncompress(block.subarray(0, -CHECKSUM_BYTES), plain);
   if (crc32(plain) !== block.readUInt32BE(block.length - CHECKSUM_BYTES)) throw new Error("a block fails its checksum");

@@ -5,6 +5,7 @@ import { corrupt, messageOf, quote, SeracError } from "../../base/errors.js";
 import { lazy } from "../../base/lazy.js";
 import { type Random, randomBelow } from "../../base/random.js";
 import { checkSeal, nameSumOf } from "../seal.js";
+import { Cursor } from "./bounds.js";
 import { AVRO_CODECS } from "./codecs.js";
 import { compileSchema, loadAvro, projectSchema } from "./schema.js";
 
@@ -113,7 +114,7 @@ export function decodeAvroFile(key: string, bytes: Uint8Array, decoding: Decodin
 
 function decodeBlocks(key: string, bytes: Buffer, { fieldIds, correct }: Decoding): AvroFile {
   if (!MAGIC.equals(bytes.subarray(0, MAGIC.length))) throw new Error("it has the wrong magic number");
-  const file = { bytes, offset: MAGIC.length };
+  const file = new Cursor(bytes, MAGIC.length);
   const header = take<Header>(file, headerType());
   checkAvroSeal(key, bytes, header.sync, file.offset);
   const metadata = Object.fromEntries(Object.entries(header.metadata).map(([k, v]) => [k, v.toString()]));
@@ -133,17 +134,17 @@ function decodeBlocks(key: string, bytes: Buffer, { fieldIds, correct }: Decodin
   while (file.offset < bytes.length) {
     const { count, data, sync } = take<Block>(file, blockType());
     if (!sync.equals(header.sync)) throw new Error("a block ends in the wrong sync marker");
-    const block = { bytes: decompress(data), offset: 0 };
+    const block = new Cursor(decompress(data));
     if (count > block.bytes.length) throw new Error(`a block is too short for its ${count} records`);
-    for (let i = 0; i < count; i++) records.push(take(block, type, resolver));
+    for (let i = 0; i < count; i++) records.push(take(block, written, type, resolver));
     if (block.offset !== block.bytes.length) throw new Error("a block has bytes after its last record");
   }
   return { metadata, records };
 }
 
-function take<T>(cursor: { readonly bytes: Buffer; offset: number }, type: avro.Type, resolver?: avro.Resolver): T {
+function take<T>(cursor: Cursor, written: avro.Type, type = written, resolver?: avro.Resolver): T {
+  cursor.check(written);
   const { value, offset } = type.decode(cursor.bytes, cursor.offset, resolver);
-  if (offset < 0) throw new Error("it ends early");
   cursor.offset = offset;
   return value;
 }
