@@ -4,7 +4,7 @@ import { openStore } from "../../src/storage/open-store.js";
 import { listAll, type Store } from "../../src/storage/store.js";
 import { segmentsPrefix, tablePrefix } from "../../src/vectors/layout.js";
 import { Load } from "./load.js";
-import { inFolder, nodesOn, onMinio, type Place } from "./nodes.js";
+import { expectNoDamage, inFolder, nodesOn, onMinio, type Place } from "./nodes.js";
 import { rows } from "./subjects.js";
 
 const LOADED_ROWS = 11_000;
@@ -71,6 +71,7 @@ async function crashRepeatedly(rounds: Round[], place: Place) {
   }
   await rows.maintain(nodes[0].serac);
   await load.checkWhole("after a last optimize");
+  await expectNoDamage(place);
 }
 
 describe("a server that is killed in the middle of a load, and loses its cache,", () => {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { testFolder } from "../support/engines.js";
 import { Load } from "./load.js";
-import { nodesOn, onMinio } from "./nodes.js";
+import { expectNoDamage, nodesOn, onMinio } from "./nodes.js";
 import { SUBJECTS } from "./subjects.js";
 
 /** A file system of 64 MiB. It is mounted in a namespace of its own, which needs no root and ends with its process. */
@@ -35,7 +35,8 @@ async function smallDisk() {
 
 it("a store whose disk fills up refuses writes with the cause, answers reads, and goes on once there is room", async () => {
   const disk = await smallDisk();
-  const start = await nodesOn({ location: join(disk.path, "store") }, disk.path);
+  const place = { location: join(disk.path, "store") };
+  const start = await nodesOn(place, disk.path);
   const nodes = [await start()];
   const load = await new Load(nodes, SUBJECTS).create();
   load.start();
@@ -60,6 +61,7 @@ it("a store whose disk fills up refuses writes with the cause, answers reads, an
   await nodes[0].kill();
   nodes[0] = await start();
   await load.checkWhole("after a restart");
+  await expectNoDamage(place);
 });
 
 it("a full cache disk fails no request", async () => {

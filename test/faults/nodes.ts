@@ -1,9 +1,10 @@
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import { verifyStore } from "../../src/admin/verify/verify-store.js";
 import { connect, type Serac } from "../../src/client/index.js";
 import { startMinio } from "../interop/support/s3-services.js";
 import { type ServeProcess, startServeProcess } from "../interop/support/serve-process.js";
-import { testFolder } from "../support/engines.js";
+import { testEngine, testFolder } from "../support/engines.js";
 import { writeTinyModel } from "../support/tiny-model.js";
 
 export interface Place {
@@ -41,4 +42,9 @@ export async function nodesOn({ location, s3Endpoint }: Place, cacheParent = tes
     // A retry would hide a failure.
     return { ...server, serac: connect(server.url, { retries: 0 }), cacheFolder, isHarmed: false };
   };
+}
+
+export async function expectNoDamage({ location, s3Endpoint }: Place) {
+  const engine = await testEngine({ store: location, s3: { endpoint: s3Endpoint } });
+  expect((await verifyStore(engine, {})).findings).toEqual([]);
 }

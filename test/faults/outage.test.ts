@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { testFolder } from "../support/engines.js";
 import { Load } from "./load.js";
-import { nodesOn, onMinio, type Place } from "./nodes.js";
+import { expectNoDamage, nodesOn, onMinio, type Place } from "./nodes.js";
 import { SUBJECTS } from "./subjects.js";
 
 /** `interrupt` takes the store away, and brings it back once `meanwhile` has ended. */
@@ -26,6 +26,7 @@ async function outlast(place: Place, interrupt: (meanwhile: () => Promise<void>)
   await load.untilProgress(5);
   await load.stop();
   await load.checkWhole("after the store came back");
+  await expectNoDamage(place);
 }
 
 it("servers outlast an S3 store that is killed and started again, and meanwhile say that it is away", async () => {

@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { randomBelow, seededRandom } from "../../src/base/random.js";
 import { Load } from "./load.js";
-import { nodesOn, PLACES } from "./nodes.js";
+import { expectNoDamage, nodesOn, PLACES } from "./nodes.js";
 import { objects, rows, table } from "./subjects.js";
 
 /** On each store. */
@@ -15,9 +15,10 @@ const MAX_LIFE_MS = 2000;
 it.for(Object.entries(PLACES))(
   "two servers %s, killed at random moments, lose no write, bring no row back and give no stale read",
   { timeout: 300_000 + KILLS * 60_000 },
-  async ([where, place]) => {
+  async ([where, makePlace]) => {
     const random = seededRandom(SEED);
-    const start = await nodesOn(await place());
+    const place = await makePlace();
+    const start = await nodesOn(place);
     const nodes = await Promise.all([start("0"), start("1")]);
     const load = await new Load(nodes, [rows, rows, rows, objects, objects, table], SEED).create();
     const restart = async (at: number) => {
@@ -42,6 +43,7 @@ it.for(Object.entries(PLACES))(
       await load.stop();
       await load.checkWhole(`after ${kills} kills`);
     }
+    await expectNoDamage(place);
     console.log(`${kills} kills ${where}, with seed ${SEED}:`, load.counts);
   },
 );
