@@ -9,6 +9,8 @@ import { type Change, weightOf } from "./row.js";
 
 export interface MemtableEntry {
   readonly slot: number;
+  /** That of the log entry. A past state has none. */
+  readonly id?: string;
   readonly appliedAtMs: number;
   readonly bytes: number;
   /** Every key that the entry puts or deletes, and so hides in the segments. */
@@ -82,7 +84,7 @@ export class Memtable {
     return new MemtableView(this, entries, this.pages.map((page) => page.liveRowsAt(slot)).filter(hasRows), release);
   }
 
-  apply(slot: number, changes: readonly Change[], nowMs: number): void {
+  apply(slot: number, changes: readonly Change[], nowMs: number, id?: string): void {
     const rows: MemtableRow[] = [];
     const putCount = changes.filter((change) => change.vector).length;
     for (const change of changes) {
@@ -99,7 +101,7 @@ export class Memtable {
     }
     const bytes = changes.reduce((sum, change) => sum + weightOf(change), 0);
     const keys = changes.map(({ key }) => key);
-    this.entries = [...this.entries, { slot, appliedAtMs: nowMs, bytes, keys, rows, isTallied: false }];
+    this.entries = [...this.entries, { slot, id, appliedAtMs: nowMs, bytes, keys, rows, isTallied: false }];
     this.bytes += bytes;
     this.present = undefined;
   }

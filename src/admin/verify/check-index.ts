@@ -8,7 +8,7 @@ import { keyOf, loadTable, type Snapshot, type TableContext, type TableMetadata 
 import type { VectorContext } from "../../vectors/context.js";
 import { STATE_ID } from "../../vectors/history/snapshots.js";
 import { readTableState } from "../../vectors/history/table-state.js";
-import { indexKey, logPrefix, stateKey, tablePrefix } from "../../vectors/layout.js";
+import { droppedKey, indexKey, logPrefix, stateKey, tablePrefix } from "../../vectors/layout.js";
 import type { FileRef, IndexName, IndexRoot, LiveRoot, SegmentRef, TableState } from "../../vectors/root.js";
 import { checkLink } from "./check-link.js";
 import { checkLog } from "./check-log.js";
@@ -30,13 +30,15 @@ export async function checkIndex(
     if (!root) return;
     await checkIncarnation(pass, context, root);
     if (root.successor) await checkIncarnation(pass, context, root.successor);
-    if (root.attributes.link !== undefined) await checkLink(pass, context, root.attributes.link);
+    // A drop leaves its reminder, removes the link, and only then changes the root.
+    if (root.attributes.link !== undefined && !(await inspection.store.head(droppedKey(root.uuid))))
+      await checkLink(pass, context, root.attributes.link);
   });
   return { findings, root };
 }
 
 /** The data files and delete files of some segments. */
-export function tableFilesOf(segments: readonly SegmentRef[]): FileRef[] {
+function tableFilesOf(segments: readonly SegmentRef[]): FileRef[] {
   return segments.flatMap(({ files }) => files.flatMap((file) => (file.deletes ? [file, file.deletes] : file)));
 }
 

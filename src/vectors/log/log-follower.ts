@@ -70,7 +70,7 @@ export class LogFollower extends Follower<VectorContext> {
       this.heir = entry.changes[0]?.key;
       return this.end("sealed");
     }
-    this.memtable.apply(slot, entry.changes, this.context.runtime.clock.now());
+    this.memtable.apply(slot, entry.changes, this.context.runtime.clock.now(), entry.id);
     this.appliedThrough = slot;
     this.onChange();
   }

@@ -1,7 +1,10 @@
+import { hasCode } from "../../base/errors.js";
+import { reportDamage } from "../../base/incidents.js";
 import { Pacer } from "../../base/pacer.js";
 import { advanceWatermark } from "../../storage/log/log-state.js";
 import type { JobRunner } from "../build/jobs.js";
 import { flushRoom } from "../build/memory.js";
+import { restoreEntry } from "../log/restore-entry.js";
 import type { LiveRoot, SegmentRef } from "../root.js";
 import { KeyTable } from "../segment/key-table.js";
 import type { VectorIndex } from "../vector-index.js";
@@ -13,6 +16,20 @@ import { runBuild, segmentOutputs } from "./run-build.js";
  * or if another flush or an erase got there first.
  */
 export async function flush(index: VectorIndex, runner: JobRunner): Promise<boolean> {
+  // Each entry once, in case the store keeps damaging it.
+  for (const restored = new Set<string>(); ;) {
+    try {
+      return await flushStretch(index, runner);
+    } catch (error) {
+      const key = hasCode(error, "corrupt") ? error.objectKey : undefined;
+      if (!key || restored.has(key) || !(await restoreEntry(index.context.store, index.follower, key))) throw error;
+      restored.add(key);
+      reportDamage(error);
+    }
+  }
+}
+
+async function flushStretch(index: VectorIndex, runner: JobRunner): Promise<boolean> {
   const firstSlot = index.root.log.flushedThrough + 1;
   const { lastSlot, rawBytes } = stretchToFlush(index);
   if (lastSlot < firstSlot) return false;
