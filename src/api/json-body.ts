@@ -6,7 +6,7 @@ import { type Json, parseJson } from "../base/json.js";
 import { declaredBytesOf } from "./admission/kinds.js";
 import { UNCOUNTED_BYTES } from "./admission/limits.js";
 import { type Ticket, ticketOf } from "./admission/ticket.js";
-import { MAX_PARSED_BYTES, parsedSizeOf } from "./json-size.js";
+import { checkParsedSize } from "./json-size.js";
 import { Refusal } from "./refusal.js";
 import { factsOf } from "./request-facts.js";
 import type { VectorJson } from "./vector-json.js";
@@ -37,7 +37,7 @@ export async function readJsonBody(body: IncomingMessage, vectors?: VectorJson):
   if (bytes.length === 0) return undefined;
 
   const parse = (text: string): Json => {
-    const size = parsedSizeOf(text, MAX_PARSED_BYTES[ticket?.traits.isBulk ? "bulk" : "other"]);
+    const size = checkParsedSize(text, ticket?.traits.isBulk ? "bulk" : "other");
     if (size > 16 * UNCOUNTED_BYTES) ticket?.grow(bytes.length + text.length + size);
     return parseJson(text);
   };
@@ -56,20 +56,22 @@ export async function readJsonBody(body: IncomingMessage, vectors?: VectorJson):
 async function readBody(body: IncomingMessage, ticket: Ticket | undefined): Promise<Buffer> {
   const declared = declaredBytesOf(body);
   if (declared !== undefined && declared > MAX_BODY_BYTES) throw tooLarge(`${declared}`);
-  const chunks: Buffer[] = [];
+  let start: Buffer[] = [];
   for (let room = declared ?? UNCOUNTED_BYTES; ; room = Math.min(room * GROWTH, MAX_BODY_BYTES)) {
-    const isCounted = room > UNCOUNTED_BYTES;
-    if (isCounted) await ticket?.reserve(COPIES * room);
-    const bytes = await fill(body, chunks, room, isCounted ? ticket : undefined);
-    if (bytes) return bytes;
+    const holder = room > UNCOUNTED_BYTES ? ticket : undefined;
+    if (holder) await holder.reserve(COPIES * room);
+    const read = await fill(body, start, room, holder);
+    if (!Array.isArray(read)) return read;
     if (room === MAX_BODY_BYTES) throw tooLarge(`more than ${MAX_BODY_BYTES}`);
+    start = read;
   }
 }
 
-/** Gives the whole body, or undefined once `chunks` hold more than `room`. `holder` has memory set aside for it. */
-function fill(body: IncomingMessage, chunks: Buffer[], room: number, holder?: Ticket): Promise<Buffer | undefined> {
+/** Gives the whole body, or its start once that is longer than `room`. `holder` has memory set aside for it. */
+function fill(body: IncomingMessage, start: Buffer[], room: number, holder?: Ticket): Promise<Buffer | Buffer[]> {
   return new Promise((resolve, reject) => {
-    let size = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+    let bytes: Buffer = Buffer.alloc(0);
+    let size = 0;
     const stop = (): void => {
       stopWatching?.();
       body.off("data", onData).off("end", onEnd).off("close", onClose);
@@ -79,25 +81,25 @@ function fill(body: IncomingMessage, chunks: Buffer[], room: number, holder?: Ti
       reject(new Refusal(status, message));
     };
     const onData = (chunk: Buffer): void => {
-      size += chunk.length;
-      // A sender of single bytes would make a hundred times as many of buffers.
-      const last = chunks.at(-1);
-      if (last && last.length + chunk.length <= 1024) chunks[chunks.length - 1] = Buffer.concat([last, chunk]);
-      else chunks.push(chunk);
-      if (size <= room) return;
-      body.pause();
-      stop();
-      resolve(undefined);
+      if (size + chunk.length > room) {
+        body.pause();
+        stop();
+        return resolve([bytes.subarray(0, size), chunk]);
+      }
+      // A small body comes in one chunk, which needs no copy.
+      if (size === 0) bytes = chunk.length === room ? chunk : Buffer.allocUnsafe(room);
+      size += bytes === chunk ? room : chunk.copy(bytes, size);
     };
     const onEnd = (): void => {
       stop();
-      resolve(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks.splice(0), size));
+      resolve(bytes.subarray(0, size));
     };
     const onClose = (): void => fail(400, `the connection ended after ${size} bytes of the request body`);
     const stopWatching = holder?.watchPace(
       () => size,
       () => fail(408, `the request body comes too slowly (${size} bytes so far), and others wait for its memory`),
     );
+    start.splice(0).forEach(onData);
     if (body.readableEnded) onEnd();
     else if (body.destroyed) onClose();
     else body.on("data", onData).on("end", onEnd).on("close", onClose).resume();

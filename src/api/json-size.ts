@@ -6,17 +6,23 @@ import { refuse } from "../base/errors.js";
 import { endOfString } from "../base/json.js";
 
 export const MAX_JSON_DEPTH = 256;
-/** Of a body that holds rows or vectors, and of any other. */
-export const MAX_PARSED_BYTES = { bulk: 256 * MIB, other: 8 * MIB } as const;
+/** Before or after the point. The exact value of a double has at most 1,074. */
+export const MAX_DIGITS = 2000;
+/** Of a body that holds rows, keys or vectors; and of any other, whose strings count too, since parsers read them. */
+export const MAX_PARSED_BYTES = { bulk: 192 * MIB, other: 8 * MIB } as const;
 
 const WEIGHTS = {
   value: 32,
+  fraction: 16,
   container: 64,
+  character: 2,
   longString: 32,
   /** V8 interns the short ones. */
   newShortString: 160,
   /** A name that has not followed the same names before makes a new hidden class. */
-  newName: 1280,
+  newName: 320,
+  /** The class copies the names before it. */
+  nameBefore: 12,
   /** A name that begins with a digit, or one of a large object, goes into a dictionary. */
   newEntry: 384,
   entry: 64,
@@ -28,7 +34,7 @@ const HASHED_CHARACTERS = 256;
 const NAMES_IN_CLASS = 128;
 const LONG_INTEGER_DIGITS = 16;
 
-const [QUOTE, COMMA, DOT, ZERO, NINE, COLON] = [0x22, 0x2c, 0x2e, 0x30, 0x39, 0x3a];
+const [SPACE, QUOTE, COMMA, DOT, ZERO, NINE, COLON] = [0x20, 0x22, 0x2c, 0x2e, 0x30, 0x39, 0x3a];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 
 /** The hashes met lately. Each text hashes with its own seed, so the table needs no clearing. */
@@ -36,27 +42,53 @@ const seen = new Int32Array(1 << 17);
 /** For each open object, the hash and the number of its names so far. An open array has -1 names. */
 const [paths, nameCounts] = [new Int32Array(MAX_JSON_DEPTH + 1), new Int32Array(MAX_JSON_DEPTH + 1)];
 
-/** In bytes, beside those of the text. It refuses a text past the limits, and leaves its syntax to the parser. */
-export function parsedSizeOf(text: string, maxBytes: number): number {
-  const seed = (Math.random() * 2 ** 32) | 0;
-  let [size, depth, isName] = [0, 0, false];
+/** In bytes, beside those of the text. It refuses a body past the limits, and leaves its syntax to the parser. */
+export function checkParsedSize(text: string, kind: keyof typeof MAX_PARSED_BYTES): number {
+  const maxBytes = MAX_PARSED_BYTES[kind];
+  const size = weigh(text, newSeed(), maxBytes, kind === "bulk" ? 0 : WEIGHTS.character);
+  if (size <= maxBytes) return size;
+  return refuse(
+    `the request body has so many values, names or characters that it would take over ${maxBytes} bytes once ` +
+      `parsed, which is the limit; send less at once`,
+  );
+}
+
+/** For a sender that fills a body: gives what each further row adds to its parsed size. */
+export function rowWeigher(): (json: string) => number {
+  const seed = newSeed();
+  return (json) => WEIGHTS.value + weigh(json, seed, Infinity, 0);
+}
+
+function newSeed(): number {
+  return (Math.random() * 2 ** 32) | 0;
+}
+
+/** Stops soon after `maxBytes`. */
+function weigh(text: string, seed: number, maxBytes: number, perCharacter: number): number {
+  let size = 0;
+  let depth = 0;
+  let isName = false;
   nameCounts[0] = -1;
   for (let at = 0; at < text.length && size <= maxBytes; at++) {
     const code = text.charCodeAt(at);
+    if (code <= SPACE) continue;
     if (code === COMMA) {
       size += WEIGHTS.value;
       isName = nameCounts[depth]! >= 0;
     } else if (code === QUOTE) {
       const end = endOfString(text, at);
       size += isName ? weighName(text, at + 1, end, depth, seed) : weighString(text, at + 1, end, seed);
+      size += perCharacter * (end - at);
       at = end;
     } else if (code === COLON) {
       isName = false;
     } else if (isDigit(code)) {
       const first = at;
-      while (isDigit(text.charCodeAt(at + 1))) at++;
-      const isWhole = text.charCodeAt(first - 1) !== DOT;
-      if (at + 1 - first >= LONG_INTEGER_DIGITS && isWhole) size += WEIGHTS.longInteger;
+      while (at + 1 < text.length && at - first <= MAX_DIGITS && isDigit(text.charCodeAt(at + 1))) at++;
+      const digits = at + 1 - first;
+      if (digits > MAX_DIGITS) refuse(`the request body has a number of more than ${MAX_DIGITS} digits`);
+      if (first > 0 && text.charCodeAt(first - 1) === DOT) size += WEIGHTS.fraction;
+      else if (digits >= LONG_INTEGER_DIGITS) size += WEIGHTS.longInteger;
     } else if (code === OPEN_ARRAY || code === OPEN_OBJECT) {
       if (++depth > MAX_JSON_DEPTH) refuse(`the request body is nested more than ${MAX_JSON_DEPTH} levels deep`);
       size += WEIGHTS.value + WEIGHTS.container;
@@ -68,18 +100,14 @@ export function parsedSizeOf(text: string, maxBytes: number): number {
       if (--depth <= 0) break;
     }
   }
-  if (size <= maxBytes) return size;
-  return refuse(
-    `the request body has so many values or different field names that it would take over ${maxBytes} bytes ` +
-      `once parsed, which is the limit; send less at once`,
-  );
+  return size;
 }
 
 function weighName(text: string, from: number, to: number, depth: number, seed: number): number {
   const isLate = ++nameCounts[depth]! > NAMES_IN_CLASS;
   const hash = (paths[depth] = hashOf(text, from, to, isLate ? seed : paths[depth]!));
   if (isDigit(text.charCodeAt(from))) return WEIGHTS.newEntry;
-  if (isNew(hash)) return isLate ? WEIGHTS.newEntry : WEIGHTS.newName;
+  if (isNew(hash)) return isLate ? WEIGHTS.newEntry : WEIGHTS.newName + WEIGHTS.nameBefore * nameCounts[depth]!;
   return isLate ? WEIGHTS.entry : 0;
 }
 

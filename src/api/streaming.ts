@@ -2,6 +2,7 @@
 import type { EventEmitter } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Duplex, Readable } from "node:stream";
+import { TLSSocket } from "node:tls";
 import { KIB, MIB } from "../base/bytes.js";
 import { SeracError } from "../base/errors.js";
 import type { Metered } from "../ingest/columnar/arrow-input.js";
@@ -116,7 +117,9 @@ export class ResponseStream {
 
   /** By a reset, since to an HTTP/1.0 client or proxy an orderly close is the end of the body. */
   break(): void {
-    if (!this.isAbandoned) this.response.socket?.resetAndDestroy();
+    const { socket } = this.response;
+    // TLS has no reset, but an end without its closing message is a break too.
+    if (!this.isAbandoned && !(socket instanceof TLSSocket)) socket?.resetAndDestroy();
     this.response.destroy();
   }
 }

@@ -9,6 +9,8 @@ import { type Grouping, groupQuota } from "./grouping.js";
 const FORMAT_VERSION = 1;
 /** Eight characters are 48 bits: among the 10,000 hits of the deepest paging, two collide once in five million times. */
 const HASH_LENGTH = 8;
+/** Well above what a key and the names of tables take. JSON of any length would be too costly to parse. */
+const MAX_HEAD_LENGTH = 256 * 1024;
 
 /** By a table's name, the id of the snapshot at which a request reads it; null if it has none yet. */
 export type TablePins = Readonly<Record<string, string | null>>;
@@ -95,7 +97,8 @@ export function decodeCursor(text: string, request: number, isGrouped: boolean):
   const [head = "", hashes = "", ...rest] = text.split(".", 3);
   let fields;
   try {
-    fields = fieldsShape.parse(JSON.parse(Buffer.from(head, "base64url").toString()));
+    if (head.length <= MAX_HEAD_LENGTH)
+      fields = fieldsShape.parse(JSON.parse(Buffer.from(head, "base64url").toString()));
   } catch {
     // Refused below.
   }

@@ -132,7 +132,7 @@ export function checkMetadata(
   if (!isJsonObject(metadata)) fail("must be a JSON object");
   const fields = Object.keys(metadata);
   if (fields.length > LIMITS.metadataFields) fail(`has ${fields.length} fields; the limit is ${LIMITS.metadataFields}`);
-  const row = { values: 0 };
+  const row = { values: 0, characters: 0 };
   for (const field of fields) {
     const problem = problemOf(metadata[field], 1, row);
     if (problem) fail(`${problem}, in field ${quote(field)}`);
@@ -146,8 +146,12 @@ export function checkMetadata(
   return json;
 }
 
-function problemOf(value: unknown, depth: number, row: Tally): string | undefined {
+function problemOf(value: unknown, depth: number, row: Tally & { characters: number }): string | undefined {
   if (++row.values > LIMITS.metadataValues) return `holds more than ${LIMITS.metadataValues} values`;
+  // Far past the limit, it is not worth the memory of writing it as JSON to learn its exact size.
+  if (typeof value === "string" && (row.characters += value.length) > 4 * LIMITS.metadataBytes) {
+    return `has several times more than the ${LIMITS.metadataBytes} bytes that are its limit`;
+  }
   if (typeof value === "number") return Number.isFinite(value) ? undefined : `holds ${value}, which JSON cannot`;
   if (typeof value !== "object" || value === null) return undefined;
   if (depth >= LIMITS.metadataDepth) return `is nested more than ${LIMITS.metadataDepth} levels deep`;

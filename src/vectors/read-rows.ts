@@ -4,6 +4,7 @@ import type { MaybePromise } from "../base/maybe-promise.js";
 import { hasRow } from "./bitmap.js";
 import { parseMetadata } from "./columns.js";
 import type { IndexView, SegmentView } from "./index-view.js";
+import { inItsTurn } from "./large-reads.js";
 import { LIMITS } from "./limits.js";
 import { MemtableRow, type PageRows, rowsOf } from "./memtable-page.js";
 import type { Projection, Row } from "./row.js";
@@ -114,6 +115,7 @@ export function fetchRows(
   projection: Projection,
   left: Allowance = { bytes: LIMITS.bytesPerRead },
 ): MaybePromise<Row[]> {
+  const before = left.bytes;
   for (const location of locations) left.bytes -= bytesOf(view, location, projection);
   if (left.bytes < 0) {
     const bytes = LIMITS.bytesPerRead - left.bytes;
@@ -122,6 +124,10 @@ export function fetchRows(
       `the answer would hold ${bytes} bytes; the limit is ${LIMITS.bytesPerRead}, so ask for fewer rows`,
     );
   }
+  return inItsTurn(before - left.bytes, () => readRows(locations, projection));
+}
+
+function readRows(locations: readonly Location[], projection: Projection): MaybePromise<Row[]> {
   let waiting: Map<Segment, Wanted[]> | undefined;
   const rows = locations.map((location) => {
     const out: Row = { key: location.key };

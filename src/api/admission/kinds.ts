@@ -12,7 +12,7 @@ export interface RouteTraits {
   readonly streams?: "object" | "document" | "arrow" | "xml";
   /** It may write its reply past fastify, whose hooks then do not see it end. */
   readonly isRaw?: boolean;
-  /** Its JSON holds rows or vectors, and so may have millions of values. */
+  /** Its JSON holds rows, keys or vectors, and so may have millions of values. */
   readonly isBulk?: boolean;
 }
 
@@ -27,7 +27,16 @@ const LONG: readonly OperationName[] = [
   "maintainTable",
   "syncLink",
 ];
-const BULK: readonly OperationName[] = ["upsert", "replace", "queryBatch", "recall", "appendRows", "stagePart"];
+const BULK: readonly OperationName[] = [
+  "upsert",
+  "replace",
+  "update",
+  "delete",
+  "queryBatch",
+  "recall",
+  "appendRows",
+  "stagePart",
+];
 const STREAMS: Partial<Record<OperationName, RouteTraits["streams"]>> = {
   putObject: "object",
   putDocument: "document",
@@ -53,7 +62,9 @@ const ROUTES = new Map(
       { kind, streams: STREAMS[name], isRaw: gives !== undefined, isBulk: BULK.includes(name) },
     ];
   }),
-).set("POST /PutVectors", { kind: "brief", isBulk: true });
+);
+for (const name of ["PutVectors", "GetVectors", "DeleteVectors"])
+  ROUTES.set(`POST /${name}`, { ...BRIEF, isBulk: true });
 
 /** Undefined for the routes that tell how the server is, which no limit may hold up. */
 export function traitsOf(request: FastifyRequest, isS3: boolean): RouteTraits | undefined {

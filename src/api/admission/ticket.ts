@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { performance } from "node:perf_hooks";
 import { SeracError } from "../../base/errors.js";
 import { Refusal } from "../refusal.js";
 import { factsOf, type RequestFacts } from "../request-facts.js";
@@ -9,6 +10,9 @@ import type { Pool, Waiter } from "./pool.js";
 
 /** How long work for a client that has left keeps its place at most. */
 const ABANDONED_MS = 60_000;
+
+/** Past this share of busy time, a client may only seem slow because the server does not get round to it. */
+const FULL_LOOP = 0.98;
 
 type Lacking = Kind | "memory";
 
@@ -104,8 +108,11 @@ export class Ticket implements Occupant {
     const { resources } = this;
     let [moved, refused] = [movedBytes(), resources.memory.refused];
     let hasLagged = false;
+    let loop = performance.eventLoopUtilization();
     const timer = setInterval(() => {
-      const lags = movedBytes() - moved < SLOW_CLIENT.bytes && isClientsTurn();
+      const wasLoopFull = performance.eventLoopUtilization(loop).utilization > FULL_LOOP;
+      const lags = movedBytes() - moved < SLOW_CLIENT.bytes && isClientsTurn() && !wasLoopFull;
+      loop = performance.eventLoopUtilization();
       // Twice in a row, since one stall of the server itself must not count against the client.
       if (lags && hasLagged && resources.memory.refused > refused) {
         clearInterval(timer);

@@ -10,6 +10,10 @@ const loadSaxes = lazyLibrary<typeof Saxes>("saxes");
 const MAX_DEPTH = 8;
 /** CompleteMultipartUpload has the most: 10,000 parts of a few elements each. */
 const MAX_ELEMENTS = 100_000;
+/** At most, each element names its namespace. */
+const MAX_ATTRIBUTES = 100_000;
+/** Of what the references to control characters add. It leaves room for 1,000 keys that hold nothing else. */
+const MAX_ADDED_CHARACTERS = 4_200_000;
 const CONTROL = /(?![\t\n\r])[\p{Cc}\u2028]/gu;
 const CDATA_OR_CONTROL = new RegExp(String.raw`<!\[CDATA\[[^]*?(?:\]\]>|$)|${CONTROL.source}`, "gu");
 
@@ -84,13 +88,14 @@ export function readXml(bytes: Buffer, rootName: string): XmlElement {
   if (!isUtf8(bytes)) malformed("it is not UTF-8");
   const document = new XmlElement("the body");
   const open = [document];
-  let count = 0;
+  let [count, attributes] = [0, 0];
   const addText = (text: string): void => {
     const element = open.at(-1);
     if (element) element.text += text;
   };
   const parser = new (loadSaxes().SaxesParser)({ xmlns: true, defaultXMLVersion: "1.1", forceXMLVersion: true });
   parser.on("doctype", () => malformed("a DOCTYPE is not allowed"));
+  parser.on("attribute", () => void (++attributes > MAX_ATTRIBUTES && malformed("it has too many attributes")));
   parser.on("opentag", ({ local }) => {
     if (open.length > MAX_DEPTH || ++count > MAX_ELEMENTS) malformed("it has too many elements, or too deep");
     const element = new XmlElement(local);
@@ -113,6 +118,15 @@ export function readXml(bytes: Buffer, rootName: string): XmlElement {
  * references, but would turn a bare U+0085 or U+2028 into a line feed, and so name another key.
  */
 function referToControls(xml: string): string {
+  let controls = 0;
+  for (let at = 0; at < xml.length; at++) {
+    const code = xml.charCodeAt(at);
+    if (code < 0x20 ? !"\t\n\r".includes(xml[at]!) : code >= 0x7f && (code < 0xa0 || code === 0x2028)) controls++;
+  }
+  // Within CDATA, a reference must also close the section and open it again.
+  if (controls * (xml.includes("<![CDATA[") ? 32 : 4) > MAX_ADDED_CHARACTERS)
+    malformed("it has too many control characters");
+  if (controls === 0) return xml;
   return xml.replace(CDATA_OR_CONTROL, (match) =>
     match.length === 1
       ? characterReference(match)

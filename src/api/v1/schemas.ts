@@ -5,6 +5,7 @@ import { isJsonObject, type JsonObject } from "../../base/json.js";
 import { suggestName } from "../../base/nearest-name.js";
 
 const MAX_PROBLEMS = 3;
+const MAX_ITEMS = 50_000;
 
 /** What the OpenAPI document needs to know of a schema, and cannot see in it. */
 export const documentation = new WeakMap<z.core.$ZodType, { name: string } | { plain: () => z.ZodType }>();
@@ -67,10 +68,17 @@ function hasUnknown(name: string, shape: z.ZodRawShape): string {
   return `has an unknown property ${quote(name)}${suggestName(name, Object.keys(shape)) || "; it takes none"}`;
 }
 
-/** Stops at the first bad item, so that a body of a million of them costs no more than one. */
+/**
+ * Stops at the first bad item, so that a body of a million of them costs no more than one. Every list has a lower limit
+ * than `MAX_ITEMS`, or needs none; the engine names it.
+ */
 export function list<Item>(item: z.ZodType<Item>): z.ZodType<Item[]> {
   const schema = satisfying<unknown[]>("an array", Array.isArray).transform((inputs, context) => {
     const items: Item[] = [];
+    if (inputs.length > MAX_ITEMS) {
+      const message = `has ${inputs.length} items, which is far past its limit; send less at once`;
+      context.issues.push({ code: "custom", input: inputs, message });
+    }
     for (let i = 0; i < inputs.length && context.issues.length === 0; i++) {
       items.push(parsePart(item, inputs[i], [i], context));
     }

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { MAX_PARSED_BYTES, rowWeigher } from "../../api/json-size.js";
 import { MIB } from "../../base/bytes.js";
 import { quote, refuse } from "../../base/errors.js";
 import { type JsonObject, stringifyJson } from "../../base/json.js";
@@ -20,6 +21,8 @@ export interface AppendFlags extends TableFlags, FileRowOptions {
 
 /** Of JSON. Half of what a request may hold. */
 const PART_BYTES = 32 * MIB;
+/** Narrow rows reach this first. */
+const PART_PARSED_BYTES = 0.75 * MAX_PARSED_BYTES.bulk;
 
 export function append(table: TableRequest, paths: readonly string[], flags: AppendFlags): Promise<void> {
   return connected(flags, async (serac, reporter) => {
@@ -49,16 +52,19 @@ export async function send(
 ): Promise<AppendReply> {
   const parts: string[] = [];
   let rows: JsonObject[] = [];
-  let [bytes, total] = [0, 0];
+  let [bytes, parsedBytes, total] = [0, 0, 0];
+  let weigh = rowWeigher();
   for await (const batch of batches) {
     for (const row of batch) {
-      const rowBytes = Buffer.byteLength(stringifyJson(row)) + 1;
-      if (bytes + rowBytes > partBytes && rows.length > 0) {
+      const json = stringifyJson(row);
+      const rowBytes = Buffer.byteLength(json) + 1;
+      if ((bytes + rowBytes > partBytes || parsedBytes > PART_PARSED_BYTES) && rows.length > 0) {
         parts.push((await serac.stagePart({ ...table, rows })).part);
-        [rows, bytes] = [[], 0];
+        [rows, bytes, parsedBytes, weigh] = [[], 0, 0, rowWeigher()];
       }
       rows.push(row);
       bytes += rowBytes;
+      parsedBytes += weigh(json);
     }
     reporter.advance("Appending", undefined, countOf((total += batch.length), "row"));
   }

@@ -21,6 +21,8 @@ const PREFIX_BYTES = 8;
 const FILE_MAGIC = "ARROW1";
 const CONTINUATION = -1;
 const MAX_METADATA_BYTES = 16 * MIB;
+/** One without its prefix has no length, so its end is looked for a word at a time. */
+const MAX_BARE_SCHEMA_BYTES = 2 * MIB;
 const MAX_PADDING_BYTES = 64;
 
 function parseMessage(metadata: Buffer, label: string): WholeMessage {
@@ -123,8 +125,9 @@ async function* fileMessages(
   const { label } = queue;
   const words: number[] = [];
   let word;
-  while ((word = await queue.take(4)).readInt32LE(0) !== CONTINUATION) {
-    if (words.length * 4 > MAX_METADATA_BYTES) throw damaged(label, "it has no message");
+  for (let taken = 0; (word = await queue.take(4)).readInt32LE(0) !== CONTINUATION; taken += 4) {
+    if (taken > (words.length > 0 ? MAX_BARE_SCHEMA_BYTES : MAX_PADDING_BYTES))
+      throw damaged(label, "it has no message");
     if (words.length > 0 || word.readInt32LE(0) !== 0) words.push(word.readInt32LE(0));
   }
   let hasSchema = words.length > 0;

@@ -118,18 +118,24 @@ async function writeRows(catalog: Catalog, table: CatalogTable, rows: readonly J
   const toRow = jsonToRowOf(fields);
   const batchRows = Math.ceil(CELLS_PER_BATCH / fields.length);
   const pacer = new Pacer();
+  // Every row is checked before any is encoded, so that a bad one near the end is refused soon.
+  const batches: Cell[][][] = [];
+  for (let start = 0; start < rows.length; start += batchRows) {
+    const columns = fields.map((): Cell[] => []);
+    for (let at = start; at < Math.min(rows.length, start + batchRows); at++) {
+      let work = 0;
+      toRow(rows[at]!, () => `row ${at + 1}`).forEach((cell, column) => {
+        columns[column]!.push(cell);
+        work += Array.isArray(cell) ? 1 + cell.length / 8 : 1;
+      });
+      if (pacer.spend(work)) await pacer.rest();
+    }
+    batches.push(columns);
+  }
   try {
-    for (let start = 0; start < rows.length; start += batchRows) {
-      const columns = fields.map((): Cell[] => []);
-      for (let at = start; at < Math.min(rows.length, start + batchRows); at++) {
-        let work = 0;
-        toRow(rows[at]!, () => `row ${at + 1}`).forEach((cell, column) => {
-          columns[column]!.push(cell);
-          work += Array.isArray(cell) ? 1 + cell.length / 8 : 1;
-        });
-        if (pacer.spend(work)) await pacer.rest();
-      }
+    for (let columns; (columns = batches.shift());) {
       await writer.write(columns);
+      if (batches.length > 0) await pacer.rest();
     }
     return await writer.finish();
   } catch (error) {
