@@ -35,7 +35,7 @@ export class KeyFile {
   constructor(
     store: Store,
     runtime: Runtime,
-    private readonly masterKey: MasterKey | undefined,
+    readonly masterKey: MasterKey | undefined,
   ) {
     this.root = new RootPointer(store, runtime, KEYS_KEY);
   }
@@ -44,10 +44,10 @@ export class KeyFile {
     return this.root.read();
   }
 
-  /** `change` may run more than once, and returns undefined to change nothing. With a master key, all is sealed anew. */
+  /** `change` may run more than once, and returns undefined to change nothing. */
   async update(change: (keys: readonly KeyRecord[]) => readonly KeyRecord[] | undefined): Promise<void> {
     await this.root.update((base) => {
-      const keys = change(base?.value.keys ?? [])?.map((key) => this.sealed(key));
+      const keys = change(base?.value.keys ?? []);
       return keys && { keys };
     });
   }
@@ -64,11 +64,10 @@ export class KeyFile {
     );
   }
 
-  /** As it is stored. */
+  /** Under the present master key, if there is one. It throws if that does not open it, so no list gets two kinds. */
   sealed(key: KeyRecord): KeyRecord {
-    if (!this.masterKey) return key;
     const secret = this.secretOf(key);
-    return secret === undefined
+    return secret === undefined || !this.masterKey
       ? key
       : { ...key, secret: undefined, sealedSecret: this.masterKey.seal(key.id, secret) };
   }

@@ -1,4 +1,4 @@
-import { hasCode, SeracError } from "../base/errors.js";
+import { hasCode, refuse, SeracError } from "../base/errors.js";
 import { after, type MaybePromise } from "../base/maybe-promise.js";
 import type { Runtime } from "../base/runtime.js";
 import { lostRoot } from "../storage/root-pointer.js";
@@ -79,12 +79,20 @@ export class Keyring {
 
   async create(wishes: KeyWishes, maker = ANYONE): Promise<KeyRecord & { secret: string }> {
     const key = newKey(wishes, maker, this.runtime.clock.now());
-    await this.change((keys) => {
-      // Without the master key, a plain secret would lie among the sealed ones.
-      for (const other of keys) this.file.secretOf(other);
-      return withKey(keys, key);
-    });
+    await this.change((keys) => withKey(keys, key).map((each) => this.file.sealed(each)));
+    this.isRequired = true;
     return { ...this.file.sealed(key), secret: key.secret };
+  }
+
+  /** Seals every secret under the first master key. Returns how many there are. */
+  async seal(): Promise<number> {
+    if (!this.file.masterKey) refuse("there is no master key to seal with; set SERAC_MASTER_KEY or --master-key-file");
+    let count = 0;
+    await this.change((keys) => {
+      count = keys.filter(({ revokedAtMs }) => revokedAtMs === undefined).length;
+      return count > 0 ? keys.map((key) => this.file.sealed(key)) : undefined;
+    });
+    return count;
   }
 
   async list(caller = ANYONE): Promise<KeyRecord[]> {
@@ -126,7 +134,6 @@ export class Keyring {
   private async change(change: Parameters<KeyFile["update"]>[0]): Promise<void> {
     try {
       await this.file.update(change);
-      this.isRequired = true;
     } finally {
       this.adopted = { reading: ++this.readings, begunAtMs: -Infinity };
       await this.read().catch(() => {});

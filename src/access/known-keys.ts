@@ -61,7 +61,7 @@ export class KnownKeys {
     const name = tokenId + sessionToken;
     const remembered = this.tokens.get(name);
     if (remembered) return remembered;
-    const claimed = { keyId: key.id, secret: secretOfToken(key, tokenId, sessionToken) };
+    const claimed = { keyId: key.id, secret: secretOfToken(key.secret, tokenId, sessionToken) };
     const prove = (): Caller => {
       const caller = callerOfToken(key, tokenId, sessionToken);
       if (name.length <= MAX_REMEMBERED_LENGTH) this.tokens.set(name, { ...claimed, caller: () => caller });

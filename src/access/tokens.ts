@@ -33,9 +33,11 @@ export const MAX_TOKEN_SECONDS = 12 * 3600;
 /** It has to fit among a request's headers. */
 export const MAX_SESSION_TOKEN_BYTES = 64 * KIB;
 
+const LATEST_TIME_MS = Date.UTC(10_000, 0);
+
 const CLAIMS = z.strictObject({
   version: z.literal(1),
-  expiresAtMs: z.number(),
+  expiresAtMs: z.int().min(0).max(LATEST_TIME_MS),
   grants: z
     .array(z.strictObject({ right: z.enum(RIGHTS), bucket: z.string().optional(), index: z.string().optional() }))
     .optional(),
@@ -77,7 +79,7 @@ export function mintToken(key: ActiveKey, maker: Caller, wishes: TokenWishes, no
   const accessKeyId = newAccessId("token");
   return {
     accessKeyId,
-    secretAccessKey: secretOfToken(key, accessKeyId, sessionToken),
+    secretAccessKey: secretOfToken(key.secret, accessKeyId, sessionToken),
     sessionToken,
     expiresAtMs: claims.expiresAtMs,
     caller: callerOfToken(key, accessKeyId, sessionToken),
@@ -88,8 +90,8 @@ export function keyIdOfToken(sessionToken: string): string {
   return sessionToken.split(".", 1)[0]!;
 }
 
-export function secretOfToken({ secret }: ActiveKey, tokenId: string, sessionToken: string): string {
-  const mac = createHmac("sha256", secret).update(`serac token\n${tokenId}\n${sessionToken}`);
+export function secretOfToken(keySecret: string, tokenId: string, sessionToken: string): string {
+  const mac = createHmac("sha256", keySecret).update(`serac token\n${tokenId}\n${sessionToken}`);
   return mac.digest("hex").slice(0, SECRET_LENGTH);
 }
 

@@ -9,6 +9,7 @@ import { Admission, type AdmissionCounts } from "./admission/admission.js";
 import type { AdmissionOptions } from "./admission/limits.js";
 import { authenticateRequests } from "./auth/authenticate.js";
 import { allowOrigins } from "./auth/cors.js";
+import { oauthRoutes } from "./auth/oauth.js";
 import { consoleRoutes } from "./console/routes.js";
 import { drainingClose } from "./drain.js";
 import { answerBrokenRequest, noticeFailure, type OnNotice, sendError, unknownRoute } from "./error-replies.js";
@@ -81,6 +82,7 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   await app.register(consoleRoutes);
   await app.register(s3VectorsRoutes, { onNotice });
   await app.register(icebergRoutes, { prefix: "/iceberg", engine, onNotice });
+  await app.register(oauthRoutes, { engine, onNotice });
   await app.register(s3TablesRoutes, { onNotice });
   await app.register(s3Routes, { engine, onNotice });
   await app.register(unservedRoutes);

@@ -1,6 +1,7 @@
 import { refuse } from "../base/errors.js";
 import type { EngineOptions } from "../engine/open-engine.js";
 import type { StoreFlags } from "./flags.js";
+import { masterKeyOf } from "./master-key.js";
 import type { Reporter } from "./reporter.js";
 
 export function engineOptionsOf(flags: StoreFlags, reporter: Pick<Reporter, "download" | "notice">): EngineOptions {
@@ -17,6 +18,7 @@ export function engineOptionsOf(flags: StoreFlags, reporter: Pick<Reporter, "dow
     chat: chatOf(flags),
     catalogsFile: flags.catalogs || undefined,
     allowedLocations: flags.allowLocation,
+    masterKey: masterKeyOf(flags),
     onModelProgress: (progress) => reporter.download(progress),
     onNotice: (message) => reporter.notice(message),
   };

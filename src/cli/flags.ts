@@ -24,6 +24,7 @@ export interface StoreFlags {
   readonly chatTimeout?: number;
   readonly catalogs?: string;
   readonly allowLocation?: readonly string[];
+  readonly masterKeyFile?: string;
 }
 
 /** With an endpoint, the store's flags are unused. */
@@ -101,7 +102,9 @@ export function addIndexFlags(command: Command): Command {
 
 /** For a command that works through a server or on the store itself. */
 export function addEndpointFlags(command: Command): Command {
-  command.addOption(setting("--endpoint <url>", "use this server, not a store").argParser(parseUrl));
+  command.addOption(
+    setting("--endpoint <url>", "use this server, not a store; its key is in SERAC_API_KEY").argParser(parseUrl),
+  );
   return addStoreFlags(command).hook("preAction", chooseEndpointOrStore);
 }
 

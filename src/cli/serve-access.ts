@@ -1,15 +1,10 @@
 // What `serac serve` needs to let callers in: TLS, and keys if it is to listen beyond this machine.
-import { Keyring } from "../access/keyring.js";
-import { MasterKey } from "../access/master-key.js";
 import { addressToListenOn, isLoopback } from "../api/loopback.js";
 import type { Log } from "../api/monitoring/log.js";
 import type { Server, ServerOptions } from "../api/server.js";
 import { readTls, type Tls } from "../api/tls.js";
 import { messageOf, refuse } from "../base/errors.js";
-import { systemRuntime } from "../base/runtime.js";
-import { openStore } from "../storage/open-store.js";
-import { s3OptionsOf } from "./engine-options.js";
-import { masterKeyOf } from "./master-key.js";
+import { withKeyring } from "./keys/with-keyring.js";
 import type { ServeFlags } from "./serve-command.js";
 
 export async function accessOptionsOf(flags: ServeFlags): Promise<Pick<ServerOptions, "tls" | "corsOrigins">> {
@@ -19,18 +14,10 @@ export async function accessOptionsOf(flags: ServeFlags): Promise<Pick<ServerOpt
 /** The server checks this too, but only after its engine has written to the store. This only reads. */
 export async function checkHost(flags: ServeFlags): Promise<void> {
   if (isLoopback(flags.host)) return;
-  const masterKey = masterKeyOf(flags);
-  const store = await openStore(flags.store, s3OptionsOf(flags));
-  try {
-    const keys = new Keyring(
-      { store, runtime: systemRuntime },
-      masterKey === undefined ? undefined : new MasterKey(masterKey),
-    );
+  await withKeyring(flags, async (keys) => {
     await keys.load();
     addressToListenOn(flags.host, keys.isRequired);
-  } finally {
-    await store.close();
-  }
+  });
 }
 
 export function reloadTlsOnHangUp(server: Server, flags: ServeFlags, log: Log): void {

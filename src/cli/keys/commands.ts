@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Grant } from "../../access/caller.js";
 import { type AuditFlags, auditLogSetting } from "../audit-flag.js";
 import { examples } from "../examples.js";
-import { addEndpointFlags, type IndexFlags, wholeNumber } from "../flags.js";
+import { addEndpointFlags, addStoreFlags, type IndexFlags, wholeNumber } from "../flags.js";
 import { addGrant, addScopeFlags, masterKeySetting, parseExpiry, type ScopeFlags } from "./flags.js";
 
 export interface KeyFlags extends Omit<IndexFlags, "index">, AuditFlags {
@@ -40,6 +40,12 @@ export function addKeyCommands(program: Command): void {
     .option("--json", "print the revoked key as JSON")
     .addHelpText("after", examples("serac key revoke search-app"))
     .action(async (name: string, flags: KeyFlags) => (await import("./actions.js")).revoke(name, flags));
+  addStoreFlags(key.command("seal"))
+    .description("seal the secrets in the store under the master key, or under the first of several")
+    .addOption(masterKeySetting().helpGroup("Store options:"))
+    .option("--json", "print their number as JSON")
+    .addHelpText("after", examples("serac key seal --master-key-file /run/secrets/serac"))
+    .action(async (flags: KeyFlags) => (await import("./seal.js")).seal(flags));
 }
 
 function changing(command: Command): Command {
