@@ -19,18 +19,23 @@ export function decodeCheckedJson<T>(key: string, formatVersion: number, bytes: 
   }
   if (envelope?.formatVersion === undefined) throw corrupt(key, "has no format version");
   checkFormatVersion(key, envelope.formatVersion, formatVersion);
-  if (!envelope.body || checksum(Buffer.from(JSON.stringify(envelope.body)), keySeed(key)) !== envelope.checksum) {
+  const { body, checksum: expected } = envelope;
+  const isSound = (text: Uint8Array): boolean => checksum(text, keySeed(key)) === expected;
+  // The body is printed again only if its spacing is not as it was written.
+  if (!body || !(isSound(bodyOf(bytes)) || isSound(Buffer.from(JSON.stringify(body)))))
     throw corrupt(key, "fails its checksum");
-  }
-  return envelope.body;
+  return body;
 }
 
 /** The same body under another key. It is checked, but not parsed. */
 export function copyCheckedJson(fromKey: string, toKey: string, formatVersion: number, bytes: Uint8Array): Uint8Array {
-  const stored = asBuffer(bytes);
-  const body = stored.subarray(stored.indexOf(BODY_MARK) + BODY_MARK.length, -1);
-  if (!stored.equals(envelop(fromKey, formatVersion, body))) throw corrupt(fromKey, "fails its checksum");
+  const body = bodyOf(bytes);
+  if (!asBuffer(bytes).equals(envelop(fromKey, formatVersion, body))) throw corrupt(fromKey, "fails its checksum");
   return envelop(toKey, formatVersion, body);
+}
+
+function bodyOf(bytes: Uint8Array): Uint8Array {
+  return bytes.subarray(asBuffer(bytes).indexOf(BODY_MARK) + BODY_MARK.length, -1);
 }
 
 function envelop(key: string, formatVersion: number, body: Uint8Array): Uint8Array {

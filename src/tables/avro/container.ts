@@ -7,7 +7,7 @@ import { type Random, randomBelow } from "../../base/random.js";
 import { checkSeal, nameSumOf } from "../seal.js";
 import { Cursor } from "./bounds.js";
 import { AVRO_CODECS } from "./codecs.js";
-import { compileSchema, loadAvro, projectSchema } from "./schema.js";
+import { compileSchema, loadAvro, projectionOf } from "./schema.js";
 
 // An Avro object container file. avsc frames these only through streams, which need the event loop.
 //
@@ -128,8 +128,9 @@ function decodeBlocks(key: string, bytes: Buffer, { fieldIds, correct }: Decodin
     );
   }
   const written = compileSchema(correct?.(schemaJson) ?? schemaJson);
-  const type = fieldIds ? compileSchema(projectSchema(schemaJson, fieldIds)) : written;
-  const resolver = fieldIds && type.createResolver(written);
+  const { type, resolver } = fieldIds
+    ? projectionOf(written, schemaJson, fieldIds)
+    : { type: written, resolver: undefined };
   const records: unknown[] = [];
   while (file.offset < bytes.length) {
     const { count, data, sync } = take<Block>(file, blockType());

@@ -91,8 +91,27 @@ export function compileSchema(json: string): avro.Type {
   return type;
 }
 
+export interface Projection {
+  readonly type: avro.Type;
+  readonly resolver: avro.Resolver;
+}
+
+const projections = new WeakMap<avro.Type, Map<string, Projection>>();
+
+/** Reads only some fields of what `written` wrote. Working that out takes longer than reading a small manifest. */
+export function projectionOf(written: avro.Type, json: string, fieldIds: readonly number[]): Projection {
+  const known = projections.get(written) ?? new Map<string, Projection>();
+  let projection = known.get(fieldIds.join());
+  if (!projection) {
+    const type = compileSchema(projectSchema(json, fieldIds));
+    projection = { type, resolver: type.createResolver(written) };
+    projections.set(written, known.set(fieldIds.join(), projection));
+  }
+  return projection;
+}
+
 /** Keeps the names of the records, which Avro matches by, and which differ from writer to writer. */
-export function projectSchema(json: string, fieldIds: readonly number[]): string {
+function projectSchema(json: string, fieldIds: readonly number[]): string {
   const isWanted = (field: unknown): boolean => isJsonObject(field) && fieldIds.some((id) => id === field["field-id"]);
   const project = (name: string, node: unknown): unknown =>
     name === "fields" && Array.isArray(node) ? node.filter(isWanted) : node;
