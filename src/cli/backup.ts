@@ -5,6 +5,7 @@ import { hasCode, refuse, SeracError } from "../base/errors.js";
 import { sizeText } from "../base/size-text.js";
 import { openStore, type OpenStoreOptions } from "../storage/open-store.js";
 import type { BackupFlags, RestoreFlags, TransferFlags } from "./backup-command.js";
+import { engineOptionsOf } from "./engine-options.js";
 import { EXIT } from "./failure.js";
 import { printJson } from "./print-json.js";
 import { Reporter } from "./reporter.js";
@@ -48,7 +49,7 @@ async function transfer(
 ): Promise<void> {
   const reporter = new Reporter();
   const placeOptions = placeOptionsOf(flags);
-  const store = await openStore(flags.store, { endpoint: flags.s3Endpoint });
+  const store = await openStore(flags.store, engineOptionsOf(flags, reporter).s3);
   const place = await openStore(location, placeOptions);
   const signal = stopSignal();
   try {

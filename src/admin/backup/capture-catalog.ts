@@ -1,6 +1,6 @@
 // The catalog's moment comes first, and the places of its tables' files are captured after it. Then each table is
 // followed through the copy, from its record to every file of every snapshot.
-import { corrupt, hasCode, SeracError, unless } from "../../base/errors.js";
+import { corrupt, hasCode, SeracError } from "../../base/errors.js";
 import { bucketFiles } from "../../engine/lakehouse/locations/bucket-files.js";
 import { bucketNameProblem } from "../../objects/check-input.js";
 import { rootKey } from "../../objects/layout.js";
@@ -78,9 +78,13 @@ function captureTableData(capture: Capture, { claims, homes }: CatalogContents, 
   const { source, parallel } = capture.context;
   const claimed = new Set(claims.map(({ folder }) => folderOfKey(homes.keyOf(folder) ?? "")));
   return inLanes(listAll(source, TABLE_DATA_PREFIX), parallel, async ({ key }) => {
-    // If it has gone since and a table needs it, that shows when the table is followed.
-    if (claimed.has(folderOfKey(key)) || early.has(folderOfKey(key)))
-      await capture.add(tableFile(key)).catch(unless("corrupt"));
+    if (!claimed.has(folderOfKey(key)) && !early.has(folderOfKey(key))) return;
+    // If it has gone since the listing and a table needs it, that shows when the table is followed.
+    const add = (): Promise<void> =>
+      capture.add(tableFile(key)).catch(async (error: unknown) => {
+        if (!hasCode(error, "corrupt") || (await source.head(key))) throw error;
+      });
+    await capture.attempt(add, true);
   });
 }
 

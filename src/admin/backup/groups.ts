@@ -51,10 +51,15 @@ export function formGroups(indexes: Iterable<string>, feeds: ReadonlyMap<string,
   return groups;
 }
 
-export function captureGroup(copier: Copier, group: Group): Promise<Captured<GroupFacts>> {
+/** `afterLook` is awaited in each round once an index that may hold chunks has been looked at. */
+export function captureGroup(
+  copier: Copier,
+  group: Group,
+  afterLook?: () => Promise<void>,
+): Promise<Captured<GroupFacts>> {
   const [bucket] = group.buckets;
   const what = bucket === undefined ? `index ${quote(indexNameOf(group.indexes[0]!))}` : `bucket ${quote(bucket)}`;
-  return inRounds(copier, what, (capture) => takeRound(capture, group));
+  return inRounds(copier, what, (capture) => takeRound(capture, group, afterLook));
 }
 
 /**
@@ -62,7 +67,11 @@ export function captureGroup(copier: Copier, group: Group): Promise<Captured<Gro
  * that its bucket has not heard of, and lags only on keys that are pending or were worked on between the looks. A restore
  * queues those again.
  */
-async function takeRound(capture: Capture, { buckets, indexes }: Group): Promise<GroupFacts> {
+async function takeRound(
+  capture: Capture,
+  { buckets, indexes }: Group,
+  afterLook?: () => Promise<void>,
+): Promise<GroupFacts> {
   const { context } = capture;
   const lookAtBuckets = async (): Promise<Map<string, LedgerMoment>> => {
     const moments = new Map<string, LedgerMoment>();
@@ -86,6 +95,7 @@ async function takeRound(capture: Capture, { buckets, indexes }: Group): Promise
 
   const feeds = new Map<string, string[]>();
   await allEnded([
+    seen.some(({ root: { value } }) => value.state === "live" && value.definition.model !== undefined) && afterLook?.(),
     inLanes(seen, PARALLEL_MEMBERS, (moment) => captureIndex(capture, moment)),
     inLanes(later, PARALLEL_MEMBERS, ([bucket, moment]) =>
       capture.attempt(async () => feeds.set(bucket, await captureBucket(capture, bucket, moment))),

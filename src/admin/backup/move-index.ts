@@ -38,11 +38,12 @@ export async function moveIndex(
 ): Promise<{ root: LiveRoot; written: readonly string[] }> {
   const table = { store: backup, runtime, prefix: tablePrefix(root.uuid) };
   const metadata = await loadTable(table, root.metadataKey);
-  if (metadata.location === `${store.url}/${table.prefix}`) return { root, written: [] };
+  const location = `${store.url}/${table.prefix}`;
+  if (metadata.location === location) return { root, written: [] };
 
   const files = new Map<string, Promise<Written>>();
   const relocation: Relocation = {
-    move: (path) => `${store.url}/${keyOf(metadata, table, path)}`,
+    move: (path) => (path === metadata.location ? location : `${store.url}/${keyOf(metadata, table, path)}`),
     sizeOf: async (path) => (await write(path.slice(store.url.length + 1))).size,
   };
   const write = (key: string): Promise<Written> => {

@@ -1,19 +1,21 @@
 // How each kind of immutable object is read, so that damage shows before its copy counts.
 import { checksum } from "../../base/bytes.js";
-import { checkFormatVersion, corrupt } from "../../base/errors.js";
+import { checkFormatVersion, corrupt, unless } from "../../base/errors.js";
+import { idsIn } from "../../base/ids.js";
 import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
 import { BLOCK_BYTES, decodeBlocks, storedRangeOf } from "../../objects/body-format.js";
 import type { Body } from "../../objects/records.js";
 import { type RunRef, Runs } from "../../storage/ledger/run.js";
-import type { ByteRange } from "../../storage/store.js";
+import type { ByteRange, Store } from "../../storage/store.js";
+import { decodeAvroFile } from "../../tables/avro/container.js";
 import { checkParquetFile } from "../../tables/scan/parquet/check-file.js";
+import { decodeTableMetadata } from "../../tables/table-metadata.js";
 import type { FileRef, SegmentRef } from "../../vectors/root.js";
 import type { Wanted } from "./copier.js";
+import { readWhole } from "./manifest.js";
 import { PIECE_BYTES, piecesOf, readRange } from "./pieces.js";
 
 const BLOCKS_PER_PIECE = PIECE_BYTES / BLOCK_BYTES;
-/** Serac's names hold version 7 UUIDs, and those of other engines version 4. */
-const OWN_PARQUET = /\/[0-9a-f]{8}-[0-9a-f]{4}-7[^/]*\.parquet$/;
 
 /** Only its size, if that is known, is checked. */
 export function plainFile(key: string, size?: number): Wanted {
@@ -76,14 +78,14 @@ export function runFile(run: RunRef): Wanted {
   return { ...plainFile(run.key, run.size), inspect: (copy) => new Runs(copy).check(run) };
 }
 
-/** A file of a catalog's table. Only those that Serac wrote have checksums. */
+/** A file of a catalog's table. Only those that Serac wrote have checksums, and their names hold version 7 UUIDs. */
 export function tableFile(key: string): Wanted {
-  return {
-    ...plainFile(key),
-    async inspect(copy) {
-      const { size: sizeBytes } = (await copy.head(key))!;
-      const read = (range: ByteRange): Promise<Uint8Array> => readRange(copy, key, range);
-      if (OWN_PARQUET.test(key)) await checkParquetFile({ path: key, sizeBytes, read });
-    },
+  const check = async (copy: Store): Promise<unknown> => {
+    if (key.endsWith(".metadata.json")) return decodeTableMetadata(key, await readWhole(copy, key));
+    if (key.endsWith(".avro")) return decodeAvroFile(key, await readWhole(copy, key));
+    const read = (range: ByteRange): Promise<Uint8Array> => readRange(copy, key, range);
+    return key.endsWith(".parquet") && checkParquetFile({ path: key, sizeBytes: (await copy.head(key))!.size, read });
   };
+  const mayBeOwn = idsIn(key.slice(key.lastIndexOf("/"))).length > 0;
+  return { ...plainFile(key), inspect: mayBeOwn ? (copy) => check(copy).catch(unless("unsupported")) : undefined };
 }
