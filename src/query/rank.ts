@@ -100,6 +100,7 @@ async function rerankByModel(
   const scores: number[] = [];
   const locations = candidates.map(({ location }) => location);
   for await (const rows of batchesAt(view, locations, { metadata: true })) {
+    view.deadline?.check();
     const passages = rows.map(({ metadata }) => textOf(metadata, field) ?? "");
     scores.push(...(await model.rerank(text, passages)).scores);
   }

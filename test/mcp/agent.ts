@@ -8,10 +8,10 @@ import { TEST_ENV } from "../support/env.js";
 export type Agent = Awaited<ReturnType<typeof startAgent>>;
 
 /** The official client on the built command. It checks each result against the tool's output schema. */
-export async function startAgent(flags: string[], options?: ClientOptions) {
+export async function startAgent(flags: string[], options?: ClientOptions, env: Record<string, string> = {}) {
   const client = new Client({ name: "test", version: "1" }, options);
   const args = [join(ROOT, "dist/cli/main.js"), "mcp", ...flags];
-  await client.connect(new StdioClientTransport({ command: process.execPath, args, env: TEST_ENV }));
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, env: { ...TEST_ENV, ...env } }));
   const { tools } = await client.listTools();
 
   async function textOf(name: string, input: Record<string, unknown>, isError: boolean) {

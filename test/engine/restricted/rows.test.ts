@@ -301,13 +301,13 @@ it("refuses a restricted caller all that cannot honour its restriction", async (
   const engine = await indexedNode();
   await engine.put(DOCS, rowsOf({ a: { id: 1 } }));
   const caller = withLabels(engine, "hr");
-  const subquery = "_key IN (SELECT key FROM indexes.docs)";
+  const subquery = "_key IN (SELECT key FROM vectors.docs)";
   const attempts: (() => unknown)[] = [
     () => ask(caller, { where: subquery }),
-    () => ask(caller, { where: "true", lookup: [{ table: "indexes.docs", field: "_key", column: "key" }] }),
+    () => ask(caller, { where: "true", lookup: [{ table: "vectors.docs", field: "_key", column: "key" }] }),
     () => caller.count({ ...DOCS, where: subquery }),
     () => caller.deleteWhere(DOCS, { where: subquery }),
-    () => caller.lakehouse.tables.scan({ bucket: DOCS.bucket, table: "indexes.docs" }),
+    () => caller.lakehouse.tables.scan({ bucket: DOCS.bucket, table: "vectors.docs" }),
     () => new Service(caller).stats({}),
     () => new Service(caller).createIndex({ ...DOCS, index: "other", dimension: 4 }),
     () => caller.flush(DOCS),
