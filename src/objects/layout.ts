@@ -7,6 +7,7 @@
 // The buckets of tables lie apart, in the same form, so that nothing which goes through users' buckets pays for them.
 
 import { createHash } from "node:crypto";
+import type { LedgerKeys } from "../storage/ledger/ledger-follower.js";
 import { isTableBucket } from "./table-buckets.js";
 
 const OBJECTS_PREFIX = "objects/";
@@ -20,6 +21,11 @@ const homeOf = (bucket: string): string => (isTableBucket(bucket) ? TABLE_FILES_
 export const rootKey = (bucket: string): string => `${homeOf(bucket)}buckets/${bucket}${ROOT_SUFFIX}`;
 export const dataPrefix = (bucket: string): string => `${homeOf(bucket)}data/${bucket}/`;
 export const ledgerPrefix = (bucket: string): string => `${dataPrefix(bucket)}ledger/`;
+export const ledgerKeysOf = (bucket: string): LedgerKeys => ({
+  rootKey: rootKey(bucket),
+  dataPrefix: ledgerPrefix(bucket),
+  isRemovable: isTableBucket(bucket),
+});
 export const bodiesPrefix = (bucket: string): string => `${dataPrefix(bucket)}bodies/`;
 
 /** How the name of every body of a key begins. */

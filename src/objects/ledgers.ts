@@ -2,7 +2,7 @@ import { Ledger } from "../storage/ledger/ledger.js";
 import type { LogContext } from "../storage/log/follower.js";
 import { listRootKeys } from "../storage/witness.js";
 import { bucketNameProblem } from "./check-input.js";
-import { ROOTS_PREFIX, ROOT_SUFFIX, TABLE_ROOTS_PREFIX, ledgerPrefix, rootKey } from "./layout.js";
+import { ROOTS_PREFIX, ROOT_SUFFIX, TABLE_ROOTS_PREFIX, ledgerKeysOf, rootKey } from "./layout.js";
 import { isTableBucket } from "./table-buckets.js";
 import { noSuchBucket } from "./versions.js";
 
@@ -69,6 +69,6 @@ export class Ledgers {
 
   /** A ledger of the caller's own. */
   make(name: string): Ledger {
-    return new Ledger(this.context, { rootKey: rootKey(name), dataPrefix: ledgerPrefix(name) });
+    return new Ledger(this.context, ledgerKeysOf(name));
   }
 }

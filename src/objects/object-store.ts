@@ -3,6 +3,7 @@ import type { Ledger } from "../storage/ledger/ledger.js";
 import type { Records } from "../storage/ledger/records.js";
 import type { LogSettings } from "../storage/log/follower.js";
 import { type ByteRange, deleteUnder, type Store } from "../storage/store.js";
+import { witnessKey } from "../storage/witness.js";
 import { Buckets } from "./buckets.js";
 import { checkObjectKey, checkTags, checkWhole } from "./check-input.js";
 import { releaseBodies } from "./claims.js";
@@ -241,6 +242,8 @@ export class ObjectStore {
       );
     });
     if (!isSpent) return void (await ledgers.open(bucket));
+    // In this order, so that the root never looks lost.
+    await store.delete(witnessKey(rootKey(bucket)));
     await store.delete(rootKey(bucket));
     await deleteUnder(store, dataPrefix(bucket), () => true);
   }

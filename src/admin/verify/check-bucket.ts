@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { corrupt, quote } from "../../base/errors.js";
 import { BLOCK_BYTES, decodeBlocks, storedRangeOf } from "../../objects/body-format.js";
 import { CLAIMS } from "../../objects/claims.js";
-import { bodyKey, bodyName, ledgerPrefix, rootKey } from "../../objects/layout.js";
+import { bodyKey, bodyName, ledgerKeysOf } from "../../objects/layout.js";
 import { type Body, CURRENT, HISTORY, UPLOADS, type Version } from "../../objects/records.js";
 import { scanParts } from "../../objects/upload-records.js";
 import { Ledger } from "../../storage/ledger/ledger.js";
@@ -30,7 +30,7 @@ export async function* checkBucket(
   bucket: string,
 ): AsyncGenerator<Finding[]> {
   const subject = `bucket ${bucket}`;
-  const keys = { rootKey: rootKey(bucket), dataPrefix: ledgerPrefix(bucket) };
+  const keys = ledgerKeysOf(bucket);
   const ofLedger = await checkLedger(inspection, context.runtime, subject, keys);
   // Without its records there is no telling which bodies it should have.
   if (ofLedger.length > 0) return yield ofLedger;

@@ -184,21 +184,27 @@ class Verification {
   }
 
   private async objectBucket(name: string): Promise<void> {
-    await this.noteAll(`bucket ${name}`, checkBucket(this.inspection, this.engine.parts.vectors, name));
+    await this.noteAll(`bucket ${name}`, rootKey(name), checkBucket(this.inspection, this.engine.parts.vectors, name));
     await this.witness(rootKey(name));
   }
 
   private async catalog(bucket: string | undefined): Promise<void> {
     const { parts, lakehouse } = this.engine;
-    await this.noteAll("the catalog", checkCatalog(this.inspection, parts.vectors, lakehouse.locations.files, bucket));
+    await this.noteAll(
+      "the catalog",
+      LEDGER_KEYS.rootKey,
+      checkCatalog(this.inspection, parts.vectors, lakehouse.locations.files, bucket),
+    );
     await this.witness(LEDGER_KEYS.rootKey);
   }
 
   /** A crash may come between a root and its witness, so a missing one is no damage. */
   private async witness(key: string): Promise<void> {
     const { store } = this;
-    if (this.options.repair && !(await store.head(witnessKey(key))) && (await store.head(key)))
-      await writeWitness(store, key);
+    if (!this.options.repair || (await store.head(witnessKey(key))) || !(await store.head(key))) return;
+    await writeWitness(store, key);
+    // The root of a dropped table's bucket may have been removed meanwhile.
+    if (!(await store.head(key))) await store.delete(witnessKey(key));
   }
 
   private async *namesUnder(prefix: string, folder = prefix): AsyncGenerator<string> {
@@ -207,12 +213,13 @@ class Verification {
   }
 
   /** To read a ledger's records may meet damage that a quick check of it passed over. */
-  private async noteAll(subject: string, pages: AsyncIterable<Finding[]>): Promise<void> {
+  private async noteAll(subject: string, root: string, pages: AsyncIterable<Finding[]>): Promise<void> {
     try {
       for await (const findings of pages) this.note(findings);
     } catch (error) {
       if (!(hasCode(error, "corrupt") || hasCode(error, "unsupported")) || !error.objectKey) throw error;
       const key = error.objectKey;
+      if (key !== root && !(await this.store.head(root))) return;
       this.note([
         findingOf(
           key,

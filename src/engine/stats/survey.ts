@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import { hasCode, unless } from "../../base/errors.js";
 import type { ObjectStore } from "../../objects/object-store.js";
 import { listAll, type Store } from "../../storage/store.js";
+import { witnessKey } from "../../storage/witness.js";
 import { TABLES_PREFIX } from "../../tables/catalog/layout.js";
 import { listDropped } from "../../vectors/catalog/dropped-data.js";
 import type { Indexes } from "../../vectors/catalog/indexes.js";
@@ -43,6 +44,7 @@ export interface Findings {
 /** Each holds all its segments in RAM meanwhile. */
 const PARALLEL_INDEXES = 4;
 const PARALLEL_BUCKETS = 8;
+const TABLE_PREFIXES = [TABLES_PREFIX, witnessKey(TABLES_PREFIX)];
 
 /** One look at a store. Damage in one index or bucket is a warning, so that it hides no other. */
 export class Survey {
@@ -84,10 +86,10 @@ export class Survey {
     const measured = [
       ...indexes.map(({ uuid }) => dataPrefix(uuid)),
       ...buckets.flatMap(({ bucket }) => bucketPrefixes(bucket)),
-      TABLES_PREFIX,
+      ...TABLE_PREFIXES,
     ];
     let tableBytes = 0;
-    for await (const { size } of listAll(store, TABLES_PREFIX)) tableBytes += size;
+    for (const prefix of TABLE_PREFIXES) for await (const { size } of listAll(store, prefix)) tableBytes += size;
     return {
       ...shown,
       tableBytes,

@@ -12,6 +12,8 @@ export interface LedgerKeys {
   readonly rootKey: string;
   /** Ends in a slash. Under it lie `log/<slot>.log` and `runs/<generation>-<id>.run`. */
   readonly dataPrefix: string;
+  /** Its root is deleted, after its witness, once nothing can change it any more. */
+  readonly isRemovable?: boolean;
 }
 
 export interface LedgerRoot {
@@ -53,11 +55,13 @@ export class LedgerFollower extends Follower<LogContext> {
   private revision = 0;
   private recent = new RecentChanges();
   private readonly runs: Runs;
+  private readonly isRemovable: boolean;
 
   constructor(context: LogContext, keys: LedgerKeys) {
     super(context, logPrefixOf(keys), 0, -Infinity);
     this.pointer = new RootPointer(context.store, context.runtime, keys.rootKey);
     this.runs = new Runs(context.store);
+    this.isRemovable = keys.isRemovable ?? false;
   }
 
   get exists(): boolean {
@@ -115,7 +119,7 @@ export class LedgerFollower extends Follower<LogContext> {
   protected async readRoot(): Promise<void> {
     const existed = this.exists;
     const latest = await this.pointer.read();
-    if (existed && !latest) throw lostRoot(this.pointer.key);
+    if (existed && !latest && !this.isRemovable) throw lostRoot(this.pointer.key);
     this.adopt(latest);
   }
 

@@ -1,6 +1,7 @@
 // A delete summary, little-endian: "SRDL"  u32 version  then a u32 for each deleted place. The root has its checksum.
 import { asBuffer } from "../../base/bytes.js";
 import { checkFormatVersion, hasCode } from "../../base/errors.js";
+import { reportDamage } from "../../base/incidents.js";
 import type { ObjectCache } from "../../storage/range-reader.js";
 import { readPositionDeletes } from "../../tables/position-deletes.js";
 import { type FileRef, placeFiles, type SegmentRef } from "../root.js";
@@ -18,6 +19,7 @@ export async function readDeletedPlaces(cache: ObjectCache, segment: SegmentRef)
   } catch (error) {
     // It is only a copy, and is not kept for old snapshots.
     if (!hasCode(error, "corrupt")) throw error;
+    reportDamage(error);
   }
   const perFile = placeFiles(segment).map(async ({ file: { deletes }, firstPlace }) => {
     if (!deletes) return [];

@@ -31,7 +31,7 @@ export async function checkedStats(engine: Engine, stage?: string) {
   }
   expect(sum(indexes.map((each) => each.storedBytes)), stage).toBe(await bytesAt(engine, /^vectors\/data\//));
   expect(sum(buckets.map((each) => each.storedBytes)), stage).toBe(await bytesAt(engine, /^objects\/data\//));
-  expect(rest?.storedBytes, stage).toBe(await bytesAt(engine, /^(?!(vectors|objects)\/data\/|tables\/)/));
+  expect(rest?.storedBytes, stage).toBe(await bytesAt(engine, /^(?!(vectors|objects)\/data\/|(witnesses\/)?tables\/)/));
   expect(total.storedBytes, stage).toBe(await bytesAt(engine, /./));
   return stats;
 }

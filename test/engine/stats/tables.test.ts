@@ -13,8 +13,7 @@ it("tables count in the store's total, and in no factor", async () => {
   await engine.lakehouse.tables.create({ ...table, columns: ["id long"] });
   await engine.lakehouse.tables.append({ ...table, rows: [{ id: 1 }] });
   const { tables, total } = await checkedStats(engine);
-  expect(tables?.storedBytes).toBe(await bytesAt(engine, /^tables\//));
-  const witnessBytes = await bytesAt(engine, /^witnesses\/tables\//);
-  expect(total.storedBytes).toBe(before.total.storedBytes + tables!.storedBytes + witnessBytes);
+  expect(tables?.storedBytes).toBe(await bytesAt(engine, /^(witnesses\/)?tables\//));
+  expect(total.storedBytes).toBe(before.total.storedBytes + tables!.storedBytes);
   expect(total.factor).toBe(before.total.factor);
 });
