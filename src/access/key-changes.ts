@@ -2,10 +2,10 @@
 import { MIB } from "../base/bytes.js";
 import { quote, refuse, SeracError } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
-import { narrowRestriction } from "../query/restriction.js";
+import { refuseRestricted } from "../query/restriction.js";
 import type { Caller, Grant } from "./caller.js";
 import { isKeyId, newAccessId, newSecret } from "./credentials.js";
-import { allows, checkGrants, checkHeld } from "./grants.js";
+import { allows, checkGrants } from "./grants.js";
 import type { KeyRecord } from "./key-file.js";
 import { restrictionOf } from "./narrowing.js";
 
@@ -25,7 +25,7 @@ const MAX_LIST_BYTES = 2 * MIB;
 const MAX_REVOKED = 200;
 const NAME = /^[A-Za-z0-9][\w.@-]{0,63}$/;
 
-/** It gets no more than its maker has: wider grants are refused, and all else is cut to fit. */
+/** It gets no higher rate and no later expiry than its maker has. */
 export function newKey(wishes: KeyWishes, maker: Caller, nowMs: number): KeyRecord & { secret: string } {
   const { name, requestsPerSecond: rate, expiresAtMs } = wishes;
   checkMayManage(maker);
@@ -38,8 +38,7 @@ export function newKey(wishes: KeyWishes, maker: Caller, nowMs: number): KeyReco
     refuse(`a key's rate must be a whole number of requests a second, 1 or more, not ${rate}`);
   if (expiresAtMs !== undefined && !(expiresAtMs > nowMs)) refuse("the key's expiry must lie in the future");
   const grants = checkGrants(wishes.grants);
-  checkHeld(grants, maker.grants);
-  const restriction = narrowRestriction(maker.restriction, restrictionOf(wishes));
+  const restriction = restrictionOf(wishes);
   return {
     id: newAccessId("key"),
     name,
@@ -84,22 +83,11 @@ export function withRevoked(keys: readonly KeyRecord[], revoked: KeyRecord): Key
   return all.filter((key) => !forgotten.has(key));
 }
 
-/** A caller lists and revokes only the keys that show nothing which it cannot see itself. */
-export function isWithinReach(
-  { grants, labels, filters = [] }: KeyRecord,
-  { grants: held, restriction }: Caller,
-): boolean {
-  const ownLabels = restriction?.labels;
-  return (
-    grants.every((grant) => allows(held, grant.right, grant)) &&
-    (!ownLabels || (labels?.every((label) => ownLabels.includes(label)) ?? false)) &&
-    (restriction?.filters ?? []).every((filter) => filters.includes(stringifyJson(filter)))
-  );
-}
-
-/** A key that a token made would outlive the revocation of the token's own key. */
-export function checkMayManage({ tokenId }: Caller): void {
+/** Only who sees everything, so no key is wider than its maker. One that a token made would outlive the token's own key. */
+export function checkMayManage({ grants, restriction, tokenId }: Caller): void {
+  if (restriction) refuseRestricted("manage keys");
   if (tokenId !== undefined) throw new SeracError("forbidden", "a token cannot manage keys; use an admin key");
+  if (!allows(grants, "admin", {})) throw new SeracError("forbidden", "only an admin of the whole server manages keys");
 }
 
 function least(a: number | undefined, b: number | undefined): number | undefined {

@@ -5,7 +5,7 @@ import { lostRoot } from "../storage/root-pointer.js";
 import type { Store } from "../storage/store.js";
 import { ANYONE, type Caller } from "./caller.js";
 import { isKeyId } from "./credentials.js";
-import { checkMayManage, findKey, isWithinReach, type KeyWishes, newKey, withKey, withRevoked } from "./key-changes.js";
+import { checkMayManage, findKey, type KeyWishes, newKey, withKey, withRevoked } from "./key-changes.js";
 import { KeyFile, type KeyRecord, KEYS_KEY } from "./key-file.js";
 import { type Identity, KnownKeys } from "./known-keys.js";
 import type { MasterKey } from "./master-key.js";
@@ -16,6 +16,7 @@ export const REVOCATION_MS = 5000;
 const REFRESH_MS = 2000;
 /** Requests with unknown ids cause no more readings than this allows. */
 const MIN_PAUSE_MS = 200;
+const STALE_PATIENCE_MS = 1000;
 
 /** A store's keys, as one node knows them. */
 export class Keyring {
@@ -72,7 +73,14 @@ export class Keyring {
     const keyId = sessionToken === undefined ? accessKeyId : keyIdOfToken(sessionToken);
     if (!isKeyId(keyId)) return undefined;
     const ageMs = this.runtime.clock.now() - this.adopted.begunAtMs;
-    const isFresh = (ageMs >= 0 && ageMs <= REVOCATION_MS) || (toleratesStale && this.failure !== undefined);
+    const isFresh = ageMs >= 0 && ageMs <= REVOCATION_MS;
+    if (toleratesStale && !isFresh && this.known.knows(keyId)) {
+      // A store that is away may take long to say so.
+      const patience = this.runtime.clock.sleep(STALE_PATIENCE_MS);
+      return Promise.race([this.readSoon().catch(() => {}), patience]).then(() =>
+        this.known.identify(accessKeyId, sessionToken),
+      );
+    }
     const reading = isFresh && this.known.knows(keyId) ? undefined : this.readSoon();
     return after(reading, () => this.known.identify(accessKeyId, sessionToken));
   }
@@ -95,10 +103,10 @@ export class Keyring {
     return count;
   }
 
-  async list(caller = ANYONE): Promise<KeyRecord[]> {
+  async list(caller = ANYONE): Promise<readonly KeyRecord[]> {
     checkMayManage(caller);
     const latest = await this.file.read();
-    return latest?.value.keys.filter((key) => isWithinReach(key, caller)) ?? [];
+    return latest?.value.keys ?? [];
   }
 
   /** It needs no master key, and may be repeated. */
@@ -106,10 +114,7 @@ export class Keyring {
     checkMayManage(caller);
     let revoked: KeyRecord | undefined;
     await this.change((keys) => {
-      const key = findKey(
-        keys.filter((other) => isWithinReach(other, caller)),
-        idOrName,
-      );
+      const key = findKey(keys, idOrName);
       const revokedAtMs = key.revokedAtMs ?? Math.floor(this.runtime.clock.now());
       revoked = { ...key, revokedAtMs, secret: undefined, sealedSecret: undefined };
       return key.revokedAtMs === undefined ? withRevoked(keys, revoked) : undefined;

@@ -9,5 +9,5 @@ export const RESTRICTED_OPERATIONS: ReadonlySet<OperationName> = new Set<Operati
   ...(["prepareDocuments", "putDocument", "deleteDocument"] as const),
   ...(["listBuckets", "listObjects", "getObject", "putObject", "deleteObject"] as const),
   ...(["getEmbeddingPolicy", "bucketStatus"] as const),
-  ...(["createKey", "listKeys", "revokeKey", "createToken", "whoAmI"] as const),
+  ...(["createToken", "whoAmI"] as const),
 ]);

@@ -69,7 +69,7 @@ export interface Secrets {
 }
 
 export interface AccessOperations {
-  /** It gets no more than the caller has. From the first key on, the store's servers demand one. */
+  /** For an admin of the whole server. From the first key on, the store's servers demand one. */
   createKey(request: CreateKeyRequest): Promise<KeyDescription & Secrets>;
   listKeys(request: Record<never, never>): Promise<{ readonly keys: readonly KeyDescription[] }>;
   /** `key` is an id or a name. The key and its tokens end within 5 seconds, on every node. */

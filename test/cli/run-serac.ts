@@ -37,7 +37,7 @@ export async function serveSerac(options: RunOptions) {
   for await (const line of createInterface(child.stdout)) {
     child.stdout.resume();
     const stop = (signal: NodeJS.Signals) => (child.kill(signal), code);
-    return { line, url: line.slice(line.indexOf("http")), stop };
+    return { line, url: line.slice(line.indexOf("http")), stop, stderr };
   }
   throw new Error(`serac serve ended: ${await stderr}`);
 }

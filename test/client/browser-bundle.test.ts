@@ -9,6 +9,7 @@ it("bundles for a browser, small, and with nothing of Node or of the server", as
     "dist/base/json.js",
     "dist/contract/endpoints.js",
     "dist/contract/media-types.js",
+    "dist/contract/narrowing-headers.js",
     "node_modules/eventsource-parser/dist/index.js",
   ]);
   expect(code).not.toMatch(/\b(Buffer|process)\./);

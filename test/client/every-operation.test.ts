@@ -13,8 +13,18 @@ it.each(KINDS)("the %s performs every operation", async (kind) => {
   const serac = await SERACS[kind]({ modelFolder, chat: { url, model: "stand-in" } });
   const spies = OPERATION_NAMES.map((name) => ({ name, spy: vi.spyOn(serac, name) }));
   await Promise.all([useIndex(serac), useDocuments(serac), useObjects(serac), useTable(serac), useLink(serac)]);
+  await useKeys(serac);
   expect(spies.filter(({ spy }) => spy.mock.calls.length === 0).map(({ name }) => name)).toEqual([]);
 });
+
+/** This caller has no key, so what needs one succeeds only in test/api/auth. */
+async function useKeys(serac: Serac) {
+  expect(await serac.whoAmI()).toEqual({ grants: [{ right: "admin" }] });
+  expect(await serac.listKeys()).toEqual({ keys: [] });
+  await expect(serac.createToken()).rejects.toMatchObject({ code: "invalid" });
+  await expect(serac.revokeKey({ key: "root" })).rejects.toMatchObject({ code: "not_found" });
+  expect(await serac.createKey({ name: "root", grants: [{ right: "admin" }] })).toMatchObject({ name: "root" });
+}
 
 async function useIndex(serac: Serac) {
   const name = { bucket: "shop", index: "points" };

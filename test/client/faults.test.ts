@@ -101,7 +101,7 @@ describe("retries", () => {
 
   it.each([
     [400, "invalid", "invalid"],
-    [403, "forbidden", "invalid"],
+    [403, "forbidden", "forbidden"],
     [409, "conflict", "conflict"],
     [500, "corrupt", "corrupt"],
     [500, "internal", "unknown_outcome"],
@@ -188,7 +188,7 @@ describe("a reply that is not Serac's", () => {
     ["other JSON", reply(200, { ok: true }), "unavailable", "not as Serac does"],
     ["a foreign 404", reply(404, { error: { code: 404, message: "no" } }), "unavailable", "not as Serac does"],
     ["a redirect", reply(302, "", { location: "/login" }), "unavailable", "a redirect, which is not followed"],
-    ["a gateway's 401", reply(401), "invalid", "status 401; check the credentials"],
+    ["a gateway's 401", reply(401), "forbidden", "status 401; check the credentials"],
   ])("is told apart: %s", async (_, step, code, words) => {
     const { serac, requests } = await scripted(step);
     const calls = [
@@ -247,7 +247,7 @@ it.each<[string, ConnectOptions & Record<string, unknown>, string]>([
   ["localhost:7420", {}, "is not a server's URL"],
   ["/serac", {}, "is not a server's URL"],
   ["http://127.0.0.1:1?key=1", {}, "with no parameters"],
-  ["http://me:secret@127.0.0.1:1", {}, 'the URL must hold no credentials; give them in "headers"'],
+  ["http://me:secret@127.0.0.1:1", {}, 'the URL must hold no credentials; give them in "apiKey"'],
   ["http://127.0.0.1:1", { timeout: 5 }, 'there is no option "timeout"'],
   ["http://127.0.0.1:1", { retries: -1 }, '"retries" must be'],
   ["http://127.0.0.1:1", { timeoutMs: 2 ** 31 }, '"timeoutMs" must be'],

@@ -33,13 +33,16 @@ const SHA256_HEX = /^[0-9a-f]{64}$/;
 const UNKNOWN_KEY = "the key or token is wrong, or has been revoked";
 
 export function authenticateRequests(app: FastifyInstance, { keys, parts }: Engine, onNotice: OnNotice): void {
-  const authenticator = new Authenticator(keys, parts.vectors.runtime.clock);
+  const { clock } = parts.vectors.runtime;
+  const authenticator = new Authenticator(keys, clock);
   if (parts.optimizer.background) {
     const stop = keys.watch((error) => onNotice(`cannot read the keys: ${loggedErrorOf(error)}`));
     app.addHook("onClose", async () => stop());
   }
   app.addHook("onRequest", (request, reply, done) => {
     const fail = (error: unknown): void => {
+      // SDKs set their clocks by it.
+      reply.raw.setHeader("date", new Date(clock.now()).toUTCString());
       if (error instanceof Unproven && !signingScopeOf(request.raw)) {
         const detail = request.headers.authorization === undefined ? "" : ', error="invalid_token"';
         reply.header("www-authenticate", `Bearer realm="Serac"${detail}`);

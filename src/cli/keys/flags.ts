@@ -26,6 +26,8 @@ export function addScopeFlags(command: Command): Command {
     if (labels.includes("")) throw new InvalidArgumentError("Give labels with commas between them, or --no-labels.");
     return earlier === false ? conflict() : [...(earlier ?? []), ...labels];
   };
+  // It runs before commander's own listener, which would let the later flag win.
+  command.on("option:no-labels", () => command.getOptionValue("labels") && conflict());
   return command
     .option("--labels <labels>", "of what has a security label, show only these; with commas between them", addLabels)
     .option("--no-labels", "show only what has no security label")

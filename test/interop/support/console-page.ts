@@ -36,7 +36,7 @@ export async function standInServer({ chatUrl, background }: { chatUrl?: string;
   const server = await startServer(engine, { port: 0 });
   const { url } = server;
   onTestFinished(() => server.close());
-  return { url, embedder, serac: connect(url) };
+  return { url, engine, embedder, serac: connect(url) };
 }
 
 /** The bucket `docs` is indexed in `search/docs`. */

@@ -5,9 +5,14 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { testFolder } from "../../support/engines.js";
 
-const ACCESS_KEY = "test";
-const SECRET_KEY = "testtest";
+const DUMMY = { accessKeyId: "test", secretAccessKey: "testtest" };
 const TIMEOUT_MS = 300_000;
+
+/** A URL alone gets dummy credentials. */
+type Endpoint = string | { readonly url: string; readonly credentials: typeof DUMMY };
+
+const partsOf = (endpoint: Endpoint) =>
+  typeof endpoint === "string" ? { url: endpoint, credentials: DUMMY } : endpoint;
 
 export interface ToolOutput {
   readonly stdout: string;
@@ -15,19 +20,27 @@ export interface ToolOutput {
 }
 
 /** Runs the AWS CLI against an endpoint, within a test. Rejects with its output if it fails. */
-export function aws(endpoint: string, ...args: string[]): Promise<ToolOutput> {
-  return run("awscli/bin/aws", args, { AWS_ENDPOINT_URL: endpoint, AWS_REGION: "us-east-1", AWS_PAGER: "" });
+export function aws(endpoint: Endpoint, ...args: string[]): Promise<ToolOutput> {
+  const { url, credentials } = partsOf(endpoint);
+  return run("awscli/bin/aws", args, {
+    AWS_ENDPOINT_URL: url,
+    AWS_ACCESS_KEY_ID: credentials.accessKeyId,
+    AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
+    AWS_REGION: "us-east-1",
+    AWS_PAGER: "",
+  });
 }
 
 /** Likewise for rclone, to which the endpoint is the remote `serac:`. */
-export function rclone(endpoint: string, ...args: string[]): Promise<ToolOutput> {
+export function rclone(endpoint: Endpoint, ...args: string[]): Promise<ToolOutput> {
+  const { url, credentials } = partsOf(endpoint);
   return run("rclone/bin/rclone", args, {
     RCLONE_CONFIG: "",
     RCLONE_CONFIG_SERAC_TYPE: "s3",
     RCLONE_CONFIG_SERAC_PROVIDER: "Other",
-    RCLONE_CONFIG_SERAC_ENDPOINT: endpoint,
-    RCLONE_CONFIG_SERAC_ACCESS_KEY_ID: ACCESS_KEY,
-    RCLONE_CONFIG_SERAC_SECRET_ACCESS_KEY: SECRET_KEY,
+    RCLONE_CONFIG_SERAC_ENDPOINT: url,
+    RCLONE_CONFIG_SERAC_ACCESS_KEY_ID: credentials.accessKeyId,
+    RCLONE_CONFIG_SERAC_SECRET_ACCESS_KEY: credentials.secretAccessKey,
   });
 }
 
@@ -40,8 +53,8 @@ async function run(program: string, args: string[], env: Record<string, string>)
       PATH: process.env.PATH,
       HOME: testFolder(),
       LC_ALL: "C.UTF-8",
-      AWS_ACCESS_KEY_ID: ACCESS_KEY,
-      AWS_SECRET_ACCESS_KEY: SECRET_KEY,
+      AWS_ACCESS_KEY_ID: DUMMY.accessKeyId,
+      AWS_SECRET_ACCESS_KEY: DUMMY.secretAccessKey,
       AWS_EC2_METADATA_DISABLED: "true",
       ...env,
     },

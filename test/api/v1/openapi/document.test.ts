@@ -13,7 +13,7 @@ import { testServer } from "../../../support/servers.js";
 import { replacements } from "../../odd-json.js";
 import { failure, invalid, NAME } from "../fixtures.js";
 import { DocumentedClient, type OpenApi, routesOf } from "./documented-client.js";
-import { tourDocuments, tourIndexes, tourObjects, tourTables } from "./tour.js";
+import { tourAccess, tourDocuments, tourIndexes, tourObjects, tourTables } from "./tour.js";
 
 const modelFolder = sharedTinyModel();
 
@@ -41,7 +41,7 @@ it("describes the requests and replies of every operation, and refuses the shape
   const { url } = await testServer({ modelFolder, chat, background: true });
   const document: OpenApi = await (await fetch(`${url}/v1/openapi.json`)).json();
   const client = new DocumentedClient(url, document);
-  for (const tour of [tourTables, tourIndexes, tourDocuments, tourObjects]) await tour(client);
+  for (const tour of [tourTables, tourIndexes, tourDocuments, tourObjects, tourAccess]) await tour(client);
   expect(new Set(client.sent.map(([name]) => name))).toEqual(new Set(OPERATION_NAMES));
   expect(await client.failureOf("query", { ...NAME, topk: 1 })).toMatchObject(invalid('"topk"'));
   expect(await client.failureOf("status", { ...NAME, index: "none" })).toMatchObject(failure(404, "not_found", "none"));

@@ -47,6 +47,8 @@ function judge({ components }: OpenApi, closed: boolean) {
 export class DocumentedClient {
   /** The requests that succeeded. */
   readonly sent: [OperationName, JsonObject][] = [];
+  /** Sent with every request. */
+  headers: Record<string, string> = {};
   private readonly judgeRequest;
   private readonly judgeReply;
 
@@ -111,7 +113,7 @@ export class DocumentedClient {
     }
     const [type] = Object.keys(requestBody?.content ?? {});
     const body = type === JSON_TYPE ? JSON.stringify(this.bodyOf(name, request)) : bytes;
-    return fetch(url, { method, body, headers: type ? { "content-type": type } : {} });
+    return fetch(url, { method, body, headers: { ...this.headers, ...(type && { "content-type": type }) } });
   }
 
   private bodyOf(name: OperationName, request: JsonObject): JsonObject {

@@ -135,3 +135,14 @@ export async function tourObjects(client: DocumentedClient) {
   await client.call("purge", { ...bucket, keys: ["out.gz", "never"] });
   for (const name of ["getEmbeddingPolicy", "deleteEmbeddingPolicy"] as const) await client.call(name, bucket);
 }
+
+/** From here on the server demands a key. */
+export async function tourAccess(client: DocumentedClient) {
+  const { apiKey } = await client.call("createKey", { name: "root", grants: [{ right: "admin" }] });
+  client.headers = { authorization: `Bearer ${apiKey}` };
+  const scope = { grants: [{ right: "read", ...NAME }], labels: ["staff"], filter: { customer: "acme" } };
+  await client.call("createKey", { name: "app", ...scope, requestsPerSecond: 5, expires: "2999-01-01T00:00:00Z" });
+  await client.call("createToken", { ...scope, subject: "ann", seconds: 60 });
+  await client.call("revokeKey", { key: "app" });
+  for (const name of ["listKeys", "whoAmI"] as const) await client.call(name);
+}
