@@ -131,6 +131,7 @@ it("writes down who did what, and no secret, signature or text, in any protocol"
   const [log, audit] = [await stderr, readFileSync(join(cwd, "audit"), "utf8")];
   for (const secret of [...secrets, "X-Amz-"]) expect(log + audit + metrics).not.toContain(secret);
   for (const secret of secrets.slice(1)) expect(errors.join()).not.toContain(secret);
+  expect(audit).toContain(`/v1/serac_${admin.id}_hidden`);
   expect(metrics).toContain('serac_refusals_total{cause="forbidden"} 2');
   const [byCommand, ...records] = linesOf(audit);
   expect(byCommand).toMatchObject({
@@ -169,6 +170,37 @@ it("reopens its audit log on SIGHUP, and serves on through a drain delay", async
   await eventually(async () => expect((await send(url, "/readyz")).json().reason).toBe("draining"));
   expect((await send(url, "/v1/indexes", { headers: { "x-request-id": "new" } })).status).toBe(200);
   await eventually(() => expect([idsIn(`${path}.1`), idsIn(path)]).toEqual([["old"], ["new"]]));
+});
+
+it("refuses requests once its audit log's file is full, and writes a record that was cut off to the next", async () => {
+  const cwd = testFolder();
+  const words = [
+    process.execPath,
+    join(ROOT, "dist/cli/main.js"),
+    ...SERVE,
+    "--store",
+    "memory://",
+    "--disk-cache-size",
+    "0",
+  ];
+  const child = spawn("sh", ["-c", 'ulimit -f 2 && exec "$@"', "sh", ...words], { cwd });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  child.stderr.resume();
+  const [url, path] = [await urlOf(child.stdout), join(cwd, "audit")];
+  let served = 0;
+  while ((await send(url, "/v1/indexes", { headers: { "x-request-id": String(served) } })).status === 200) {
+    served++;
+    // One record at a time, so that what is kept fits the next file.
+    await eventually(async () => {
+      const isWritten = (await send(url, "/metrics")).text.includes(`\nserac_audit_records_total ${served}\n`);
+      expect(isWritten || (await send(url, "/readyz")).status === 503).toBe(true);
+    });
+  }
+  renameSync(path, `${path}.1`);
+  child.kill("SIGTERM");
+  expect(await once(child, "exit")).toEqual([0, null]);
+  const whole = linesOf(readFileSync(`${path}.1`, "utf8").replace(/[^\n]*$/, "") + readFileSync(path, "utf8"));
+  expect(whole.map(({ requestId }) => Number(requestId))).toEqual(Array.from({ length: served }, (_, i) => i));
 });
 
 it.each(["stalls", "has gone"])("serves and stops though the reader of its log %s", async (fate) => {
