@@ -83,7 +83,7 @@ async function refuseUnserved({ method, url }: FastifyRequest): Promise<never> {
   if (view?.[1] && method !== "POST") throw new RestError(404, "NoSuchViewException", reason);
   if (view) throw new RestError(406, "UnsupportedOperationException", reason);
   const advice = url.includes("/v1/oauth/")
-    ? "Serac has no OAuth server, so give a key as the catalog's token"
+    ? "POST /iceberg/v1/oauth/tokens gives a token for a key"
     : "GET /iceberg/v1/config lists those that there are";
   throw new RestError(404, "NotFoundException", `there is no route ${method} ${quote(url)}; ${advice}`);
 }
