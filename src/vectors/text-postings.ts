@@ -1,3 +1,4 @@
+import { checkFormatVersion } from "../base/errors.js";
 import { Pacer } from "../base/pacer.js";
 import { TextIndexBuilder } from "../text/index-builder.js";
 import { TEXT_FORMAT_VERSION } from "../text/text-format.js";
@@ -13,10 +14,15 @@ export function textOf(metadata: Metadata | undefined, field: string): string | 
   return typeof value === "string" ? value : undefined;
 }
 
+/** Postings of an earlier version count as absent, and are built again. Those of a later one stay. */
 export function findTextRef({ texts }: SegmentRef, { field, language }: TextField): TextRef | undefined {
   return texts.find(
-    (each) => each.field === field && each.language === language && each.formatVersion === TEXT_FORMAT_VERSION,
+    (each) => each.field === field && each.language === language && each.formatVersion >= TEXT_FORMAT_VERSION,
   );
+}
+
+export function checkNotLater({ key }: SegmentRef, { formatVersion }: TextRef): void {
+  if (formatVersion > TEXT_FORMAT_VERSION) checkFormatVersion(key, formatVersion, TEXT_FORMAT_VERSION);
 }
 
 /** Builds postings in RAM, for rows that have none stored. `batches` has the metadata of the rows from `firstRow` on. */

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { corrupt } from "../../base/errors.js";
+import { checkFormatVersion, corrupt } from "../../base/errors.js";
 import { GRAPH_FORMAT_VERSION, NODE_BYTES } from "../../diskann/graph-format.js";
 import { RootPointer } from "../../storage/root-pointer.js";
 import { isLive } from "../../tables/manifest.js";
@@ -10,6 +10,7 @@ import { STATE_ID } from "../../vectors/history/snapshots.js";
 import { readTableState } from "../../vectors/history/table-state.js";
 import { droppedKey, indexKey, logPrefix, stateKey, tablePrefix } from "../../vectors/layout.js";
 import type { FileRef, IndexName, IndexRoot, LiveRoot, SegmentRef, TableState } from "../../vectors/root.js";
+import { checkNotLater } from "../../vectors/text-postings.js";
 import { checkLink } from "./check-link.js";
 import { checkLog } from "./check-log.js";
 import { checkAgainstFiles } from "./check-segment.js";
@@ -70,10 +71,13 @@ async function checkSegment(pass: Pass, context: VectorContext, root: LiveRoot, 
     pass.check(file.key, "delete file", () => inspection.checkWhole(file)),
   );
   if (deleteSummary) await pass.check(deleteSummary.key, "copy of deletes", () => inspection.checkWhole(deleteSummary));
-  if (graph?.formatVersion === GRAPH_FORMAT_VERSION)
-    await pass.check(graph.key, "graph", () =>
-      inspection.checkWhole({ ...graph, size: segment.rowCount * NODE_BYTES }),
-    );
+  if (graph) {
+    await pass.check(graph.key, "graph", () => {
+      checkFormatVersion(graph.key, graph.formatVersion, GRAPH_FORMAT_VERSION);
+      return inspection.checkWhole({ ...graph, size: segment.rowCount * NODE_BYTES });
+    });
+  }
+  for (const text of segment.texts) await pass.attempt(segment.key, "segment", () => checkNotLater(segment, text));
   await pass.check(segment.key, "segment", () => inspection.checkWhole(segment));
   if (!inspection.quick && !pass.failed.has(segment.key)) await checkAgainstFiles(pass, context, root, segment);
   await pLimit(PARALLEL_CHECKS).map(files, (file) =>

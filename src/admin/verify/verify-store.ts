@@ -168,7 +168,8 @@ class Verification {
     for (let round = 0; options.repair && root && round < MAX_REPAIR_ROUNDS; round++) {
       const derived = findings.filter(({ role }) => role === "derived");
       const isStuck = failures.length > 0 && derived.every(({ object }) => met.has(object));
-      if (derived.length === 0 || isStuck) break;
+      // What a later release wrote is not this one's to replace.
+      if (derived.length === 0 || isStuck || findings.some(({ code }) => code === "unsupported")) break;
       for (const finding of derived) if (!met.has(finding.object)) met.set(finding.object, finding);
       failures = await repairIndex(engine, name, root, derived);
       ({ findings, root } = await checkIndex(inspection, engine.parts.vectors, name));

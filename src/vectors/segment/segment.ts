@@ -7,7 +7,7 @@ import type { ScanTuning } from "../../pq/tuning.js";
 import type { ObjectCache } from "../../storage/range-reader.js";
 import { TextIndex } from "../../text/text-index.js";
 import { type GraphRef, placeFiles, type SegmentRef, type TextField } from "../root.js";
-import { analyseRows, findTextRef, TextIndexes } from "../text-postings.js";
+import { analyseRows, checkNotLater, findTextRef, TextIndexes } from "../text-postings.js";
 import { readCheckedRanges } from "./checked-reads.js";
 import { type RowGroup, rowGroupsOf } from "./data-file.js";
 import { readDeletedPlaces } from "./deleted-rows.js";
@@ -112,7 +112,9 @@ export class Segment {
   textIndex(textField: TextField): Promise<TextIndex> {
     return this.texts.get(textField, async () => {
       const { key, size } = this.ref;
-      const head = findTextRef(this.ref, textField)?.head;
+      const stored = findTextRef(this.ref, textField);
+      if (stored) checkNotLater(this.ref, stored);
+      const head = stored?.head;
       if (!head) return analyseRows(this.rowCount, this.metadata.readAll(), textField);
       const reader = this.cache.reader(key, size);
       const read = (ranges: readonly CheckedRange[]): Promise<Uint8Array[]> =>
