@@ -71,10 +71,11 @@ export class CommandStore implements EngineSource {
 async function holdsBuckets(flags: StoreFlags): Promise<boolean> {
   const store = await openStore(flags.store, { endpoint: flags.s3Endpoint });
   try {
-    await refuseNonStore(store);
-    const pages = await Promise.all(
-      [BUCKETS_PREFIX, ROOTS_PREFIX, TABLES_PREFIX, ACCESS_PREFIX].map((prefix) => store.list(prefix, { limit: 1 })),
-    );
+    const prefixes = [BUCKETS_PREFIX, ROOTS_PREFIX, TABLES_PREFIX, ACCESS_PREFIX];
+    const [, ...pages] = await Promise.all([
+      refuseNonStore(store),
+      ...prefixes.map((prefix) => store.list(prefix, { limit: 1 })),
+    ]);
     return pages.some(({ objects }) => objects.length > 0);
   } finally {
     await store.close();

@@ -3,6 +3,7 @@ import { type VerifyReport, verifyStore } from "../admin/verify/verify-store.js"
 import { quote, SeracError } from "../base/errors.js";
 import { sizeText } from "../base/size-text.js";
 import { openEngine } from "../engine/open-engine.js";
+import { refuseNonStore } from "../storage/store-marker.js";
 import { engineOptionsOf } from "./engine-options.js";
 import { printJson } from "./print-json.js";
 import { Reporter } from "./reporter.js";
@@ -25,6 +26,7 @@ export async function verify(flags: VerifyFlags): Promise<void> {
   let exitCode = 0;
   try {
     const { store } = engine.parts.vectors;
+    await refuseNonStore(store);
     const pages = await Promise.all(OWN_PREFIXES.map((prefix) => store.list(prefix, { limit: 1 })));
     // A mistyped folder must not pass for a sound store.
     if (pages.every(({ objects }) => objects.length === 0))

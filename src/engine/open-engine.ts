@@ -2,6 +2,7 @@ import { availableParallelism, homedir, totalmem } from "node:os";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { MasterKey } from "../access/master-key.js";
+import { allEnded } from "../base/all-ended.js";
 import { GIB } from "../base/bytes.js";
 import { reportDamage, reportIncident } from "../base/incidents.js";
 import { loggedErrorOf } from "../base/logged-error.js";
@@ -47,7 +48,8 @@ export interface EngineOptions {
   readonly buildThreads?: number;
   /** False leaves flushing, merging and cleanup to explicit calls, as suits a short command. */
   readonly background?: boolean;
-  /** Probes the store before the first write and not at once, as suits a command that may only read. */
+  /** Probes the store before the first write and not at once, as suits a command that may only read. Such a
+   * command asks `refuseNonStore` itself. */
   readonly defersProbe?: boolean;
   readonly modelFolder?: string;
   /** A JSON file that defines the operator's own embedding models. */
@@ -101,8 +103,9 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   const store = options.defersProbe ? new ProbedOnWrite(bare, runtime) : new CountingStore(bare);
   let cache;
   try {
-    await refuseNonStore(bare);
-    if (!options.defersProbe) await probeStore(store, runtime);
+    // Side by side where a round trip counts. A folder that is no store is refused before the probe writes to it.
+    if (bare.localPath) await refuseNonStore(bare);
+    if (!options.defersProbe) await allEnded([!bare.localPath && refuseNonStore(bare), probeStore(store, runtime)]);
     cache = await openObjectCache(store, {
       folder: join(cacheFolder, "blocks"),
       capacityBytes: options.diskCacheBytes ?? DEFAULT_DISK_CACHE_BYTES,

@@ -1,6 +1,8 @@
+import { allEnded } from "../base/all-ended.js";
 import type { Runtime } from "../base/runtime.js";
 import { CountingStore } from "./counting-store.js";
 import { probeStore } from "./probe.js";
+import { refuseNonStore } from "./store-marker.js";
 import type { PutCondition, PutOutcome, Store } from "./store.js";
 
 /** Probes a store before the first write to it. The probe proves conditions on writes, so reading need not wait for it. */
@@ -10,7 +12,7 @@ export class ProbedOnWrite extends CountingStore {
 
   constructor(store: Store, runtime: Runtime) {
     super(store);
-    this.probe = () => probeStore(store, runtime);
+    this.probe = async () => void (await allEnded([refuseNonStore(store), probeStore(store, runtime)]));
   }
 
   override async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
