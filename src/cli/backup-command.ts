@@ -10,6 +10,7 @@ const CREDENTIALS =
 export interface TransferFlags extends StoreFlags {
   readonly backupS3Endpoint?: string;
   readonly backupRegion?: string;
+  readonly backupKmsKey?: string;
   readonly parallel?: number;
   readonly json?: boolean;
 }
@@ -58,6 +59,7 @@ function addTransferFlags(command: Command): Command {
       setting("--backup-s3-endpoint <url>", "the backup's S3 server; by default the store's").argParser(parseUrl),
     )
     .addOption(setting("--backup-region <region>", "the backup's region; by default the store's"))
+    .addOption(setting("--backup-kms-key <key>", "encrypts a backup on S3; by default it is encrypted as the store is"))
     .option("--parallel <count>", "how many objects are copied at once; by default 16", wholeNumber(1, MAX_PARALLEL))
     .option("--json", "print the summary as JSON")
     .addHelpText("after", CREDENTIALS);

@@ -5,7 +5,7 @@ import { hasCode, refuse, SeracError } from "../base/errors.js";
 import { sizeText } from "../base/size-text.js";
 import { openStore, type OpenStoreOptions } from "../storage/open-store.js";
 import type { BackupFlags, RestoreFlags, TransferFlags } from "./backup-command.js";
-import { engineOptionsOf } from "./engine-options.js";
+import { s3OptionsOf } from "./engine-options.js";
 import { EXIT } from "./failure.js";
 import { printJson } from "./print-json.js";
 import { Reporter } from "./reporter.js";
@@ -48,8 +48,8 @@ async function transfer(
   work: (options: TransferOptions, reporter: Reporter) => Promise<[summary: BackupSummary, text: string]>,
 ): Promise<void> {
   const reporter = new Reporter();
-  const placeOptions = placeOptionsOf(flags);
-  const store = await openStore(flags.store, engineOptionsOf(flags, reporter).s3);
+  const placeOptions = placeOptionsOf(location, flags);
+  const store = await openStore(flags.store, s3OptionsOf(flags));
   const place = await openStore(location, placeOptions);
   const signal = stopSignal();
   try {
@@ -73,7 +73,8 @@ async function transfer(
 }
 
 /** The secret has no flag, since every user of a machine can see a command line. */
-function placeOptionsOf({ backupS3Endpoint, s3Endpoint, backupRegion: region }: TransferFlags): OpenStoreOptions {
+function placeOptionsOf(location: string, flags: TransferFlags): OpenStoreOptions {
+  const { backupS3Endpoint, s3Endpoint, backupRegion: region, backupKmsKey: kmsKey } = flags;
   const {
     SERAC_BACKUP_ACCESS_KEY_ID: accessKeyId,
     SERAC_BACKUP_SECRET_ACCESS_KEY: secretAccessKey,
@@ -83,5 +84,13 @@ function placeOptionsOf({ backupS3Endpoint, s3Endpoint, backupRegion: region }: 
     refuse("set both SERAC_BACKUP_ACCESS_KEY_ID and SERAC_BACKUP_SECRET_ACCESS_KEY, or neither");
   const credentials =
     accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken: token || undefined } : undefined;
-  return { endpoint: backupS3Endpoint ?? s3Endpoint, region, credentials };
+  const isOnS3 = /^s3:/i.test(location);
+  if (kmsKey && !isOnS3) refuse("--backup-kms-key needs a backup on S3");
+  // What the store keeps encrypted does not go to S3 in the clear.
+  const encryption = kmsKey
+    ? ({ algorithm: "aws:kms", kmsKey } as const)
+    : isOnS3
+      ? s3OptionsOf(flags)?.encryption
+      : undefined;
+  return { endpoint: backupS3Endpoint ?? s3Endpoint, region, credentials, encryption };
 }

@@ -27,6 +27,7 @@ import type { Copier } from "./copier.js";
 import { captureGroup } from "./groups.js";
 import { inLanes } from "./in-lanes.js";
 import { type OutsideTable, readWhole } from "./manifest.js";
+import { wasMade } from "./roots.js";
 import { folderOfKey, TABLE_DATA_PREFIX, type TableHomes } from "./table-homes.js";
 import { tableFile } from "./wanted.js";
 
@@ -58,9 +59,7 @@ export async function captureCatalog(copier: Copier, plan: CatalogPlan): Promise
 
     const buckets = await ownBucketsOf(source, contents);
     const hidden = new Set([...plan.hiddenBuckets, ...buckets.filter(isTableBucket)]);
-    await inLanes(hidden, PARALLEL_TABLES, async (bucket) =>
-      capture.include((await captureGroup(copier, { buckets: [bucket], indexes: [] })).capture),
-    );
+    await inLanes(hidden, PARALLEL_TABLES, (bucket) => captureHidden(capture, bucket));
     const others = await plan.recapture(buckets.filter((bucket) => !isTableBucket(bucket)));
 
     const files = copiedFiles(capture, others, contents.homes, new Set(buckets));
@@ -71,6 +70,13 @@ export async function captureCatalog(copier: Copier, plan: CatalogPlan): Promise
     });
     return notCopied;
   });
+}
+
+/** A dropped table's is removed in the end, its witness first. If a table needs it, that shows when the table is followed. */
+async function captureHidden(capture: Capture, bucket: string): Promise<void> {
+  const { source } = capture.context;
+  const { capture: part } = await captureGroup(capture.copier, { buckets: [bucket], indexes: [] });
+  if (part.failures.size === 0 || (await wasMade(source, rootKey(bucket)))) capture.include(part);
 }
 
 /** Leaves out the folders of tables that were made after the catalog's moment. */
@@ -96,7 +102,7 @@ async function ownBucketsOf(source: Store, { claims, homes }: CatalogContents): 
   names.delete(splitS3Path(source.url)?.bucket ?? "");
   const own: string[] = [];
   await inLanes(names, PARALLEL_TABLES, async (name) => {
-    if (isTableBucket(name) || !bucketNameProblem(name)) if (await source.head(rootKey(name))) own.push(name);
+    if (isTableBucket(name) || (!bucketNameProblem(name) && (await wasMade(source, rootKey(name))))) own.push(name);
   });
   return own;
 }

@@ -2,7 +2,7 @@
 // and the catalog, which is then not behind any link.
 import { KEYS_KEY } from "../../access/key-file.js";
 import { SeracError } from "../../base/errors.js";
-import { listRootKeys, witnessKey } from "../../storage/witness.js";
+import { listRootKeys } from "../../storage/witness.js";
 import { LEDGER_KEYS } from "../../tables/catalog/layout.js";
 import { BUCKETS_PREFIX, ROOT_SUFFIX } from "../../vectors/layout.js";
 import { type Capture, type Captured, inRounds } from "./capture.js";
@@ -10,7 +10,7 @@ import { captureCatalog } from "./capture-catalog.js";
 import type { Copier } from "./copier.js";
 import { inLanes } from "./in-lanes.js";
 import type { Manifest } from "./manifest.js";
-import { readRoot } from "./roots.js";
+import { readRoot, wasMade } from "./roots.js";
 import { StoreGroups } from "./store-groups.js";
 
 const MAX_PASSES = 100;
@@ -30,7 +30,7 @@ export async function captureStore(copier: Copier): Promise<StoreCapture> {
     const small = await inRounds(copier, "the vector buckets and the keys", captureSmallRoots);
     if (!(await groups.isSettled(small))) continue;
     if (!catalog) {
-      const exists = (await source.head(LEDGER_KEYS.rootKey)) ?? (await source.head(witnessKey(LEDGER_KEYS.rootKey)));
+      const exists = await wasMade(source, LEDGER_KEYS.rootKey);
       catalog = exists ? await captureCatalog(copier, { hiddenBuckets, recapture }) : "none";
       if (groups.hasRecaptured) continue;
     }

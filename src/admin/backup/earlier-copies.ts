@@ -1,5 +1,6 @@
 // What a backup's place has from earlier runs.
 import { hasCode, messageOf, unless } from "../../base/errors.js";
+import { TABLE_ROOTS_PREFIX } from "../../objects/layout.js";
 import { listAll, type Store } from "../../storage/store.js";
 import { inLanes } from "./in-lanes.js";
 import {
@@ -32,7 +33,10 @@ export interface Scrutiny {
 export async function findEarlierCopies(place: Store, latest: number, scrutiny: Scrutiny): Promise<EarlierCopies> {
   const known = latest === 0 ? new Map<string, Entry>() : await entriesOfBackup(place, latest, scrutiny);
   const revisions = new Map<string, number>();
-  for (const { key, revision } of known.values()) if (revision !== undefined) revisions.set(key, revision);
+  for (const { key, revision } of known.values()) {
+    // A hidden bucket's root goes with its table.
+    if (revision !== undefined && !key.startsWith(TABLE_ROOTS_PREFIX)) revisions.set(key, revision);
+  }
   for await (const { key } of listAll(place, journalPrefix(latest + 1))) {
     const entries = await readWhole(place, key)
       .then((bytes) => decodeEntries(key, bytes))

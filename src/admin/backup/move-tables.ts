@@ -37,7 +37,8 @@ export class TableMove {
     private readonly contents: CatalogContents,
   ) {
     const { store, runtime } = context;
-    const pathsOf = (table: TableRecord): string[] => claimedBy(table).concat(table.metadataLocation ?? []);
+    const pathsOf = (table: TableRecord): string[] =>
+      claimedBy(table).concat(table.metadataLocation ?? [], table.foreignFolders ?? []);
     this.tables = contents.tables.filter((table) => pathsOf(table).some((path) => this.newPathOf(path)));
     this.objects = splitS3Path(store.url) ? undefined : new ObjectStore({ store, runtime, settings: DEFAULT_SETTINGS });
     this.writer = new PieceWriter(store);

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import pLimit from "p-limit";
 import { MIB } from "../../base/bytes.js";
-import { corrupt, quote } from "../../base/errors.js";
+import { corrupt } from "../../base/errors.js";
 import type { ByteRange, Store } from "../../storage/store.js";
 import { copyKey, type Entry } from "./manifest.js";
 
@@ -27,7 +27,7 @@ export async function* piecesOf(store: Store, key: string): Pieces {
 }
 
 export function damagedCopy(entry: Entry, problem: string): Error {
-  return corrupt(copyKey(entry), `of the backup, the copy of ${quote(entry.key)}, ${problem}`);
+  return corrupt(copyKey(entry), `of the backup, the copy of "${entry.key}", ${problem}`);
 }
 
 /** It fails before it ends if the copy is not what the manifest says, so that no store takes it. */

@@ -2,6 +2,7 @@ import type { Runtime } from "../../base/runtime.js";
 import { MemoryStore } from "../../storage/memory-store.js";
 import { RootPointer } from "../../storage/root-pointer.js";
 import type { Store } from "../../storage/store.js";
+import { witnessKey } from "../../storage/witness.js";
 import { readWhole } from "./manifest.js";
 
 /** One state of a root, and the very bytes that hold it. */
@@ -22,6 +23,11 @@ export async function readRoot<T>(store: Store, runtime: Runtime, key: string): 
   };
   const root = await new RootPointer<T>(Object.assign(new MemoryStore(), { get }), runtime, key).read();
   return root && { key, bytes: bytes!, revision: root.revision, value: root.value };
+}
+
+/** Also if the store has lost the root since. */
+export async function wasMade(store: Store, key: string): Promise<boolean> {
+  return ((await store.head(key)) ?? (await store.head(witnessKey(key)))) !== undefined;
 }
 
 /** The bytes of the root's next revision. */
