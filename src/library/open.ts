@@ -6,13 +6,19 @@ import { seracOn } from "../client/methods.js";
 import type { Serac } from "../client/serac.js";
 import { openEngine } from "../engine/open-engine.js";
 import { startBackground } from "../engine/start-background.js";
+import { ENCRYPTION_ALGORITHMS } from "../storage/s3/encryption.js";
 import { EngineBackend } from "./engine-backend.js";
 
 export interface OpenOptions {
   /** A folder, which is made if it is missing, or `s3://bucket/prefix`. */
   readonly store: string;
   /** For an `s3://` store. Credentials are found as the AWS SDK finds them. */
-  readonly s3?: { readonly endpoint?: string; readonly region?: string };
+  readonly s3?: {
+    readonly endpoint?: string;
+    readonly region?: string;
+    /** Asked of the store with every write. */
+    readonly encryption?: { readonly algorithm: "AES256" | "aws:kms"; readonly kmsKey?: string };
+  };
   /** For the disk cache and downloaded models; `~/.cache/serac` by default. */
   readonly cacheFolder?: string;
   /** The most to cache of an S3 store; 10 GiB by default. */
@@ -45,7 +51,11 @@ const bytes = z.number().min(0).optional();
 
 const OPTIONS = strict({
   store: satisfying<string>("a folder or an s3:// URL", (input) => typeof input === "string" && input !== ""),
-  s3: strict({ endpoint: text, region: text }).optional(),
+  s3: strict({
+    endpoint: text,
+    region: text,
+    encryption: strict({ algorithm: z.enum(ENCRYPTION_ALGORITHMS), kmsKey: text }).optional(),
+  }).optional(),
   cacheFolder: text,
   diskCacheBytes: bytes,
   memoryBytes: bytes,

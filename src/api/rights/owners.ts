@@ -23,8 +23,9 @@ const READ_INDEX: ActionName[] = ["s3vectors:ListVectors", "s3vectors:GetVectors
 export class Owners {
   /** By UUID. An index never changes its name. */
   private readonly indexes = new LRUCache<string, IndexName>({ max: MAX_KNOWN_INDEXES });
-  /** A search for an unknown UUID reads every index's root, so one runs at a time. */
+  /** A search reads every index's root. One runs at a time, and all that ask meanwhile share the next. */
   private readonly searches = pLimit(1);
+  private nextSearch: Promise<void> | undefined;
 
   constructor(private readonly engine: Engine) {}
 
@@ -47,7 +48,11 @@ export class Owners {
     const place = this.engine.lakehouse.locations.placeOf(location);
     if (!place)
       return [{ action: "serac:UseServerCredentials", shownAs: `the whole server, as ${quote(location)} needs` }];
-    if ("tableId" in place) return this.atHome(place.home, place.tableId, use, `the table at ${quote(location)}`);
+    if ("tableId" in place) {
+      const needs = await this.atHome(place.home, place.tableId, use, `the table at ${quote(location)}`);
+      // A table can read wherever it can write.
+      return use === "read" ? needs : needs.flatMap((need) => [need, { ...need, action: "s3tables:GetTableData" }]);
+    }
     const objects = { bucket: place.bucket, key: place.key && `${place.key}/`, extent: "all" } as const;
     return use === "read"
       ? needsOn(objects, "s3:GetObject")
@@ -86,19 +91,19 @@ export class Owners {
   }
 
   private async indexWith(uuid: string): Promise<IndexName | undefined> {
-    return this.indexes.get(uuid) ?? this.searches(() => this.indexes.get(uuid) ?? this.search(uuid));
+    if (!this.indexes.has(uuid)) await (this.nextSearch ??= this.searches(() => this.search()));
+    return this.indexes.get(uuid);
   }
 
-  private async search(uuid: string): Promise<IndexName | undefined> {
+  private async search(): Promise<void> {
+    this.nextSearch = undefined;
     const { indexes } = this.engine;
     const names: IndexName[] = [];
     for await (const name of indexes.namesEverUsed()) names.push(name);
     await pLimit(PARALLEL_READS).map(names, async (name) => {
-      if (this.indexes.has(uuid)) return;
       const info = await indexes.get(name).catch(unless("not_found")).catch(unless("corrupt"));
       if (info) this.indexes.set(info.uuid, name);
     });
-    return this.indexes.get(uuid);
   }
 }
 

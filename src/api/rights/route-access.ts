@@ -1,6 +1,6 @@
 // Each route says in its `config.access` what a request to it needs. One that does not say is refused to everyone.
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { type ActionOf, RIGHT_OF } from "../../access/actions.js";
+import { RIGHT_OF } from "../../access/actions.js";
 import type { Right } from "../../access/caller.js";
 import type { Need } from "../../access/rights.js";
 import { SeracError } from "../../base/errors.js";
@@ -34,10 +34,6 @@ declare module "fastify" {
 }
 
 export const NO_NEEDS = (): readonly Need[] => [];
-
-export function serverAccess(operation: string, action: ActionOf<"serac">): Guard {
-  return { protocol: "v1", operation, right: RIGHT_OF[action], needs: () => [{ action }] };
-}
 
 /** For a route that shows nothing of the store: it describes the API, or says what is not served. */
 export function anyKey(protocol: Protocol, operation = "unknown"): Guard {

@@ -19,7 +19,7 @@ const RECENT = { maxStalenessMs: POLICY_DELAY_MS };
 const MAX_VECTOR_BUCKETS = 10_000;
 const CACHED_POLICY_BYTES = 4 * MIB;
 
-/** For a stored policy that this release would have refused. */
+/** For a stored policy that would now be refused, as when a table was registered over the one whose id it names. */
 const DENIES_ALL: Policy = {
   isOpenToAllKeys: false,
   statements: [
@@ -120,9 +120,10 @@ export class Standings {
     if (text === undefined) return [];
     const cache = this.parsed.get(holder.service) ?? new LRUCache<string, Policy>({ maxSize: CACHED_POLICY_BYTES });
     this.parsed.set(holder.service, cache);
-    let policy = cache.get(text);
+    const key = holder.tableId === undefined ? text : holder.tableId + text;
+    let policy = cache.get(key);
     try {
-      if (!policy) cache.set(text, (policy = parsePolicy(text, holder)), { size: text.length });
+      if (!policy) cache.set(key, (policy = parsePolicy(text, holder)), { size: text.length });
     } catch (error) {
       if (!hasCode(error, "invalid")) throw error;
     }

@@ -11,7 +11,7 @@ import { listRoots, type NamePage, type NamePageRequest } from "./list-roots.js"
 export interface BucketAttributes {
   readonly tags: Readonly<Record<string, string>>;
   readonly defaultIndexMode: IndexMode;
-  /** Stored and returned, not enforced. */
+  /** A bucket policy's text. */
   readonly policy?: string;
 }
 

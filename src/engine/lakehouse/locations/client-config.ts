@@ -1,3 +1,4 @@
+import type { Encryption } from "../../../storage/s3/encryption.js";
 import type { LakehouseOptions } from "../context.js";
 
 type Properties = Record<string, string>;
@@ -24,7 +25,18 @@ export function storeS3Config(s3: LakehouseOptions["s3"] = {}): Properties {
   const { env } = process;
   const endpoint = s3.endpoint || env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL;
   const region = s3.region || env.AWS_REGION || env.AWS_DEFAULT_REGION || (endpoint && DEFAULT_REGION);
-  return { ...(endpoint && endpointProperties(withoutUser(endpoint))), ...(region && regionProperties(region)) };
+  return {
+    ...(endpoint && endpointProperties(withoutUser(endpoint))),
+    ...(region && regionProperties(region)),
+    ...encryptionProperties(s3.encryption),
+  };
+}
+
+/** Iceberg's Java library reads these. */
+function encryptionProperties(encryption: Encryption | undefined): Properties {
+  if (!encryption) return {};
+  const { algorithm, kmsKey } = encryption;
+  return { "s3.sse.type": algorithm === "AES256" ? "s3" : "kms", ...(kmsKey && { "s3.sse.key": kmsKey }) };
 }
 
 function withoutUser(endpoint: string): string {
