@@ -29,7 +29,7 @@ async function runSteps(endpoint: string, steps: Step[]) {
 
 test("boto3 can call every operation that it knows", async () => {
   const { url } = await testServer();
-  const policy = '{"Statement":[{"Effect":"Allow","Principal":"*","Action":"s3vectors:*"}]}';
+  const policy = '{"Statement":[{"Effect":"Allow","Principal":"*","Action":"s3vectors:*","Resource":"*"}]}';
   const vectors = [row("a", [1, 0], { genre: "drama" }), row("b", [0, 0.5], { genre: "é😀" }), row("c", [-1, 0], {})];
   const paged = { PaginationConfig: { PageSize: 1 } };
   const resourceArn = INDEX_ARN;

@@ -1,4 +1,4 @@
-import { S3Tables } from "@aws-sdk/client-s3tables";
+import { S3Tables, type S3TablesClientConfig } from "@aws-sdk/client-s3tables";
 import { expect, onTestFinished } from "vitest";
 import type { EngineOptions } from "../../../src/engine/open-engine.js";
 import { testServer } from "../../support/servers.js";
@@ -13,12 +13,13 @@ export const FIELDS = [
 ];
 
 /** The stock SDK's client, with dummy credentials and no retries. */
-export function testTablesClient(endpoint: string) {
+export function testTablesClient(endpoint: string, config: S3TablesClientConfig = {}) {
   const client = new S3Tables({
     endpoint,
     region: "eu-west-1",
     credentials: { accessKeyId: "test", secretAccessKey: "testtest" },
     maxAttempts: 1,
+    ...config,
   });
   onTestFinished(() => client.destroy());
   return client;

@@ -3,10 +3,11 @@ import { describe, expect, it } from "vitest";
 import { send, signedFor } from "../wire.js";
 import { expectRefusal, ORDERS, ORDERS_NAME, serverWithNamespace, tableBucketARN } from "./fixtures.js";
 
-const policyFor = (Action: string) => JSON.stringify({ Statement: [{ Effect: "Allow", Principal: "*", Action }] });
+const policyFor = (Action: string) =>
+  JSON.stringify({ Statement: [{ Effect: "Allow", Principal: "*", Action, Resource: "*" }] });
 
 describe("policies and tags", () => {
-  it("a bucket and a table each keep a policy, which is said not to be enforced", async () => {
+  it("a bucket and a table each keep a policy, which without keys is said not to be enforced", async () => {
     const { tables, create, notices } = await serverWithNamespace();
     await create();
     const [ofBucket, ofTable] = [policyFor("s3tables:*"), policyFor("s3tables:GetTable")];
@@ -114,7 +115,7 @@ describe("maintenance", () => {
 
 describe("what Serac lacks", () => {
   it("is never taken for granted", async () => {
-    const { tables, notices } = await serverWithNamespace();
+    const { tables } = await serverWithNamespace();
     const kms = { encryptionConfiguration: { sseAlgorithm: "aws:kms" } } as const;
     const tiering = { storageClassConfiguration: { storageClass: "INTELLIGENT_TIERING" } } as const;
     await expectRefusal(tables.createTableBucket({ name: "pond", ...kms }), "BadRequestException", "aws:kms");
@@ -124,9 +125,12 @@ describe("what Serac lacks", () => {
       "TIERING",
     );
     await expectRefusal(tables.getTable(ORDERS), "NotFoundException");
-    await tables.putTableBucketEncryption({ tableBucketARN, encryptionConfiguration: { sseAlgorithm: "AES256" } });
-    expect(notices).toEqual([expect.stringContaining("is not in force")]);
-    await expectRefusal(tables.getTableBucketEncryption({ tableBucketARN }), "NotFoundException", "does not encrypt");
+    const aes = tables.putTableBucketEncryption({
+      tableBucketARN,
+      encryptionConfiguration: { sseAlgorithm: "AES256" },
+    });
+    await expectRefusal(aes, "BadRequestException", "--s3-encryption");
+    await expectRefusal(tables.getTableBucketEncryption({ tableBucketARN }), "NotFoundException", "has no encryption");
     const { storageClassConfiguration } = await tables.getTableBucketStorageClass({ tableBucketARN });
     expect(storageClassConfiguration).toEqual({ storageClass: "STANDARD" });
     await expectRefusal(

@@ -59,14 +59,14 @@ describe("tags", () => {
 });
 
 describe("policies", () => {
-  const policy = '{ "Version": "2012-10-17", "Statement": [{"Effect": "Deny", "Principal": "*", "Action": "*"}] }';
+  const policy = '{ "Statement": [{"Effect": "Deny", "Principal": "*", "Action": "*", "Resource": "*"}] }';
 
-  test("a policy comes back as it was put, and both answers and a notice say that it is not enforced", async () => {
+  test("a policy comes back as it was put, and without keys both answers and a notice say that it is not enforced", async () => {
     const { client, notices } = await serverWithIndex();
     const warnings = watchWarnings(client);
     await client.putVectorBucketPolicy({ ...BUCKET, policy });
     expect((await client.getVectorBucketPolicy({ vectorBucketArn: BUCKET_ARN })).policy).toBe(policy);
-    const warning = expect.stringContaining('"shop" is stored but not enforced');
+    const warning = expect.stringContaining("is stored but not enforced");
     expect([warnings, notices]).toEqual([[warning, warning], [warning]]);
     await client.deleteVectorBucketPolicy(BUCKET);
     await expect(client.getVectorBucketPolicy(BUCKET)).rejects.toMatchObject(notFound("has no policy"));
@@ -88,23 +88,17 @@ describe("policies", () => {
 });
 
 describe("encryption", () => {
-  test("AES256 is accepted with a warning and a notice, and is never reported as in force", async () => {
-    const { client, notices } = await testServer();
-    const warnings = watchWarnings(client);
-    const encryptionConfiguration = { sseType: "AES256" } as const;
-    await client.createVectorBucket({ ...BUCKET, encryptionConfiguration });
-    await client.createIndex({ ...INDEX, ...SHAPE, encryptionConfiguration });
+  test("none is reported where the store does none", async () => {
+    const { client } = await serverWithIndex();
     expect((await client.getVectorBucket(BUCKET)).vectorBucket).not.toHaveProperty("encryptionConfiguration");
     expect((await client.getIndex(INDEX)).index).not.toHaveProperty("encryptionConfiguration");
-    expect(warnings).toEqual([expect.stringContaining("not in force"), expect.stringContaining("not in force")]);
-    expect(notices).toEqual(warnings);
   });
 
-  test.each([{ sseType: "aws:kms" } as const, { kmsKeyArn: "arn:aws:kms:us-east-1:123456789012:key/1" }])(
+  test.each([{}, { sseType: "AES256" }, { sseType: "aws:kms" }, { sseType: "aws:kms", kmsKeyArn: "key/1" }] as const)(
     "%j is refused with the reason, and creates nothing",
     async (encryptionConfiguration) => {
       const { client } = await serverWithIndex();
-      const refused = invalid("Serac does not encrypt");
+      const refused = invalid("--s3-encryption");
       const bucket = client.createVectorBucket({ vectorBucketName: "secret", encryptionConfiguration });
       await expect(bucket).rejects.toMatchObject(refused);
       const index = client.createIndex({ ...BUCKET, ...SHAPE, indexName: "secret", encryptionConfiguration });

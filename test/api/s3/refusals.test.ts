@@ -8,8 +8,8 @@ test("a subresource that is not supported is refused by name, and never taken fo
   await s3.putObject({ ...AT, Body: "old" });
   await s3.createBucket({ Bucket: "empty" });
   const requests = [
-    ...["policy", "cors", "website", "replication", "notification", "encryption"].map((name) => `PUT /fresh?${name}`),
-    ...["policy", "cors", "versioning", "object-lock"].map((name) => `DELETE /empty?${name}`),
+    ...["cors", "website", "replication", "notification"].map((name) => `PUT /fresh?${name}`),
+    ...["cors", "versioning", "object-lock"].map((name) => `DELETE /empty?${name}`),
     ...["renameObject", "annotation", "encryption", "partNumber"].map((name) => `PUT /docs/a.txt?${name}`),
     ...["DELETE /docs/a.txt?annotation", "DELETE /docs/a.txt?retention", "POST /docs/a.txt?restore"],
     ...["GET /docs/a.txt?torrent", "GET /docs?inventory"],
@@ -45,13 +45,18 @@ test("a header that is not honoured is refused by name, and nothing is written",
   await expectRefusal(s3.putBucketVersioning({ Bucket, VersioningConfiguration }), "NotImplemented", 501, "MfaDelete");
 });
 
-test("AES256 is accepted with a warning, which the operator gets once, and is never confirmed", async () => {
-  const { raw, notices } = await serverWithBucket();
-  for (const key of ["a", "b"]) {
-    const { status, headers } = await raw("PUT", `/docs/${key}`, { "x-amz-server-side-encryption": "AES256" }, "");
-    expect([status, headers["x-amz-server-side-encryption"]]).toEqual([200, undefined]);
-    expect(notices).toEqual([headers["x-serac-warning"]]);
-  }
+test("encryption that the store does not do is refused with advice, and nothing is written", async () => {
+  const { s3, keys } = await serverWithBucket();
+  const asked = { ...AT, ServerSideEncryption: "AES256" } as const;
+  const Rules = [{ ApplyServerSideEncryptionByDefault: { SSEAlgorithm: "AES256" } } as const];
+  for (const call of [
+    () => s3.putObject({ ...asked, Body: "-" }),
+    () => s3.createMultipartUpload(asked),
+    () => s3.putBucketEncryption({ Bucket, ServerSideEncryptionConfiguration: { Rules } }),
+  ])
+    await expectRefusal(call(), "NotImplemented", 501, "--s3-encryption");
+  await expectRefusal(s3.getBucketEncryption({ Bucket }), "ServerSideEncryptionConfigurationNotFoundError", 404);
+  expect(await keys()).toEqual([]);
 });
 
 test("tools that probe settings learn that all is private and nothing is set", async () => {

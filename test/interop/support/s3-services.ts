@@ -29,7 +29,7 @@ interface Launch {
   readonly env?: Record<string, string>;
 }
 
-export function startMinio(): Promise<S3Service> {
+export function startMinio(env: Record<string, string> = {}): Promise<S3Service> {
   return start("minio/bin/minio", 1, async (folder, [port]) => ({
     args: ["server", "--quiet", "--address", `127.0.0.1:${port}`, join(folder, "data")],
     env: {
@@ -38,6 +38,7 @@ export function startMinio(): Promise<S3Service> {
       MINIO_UPDATE: "off",
       MINIO_BROWSER: "off",
       MINIO_CALLHOME_ENABLE: "off",
+      ...env,
     },
   }));
 }

@@ -42,6 +42,7 @@ export function catalogOn(store: Store, runtime: Runtime) {
       files: storeFiles(store),
       newLocation: async (id) => `${ALLOWED}/made/${id}`,
       follow: async (location) => location,
+      isOutside: () => false,
       release: async (location) => void released.push(location),
       check: async (location) => void (location.startsWith(`${ALLOWED}/`) || refuse(`${location} is not allowed`)),
     },
@@ -101,7 +102,8 @@ export async function writeFile({ files, metadata }: OpenTable, runtime: Runtime
 /** Writes all that an append of one file needs, and commits nothing. */
 export async function prepareAppend(catalog: Catalog, ref: TableRef, more: Partial<DataFile> = {}) {
   const { runtime } = catalog.context;
-  const table = await catalog.loadTable(ref);
+  // As a client, which can write anywhere.
+  const table = { ...(await catalog.loadTable(ref)), files: catalog.context.places.files };
   const added = await writeFile(table, runtime, more);
   const produced = await produceSnapshot(table, runtime, { operation: "append", added: [added] });
   return { ...produced, added, dataPath: added.file.file_path };
