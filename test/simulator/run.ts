@@ -1,19 +1,17 @@
-// npm run simulate -- [how many seeds] [first seed] [indexes | buckets | tables]
-import { simulateBuckets } from "./buckets/simulation.js";
-import { simulate } from "./simulation.js";
-import { simulateTables } from "./tables/simulation.js";
+// npm run simulate -- --help
+import { CommanderError } from "commander";
+import { parseOptions } from "./command/options.js";
+import { runSeeds } from "./command/run-seeds.js";
 
-const [count = 1000, first = 1] = process.argv.slice(2, 4).map(Number);
-const only = process.argv[4];
-const simulations = Object.entries({ indexes: simulate, buckets: simulateBuckets, tables: simulateTables }).filter(
-  ([name]) => name === (only ?? name),
-);
-if (simulations.length === 0) throw new Error(`there is no simulation "${only}"; name indexes, buckets or tables`);
-for (const [name, run] of simulations) {
-  const totals: Record<string, number> = {};
-  for (let seed = first; seed < first + count; seed++) {
-    const { counts } = await run(seed);
-    for (const [what, times] of Object.entries(counts)) totals[what] = (totals[what] ?? 0) + times;
-  }
-  console.log(`${name}: ${count} seeds from ${first} passed`, totals);
+const stop = new AbortController();
+// The seeds under way end, and the totals are printed. A second signal ends the process.
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+
+try {
+  const options = parseOptions(process.argv.slice(2));
+  const hasPassed = await runSeeds(options, { print: console.log, progress: console.error, signal: stop.signal });
+  process.exitCode = hasPassed ? 0 : 1;
+} catch (error) {
+  if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error.exitCode === 0 ? 0 : 2;
 }

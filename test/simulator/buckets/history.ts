@@ -1,22 +1,23 @@
 // What the store really held at each moment, read past the faults.
 import { idsIn } from "../../../src/base/ids.js";
-import { seededRandom } from "../../../src/base/random.js";
 import { exclusionOf } from "../../../src/engine/policies/rules.js";
 import { ledgerPrefix } from "../../../src/objects/layout.js";
-import { ObjectStore, type ObjectSettings } from "../../../src/objects/object-store.js";
+import { ObjectStore } from "../../../src/objects/object-store.js";
 import { type PolicyRecord, readPolicy } from "../../../src/objects/policy-record.js";
 import type { ObjectVersion } from "../../../src/objects/records.js";
 import { currentObject } from "../../../src/objects/versions.js";
 import { readQueue, readWork, type Work } from "../../../src/objects/work-queue.js";
 import type { Records } from "../../../src/storage/ledger/records.js";
-import { MemoryStore } from "../../../src/storage/memory-store.js";
-import type { PutCondition } from "../../../src/storage/store.js";
 import { DROPPED_PREFIX, INDEXES_PREFIX } from "../../../src/vectors/layout.js";
-import type { Scheduler } from "../scheduler.js";
+import type { Cluster } from "../cluster.js";
+import { MAX_SKEW_MS, SETTINGS, settingsOf } from "../node.js";
+import type { Observer } from "../observed-store.js";
 
 export const bucket = "files";
-export const MAX_SKEW_MS = 1000;
 export const KEYS = ["a.txt", "b.txt", "c.md", "cold.txt"];
+
+/** What other scenarios keep in the same store, and no document reaches. */
+const OF_TABLES = /^(witnesses\/)?(tables\/|vectors\/link)/;
 
 export interface KeyState {
   readonly object?: ObjectVersion;
@@ -31,7 +32,7 @@ export interface Moment {
   readonly keys: Record<string, KeyState>;
 }
 
-export class History extends MemoryStore {
+export class History implements Observer {
   readonly moments: Moment[] = [];
   readonly files = new Map<string, { bytes: Uint8Array; atMs: number }>();
   /** Files that reached a dropped index once the removal of its data could have begun. Nothing may lead to them. */
@@ -39,13 +40,8 @@ export class History extends MemoryStore {
   readonly observer: ObjectStore;
   private readonly droppedAtMs = new Map<string, number>();
 
-  constructor(
-    private readonly scheduler: Scheduler,
-    private readonly settings: ObjectSettings,
-  ) {
-    super();
-    const runtime = { clock: scheduler.clock(0, () => true), random: seededRandom(0) };
-    this.observer = new ObjectStore({ store: this, runtime, settings: { ...settings, rootTrustMs: 0 } });
+  constructor(private readonly cluster: Cluster) {
+    this.observer = new ObjectStore({ store: cluster.store, runtime: cluster.runtime, settings: SETTINGS });
   }
 
   get now() {
@@ -56,22 +52,13 @@ export class History extends MemoryStore {
     return this.droppedAtMs.size > 0;
   }
 
-  override async put(key: string, bytes: Uint8Array) {
-    await super.put(key, bytes);
-    this.note(key, bytes);
+  async written(key: string, bytes: Uint8Array, isConditional: boolean) {
+    if (!OF_TABLES.test(key)) this.note(key, bytes);
+    if (isConditional && this.now >= 0 && key.startsWith(ledgerPrefix(bucket))) await this.observe();
   }
 
-  override async putIf(key: string, bytes: Uint8Array, condition: PutCondition) {
-    const result = await super.putIf(key, bytes, condition);
-    if (result.outcome !== "written") return result;
-    this.note(key, bytes);
-    if (this.now >= 0 && key.startsWith(ledgerPrefix(bucket))) await this.observe();
-    return result;
-  }
-
-  override delete(key: string) {
+  deleted(key: string) {
     this.files.delete(key);
-    return super.delete(key);
   }
 
   async read<T>(use: (records: Records) => Promise<T>) {
@@ -83,12 +70,12 @@ export class History extends MemoryStore {
   }
 
   private note(key: string, bytes: Uint8Array) {
-    const { nowMs } = this.scheduler;
-    this.files.set(key, { bytes: new Uint8Array(bytes), atMs: nowMs });
+    const { nowMs } = this.cluster.scheduler;
+    this.files.set(key, { bytes, atMs: nowMs });
     const dropped = key.startsWith(DROPPED_PREFIX) && idsIn(key)[0];
     if (dropped && !this.droppedAtMs.has(dropped)) this.droppedAtMs.set(dropped, nowMs);
     const droppedAtMs = this.droppedAtMs.get(indexOf(key) ?? "") ?? Infinity;
-    if (nowMs - droppedAtMs > this.settings.logGraceMs - 2 * MAX_SKEW_MS) this.strays.add(key);
+    if (nowMs - droppedAtMs > settingsOf(this.cluster.plan).logGraceMs - 2 * MAX_SKEW_MS) this.strays.add(key);
   }
 }
 

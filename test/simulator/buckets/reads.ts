@@ -4,8 +4,9 @@ import type { Engine } from "../../../src/engine/engine.js";
 import type { QueryHit } from "../../../src/engine/operations.js";
 import type { ObjectVersion } from "../../../src/objects/records.js";
 import { lineChunks, standInVector } from "../../support/stand-ins.js";
+import { DIMENSIONS } from "../node.js";
 import { bucket, KEYS } from "./history.js";
-import { DIMENSIONS, nameOf, type World } from "./world.js";
+import { nameOf, type World } from "./world.js";
 
 export const tagOf = (object: ObjectVersion | undefined) => object?.tags[0]?.[1];
 

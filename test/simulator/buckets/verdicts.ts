@@ -59,6 +59,7 @@ export async function checkPurges({ purges, copied, history, count }: World) {
 
 async function find(files: History["files"], texts: readonly string[]) {
   const store = new MemoryStore();
+  if (texts.length === 0) return [];
   for (const [key, { bytes }] of files) await store.put(key, bytes);
   const findings = [];
   for (const text of texts) findings.push(...(await findInStore(store, { text: /w\d+z is/.exec(text)![0] })));
@@ -75,7 +76,8 @@ export async function checkIndexed(engine: Engine, world: World) {
   for (const key of KEYS) {
     const object = await getObject(engine, world, key);
     const isDamaged = object && world.texts.get(object.etag)!.startsWith("damaged");
-    const state = object && (exclusionOf(policy, key) ? "skipped" : isDamaged ? "failed" : "indexed");
+    const state: keyof typeof counts | undefined =
+      object && (exclusionOf(policy, key) ? "skipped" : isDamaged ? "failed" : "indexed");
     if (state) counts[state]++;
     const first = chunks.find(({ metadata }) => metadata.source === key)?.metadata;
     assert.deepEqual(

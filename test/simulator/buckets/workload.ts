@@ -1,8 +1,10 @@
 import type { Engine } from "../../../src/engine/engine.js";
 import { ObjectError } from "../../../src/objects/errors.js";
+import { DIMENSIONS } from "../node.js";
+import type { Operations } from "../scenario.js";
 import { bucket, KEYS } from "./history.js";
 import { getObject, getStatus, queryIndex } from "./reads.js";
-import { type Change, DIMENSIONS, INDEXES, nameOf, VECTOR_BUCKET, type World } from "./world.js";
+import { type Change, INDEXES, nameOf, VECTOR_BUCKET, type World } from "./world.js";
 
 type Operation = (engine: Engine, world: World, key: string) => Promise<unknown>;
 
@@ -64,7 +66,7 @@ const retag: Operation = (engine, world, key) => {
 
 const hold: Operation = async ({ objects }, { scheduler, random }, key) => {
   const { versionId } = (await objects.setLegalHold({ bucket, key }, true)).version;
-  await scheduler.clock(0, () => true).sleep(random() * 2000);
+  await scheduler.sleep(random() * 2000);
   await objects.setLegalHold({ bucket, key, versionId }, false);
 };
 
@@ -96,40 +98,43 @@ const someIndex = (world: World) =>
   (world.random() < 0.8 && world.history.moments.at(-1)!.record.policy?.index) || world.pick(INDEXES);
 
 /** The row stays for a while, and no longer, since it holds up every rebuild. */
-const foreignRow: Operation = async (engine, world) => {
+const foreignRow = async (engine: Engine, world: World) => {
   const [index, key] = [someIndex(world), world.unique("foreign")];
   const { definition } = await engine.indexes.get(nameOf(index));
   await engine.put(nameOf(index), [{ key, vector: new Array<number>(definition.dimension).fill(1) }], definition);
   world.foreign.get(index)!.add(key);
-  await world.scheduler.clock(0, () => true).sleep(world.random() * 4000);
+  await world.scheduler.sleep(world.random() * 4000);
   await queryIndex(engine, world, index);
   world.foreign.get(index)!.delete(key);
   await engine.delete(nameOf(index), [key]);
 };
 
-const OPERATIONS: Record<string, [weight: number, run: Operation]> = {
-  put: [18, put],
-  multipart: [3, multipart],
-  copy: [3, copy],
-  delete: [5, remove],
-  "delete a version": [3, removeVersion],
-  retag: [5, retag],
-  hold: [1, hold],
-  purge: [2, purge],
-  "set the policy": [5, setPolicy],
-  "end the policy": [1, ({ policies }) => policies.deleteEmbeddingPolicy({ bucket })],
-  retry: [2, ({ policies }, { random }, key) => policies.retry({ bucket, keys: random() < 0.5 ? [key] : undefined })],
-  drop: [1, (engine, world) => (world.hasDrops ? engine.dropIndex(nameOf(someIndex(world))) : Promise.resolve())],
-  "foreign row": [2, foreignRow],
-  flush: [1, (engine, world) => engine.flush(nameOf(someIndex(world)))],
-  optimize: [1, (engine, world) => engine.optimize(nameOf(someIndex(world)))],
-  get: [8, getObject],
-  status: [4, getStatus],
-  query: [30, (engine, world) => queryIndex(engine, world, someIndex(world))],
-};
-const DECK = Object.entries(OPERATIONS).flatMap(([name, [weight, run]]) =>
-  Array.from({ length: weight }, () => ({ name, run })),
-);
-
 /** The last key is never changed, so that every switch has an untouched object to lose. */
-export const chooseOperation = (world: World) => ({ ...world.pick(DECK), key: world.pick(KEYS.slice(0, -1)) });
+const onSomeKey = (operation: Operation) => (engine: Engine, world: World) =>
+  operation(engine, world, world.pick(KEYS.slice(0, -1)));
+
+const retry: Operation = ({ policies }, { random }, key) =>
+  policies.retry({ bucket, keys: random() < 0.5 ? [key] : undefined });
+
+const drop = async (engine: Engine, world: World) => world.hasDrops && engine.dropIndex(nameOf(someIndex(world)));
+
+export const OPERATIONS: Operations<World> = {
+  "put a document": [18, onSomeKey(put), "essential"],
+  "upload a document": [3, onSomeKey(multipart)],
+  "copy a document": [3, onSomeKey(copy)],
+  "delete a document": [5, onSomeKey(remove)],
+  "delete a document's version": [3, onSomeKey(removeVersion)],
+  retag: [5, onSomeKey(retag)],
+  "hold a document": [1, onSomeKey(hold)],
+  "purge a document": [2, onSomeKey(purge)],
+  "set the policy": [5, setPolicy],
+  "end the policy": [0.5, ({ policies }) => policies.deleteEmbeddingPolicy({ bucket })],
+  retry: [2, onSomeKey(retry)],
+  "drop the policy's index": [1, drop],
+  "foreign row": [2, foreignRow],
+  "flush the chunks": [1, (engine, world) => engine.flush(nameOf(someIndex(world)))],
+  "optimize the chunks": [1, (engine, world) => engine.optimize(nameOf(someIndex(world)))],
+  "get a document": [6, onSomeKey(getObject)],
+  status: [3, onSomeKey(getStatus)],
+  "query the chunks": [30, (engine, world) => queryIndex(engine, world, someIndex(world)), "essential"],
+};

@@ -6,7 +6,6 @@ import type { History } from "./history.js";
 
 export const VECTOR_BUCKET = "search";
 export const INDEXES = ["main", "other"];
-export const DIMENSIONS: Record<string, number> = { small: 4, twin: 4, large: 8 };
 
 /** A request to change a key, which may have been applied whatever its caller heard. */
 export interface Change {

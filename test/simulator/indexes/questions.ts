@@ -1,19 +1,22 @@
 // Reads, each beside the test of its answer against the model's rows.
 import { isDeepStrictEqual } from "node:util";
-import type { Random } from "../../src/base/random.js";
-import type { Engine } from "../../src/engine/engine.js";
-import type { Hit, SearchRequest } from "../../src/query/search.js";
-import { scoreText } from "../../src/text/bm25.js";
-import type { AsOf, SnapshotInfo } from "../../src/vectors/history/snapshots.js";
-import { analyseRows } from "../../src/vectors/text-postings.js";
-import { exactDistance } from "../support/brute-force.js";
+import type { Random } from "../../../src/base/random.js";
+import type { Engine } from "../../../src/engine/engine.js";
+import type { Hit, SearchRequest } from "../../../src/query/search.js";
+import { scoreText } from "../../../src/text/bm25.js";
+import type { AsOf, SnapshotInfo } from "../../../src/vectors/history/snapshots.js";
+import { analyseRows } from "../../../src/vectors/text-postings.js";
+import { exactDistance } from "../../support/brute-force.js";
+import { pick } from "../draw.js";
 import { NAME } from "./model.js";
-import { EVERY_ROW, type ModelRow, pick, type Rows, select, someCondition, someText, someVector } from "./rows.js";
+import { EVERY_ROW, type ModelRow, type Rows, select, someCondition, someText, someVector } from "./rows.js";
 
 export interface Answer {
   /** The request and the reply, for a message. */
   readonly shown: unknown;
   readonly snapshot?: SnapshotInfo;
+  /** Of a search's page. */
+  readonly keys?: readonly string[];
   isRightFor(rows: Rows): boolean | Promise<boolean>;
   /** Asks for the next page. That answer is right only if it is so together with the pages before it. */
   readonly next?: Question;
@@ -84,7 +87,8 @@ function searching(
         return hits.every(isTrue) && (nextCursor ? reply.hits.length === request.topK : left.size === 0);
       };
       const shown = { request, hitsBefore: before.length, hits: reply.hits };
-      return { shown, snapshot, isRightFor, next: nextCursor ? page(hits, nextCursor) : undefined };
+      const keys = reply.hits.map(({ key }) => key);
+      return { shown, snapshot, keys, isRightFor, next: nextCursor ? page(hits, nextCursor) : undefined };
     };
   return page([]);
 }

@@ -1,14 +1,25 @@
 import assert from "node:assert/strict";
-import { hasCode } from "../../src/base/errors.js";
-import { randomBelow } from "../../src/base/random.js";
-import type { EditResult } from "../../src/query/edit-rows.js";
-import { type Effect, markerOf, NAME, type ObservedStore, type Write } from "./model.js";
+import { hasCode } from "../../../src/base/errors.js";
+import { randomBelow } from "../../../src/base/random.js";
+import type { EditResult } from "../../../src/query/edit-rows.js";
+import { pick } from "../draw.js";
+import { type Effect, markerOf, NAME, type IndexModel, type Write } from "./model.js";
 import type { Operation, World } from "./operation.js";
-import { type ModelRow, type Rows, select, someColour, someCondition, someDay, someKeys, someRow } from "./rows.js";
+import {
+  LABELS,
+  type ModelRow,
+  type Rows,
+  select,
+  someColour,
+  someCondition,
+  someDay,
+  someKeys,
+  someRow,
+} from "./rows.js";
 
-async function send<T>(store: ObservedStore, plan: Pick<Write, "isEdit" | "effectOn">, request: () => Promise<T>) {
-  const write: Write = { ...plan, id: store.writes.length, effects: [], applied: false, settled: false };
-  store.writes.push(write);
+async function send<T>(model: IndexModel, plan: Pick<Write, "isEdit" | "effectOn">, request: () => Promise<T>) {
+  const write: Write = { ...plan, id: model.writes.length, effects: [], applied: false, settled: false };
+  model.writes.push(write);
   try {
     const reply = await request();
     write.settled = true;
@@ -20,23 +31,23 @@ async function send<T>(store: ObservedStore, plan: Pick<Write, "isEdit" | "effec
   }
 }
 
-async function plainWrite(store: ObservedStore, effect: Effect, request: () => Promise<void>) {
-  const { write } = await send(store, { isEdit: false, effectOn: () => effect }, request);
+async function plainWrite(model: IndexModel, effect: Effect, request: () => Promise<void>) {
+  const { write } = await send(model, { isEdit: false, effectOn: () => effect }, request);
   assert(write.applied, `write ${write.id} was acknowledged and is not in the log`);
 }
 
 /** `counted` is the part of the effect whose size the reply gives. */
 async function edit(
-  { store, count }: World,
+  { model, count }: World,
   counted: keyof Effect,
   effectOn: Write["effectOn"],
   request: () => Promise<EditResult>,
 ) {
-  const first = store.states.length - 1;
-  const wasEver = (holds: (rows: Rows) => boolean) => store.states.slice(first).some((rows) => rows && holds(rows));
+  const first = model.states.length - 1;
+  const wasEver = (holds: (rows: Rows) => boolean) => model.states.slice(first).some((rows) => rows && holds(rows));
   let sent;
   try {
-    sent = await send(store, { isEdit: true, effectOn }, request);
+    sent = await send(model, { isEdit: true, effectOn }, request);
   } catch (error) {
     const field = hasCode(error, "invalid") && /^no row has a field "(\w+)"/.exec(error.message)?.[1];
     if (field && wasEver((rows) => ![...rows.values()].some(({ metadata }) => field in metadata))) return;
@@ -51,15 +62,15 @@ async function edit(
   );
 }
 
-export const put: Operation = (engine, { store, random }) => {
-  const puts = someKeys(random, 16).map((key) => someRow(random, key, store.writes.length));
-  return plainWrite(store, { puts, deletes: [] }, () => engine.put(NAME, puts));
+export const put: Operation = (engine, { model, random }) => {
+  const puts = someKeys(random, 16).map((key) => someRow(random, key, model.writes.length));
+  return plainWrite(model, { puts, deletes: [] }, () => engine.put(NAME, puts));
 };
 
 /** Some name no row at all, so that some flushes change nothing. */
-export const remove: Operation = (engine, { store, random }) => {
-  const deletes = [...(random() < 0.2 ? [] : someKeys(random, 10)), markerOf(store.writes.length)];
-  return plainWrite(store, { puts: [], deletes }, () => engine.delete(NAME, deletes));
+export const remove: Operation = (engine, { model, random }) => {
+  const deletes = [...(random() < 0.2 ? [] : someKeys(random, 10)), markerOf(model.writes.length)];
+  return plainWrite(model, { puts: [], deletes }, () => engine.delete(NAME, deletes));
 };
 
 /** A condition, on some keys or on all. */
@@ -71,13 +82,14 @@ function someTarget({ random }: World, shareWithKeys: number) {
 }
 
 export const update: Operation = (engine, world) => {
-  const { store, random } = world;
+  const { model, random } = world;
   const { target, rowsIn } = someTarget(world, 0.7);
   const unset = random() < 0.2 ? ["colour"] : [];
   const set = {
-    write: store.writes.length,
+    write: model.writes.length,
     ...(random() < 0.5 ? { day: someDay(random) } : { size: randomBelow(random, 10) }),
     ...(unset.length === 0 && random() < 0.5 && { colour: someColour(random) }),
+    ...(random() < 0.4 && { security_label: pick(random, LABELS) }),
   };
   const change = (row: ModelRow) => {
     const metadata = { ...row.metadata, ...set };
@@ -96,9 +108,9 @@ export const deleteWhere: Operation = (engine, world) => {
 
 /** The rows of one day stand for the chunks of one document. */
 export const replace: Operation = (engine, world) => {
-  const { store, random } = world;
+  const { model, random } = world;
   const day = someDay(random);
-  const puts = random() < 0.1 ? [] : someKeys(random, 8).map((key) => someRow(random, key, store.writes.length));
+  const puts = random() < 0.1 ? [] : someKeys(random, 8).map((key) => someRow(random, key, model.writes.length));
   for (const { metadata } of puts) metadata.day = day;
   const isLeft = ({ key, metadata }: ModelRow) => metadata.day === day && !puts.some((row) => row.key === key);
   const effectOn = (rows: Rows) => ({ puts, deletes: [...rows.values()].filter(isLeft).map(({ key }) => key) });

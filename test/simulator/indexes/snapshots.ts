@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { parseJson } from "../../src/base/json.js";
-import type { TableMetadata } from "../../src/tables/table.js";
-import type { LiveRoot } from "../../src/vectors/root.js";
+import { parseJson } from "../../../src/base/json.js";
+import type { TableMetadata } from "../../../src/tables/table.js";
+import type { LiveRoot } from "../../../src/vectors/root.js";
 import type { Rows } from "./rows.js";
 
 export interface ModelSnapshot {

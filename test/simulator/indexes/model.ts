@@ -1,13 +1,12 @@
 import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";
-import { asBuffer } from "../../src/base/bytes.js";
-import { idsIn } from "../../src/base/ids.js";
-import { MemoryStore } from "../../src/storage/memory-store.js";
-import type { PutCondition } from "../../src/storage/store.js";
-import { indexKey, logKey } from "../../src/vectors/layout.js";
-import { decodeEntry } from "../../src/vectors/log/entry.js";
-import type { IndexRoot } from "../../src/vectors/root.js";
-import type { Change } from "../../src/vectors/row.js";
+import { asBuffer } from "../../../src/base/bytes.js";
+import { idsIn } from "../../../src/base/ids.js";
+import { indexKey, logKey } from "../../../src/vectors/layout.js";
+import { decodeEntry } from "../../../src/vectors/log/entry.js";
+import type { IndexRoot } from "../../../src/vectors/root.js";
+import type { Change } from "../../../src/vectors/row.js";
+import type { Observer } from "../observed-store.js";
 import type { ModelRow, Rows } from "./rows.js";
 import { nextPast, NO_PAST, type Past } from "./snapshots.js";
 
@@ -37,10 +36,10 @@ export interface Write {
 export const markerOf = (writeId: number) => `write-${writeId}`;
 
 /**
- * The store itself, which also keeps the plain model. It takes only the order of the writes from the log; what each
- * does to the model comes from what its caller sent.
+ * The plain model of one index. It takes only the order of the writes from the log; what each does to the model comes
+ * from what its caller sent.
  */
-export class ObservedStore extends MemoryStore {
+export class IndexModel implements Observer {
   /** Every state that the index has been in. A read is right if it shows one that held while it ran. */
   readonly states: State[] = [undefined];
   /** Likewise for its snapshots and tags. */
@@ -54,7 +53,6 @@ export class ObservedStore extends MemoryStore {
   /** The latest bytes of each log slot, by its key, and of each segment, by its id. */
   readonly rowObjects = new Map<string, { key: string; bytes: Uint8Array }>();
   readonly keys = new Set<string>();
-  readonly violations: unknown[] = [];
   root: IndexRoot | undefined;
   private log: { uuid: string; nextSlot: number } | undefined;
   /** Where in `states` the root's index was empty, at slot 0. */
@@ -63,32 +61,18 @@ export class ObservedStore extends MemoryStore {
   /** Each file that must be in the store, with what names it. */
   needed = new Map<string, string>();
 
-  override async put(key: string, body: Uint8Array) {
-    await super.put(key, body);
-    this.keys.add(key);
-    this.keepRows(key, body);
-    if (key.endsWith(".metadata.json")) this.tableFiles.set(key, body);
-  }
-
-  override async delete(key: string) {
-    await super.delete(key);
-    this.keys.delete(key);
-    if (this.needed.has(key)) this.check(() => this.checkFiles());
-  }
-
-  override async putIf(key: string, bytes: Uint8Array, condition: PutCondition) {
-    const result = await super.putIf(key, bytes, condition);
-    if (result.outcome === "written") this.observe(key, bytes);
-    return result;
-  }
-
-  observe(key: string, bytes: Uint8Array) {
+  written(key: string, bytes: Uint8Array, isConditional: boolean) {
     this.keys.add(key);
     this.keepRows(key, bytes);
-    if (key === indexKey(NAME.bucket, NAME.index))
-      this.check(() => this.observeRoot(JSON.parse(Buffer.from(bytes).toString()).body.value));
-    else if (this.log && key === logKey(this.log.uuid, this.log.nextSlot))
-      this.check(() => this.observeEntry(key, bytes));
+    if (key.endsWith(".metadata.json")) this.tableFiles.set(key, bytes);
+    if (!isConditional) return;
+    if (key === indexKey(NAME.bucket, NAME.index)) this.observeRoot(JSON.parse(asBuffer(bytes).toString()).body.value);
+    else if (this.log && key === logKey(this.log.uuid, this.log.nextSlot)) this.observeEntry(key, bytes);
+  }
+
+  deleted(key: string) {
+    this.keys.delete(key);
+    if (this.needed.has(key)) this.checkFiles();
   }
 
   private keepRows(key: string, bytes: Uint8Array) {
@@ -172,15 +156,6 @@ export class ObservedStore extends MemoryStore {
   private checkFiles() {
     for (const [key, owner] of this.needed)
       assert(this.keys.has(key), `${owner} names ${key}, which is not in the store`);
-  }
-
-  /** A failure here must reach the test, not the engine. */
-  private check(test: () => void) {
-    try {
-      test();
-    } catch (error) {
-      this.violations.push(error);
-    }
   }
 }
 

@@ -1,13 +1,14 @@
 // The rows and the conditions that the workload draws.
-import { type Random, randomBelow, sampleBelow } from "../../src/base/random.js";
-import type { Selector } from "../../src/query/selector.js";
-import { parseSchema } from "../../src/vectors/fields/schema.js";
-import type { IndexDefinition } from "../../src/vectors/root.js";
+import { type Random, randomBelow, sampleBelow } from "../../../src/base/random.js";
+import type { Selector } from "../../../src/query/selector.js";
+import { parseSchema } from "../../../src/vectors/fields/schema.js";
+import type { IndexDefinition } from "../../../src/vectors/root.js";
+import { pick } from "../draw.js";
 
 export interface ModelRow {
   key: string;
   vector: number[];
-  metadata: { write: number; size: number; day: string; colour?: string; text?: string };
+  metadata: { write: number; size: number; day: string; colour?: string; text?: string; security_label?: string };
 }
 
 export type Rows = ReadonlyMap<string, ModelRow>;
@@ -19,6 +20,7 @@ export interface Condition {
 }
 
 export const KEY_COUNT = 120;
+export const LABELS = ["legal", "sales"];
 const COLOURS = ["red", "green", "blue"];
 const WORDS = ["disk", "disks", "full", "slow", "network", "restart", "ERR_CONN_RESET", "quota"];
 
@@ -37,7 +39,6 @@ const SCHEMA = {
 };
 export const DEFINITIONS = [PLAIN, { ...PLAIN, textField: "text", schema: parseSchema(SCHEMA, "text") }];
 
-export const pick = <T>(random: Random, items: readonly T[]) => items[randomBelow(random, items.length)];
 export const someKeys = (random: Random, most: number) =>
   Array.from(sampleBelow(random, KEY_COUNT, 1 + randomBelow(random, most)), (n) => `k${n}`);
 /** Small whole numbers, so that distances are exact and often tie. */
@@ -53,6 +54,7 @@ export function someRow(random: Random, key: string, write: number): ModelRow {
     size: randomBelow(random, 10),
     day: someDay(random),
     ...(random() < 0.75 && { colour: someColour(random) }),
+    ...(random() < 0.6 && { security_label: pick(random, LABELS) }),
     ...(random() < 0.9 && { text: someText(random, 5) }),
   };
   return { key, vector: someVector(random), metadata };

@@ -1,21 +1,22 @@
 // Which of the model's states each kind of read must show, and when it may say that its state is gone.
 import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";
-import { hasCode } from "../../src/base/errors.js";
-import { randomBelow } from "../../src/base/random.js";
-import type { Engine } from "../../src/engine/engine.js";
-import type { Row } from "../../src/vectors/row.js";
+import { hasCode } from "../../../src/base/errors.js";
+import { randomBelow } from "../../../src/base/random.js";
+import type { Engine } from "../../../src/engine/engine.js";
+import type { Row } from "../../../src/vectors/row.js";
+import { pick } from "../draw.js";
 import { NAME } from "./model.js";
 import type { Operation, World } from "./operation.js";
 import type { Answer, Question } from "./questions.js";
-import { KEY_COUNT, pick, type Rows, someKeys } from "./rows.js";
+import { KEY_COUNT, type Rows, someKeys } from "./rows.js";
 import { byId, byTag, byTime, type Moment, wasGone } from "./snapshots.js";
 
 const TAGS = ["alpha", "beta", "gamma"];
 const MAX_OPEN_CURSORS = 6;
 
 /** The states for which the answer is right. There must be one. */
-async function narrow(answer: Answer, states: readonly (Rows | undefined)[]) {
+export async function narrow(answer: Answer, states: readonly (Rows | undefined)[]) {
   const right: Rows[] = [];
   for (const rows of states) if (rows && (await answer.isRightFor(rows))) right.push(rows);
   if (right.length === 0) assert.fail(`an answer was never right: ${JSON.stringify(answer.shown).slice(0, 900)}`);
@@ -23,28 +24,28 @@ async function narrow(answer: Answer, states: readonly (Rows | undefined)[]) {
 }
 
 /** Says later whether the index has been missing at some time since now. */
-function watchForDrop({ store }: World) {
-  const first = store.states.length - 1;
-  return () => store.states.includes(undefined, first);
+function watchForDrop({ model }: World) {
+  const first = model.states.length - 1;
+  return () => model.states.includes(undefined, first);
 }
 
 /** The answer must be right for some state that held while the read ran. */
 export async function readPresent(engine: Engine, world: World, question: Question) {
-  const { store, nowMs, cursorLifeMs } = world;
-  const [first, startedAtMs, wasDropped] = [store.states.length - 1, nowMs(), watchForDrop(world)];
-  const { eraseCommits } = store;
+  const { model, nowMs, cursorLifeMs } = world;
+  const [first, startedAtMs, wasDropped] = [model.states.length - 1, nowMs(), watchForDrop(world)];
+  const { eraseCommits } = model;
   const answer = await question(engine).catch((error: unknown) => {
     if (hasCode(error, "not_found")) assert(wasDropped(), "a read missed an index that exists");
     throw error;
   });
-  keepCursor(world, answer, await narrow(answer, store.states.slice(first)), async (request) => {
+  keepCursor(world, answer, await narrow(answer, model.states.slice(first)), async (request) => {
     try {
       return await request();
     } catch (error) {
       if (hasCode(error, "not_found")) assert(wasDropped(), "a page missed an index that exists");
       if (!hasCode(error, "invalid") || !/cursor has expired/.test(error.message)) throw error;
       const ageMs = nowMs() - startedAtMs;
-      const wasErased = store.eraseCommits > eraseCommits;
+      const wasErased = model.eraseCommits > eraseCommits;
       assert(wasDropped() || wasErased || ageMs >= cursorLifeMs, `a cursor expired after only ${ageMs} ms`);
       world.count("expired cursor");
       return undefined;
@@ -54,8 +55,8 @@ export async function readPresent(engine: Engine, world: World, question: Questi
 
 /** The answer must be that of the moment's snapshot, and name it. */
 export async function readPast(engine: Engine, world: World, question: Question, moment = someMoment(world)) {
-  const { store } = world;
-  const first = store.pasts.length - 1;
+  const { model } = world;
+  const first = model.pasts.length - 1;
   const answer = await unlessGone(world, moment, () => question(engine, moment.asOf));
   if (!answer) return;
   const snapshot = named(world, moment, first, answer.snapshot?.id);
@@ -67,13 +68,14 @@ export async function readPast(engine: Engine, world: World, question: Question,
 }
 
 /** Makes a request about a moment. Undefined if it says that the snapshot is gone, which must then be so. */
-async function unlessGone<T>(world: World, moment: Moment, request: () => Promise<T>) {
-  const { pasts } = world.store;
+export async function unlessGone<T>(world: World, moment: Moment, request: () => Promise<T>) {
+  const { pasts } = world.model;
   const [first, wasDropped] = [pasts.length - 1, watchForDrop(world)];
   try {
     return await request();
   } catch (error) {
-    if (hasCode(error, "corrupt")) assert.fail(`as of ${moment.asOf}, an error that is not true: ${error}`);
+    if (hasCode(error, "corrupt") && !world.isOfGarbled(error))
+      assert.fail(`as of ${moment.asOf}, an error that is not true: ${error}`);
     if (!hasCode(error, "not_found")) throw error;
     assert(wasDropped() || wasGone(moment, pasts.slice(first)), `${moment.asOf} is kept, and the reply was: ${error}`);
     world.count("expired snapshot");
@@ -82,8 +84,8 @@ async function unlessGone<T>(world: World, moment: Moment, request: () => Promis
 }
 
 /** The snapshot with this id, which the moment must have meant at some time since the past `first`. */
-function named({ store }: World, moment: Moment, first: number, id: string | undefined) {
-  const meant = store.pasts.slice(first).flatMap((past) => moment.findIn(past) ?? []);
+export function named({ model }: World, moment: Moment, first: number, id: string | undefined) {
+  const meant = model.pasts.slice(first).flatMap((past) => moment.findIn(past) ?? []);
   return meant.find((each) => each.id === id) ?? assert.fail(`${moment.asOf} never meant snapshot ${id}`);
 }
 
@@ -96,7 +98,7 @@ function keepCursor(
 ) {
   const { nextPages, random } = world;
   if (!next) return;
-  if (nextPages.length === MAX_OPEN_CURSORS) nextPages.splice(randomBelow(random, MAX_OPEN_CURSORS), 1);
+  if (nextPages.length >= MAX_OPEN_CURSORS) nextPages.splice(randomBelow(random, MAX_OPEN_CURSORS), 1);
   nextPages.push(async (engine) => {
     const answer = await unlessExpired(() => next(engine));
     if (!answer) return;
@@ -114,8 +116,8 @@ export const nextPage: Operation = async (engine, world) => {
 };
 
 /** Favours the oldest snapshots that are kept, since cleanup is about to take them. */
-function someMoment({ store, random, nowMs }: World): Moment {
-  const { all, kept } = store.pasts.at(-1)!;
+export function someMoment({ model, random, nowMs }: World): Moment {
+  const { all, kept } = model.pasts.at(-1)!;
   const snapshot = random() < 0.1 ? pick(random, all) : [...kept][Math.floor(random() ** 2 * kept.size)];
   const timeMs = snapshot ? snapshot.timestampMs + pick(random, [-1, 0, 300]) : nowMs();
   return pick(random, [
@@ -126,29 +128,29 @@ function someMoment({ store, random, nowMs }: World): Moment {
 }
 
 export const createTag: Operation = async (engine, world) => {
-  const { store, random } = world;
-  const [tag, first, firstState] = [pick(random, TAGS), store.pasts.length - 1, store.states.length - 1];
+  const { model, random } = world;
+  const [tag, first, firstState] = [pick(random, TAGS), model.pasts.length - 1, model.states.length - 1];
   const moment = random() < 0.5 ? someMoment(world) : undefined;
   const info = await engine.createTag(NAME, tag, moment?.asOf);
   const { rows } = named(world, byTag(tag), first, info.id);
   if (moment) return named(world, moment, first, info.id);
-  const isRecent = store.states.slice(firstState).some((state) => isDeepStrictEqual(state, rows));
+  const isRecent = model.states.slice(firstState).some((state) => isDeepStrictEqual(state, rows));
   assert(isRecent, `tag ${tag} lacks a write that was acknowledged before it`);
 };
 
-export const deleteTag: Operation = async (engine, { store, random }) => {
-  const [request, first] = [{ tag: pick(random, TAGS) }, store.pasts.length - 1];
-  store.untagging.add(request);
+export const deleteTag: Operation = async (engine, { model, random }) => {
+  const [request, first] = [{ tag: pick(random, TAGS) }, model.pasts.length - 1];
+  model.untagging.add(request);
   await engine.deleteTag(NAME, request.tag);
-  store.untagging.delete(request);
+  model.untagging.delete(request);
   assert(
-    store.pasts.slice(first).some(({ tags }) => !tags.has(request.tag)),
+    model.pasts.slice(first).some(({ tags }) => !tags.has(request.tag)),
     `tag ${request.tag} outlived its deletion`,
   );
 };
 
 /** A read of whole rows: those of `keysIn` that exist, in that order. */
-function fetching(read: (engine: Engine) => Promise<Row[]>, keysIn: (rows: Rows) => string[]): Question {
+export function fetching(read: (engine: Engine) => Promise<Row[]>, keysIn: (rows: Rows) => string[]): Question {
   return async (engine) => {
     const shown = (await read(engine)).map((row) => ({ ...row, vector: [...row.vector!] }));
     const expected = (rows: Rows) => keysIn(rows).flatMap((key) => rows.get(key) ?? []);
@@ -156,7 +158,7 @@ function fetching(read: (engine: Engine) => Promise<Row[]>, keysIn: (rows: Rows)
   };
 }
 
-const WHOLE = { vector: true, metadata: true };
+export const WHOLE = { vector: true, metadata: true };
 
 export const get: Operation = (engine, world) => {
   const keys = someKeys(world.random, 30);

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { asBuffer } from "../../src/base/bytes.js";
-import { idsIn } from "../../src/base/ids.js";
-import { randomBelow } from "../../src/base/random.js";
-import { decodeEntry } from "../../src/vectors/log/entry.js";
-import { decodeSegment } from "../support/stored-content.js";
-import { NAME, type ObservedStore, type State } from "./model.js";
+import { asBuffer } from "../../../src/base/bytes.js";
+import { idsIn } from "../../../src/base/ids.js";
+import { randomBelow } from "../../../src/base/random.js";
+import { decodeEntry } from "../../../src/vectors/log/entry.js";
+import { decodeSegment } from "../../support/stored-content.js";
+import { NAME, type IndexModel, type State } from "./model.js";
 import type { Operation } from "./operation.js";
 
 /** A row is known by its key and the write that put it. */
@@ -24,7 +24,7 @@ function rowsIn(key: string, bytes: Uint8Array) {
 }
 
 /** A segment answers for its data files and graphs, whose names begin with its id. */
-function sourceOf({ rowObjects }: ObservedStore, key: string) {
+function sourceOf({ rowObjects }: IndexModel, key: string) {
   return rowObjects.get(key.endsWith(".log") ? key : idsIn(key)[1]);
 }
 
@@ -32,21 +32,21 @@ function sourceOf({ rowObjects }: ObservedStore, key: string) {
  * The rows that were gone before the call must be in no object that was there before it, and in none that the root
  * needs. A stalled build or writer may write them again at any time, but not commit them.
  */
-export const erase: Operation = async (engine, { store, random, count }) => {
-  const prefix = `k${1 + randomBelow(random, 9)}`;
-  const first = store.states.length - 1;
-  const earlier = new Map(Array.from(store.keys, (key) => [key, sourceOf(store, key)]));
-  store.erasing++;
+export const erase: Operation = async (engine, { model, random, count }) => {
+  const prefix = random() < 0.5 ? "k" : `k${1 + randomBelow(random, 9)}`;
+  const first = model.states.length - 1;
+  const earlier = new Map(Array.from(model.keys, (key) => [key, sourceOf(model, key)]));
+  model.erasing++;
   const { removedTags } = await engine.erase(NAME, [prefix]);
-  store.erasing--;
+  model.erasing--;
 
-  const live = rowsOf(store.states.slice(first));
+  const live = rowsOf(model.states.slice(first));
   const gone = new Set(
-    [...rowsOf(store.states.slice(0, first))].filter((row) => row.startsWith(prefix) && !live.has(row)),
+    [...rowsOf(model.states.slice(0, first))].filter((row) => row.startsWith(prefix) && !live.has(row)),
   );
-  for (const key of store.keys) {
-    const source = sourceOf(store, key);
-    if (!source || (earlier.get(key) !== source && !store.needed.has(key))) continue;
+  for (const key of model.keys) {
+    const source = sourceOf(model, key);
+    if (!source || (earlier.get(key) !== source && !model.needed.has(key))) continue;
     const left = rowsIn(source.key, source.bytes).find((row) => gone.has(row));
     assert(!left, `row ${left} is left in ${key} after an erase`);
   }

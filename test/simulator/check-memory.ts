@@ -1,0 +1,19 @@
+import assert from "node:assert/strict";
+import { unless } from "../../src/base/errors.js";
+import type { Cluster } from "./cluster.js";
+
+/** Once every index is dropped, no node that is still running holds anything. */
+export async function checkMemory({ nodes, scheduler }: Cluster) {
+  const [{ engine }] = nodes;
+  for await (const name of engine.indexes.namesEverUsed()) {
+    await engine.dropIndex(name).catch(unless("not_found"));
+    for (const node of nodes) await assert.rejects(node.engine.status(name), { code: "not_found" });
+  }
+  await scheduler.sleep(100_000);
+  for (const { segments, arenas } of nodes) {
+    assert.equal(segments.leases.size, 0, "a segment's lease is left over");
+    segments.empty();
+    assert.equal(segments.usedBytes, 0, "the segment cache counts memory that is left over");
+    assert.equal(arenas.usedBytes, 0, "arena memory is left over");
+  }
+}
