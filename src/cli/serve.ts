@@ -53,8 +53,7 @@ async function serverOptionsOf(flags: ServeFlags): Promise<ServerOptions> {
 /** Until a signal comes, and the requests under way have ended. */
 async function run(engine: Engine, flags: ServeFlags, options: ServerOptions & { log: Log }): Promise<void> {
   const { log } = options;
-  const stop = stopSignal();
-  const signalled = once(stop, "abort");
+  const signalled = once(stopSignal(), "abort");
   const server = await startServer(engine, {
     ...options,
     onNotice: (message, requestId) =>
@@ -66,9 +65,7 @@ async function run(engine: Engine, flags: ServeFlags, options: ServerOptions & {
   else process.stdout.write(`Serac is listening on ${server.url}\n`);
   // Not on stdout, whose one line scripts read.
   log.write("info", "start", `The console is at ${consoleUrl}`);
-  startBackground(engine, (message) => {
-    if (!stop.aborted) log.write("warn", "notice", message);
-  });
+  startBackground(engine);
 
   await signalled;
   log.write("info", "stop", "Finishing the requests under way; a second signal stops at once.");

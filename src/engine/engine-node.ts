@@ -25,6 +25,7 @@ import type { LakehouseOptions } from "./lakehouse/context.js";
 import { Lakehouse } from "./lakehouse/lakehouse.js";
 import { markLogs } from "./mark-logs.js";
 import { Policies } from "./policies/policies.js";
+import { Recovery } from "./recovery.js";
 
 export interface EngineParts {
   readonly vectors: VectorContext;
@@ -56,6 +57,7 @@ export class EngineNode {
   private readonly open: OpenIndexes;
   private readonly keeper: IndexKeeper;
   private readonly sweeper: Routine | undefined;
+  private readonly recovery: Recovery;
   private sweepAtMs: number | undefined;
   private writes = 0;
   private closing: Promise<void> | undefined;
@@ -89,6 +91,7 @@ export class EngineNode {
       background,
       onError,
     });
+    this.recovery = new Recovery(optimizer, runtime.clock);
     const duty = { name: SWEEP, dueAtMs: () => this.sweepAtMs, run: () => this.sweep() };
     this.sweeper = optimizer.background ? new Routine(duty, runtime.clock, optimizer.onError) : undefined;
   }
@@ -118,21 +121,20 @@ export class EngineNode {
 
   /** Takes up what an earlier process left undone: queued objects, unflushed logs, merges, cleanup. A server calls it once. */
   async resume(): Promise<void> {
-    const report = (task: string) => (error: unknown) => {
-      if (!this.closing && !hasCode(error, "not_found")) this.parts.optimizer.onError(task, error);
-    };
-    await this.sweep().catch(report(SWEEP));
-    for (const bucket of await this.objects.namesEverUsed()) {
-      if (this.closing) return;
-      await this.policies.resume(bucket).catch(report(`recovery of bucket ${bucket}`));
-    }
-    if (!this.closing) await this.lakehouse.resume().catch(report("recovery of the tables"));
-    for await (const name of this.indexes.namesEverUsed()) {
-      if (this.closing) return;
-      await this.open
-        .visit(name, (index) => index.follower.sync())
-        .catch(report(`recovery of ${name.bucket}/${name.index}`));
-    }
+    const { recovery } = this;
+    await recovery.step(SWEEP, () => this.sweep());
+    await recovery.step("recovery of the buckets", async () => {
+      for (const bucket of await this.objects.namesEverUsed())
+        await recovery.step(`recovery of bucket ${bucket}`, () => this.policies.resume(bucket));
+    });
+    await recovery.step("recovery of the tables", () => this.lakehouse.resume());
+    await recovery.step("recovery of the indexes", async () => {
+      for await (const name of this.indexes.namesEverUsed()) {
+        if (this.closing) return;
+        const sync = (): Promise<unknown> => this.open.visit(name, (index) => index.follower.sync());
+        await recovery.step(`recovery of ${name.bucket}/${name.index}`, sync);
+      }
+    });
   }
 
   backlog(): Backlog {
@@ -157,7 +159,7 @@ export class EngineNode {
   private async shutDown(marksLogs: boolean): Promise<void> {
     const { vectors, optimizer } = this.parts;
     const indexes = this.open.all();
-    const stopping = [this.sweeper?.stop(), this.keeper.stop(indexes)];
+    const stopping = [this.sweeper?.stop(), this.recovery.stop(), this.keeper.stop(indexes)];
     await Promise.all([
       ...indexes.map((index) => index.writer.settled()),
       optimizer.runner.close(),

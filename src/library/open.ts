@@ -77,11 +77,8 @@ export async function open(options: OpenOptions): Promise<Serac> {
     throw new SeracError("unavailable", `cannot open the store: ${messageOf(cause)}`, { cause });
   });
   const serac = seracOn(new EngineBackend({ engineFor: async () => engine, opened: async () => engine, explain }));
-  let isClosing = false;
-  startBackground(engine, (message) => {
-    if (!isClosing) onNotice(message);
-  });
-  return { ...serac, close: () => ((isClosing = true), serac.close()) };
+  startBackground(engine);
+  return serac;
 }
 
 function warn(message: string): void {

@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { SeracError } from "../../src/base/errors.js";
 import type { Engine } from "../../src/engine/engine.js";
 import { CountingStore } from "../../src/storage/counting-store.js";
@@ -281,4 +281,22 @@ it("takes up, on resuming, the flushes, merges, graphs and removals that an earl
   expect(await storedKeys(store, /\.log$|\/dropped\//)).toEqual([]);
   const { rows, segments } = await engine.status(DOCS);
   expect([rows, segments.length <= 2, segments[0].hasGraph]).toEqual([125, true, true]);
+});
+
+it.each(["list", "get"] as const)("resumes unasked once a store that failed each %s is back", async (request) => {
+  const clock = new SteppedClock();
+  const earlier = await nodeWithIndex({}, { clock });
+  const { store } = earlier.parts.vectors;
+  await earlier.put(DOCS, numberedRows(0, 5));
+  const errors: unknown[] = [];
+  const engine = await restart(earlier, { background: true, onError: (_, error) => errors.push(error) });
+
+  const away = vi.spyOn(store, request).mockRejectedValue(new SeracError("unavailable", "the store is away"));
+  await engine.resume();
+  await clock.advance(flushAgeMs);
+  expect(errors.length).toBeGreaterThan(0);
+  away.mockRestore();
+  expect(await storedKeys(store, /\.log$/)).toHaveLength(1);
+  await clock.advance(LONG_ENOUGH_MS);
+  expect(await storedKeys(store, /\.log$/)).toEqual([]);
 });
