@@ -38,6 +38,11 @@ export function sendError(reply: FastifyReply, thrown: unknown): number {
   return reply.statusCode;
 }
 
+/** The router's own message would repeat a URL of any length, with the credentials of a presigned one. */
+export function unreadableUrl({ raw }: FastifyRequest): Error {
+  return new Refusal(400, `the path ${quote(loggedPathOf(raw))} has a % that does not begin an escape of UTF-8`);
+}
+
 export function unknownRoute({ method, originalUrl: url, raw }: FastifyRequest): Error {
   const message = `there is no route ${method} ${quote(url)}`;
   return signingScopeOf(raw) ? new Refusal(404, message) : new SeracError("not_found", message);

@@ -12,7 +12,14 @@ import { allowOrigins } from "./auth/cors.js";
 import { oauthRoutes } from "./auth/oauth.js";
 import { consoleRoutes } from "./console/routes.js";
 import { drainingClose } from "./drain.js";
-import { answerBrokenRequest, noticeFailure, type OnNotice, sendError, unknownRoute } from "./error-replies.js";
+import {
+  answerBrokenRequest,
+  noticeFailure,
+  type OnNotice,
+  sendError,
+  unknownRoute,
+  unreadableUrl,
+} from "./error-replies.js";
 import { icebergRoutes } from "./iceberg/routes.js";
 import { readJsonBody } from "./json-body.js";
 import { addressToListenOn, isLoopback } from "./loopback.js";
@@ -113,7 +120,8 @@ function createApp(onNotice: OnNotice, tls: Tls | undefined): FastifyInstance {
     return503OnClosing: false,
     routerOptions: { maxParamLength: MAX_HEADER_BYTES },
     rewriteUrl: routedUrlOf,
-    frameworkErrors: (error, _, reply) => void sendError(reply, error),
+    frameworkErrors: (error, request, reply) =>
+      void sendError(reply, error.code === "FST_ERR_BAD_URL" ? unreadableUrl(request) : error),
     clientErrorHandler(error, socket) {
       if (error.code !== "ERR_HTTP_REQUEST_TIMEOUT" || !isStreamingBody(socket)) answerBrokenRequest(error, socket);
     },
