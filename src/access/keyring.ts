@@ -1,5 +1,5 @@
 import { hasCode, refuse, SeracError } from "../base/errors.js";
-import { after, type MaybePromise } from "../base/maybe-promise.js";
+import type { MaybePromise } from "../base/maybe-promise.js";
 import type { Runtime } from "../base/runtime.js";
 import { lostRoot } from "../storage/root-pointer.js";
 import type { Store } from "../storage/store.js";
@@ -16,6 +16,8 @@ export const REVOCATION_MS = 5000;
 const REFRESH_MS = 2000;
 /** Requests with unknown ids cause no more readings than this allows. */
 const MIN_PAUSE_MS = 200;
+/** A store that is away may take a minute to say so. */
+const PATIENCE_MS = 10_000;
 const STALE_PATIENCE_MS = 1000;
 
 /** A store's keys, as one node knows them. */
@@ -29,6 +31,7 @@ export class Keyring {
   private etag: string | undefined;
   /** Readings are numbered as they begin, so that a slow one never undoes a later one. */
   private readings = 0;
+  private readingsBeforeChange = 0;
   private adopted = { reading: 0, begunAtMs: -Infinity };
   private lastBegunAtMs = -Infinity;
   private nextReading: Promise<void> | undefined;
@@ -73,16 +76,14 @@ export class Keyring {
     const keyId = sessionToken === undefined ? accessKeyId : keyIdOfToken(sessionToken);
     if (!isKeyId(keyId)) return undefined;
     const ageMs = this.runtime.clock.now() - this.adopted.begunAtMs;
-    const isFresh = ageMs >= 0 && ageMs <= REVOCATION_MS;
-    if (toleratesStale && !isFresh && this.known.knows(keyId)) {
-      // A store that is away may take long to say so.
-      const patience = this.runtime.clock.sleep(STALE_PATIENCE_MS);
-      return Promise.race([this.readSoon().catch(() => {}), patience]).then(() =>
-        this.known.identify(accessKeyId, sessionToken),
-      );
-    }
-    const reading = isFresh && this.known.knows(keyId) ? undefined : this.readSoon();
-    return after(reading, () => this.known.identify(accessKeyId, sessionToken));
+    const isFresh = ageMs >= 0 && ageMs <= REVOCATION_MS && this.adopted.reading > this.readingsBeforeChange;
+    const isKnown = this.known.knows(keyId);
+    if (isFresh && isKnown) return this.known.identify(accessKeyId, sessionToken);
+    const reading =
+      toleratesStale && isKnown
+        ? this.within(STALE_PATIENCE_MS, this.readSoon()).catch(() => {})
+        : this.within(PATIENCE_MS, this.readSoon());
+    return reading.then(() => this.known.identify(accessKeyId, sessionToken));
   }
 
   async create(wishes: KeyWishes, maker = ANYONE): Promise<KeyRecord & { secret: string }> {
@@ -140,9 +141,16 @@ export class Keyring {
     try {
       await this.file.update(change);
     } finally {
-      this.adopted = { reading: ++this.readings, begunAtMs: -Infinity };
+      this.readingsBeforeChange = this.readings;
       await this.read().catch(() => {});
     }
+  }
+
+  private within(ms: number, reading: Promise<void>): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const late = (): void => reject(new SeracError("unavailable", `the store gave no answer in ${ms} ms`));
+      reading.then(resolve, reject).finally(this.runtime.clock.schedule(ms, late));
+    });
   }
 
   /** Joins a reading that is yet to begin, since one that is under way may have missed a new key. */

@@ -1,7 +1,7 @@
 // A server without keys trusts whoever reaches it, so only this machine's own programs may.
 import type { IncomingHttpHeaders } from "node:http";
 import { isIPv4 } from "node:net";
-import { quote, SeracError } from "../base/errors.js";
+import { quote, refuse } from "../base/errors.js";
 import { Refusal } from "./refusal.js";
 
 const HOST_HEADER = /^(?:\[(::1)\]|([a-z0-9.-]+))(?::\d{1,5})?$/;
@@ -11,12 +11,15 @@ export function isLoopback(host: string): boolean {
 }
 
 export function addressToListenOn(host: string, hasKeys: boolean): string {
-  if (host.trim() === "") throw new SeracError("invalid", "the host to listen on is empty; give 127.0.0.1, say");
-  if (hasKeys || isLoopback(host)) return host === "localhost" ? "127.0.0.1" : host;
-  throw new SeracError(
-    "invalid",
-    `cannot listen on ${quote(host)}: the store has no keys, so Serac serves this machine only; make one with "serac key create", or use 127.0.0.1 or ::1`,
-  );
+  const subject = `cannot listen on ${quote(host)}`;
+  if (!hasKeys && !isLoopback(host)) {
+    refuse(
+      `${subject}: the store has no keys, so Serac serves this machine only; make one with "serac key create", or use 127.0.0.1 or ::1`,
+    );
+  }
+  // Node would take it for every address.
+  if (host === "") refuse(`${subject}: give an address, such as 127.0.0.1`);
+  return host === "localhost" ? "127.0.0.1" : host;
 }
 
 /**

@@ -65,6 +65,31 @@ describe("the nodes of a store", () => {
     expect(await keys.identify(id)).toBeUndefined();
   });
 
+  it("judge a request by the reading that it waited for, though this node changed the keys meanwhile", async () => {
+    const { store, clock, node } = world();
+    const [a, b] = [node(), node()];
+    const { id } = await b.create(admin("old"));
+    await a.revoke(id);
+    await clock.advance(REVOCATION_MS + 1);
+    const revoked = await store.get(KEYS_KEY);
+    let answer!: () => void;
+    vi.spyOn(store, "get")
+      .mockImplementationOnce(() => new Promise((resolve) => (answer = () => resolve(revoked))))
+      .mockRejectedValue(new SeracError("unavailable", "away"));
+    const waiting = b.identify(id);
+    await expect(b.create(admin("new"))).rejects.toThrow("away");
+    answer();
+    expect(await waiting).toBeUndefined();
+  });
+
+  it("do not wait for ever on a store that is silent", async () => {
+    const { store, clock, node } = world();
+    vi.spyOn(store, "get").mockImplementation(() => new Promise(() => {}));
+    const refused = expect(node().identify(`SK${"A".repeat(18)}`)).rejects.toMatchObject({ code: "unavailable" });
+    await clock.advance(10_000);
+    await refused;
+  });
+
   it("share a few readings among any number of unknown ids", async () => {
     const { store, node } = world();
     const keys = node();

@@ -1,12 +1,14 @@
 // Finds out who sent a request, and sets the `caller` of its facts.
 import { createHash } from "node:crypto";
 import type { IncomingMessage } from "node:http";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { ANYONE, type Caller } from "../../access/caller.js";
 import { isSameSecret, parseBearer } from "../../access/credentials.js";
 import { KEYS_KEY } from "../../access/key-file.js";
 import type { Keyring } from "../../access/keyring.js";
 import type { Identity } from "../../access/known-keys.js";
+import { MIB } from "../../base/bytes.js";
 import type { Clock } from "../../base/clock.js";
 import { SeracError } from "../../base/errors.js";
 import { loggedErrorOf } from "../../base/logged-error.js";
@@ -15,6 +17,7 @@ import { EMPTY_SHA256 } from "../../base/sigv4.js";
 import type { Engine } from "../../engine/engine.js";
 import type { OnNotice } from "../error-replies.js";
 import { foreignRefusalOf } from "../loopback.js";
+import { Refusal } from "../refusal.js";
 import { factsOf } from "../request-facts.js";
 import { signingScopeOf } from "../signing-scope.js";
 import { narrowedByHeaders } from "./narrowing-headers.js";
@@ -30,6 +33,8 @@ const OWN_ID_IN_HEADER = /(?:serac_|Credential=)S[KT][A-Z2-7]{18}/;
 const OWN_ID_IN_QUERY = /[?&]X-Amz-Credential=S[KT][A-Z2-7]{18}/;
 const UNSIGNED_PAYLOAD = "UNSIGNED-PAYLOAD";
 const SHA256_HEX = /^[0-9a-f]{64}$/;
+/** Node drops those past 1,000 without a word, and one of them might narrow the request. */
+const MAX_HEADERS = 999;
 const UNKNOWN_KEY = "the key or token is wrong, or has been revoked";
 
 export function authenticateRequests(app: FastifyInstance, { keys, parts }: Engine, onNotice: OnNotice): void {
@@ -69,6 +74,7 @@ export class Authenticator {
 
   authenticate(request: FastifyRequest): MaybePromise<void> {
     const { raw, headers } = request;
+    if (raw.rawHeaders.length > 2 * MAX_HEADERS) throw new Refusal(431, `the request has over ${MAX_HEADERS} headers`);
     if (!this.keys.isRequired) {
       const foreign = foreignRefusalOf(headers);
       if (foreign) throw foreign;
@@ -97,7 +103,7 @@ export class Authenticator {
   }
 
   private bySignature({ raw, method, originalUrl: url }: FastifyRequest): MaybePromise<void> {
-    const signed = readSignedRequest({ method, url, headers: raw.headersDistinct }, this.clock.now());
+    const signed = readSignedRequest({ method, url, headers: headerLinesOf(raw) }, this.clock.now());
     return after(this.identify(raw, signed.accessKeyId, signed.sessionToken), (identity) => {
       const facts = factsOf(raw);
       const prove = (payloadHash: string): void => {
@@ -110,11 +116,11 @@ export class Authenticator {
       if (!hasBody(raw)) return prove(EMPTY_SHA256);
       // boto3 states no hash, and Iceberg's clients state it in base64 but sign it in hex.
       if (stated === undefined || !SHA256_HEX.test(stated)) {
-        facts.verifyBody = (bytes) => prove(sha256Of(bytes));
+        facts.verifyBody = async (bytes) => prove(await sha256Of(bytes));
       } else {
         prove(stated);
-        facts.verifyBody = (bytes) => {
-          if (sha256Of(bytes) !== stated) unproven("mismatch", "the body is not the one that was signed");
+        facts.verifyBody = async (bytes) => {
+          if ((await sha256Of(bytes)) !== stated) unproven("mismatch", "the body is not the one that was signed");
         };
       }
     });
@@ -173,6 +179,19 @@ function s3PayloadHashOf({ contentSha256, isPresigned }: SignedRequest, raw: Inc
   return unproven("unsupported", "Missing required header for this request: x-amz-content-sha256");
 }
 
-function sha256Of(bytes: Uint8Array): string {
-  return createHash("sha256").update(bytes).digest("hex");
+async function sha256Of(bytes: Uint8Array): Promise<string> {
+  const hasher = createHash("sha256");
+  for (let at = 0; at < bytes.length; at += MIB) {
+    if (at > 0) await nextTurn();
+    hasher.update(bytes.subarray(at, at + MIB));
+  }
+  return hasher.digest("hex");
+}
+
+/** With no prototype, since a header may be named `__proto__`. */
+function headerLinesOf({ rawHeaders }: IncomingMessage): Record<string, string[]> {
+  const lines: Record<string, string[]> = Object.create(null);
+  for (let at = 0; at < rawHeaders.length; at += 2)
+    (lines[rawHeaders[at]!.toLowerCase()] ??= []).push(rawHeaders[at + 1]!);
+  return lines;
 }

@@ -115,6 +115,19 @@ describe("a signature in a header", () => {
     expect((await once(sent, "response"))[0].statusCode).toBe(403);
   });
 
+  it("is checked among headers of any name, but not among so many that Node would drop one", async () => {
+    const { url, s3, deliver } = await keyedServer();
+    const wire = await signedBy(s3, url, { method: "GET", path: "/docs", headers: {} });
+    const among = (names: string[]) =>
+      deliver({
+        ...wire,
+        headers: Object.fromEntries([...Object.entries(wire.headers), ...names.map((name) => [name, "1"])]),
+      });
+    expect((await among(["constructor", "__proto__"])).status).toBe(200);
+    const many = Array.from({ length: 1000 }, (_, n) => `h${n}`);
+    expect((await among([...many, "x-serac-labels"])).text).toContain("over 999 headers");
+  });
+
   it("does not open /v1, whose streamed bodies it could not vouch for", async () => {
     const { url, vectors, deliver } = await keyedServer();
     const answer = await deliver(await signedBy(vectors, url, { method: "GET", path: "/v1/indexes", headers: {} }));
