@@ -22,6 +22,7 @@ export interface BackupFlags extends TransferFlags {
 
 export interface RestoreFlags extends TransferFlags {
   readonly dryRun?: boolean;
+  readonly object?: readonly string[];
 }
 
 export function addBackupCommands(program: Command): void {
@@ -42,6 +43,11 @@ export function addBackupCommands(program: Command): void {
   addTransferFlags(program.command("restore"))
     .description("fill an empty store from a backup; after an interruption, the same command goes on")
     .argument("<backup>", PLACE)
+    .option(
+      "--object <key>",
+      "put back only this damaged object, into the store that was backed up; repeatable",
+      (key, earlier: string[] = []) => [...earlier, key],
+    )
     .option("--dry-run", "check the store and the hash of every copy, and restore nothing")
     .addHelpText(
       "after",

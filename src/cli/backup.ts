@@ -29,16 +29,21 @@ export function runBackup(location: string, flags: BackupFlags): Promise<void> {
 }
 
 export function runRestore(location: string, flags: RestoreFlags): Promise<void> {
-  const { dryRun } = flags;
+  const { dryRun, object: objects } = flags;
   return transfer(location, flags, async (options, reporter) => {
     const onProgress = (done: Progress, total: Progress): void =>
       reporter.advance(dryRun ? "Checking" : "Restoring", done.bytes / total.bytes, amountOf(done));
-    const summary = await restore({ ...options, dryRun, onProgress });
+    const summary = await restore({ ...options, dryRun, objects, onProgress });
     for (const { name, location } of summary.notCopied)
       reporter.warn(`${name} is not in the backup, and is shared with the original store: ${location}`);
-    const what = `${amountOf(summary)} of ${summary.source}, with every write before ${summary.begunAt}`;
+    const what = objects
+      ? amountOf(summary)
+      : `${amountOf(summary)} of ${summary.source}, with every write before ${summary.begunAt}`;
     const { url } = options.store;
-    return [summary, dryRun ? `Checked ${what}. They can be restored to ${url}.` : `Restored ${what}, to ${url}.`];
+    return [
+      summary,
+      dryRun ? `Checked ${what}. They can be restored to ${url}.` : `Restored ${what}${objects ? "" : ","} to ${url}.`,
+    ];
   });
 }
 

@@ -26,12 +26,15 @@ import { patientStore, patiently } from "./patient-store.js";
 import { drain, piecesOfCopy, PieceWriter } from "./pieces.js";
 import { anythingIn, refuseWithin } from "./places.js";
 import type { RestoreContext } from "./restore-context.js";
+import { restoreObjects } from "./restore-objects.js";
 import { readRoot, revised } from "./roots.js";
 import { TABLE_DATA_PREFIX } from "./table-homes.js";
 
 export interface RestoreOptions extends TransferOptions {
   /** Checks the store and every copy's hash, and restores nothing. */
   readonly dryRun?: boolean;
+  /** Puts back only these, into the store that was backed up. */
+  readonly objects?: readonly string[];
   readonly onProgress?: (done: Progress, total: Progress) => void;
 }
 
@@ -54,8 +57,10 @@ export async function restore(options: RestoreOptions): Promise<BackupSummary> {
       onProgress?.(progress, manifest);
     };
     const backup = copiedStore(place, manifest.source, (key) => entries.get(key));
-    await fill({ ...patience, manifest, entries, place, backup, store, parallel, done }, options);
-    return summaryOf(manifest);
+    const context = { ...patience, manifest, entries, place, backup, store, parallel, done };
+    if (!options.objects) return await fill(context, options).then(() => summaryOf(manifest));
+    await restoreObjects(context, options.objects, options.dryRun);
+    return { ...summaryOf(manifest), ...progress, notCopied: [], damage: [] };
   } catch (cause) {
     if (!hasCode(cause, "corrupt") || (await latestNumber(place)) === number) throw cause;
     throw new SeracError("conflict", "a newer backup replaced this one meanwhile; empty the store, and restore again", {

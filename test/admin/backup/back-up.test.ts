@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest";
 import { latestNumber, readEntries, readManifest } from "../../../src/admin/backup/manifest.js";
 import { PIECE_BYTES } from "../../../src/admin/backup/pieces.js";
 import { verifyStore } from "../../../src/admin/verify/verify-store.js";
+import type { Engine } from "../../../src/engine/engine.js";
 import { openEngine } from "../../../src/engine/open-engine.js";
 import { LocalStore } from "../../../src/storage/local-store.js";
 import type { Store } from "../../../src/storage/store.js";
@@ -13,6 +14,7 @@ import { testFolder } from "../../support/engines.js";
 import {
   CHUNKS,
   contentsAfterUse,
+  LINKED,
   ORDERS,
   PARTS,
   readSample,
@@ -136,6 +138,40 @@ describe("a backup", () => {
     expect([status.state, await chunks()]).toEqual(["pending", ["alpha", "beta", "on hold", "one part"]]);
     await on(restored, (engine) => untilIndexed(engine, clock, "files"), { background: true });
     expect(await chunks()).toEqual(["late", "on hold", "one part"]);
+  });
+
+  it("takes in a bucket that began to feed an index before its look at that index", async () => {
+    const { store, backUp, restoreTo, on, clock } = await sampleAt(FOLDER);
+    let joining: Promise<unknown> | undefined;
+    const join = async (engine: Engine) => {
+      await engine.objects.buckets.create("late");
+      await engine.policies.setEmbeddingPolicy({ bucket: "late", vectorBucket: CHUNKS.bucket, index: CHUNKS.index });
+      await engine.objects.put({ bucket: "late", key: "b.txt", body: Buffer.from("newcomer") });
+      await untilIndexed(engine, clock, "late");
+    };
+    const racing = watched(
+      store,
+      (_, key) => key.endsWith("/chunks.json") && (joining ??= on(store, join, { background: true })),
+    );
+    await backUp({ store: racing });
+    await on(await restoreTo(FOLDER), async (engine) => {
+      expect((await engine.count({ ...CHUNKS, where: "origin = 'late'" })).count).toBe(1);
+      expect(await textOf(engine, "late", "b.txt")).toBe("newcomer");
+    });
+  });
+
+  it("looks at an index again if its link has moved on since the end of its log was found", async () => {
+    const { store, backUp, restoreTo, on } = await sampleAt(FOLDER);
+    const follow = async ({ lakehouse }: Engine) => {
+      await lakehouse.tables.append({ ...ORDERS, rows: [{ id: 9, embedding: [9, 0] }] });
+      await lakehouse.links.sync(LINKED);
+    };
+    let reads = 0;
+    await backUp({
+      store: watched(store, (_, key) => key.startsWith("vectors/links/") && ++reads === 2 && on(store, follow)),
+    });
+    const { link, linked, orders } = await on(await restoreTo(FOLDER), readSample);
+    expect({ link, linked, orders }).toEqual({ link: "synced", linked: ["3", "4", "5", "9"], orders: [3, 4, 5, 9] });
   });
 
   it("moves a large object in pieces, both ways", async () => {

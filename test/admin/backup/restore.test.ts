@@ -2,6 +2,7 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { copyKey, readEntries, readManifest } from "../../../src/admin/backup/manifest.js";
+import { verifyStore } from "../../../src/admin/verify/verify-store.js";
 import { SeracError } from "../../../src/base/errors.js";
 import { openEngine } from "../../../src/engine/open-engine.js";
 import { LocalStore } from "../../../src/storage/local-store.js";
@@ -144,6 +145,27 @@ describe("a restore", () => {
       expect(left.length === 0 || (!dryRun && left.includes("not-a-store.json"))).toBe(true);
       await place.put(key, bytes);
     }
+  });
+
+  it("puts single objects back into their store, but no root", async () => {
+    const { store, backUp, restoreTo, on } = await sampleAt(S3);
+    await backUp();
+    for (const key of await keysIn(store, /\.parquet$|bodies/)) await flipBit(store, key);
+    const objects = (await on(store, verifyStore)).findings.map(({ object }) => object);
+    expect(objects.length).toBeGreaterThan(10);
+    const before = await digestsOf(store);
+    const refusals = {
+      "vectors/indexes/shop/parts.json": failure("invalid", "is a root"),
+      "vectors/none": failure("not_found"),
+    };
+    for (const [key, refusal] of Object.entries(refusals))
+      await expect(restoreTo(store, { objects: [...objects, key] })).rejects.toMatchObject(refusal);
+    await expect(restoreTo(FOLDER, { objects })).rejects.toMatchObject(failure("invalid", "only there"));
+    await restoreTo(store, { objects, dryRun: true });
+    expect(await digestsOf(store)).toEqual(before);
+    await restoreTo(store, { objects });
+    expect(await on(store, readSample)).toEqual(SAMPLE_CONTENTS);
+    await on(store, expectSound);
   });
 
   it("refuses a store that is not empty, a place with no complete backup, and the rest of another backup", async () => {
