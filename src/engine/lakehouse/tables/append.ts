@@ -73,14 +73,18 @@ async function appendOnce(
   const counts = { appended: added.reduce((sum, { file }) => sum + file.record_count, 0), files: added.length };
   const summary = parts.length > 0 ? { [PARTS_PROPERTY]: parts.join(",") } : undefined;
   let earlier: AppendReply | undefined;
+  const checkFit = ({ metadata }: Pick<CatalogTable, "metadata">): void => {
+    for (const { writtenFor } of [{ writtenFor: table.metadata }, ...staged]) checkStillFits(writtenFor, metadata);
+  };
   const changeOn = async ({ metadata }: CatalogTable): Promise<Change | undefined> => {
     if ((earlier = await key?.earlierReply())) return undefined;
     checkUnused(metadata, parts);
-    for (const writtenFor of [table.metadata, ...staged.map((part) => part.writtenFor)])
-      checkStillFits(writtenFor, metadata);
+    checkFit({ metadata });
     return { operation: "append", branch, added, summary };
   };
   const committed = await commitChange(catalog, table.record, changeOn, {
+    // The replacement of an empty table moves no branch, and so fails no requirement.
+    check: checkFit,
     alongside: key && ((txn, next) => key.record(txn, { ...counts, ...writeReplyOf(headOf(next, branch)) })),
   }).catch(async (error: unknown) => {
     // The parts' files stay: another request may have committed them, or may yet.

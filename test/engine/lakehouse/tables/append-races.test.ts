@@ -52,6 +52,14 @@ describe("a staged part", () => {
   });
 });
 
+it("an append to an empty table is refused if the table is replaced just before its commit", async () => {
+  const node = await testTable();
+  const rival = await testNode(node.store);
+  beforeNextCommit(node, () => replace(rival, [{ id: 1, name: "day", required: true, type: "date" }]));
+  await expect(node.append(1)).rejects.toThrow("the rows do not fit its new schema");
+  expect(await node.ids()).toEqual([]);
+});
+
 describe("an append with an idempotency key", () => {
   const request = { ...TABLE, rows: rowsOf(1, 2), idempotencyKey: "order 7" };
 
