@@ -21,7 +21,7 @@ const firstFile = async (lake: Lake) => (await lake.inventory()).files[0].entry.
 /** As `add_files` does: the file stays where it is. */
 async function addFile(lake: Lake, to: { id: string }, file: Awaited<ReturnType<typeof firstFile>>, path?: string) {
   const added = [{ specId: 0, file: { ...file, file_path: path ?? file.file_path } }];
-  await commitChange(lake.catalog, to, { operation: "append", added });
+  await commitChange(lake.catalog, to, { operation: "append", added }, { admit: async () => {} });
 }
 
 async function expireAndSweep(lake: Lake) {

@@ -48,7 +48,8 @@ export async function testLake<C extends Clock = SkippingClock>(options: LakeOpt
   await tables.create({ ...NAME, columns, partitionBy, properties, location });
   const { id } = await catalog.getTable({ bucket: "lake", namespace: ["sales"], name: "orders" });
   const load = () => catalog.loadTable({ id });
-  const { files, record } = await load();
+  const { record } = await load();
+  const { files } = engine.lakehouse.locations;
   const scan = async (selector: { ref?: string; snapshot?: string } = {}) =>
     (await tables.scan({ ...NAME, ...selector, limit: 100_000 })).rows;
   return {
