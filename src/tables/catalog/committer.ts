@@ -8,7 +8,7 @@ import type { TableMetadata } from "../table-metadata.js";
 import { applyUpdates, checkSuccessor } from "../updates/apply-updates.js";
 import { metadataFromUpdates } from "../updates/new-table.js";
 import { checkRequirements, stale } from "../updates/requirements.js";
-import { isBelow, sharesLocation } from "./claims.js";
+import { isBelow, locationsOf, sharesLocation } from "./claims.js";
 import { describeTable, noSuchTable } from "./errors.js";
 import { tableKey } from "./layout.js";
 import { type MetadataFiles, writeLocationsOf } from "./metadata-files.js";
@@ -16,6 +16,7 @@ import type { TableName } from "./names.js";
 import type { Sweep } from "./new-files.js";
 import { type Whereabouts, whereaboutsOf } from "./pointer.js";
 import { Admissions, type Admit, admitNothing } from "./reach.js";
+import { purgesEnded } from "./purge.js";
 import type { Attributes, TableRecord } from "./records.js";
 import type { CatalogContext, CatalogTable, CommitOptions, TableChange } from "./requests.js";
 import { stageLocation } from "./staging.js";
@@ -147,7 +148,8 @@ export class Committer {
   private run(keys: readonly string[], propose: () => Promise<Proposal[]>): Promise<CatalogTable[]> {
     return this.turns.take(keys, async () => {
       for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        const tables = await this.attempt(await propose());
+        const purges = await this.ledger.read(purgesEnded, { maxStalenessMs: Infinity });
+        const tables = await this.attempt(await propose(), purges);
         if (tables) return tables;
         await backOff(this.context.runtime, Math.min(attempt, MAX_BACKOFF_STEP));
       }
@@ -210,8 +212,8 @@ export class Committer {
     };
   }
 
-  /** Undefined if a table has changed meanwhile. */
-  private async attempt(proposals: readonly Proposal[]): Promise<CatalogTable[] | undefined> {
+  /** Undefined if a table has changed meanwhile. `purges` had ended before the proposals were verified. */
+  private async attempt(proposals: readonly Proposal[], purges: number): Promise<CatalogTable[] | undefined> {
     const stored: Stored[] = [];
     const discard = (): Promise<void> =>
       this.metadataFiles.discard(stored.flatMap(({ path, storedAt }) => (storedAt === undefined ? path : [])));
@@ -222,7 +224,9 @@ export class Committer {
         const file = path === undefined ? await this.metadataFiles.write(metadata, record?.metadataLocation) : { path };
         stored.push({ ...proposal, ...file });
       }
-      records = await this.ledger.transact((txn) => this.swap(txn, stored));
+      records = await this.ledger.transact(async (txn) =>
+        stored.some(takesNewPlace) && (await purgesEnded(txn)) !== purges ? undefined : this.swap(txn, stored),
+      );
     } catch (cause) {
       if (hasCode(cause, "unknown_outcome")) throw unknownOutcome(proposals, cause);
       // Any other error of Serac's own says that nothing changed.
@@ -279,6 +283,10 @@ export class Committer {
     const isShared = this.ledger.read((all) => sharesLocation(all, files, record), { maxStalenessMs: Infinity });
     if (!(await isShared)) await this.metadataFiles.discard(unlogged);
   }
+}
+
+function takesNewPlace({ record, whereabouts }: Proposal): boolean {
+  return !record || whereabouts.locations.some((place) => !locationsOf(record).includes(place));
 }
 
 function unknownOutcome(proposals: readonly Proposal[], cause: unknown): SeracError {

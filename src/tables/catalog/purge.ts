@@ -1,7 +1,7 @@
 // Deleting the files of dropped tables.
 import { unless } from "../../base/errors.js";
 import type { Ledger } from "../../storage/ledger/ledger.js";
-import type { Transaction } from "../../storage/ledger/records.js";
+import { type Records, section, type Transaction } from "../../storage/ledger/records.js";
 import type { FileSystem } from "../files/file-system.js";
 import { type OpenTable, openTable } from "../open-table.js";
 import { forEachAtOnce } from "./at-once.js";
@@ -19,6 +19,7 @@ import { isEncrypted, statisticsPathsOf } from "./verifier.js";
 const RETRY_MS = 10 * 60_000;
 const PARALLEL_DELETES = 16;
 const DELETE_BATCH = 1000;
+const PURGES_ENDED = section<number>("purges-ended");
 
 /** In the transaction that drops the table. */
 export async function schedulePurge(
@@ -69,7 +70,8 @@ export async function runPurge(
   });
   if (!purge) return;
   for await (const paths of purge.keepsFiles ? [] : doomedFiles(files, purge)) {
-    if (isStopping()) return;
+    // Another node may have finished a slow purge, and then the files that were just listed may be a new table's.
+    if (isStopping() || !(await ledger.read((records) => isUnderWay(records, files, purge)))) return;
     await forEachAtOnce(paths, PARALLEL_DELETES, (path) => files.delete(path));
   }
   let isHomeGone = false;
@@ -80,10 +82,23 @@ export async function runPurge(
   }
   await ledger.transact(async (txn) => {
     txn.delete(PURGES, purgeKey(purge));
+    txn.put(PURGES_ENDED, "", (await purgesEnded(txn)) + 1);
     unclaim(txn, files, purge);
     if (isHomeGone) txn.delete(HOMES, purge.tableId);
     await leases.deleteExpired(txn, purge.tableId);
   });
+}
+
+/** If it has not changed since before a file was written, no purge has both deleted that file and freed its place. */
+export async function purgesEnded(records: Records): Promise<number> {
+  return (await records.get(PURGES_ENDED, "")) ?? 0;
+}
+
+async function isUnderWay(records: Records, files: FileSystem, purge: Purge): Promise<boolean> {
+  for (const place of placesOf(purge)) {
+    if ((await records.get(LOCATIONS, claimKey(files, place, purge.tableId)))?.state !== "deleting") return false;
+  }
+  return true;
 }
 
 function placesOf({ ownLocation, locations }: Purge): readonly string[] {
