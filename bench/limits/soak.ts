@@ -39,9 +39,9 @@ console.log(
   `Capacity: ${capacity.toFixed(0)} answers a second to ${CAPACITY.clients} clients that each wait for theirs`,
 );
 console.log(
-  `Offering ${(OVERLOAD * capacity).toFixed(0)} requests a second for ${minutes} min, whatever is answered\n`,
+  `Offering ${(OVERLOAD * capacity).toFixed(0)} requests a second for ${minutes} min, or twice the best minute's answers if that is more\n`,
 );
-judgeMemory(await overload(OVERLOAD * capacity));
+judgeMemory(await overload(capacity));
 wire.close();
 if (served.isAlive()) await checkWrites();
 else fault(`the server ended: ${readFileSync(served.logFile, "utf8").slice(-2000)}`);
@@ -86,9 +86,10 @@ async function measureCapacity(): Promise<number> {
 }
 
 /** Gives the server's resident bytes, each second. A latency runs from when its request was due. */
-async function overload(perSecond: number): Promise<number[]> {
+async function overload(capacity: number): Promise<number[]> {
   const [total, health, byKind] = [new Tally(), new Tally(), new Map<string, Tally>()];
   let minute = new Tally();
+  let perSecond = OVERLOAD * capacity;
   const resident: number[] = [];
   const offer = (request: Request, dueMs: number): void => {
     const ofKind = byKind.get(request.kind) ?? new Tally();
@@ -104,9 +105,10 @@ async function overload(perSecond: number): Promise<number[]> {
 
   printRow(["Minute", ...Tally.COLUMNS, "Resident MiB, mean / max"], true);
   const [startMs, cpuBefore, ownCpuBefore] = [performance.now(), served.cpuSeconds(), process.cpuUsage()];
-  for (let [sent, sentQuiet] = [0, 0]; resident.length < 60 * minutes && served.isAlive(); await sleep(2)) {
-    const seconds = (performance.now() - startMs) / 1000;
-    for (; sent < seconds * perSecond; sent++) offer(workload.next(), startMs + (1000 * sent) / perSecond);
+  for (let [dueMs, sentQuiet] = [startMs, 0]; resident.length < 60 * minutes && served.isAlive(); await sleep(2)) {
+    const nowMs = performance.now();
+    const seconds = (nowMs - startMs) / 1000;
+    for (; dueMs < nowMs; dueMs += 1000 / perSecond) offer(workload.next(), dueMs);
     for (; sentQuiet < seconds * QUIET_PER_SECOND; sentQuiet++) offer(workload.nextQuiet(), performance.now());
     if (seconds < resident.length + 1) continue;
     resident.push(served.memory("VmRSS"));
@@ -114,6 +116,8 @@ async function overload(perSecond: number): Promise<number[]> {
     if (resident.length % 60 > 0) continue;
     const last = resident.slice(-60);
     printRow([resident.length / 60, ...minute.cells(), `${mib(meanOf(last))} / ${mib(Math.max(...last))}`]);
+    // A server that has warmed up, or has its machine to itself again, can take more than was measured.
+    perSecond = Math.max(perSecond, (OVERLOAD * minute.answers.count) / 60);
     minute = new Tally();
   }
   const { user, system } = process.cpuUsage(ownCpuBefore);

@@ -90,7 +90,7 @@ export class Workload {
         const rows = Array.from({ length: count }, (_, at): unknown => JSON.parse(this.rowOf(from + at, 1)));
         await call("POST", `${pathOf(index)}/upsert`, { rows });
       }
-      await call("POST", `${pathOf(index)}/flush`);
+      await call("POST", `${pathOf(index)}/${this.indexes === 1 ? "optimize" : "flush"}`);
     });
     await call("POST", "/v1/tables", { bucket: BUCKET, table: "db.events", columns: "id long, note string" });
     await call("POST", `${TABLE}/maintenance`, {
