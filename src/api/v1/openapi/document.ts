@@ -51,6 +51,7 @@ export function openApiDocument(): object {
   paths["/v1/openapi.json"] = { get: THIS_DOCUMENT };
   const Failure = {
     description: "The code says what to do, and the message what was wrong.",
+    headers: { "Retry-After": { description: "With 429 and 503, the seconds to wait.", schema: { type: "integer" } } },
     content: { [JSON_TYPE]: { schema: components.convert(errorReply) } },
   };
   return {
@@ -109,6 +110,13 @@ function requestBodyOf(name: OperationName, request: JsonSchema, components: Com
   return { required: request.required !== undefined, content: { [JSON_TYPE]: { schema } } };
 }
 
+/** As OpenAPI 3.2 describes an event, which is how tools read it in 3.1 too. */
+function eventSchema(components: Components): object {
+  const contentSchema = { anyOf: [components.convert(answerEvent), components.convert(errorReply)] };
+  const data = { type: "string", contentMediaType: JSON_TYPE, contentSchema };
+  return { type: "object", required: ["event", "data"], properties: { event: { type: "string" }, data } };
+}
+
 function successOf(name: OperationName, components: Components): object {
   const { gives }: Endpoint = ENDPOINTS[name];
   const header = (description: string): object => ({ description, schema: { type: "string" } });
@@ -116,9 +124,9 @@ function successOf(name: OperationName, components: Components): object {
     case "events":
       return {
         description:
-          "Server-sent events: `passages`, any number of `text`, then `done`. The schema is that of each one's " +
-          "`data`. An unexpected failure ends the stream with an event `error`, whose `data` is an ErrorReply.",
-        content: { [MEDIA_TYPES.events]: { schema: components.convert(answerEvent) } },
+          "Server-sent events: `passages`, any number of `text`, then `done`. The schema is that of one event. " +
+          "An unexpected failure ends the stream with an event `error`, whose `data` is an ErrorReply.",
+        content: { [MEDIA_TYPES.events]: { schema: eventSchema(components) } },
       };
     case "arrow":
       return {

@@ -94,14 +94,15 @@ export class DocumentedClient {
   private async read(name: string, response: Response, content: Content = {}): Promise<unknown> {
     const [type = "", { schema = {} } = {}] = Object.entries(content)[0] ?? [];
     if (type !== "*/*") expect(response.headers.get("content-type")?.split(";")[0] ?? "", name).toBe(type);
-    const checked = (json: string): unknown => {
-      expect(this.judgeReply(schema, JSON.parse(json)), `${name} gave ${json}`).toBeUndefined();
+    const checked = (json: string, against = schema): unknown => {
+      expect(this.judgeReply(against, JSON.parse(json)), `${name} gave ${json}`).toBeUndefined();
       return JSON.parse(json);
     };
     if (type === JSON_TYPE) return checked(await response.text());
     if (type !== "text/event-stream") return new Uint8Array(await response.arrayBuffer());
     const events: unknown[] = [];
-    createParser({ onEvent: ({ data }) => events.push(checked(data)) }).feed(await response.text());
+    const { contentSchema } = (schema as { properties: { data: { contentSchema: object } } }).properties.data;
+    createParser({ onEvent: ({ data }) => events.push(checked(data, contentSchema)) }).feed(await response.text());
     return events;
   }
 
