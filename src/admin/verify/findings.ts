@@ -64,5 +64,9 @@ export function findingOf(object: string, kind: Kind, of: string, { code, messag
   const found = { object, kind, role, of, problem: message, effect };
   return code === "corrupt"
     ? { ...found, code, advice }
-    : { ...found, code: "unsupported", advice: `use the release that wrote it; if that is this one, ${advice}` };
+    : {
+        ...found,
+        code: "unsupported",
+        advice: `use the release that wrote it; if that is this one, ${role === "derived" ? "delete it and " : ""}${advice}`,
+      };
 }

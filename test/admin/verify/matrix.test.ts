@@ -121,7 +121,7 @@ async function judge(world: World, engine: Engine, steps: readonly Step[], key: 
   return hasFailed;
 }
 
-describe.each(KINDS)("a %s", (name, pattern, role, areas, place) => {
+describe.each(KINDS)("a damaged %s", (name, pattern, role, areas, place) => {
   const stepsOf = (part: "reads" | "writes" | "cleanups") => areas.flatMap((area): Step[] => AREAS[area][part]);
   const reads = stepsOf("reads");
   const writes = stepsOf("writes").filter(
@@ -217,6 +217,9 @@ describe.each(KINDS)("a %s", (name, pattern, role, areas, place) => {
         const warm = await world.open();
         await judge(world, warm, reads, undefined, label);
         await inflict(world, key, damage);
+        // A repair leaves alone what a later release may have written, and tells the operator to delete it if not.
+        if (damage.bytes && (await verifyStore(warm)).findings[0]?.code === "unsupported")
+          await world.store.delete(key);
         const before = await keysOf(world.store);
         const { findings, repairFailures } = await verifyStore(await world.open(), { repair: true });
         expect([findings, repairFailures], label).toEqual([[], []]);
