@@ -3,11 +3,16 @@ import { unless } from "../../src/base/errors.js";
 import type { Cluster } from "./cluster.js";
 
 /** Once every index is dropped, no node that is still running holds anything. */
-export async function checkMemory({ nodes, scheduler }: Cluster) {
+export async function checkMemory({ nodes, scheduler, plan }: Cluster) {
   const [{ engine }] = nodes;
   for await (const name of engine.indexes.namesEverUsed()) {
     await engine.dropIndex(name).catch(unless("not_found"));
     for (const node of nodes) await assert.rejects(node.engine.status(name), { code: "not_found" });
+  }
+  // Without background work, nothing tells a node that a successor which it has open is gone.
+  for (const node of plan.background ? [] : nodes) {
+    for (const { follower } of node.engine["node"]["open"].all())
+      await follower.refreshRoot().catch(unless("not_found"));
   }
   await scheduler.sleep(100_000);
   for (const { segments, arenas } of nodes) {

@@ -4,8 +4,15 @@ import { parseOptions } from "./command/options.js";
 import { runSeeds } from "./command/run-seeds.js";
 
 const stop = new AbortController();
-// The seeds under way end, and the totals are printed. A second signal ends the process.
-for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+const [IMPATIENT_MS, INTERRUPTED] = [1000, 130];
+let stoppedAtMs: number | undefined;
+// The seeds under way end, and the totals are printed. One Ctrl-C may arrive twice, since npm passes it on.
+for (const signal of ["SIGINT", "SIGTERM"]) {
+  process.on(signal, () => {
+    if (Date.now() - (stoppedAtMs ??= Date.now()) > IMPATIENT_MS) process.exit(INTERRUPTED);
+    stop.abort();
+  });
+}
 
 try {
   const options = parseOptions(process.argv.slice(2));

@@ -4,8 +4,8 @@ import { simulate } from "../simulations.js";
 import type { Report, Task } from "./seed-process.js";
 
 process.on("message", (task: Task) => void run(task).then((report) => process.send!(report)));
-// The parent hears Ctrl-C too, and decides.
-process.on("SIGINT", () => {});
+// A signal to the whole group reaches the parent too, which decides.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
 process.on("disconnect", () => process.exit());
 
 async function run({ simulation, seed, trace }: Task): Promise<Report> {

@@ -83,7 +83,7 @@ export const INDEX_GUARDS: Guards = {
     ),
   ),
   "an index that is made again keeps its UUID": guard(
-    1,
+    13,
     either(LOST_WRITE, LOST_FILE, /missed an index|\.log" is missing/),
     () =>
       replace(
@@ -106,7 +106,7 @@ export const INDEX_GUARDS: Guards = {
     ),
   ),
   "a reader joins a look that is under way": guard(
-    1,
+    8,
     LOST_WRITE,
     () => {
       const underWay = new WeakMap<SharedLooks, Promise<void>>();
@@ -127,15 +127,15 @@ export const INDEX_GUARDS: Guards = {
     { focus: { operations: ["get rows"], gapMs: 40, nodes: 2, stopRate: 0 } },
   ),
   "a write whose reply was lost is taken as refused": guard(
-    1,
+    2,
     /applied twice|was applied, and its caller heard|miscounted|no edit makes/,
     () => takeUnknownAs({ outcome: "refused" }),
   ),
-  "a write whose reply was lost is taken as written": guard(1, LOST_WRITE, () =>
+  "a write whose reply was lost is taken as written": guard(2, LOST_WRITE, () =>
     takeUnknownAs({ outcome: "written", etag: "" }),
   ),
   "a slot is trusted although it may be trimmed": guard(
-    1,
+    17,
     LOST_WRITE,
     () => replace(Follower.prototype, "vouchesFor", () => async () => true),
     { focus: { ...STOPS, operations: [] } },
@@ -146,7 +146,7 @@ export const INDEX_GUARDS: Guards = {
     () => replace(logState, "advanceTrim", () => (log) => ({ ...log, trimmedThrough: log.flushedThrough })),
     { focus: { operations: ["optimize", "scan", "page"], gapMs: 500 } },
   ),
-  "a flush commits a watermark that is not its own": guard(1, WRONG_ANSWER, () =>
+  "a flush commits a watermark that is not its own": guard(4, WRONG_ANSWER, () =>
     replace(
       logState,
       "advanceWatermark",
@@ -189,7 +189,7 @@ export const INDEX_GUARDS: Guards = {
     );
   }),
   // A deleted row that came back is also one that an erase leaves.
-  "a merge ignores deletes that were flushed while it ran": guard(1, either(WRONG_ANSWER, LEFT_BY_ERASE), () =>
+  "a merge ignores deletes that were flushed while it ran": guard(12, either(WRONG_ANSWER, LEFT_BY_ERASE), () =>
     replace(
       commit.TableChange.prototype,
       "deleteRows",
@@ -210,7 +210,7 @@ export const INDEX_GUARDS: Guards = {
         },
     ),
   ),
-  "an edit is written after its state has moved on": guard(1, /no edit makes this entry/, () =>
+  "an edit is written after its state has moved on": guard(17, /no edit makes this entry/, () =>
     replace(
       LogWriter.prototype,
       "transact",
@@ -246,10 +246,10 @@ export const INDEX_GUARDS: Guards = {
         },
     ),
   ),
-  "a commit ignores cleanup's cutoff": guard(1, LOST_FILE, () => replace(commit, "mayBeCleanedUp", () => () => false), {
+  "a commit ignores cleanup's cutoff": guard(5, LOST_FILE, () => replace(commit, "mayBeCleanedUp", () => () => false), {
     focus: { ...STOPS, operations: ["optimize"] },
   }),
-  "cleanup deletes a tagged snapshot's files": guard(1, /tag \w+ names .*, which is not in the store/, () =>
+  "cleanup deletes a tagged snapshot's files": guard(7, /tag \w+ names .*, which is not in the store/, () =>
     replace(reachable, "reachableKeys", (reachableKeys) => (context, { key, metadata }) => {
       const isLogged = (id: bigint) => metadata["snapshot-log"].some((entry) => entry["snapshot-id"] === id);
       const snapshots = metadata.snapshots.filter((snapshot) => isLogged(snapshot["snapshot-id"]));
@@ -290,7 +290,7 @@ export const INDEX_GUARDS: Guards = {
     { focus: { operations: ["erase", "delete rows"] } },
   ),
   "an erase does not fence off earlier builds": guard(
-    1,
+    3,
     either(LOST_FILE, LEFT_BY_ERASE),
     () =>
       replace(
@@ -305,13 +305,13 @@ export const INDEX_GUARDS: Guards = {
     { focus: { operations: ["erase", "optimize", "flush"], faults: { slow: "put" } } },
   ),
   "an erase leaves the flushed log": guard(
-    1,
+    2,
     /is left in .*\.log after an erase/,
     () => replace(redaction, "redactLog", () => async () => {}),
     { focus: { operations: ["erase", "delete rows"] } },
   ),
   "a read that an erase overtakes does not run again": guard(
-    1,
+    6,
     /is missing/,
     () => replace(despite, "despiteErase", () => (_, work) => work()),
     {

@@ -6,6 +6,7 @@ import { LinkedIndex } from "../../../src/engine/lakehouse/links/linked-index.js
 import * as rounds from "../../../src/engine/lakehouse/links/round.js";
 import { Follower } from "../../../src/engine/lakehouse/links/follower.js";
 import type { PinnedTable } from "../../../src/tables/pinned-table.js";
+import { OpenIndexes } from "../../../src/vectors/catalog/open-indexes.js";
 import { guardOf, type Guards, privates, replace } from "./guard.js";
 
 const WRONG_ROWS = /the linked index (had|lacked)|after it was unlinked/;
@@ -81,12 +82,44 @@ export const LINK_GUARDS: Guards = {
     { focus: CHURN, provoke: () => stallRounds("before") },
   ),
   "a round that takes over writes no barrier": guard(
-    1,
+    24,
     WRONG_ROWS,
     () => replace(LinkedIndex.prototype, "writeBarrier", () => async () => {}),
     { focus: CHURN, provoke: () => stallRounds("after") },
   ),
-  "a linked index takes a caller's write": guard(1, /took a caller's write/, () =>
+  "a successor is promoted without a seal": guard(
+    1,
+    WRONG_ROWS,
+    () =>
+      replace(
+        OpenIndexes.prototype,
+        "promote",
+        () =>
+          function (name, heir) {
+            return this.use(name, async (index) => {
+              await index.follower.refreshRoot();
+              if (index.root.successor?.uuid !== heir) return;
+              index.follower.apply(index.follower.appliedThrough + 1, {
+                id: heir,
+                kind: "seal",
+                changes: [{ key: heir }],
+              });
+              await this["forget"](index);
+            });
+          },
+      ),
+    {
+      focus: {
+        operations: ["change the columns"],
+        background: false,
+        closesIndexes: false,
+        moreTrustMs: 6000,
+        gapMs: 1500,
+        pauseRate: 0,
+      },
+    },
+  ),
+  "a linked index takes a caller's write": guard(7, /took a caller's write/, () =>
     replace(writeGuard, "checkNotLinked", () => async () => {}),
   ),
 };

@@ -12,7 +12,6 @@ import { ObjectStore } from "../../../src/objects/object-store.js";
 import * as uploads from "../../../src/objects/upload-records.js";
 import * as queue from "../../../src/objects/work-queue.js";
 import { LedgerWriter } from "../../../src/storage/ledger/ledger-writer.js";
-import { OpenIndexes } from "../../../src/vectors/catalog/open-indexes.js";
 import { VectorIndex } from "../../../src/vectors/vector-index.js";
 import { guardOf, type Guards, privates, replace } from "./guard.js";
 
@@ -52,7 +51,7 @@ export const OBJECT_GUARDS: Guards = {
       ),
     { focus: { faults: { stall: 0.01, stallMs: 5 * DAY_MS } } },
   ),
-  "a completed upload releases its parts": ofObjects(1, /is needed, and is gone/, () =>
+  "a completed upload releases its parts": ofObjects(2, /is needed, and is gone/, () =>
     replace(uploads, "endUpload", (end) => (txn, upload, nowMs) => end(txn, upload, nowMs)),
   ),
   "a body whose writer crashed is never swept": ofObjects(1, /the body .* is left/, () =>
@@ -71,7 +70,7 @@ export const OBJECT_GUARDS: Guards = {
     }),
   ),
   "a purge or a delete beats a legal hold": ofObjects(
-    1,
+    5,
     /under a legal hold/,
     () => replace(locks, "checkDestroyable", () => () => {}),
     { focus: { operations: ["hold a version", "purge an object", "delete a version"] } },
@@ -92,7 +91,7 @@ export const OBJECT_GUARDS: Guards = {
     { focus: RACING },
   ),
   "no later entry upsets a write of chunks": ofBuckets(
-    1,
+    4,
     WRONG_CHUNKS,
     () =>
       replace(
@@ -118,7 +117,7 @@ export const OBJECT_GUARDS: Guards = {
     }),
   ),
   "a rebuild ignores foreign rows": ofBuckets(
-    1,
+    11,
     /foreign row \w+ is lost/,
     () => {
       replace(foreignRows, "checkOwnRowsOnly", () => async () => {});
@@ -127,7 +126,7 @@ export const OBJECT_GUARDS: Guards = {
     { focus: { operations: ["set the policy", "foreign row"], gapMs: 1200 } },
   ),
   "a switch does not wait for the backfill's objects": ofBuckets(
-    1,
+    4,
     /called indexed/,
     () =>
       replace(
@@ -136,29 +135,6 @@ export const OBJECT_GUARDS: Guards = {
         (issue) => (transaction, key, lane, work) => issue(transaction, key, lane, { ...work, isOwed: false }),
       ),
     { focus: SWITCHING },
-  ),
-  "a successor is promoted without a seal": ofBuckets(
-    1,
-    /older state|called indexed|fresh build|several models/,
-    () =>
-      replace(
-        OpenIndexes.prototype,
-        "promote",
-        () =>
-          function (name, heir) {
-            return this.use(name, async (index) => {
-              await index.follower.refreshRoot();
-              if (index.root.successor?.uuid !== heir) return;
-              index.follower.apply(index.follower.appliedThrough + 1, {
-                id: heir,
-                kind: "seal",
-                changes: [{ key: heir }],
-              });
-              await this["forget"](index);
-            });
-          },
-      ),
-    { focus: { ...SWITCHING, closesIndexes: false, moreTrustMs: 6000 } },
   ),
   "a purge leaves the bodies": ofBuckets(
     1,

@@ -17,7 +17,7 @@ const [ofTables, ofCatalog] = [guardOf("tables"), guardOf("catalog")];
 
 export const TABLE_GUARDS: Guards = {
   "a commit swaps although the table's version token has changed": ofTables(
-    1,
+    2,
     /passes over a commit|is lost|went back|is missing/,
     () =>
       replace(
@@ -35,7 +35,7 @@ export const TABLE_GUARDS: Guards = {
       ),
   ),
   "a delete is worked out only once": ofTables(
-    1,
+    2,
     /no write explains/,
     () =>
       replace(commits, "commitChange", (commit) => (catalog, table, change, options) => {
@@ -45,7 +45,7 @@ export const TABLE_GUARDS: Guards = {
       }),
     { focus: { operations: ["delete from the table", "compact"], gapMs: 300, length: 40 } },
   ),
-  "a compaction overlooks the deletes that came meanwhile": ofTables(1, /maintenance changed the rows/, () =>
+  "a compaction overlooks the deletes that came meanwhile": ofTables(2, /maintenance changed the rows/, () =>
     replace(
       PendingRewrite.prototype,
       "swapOn",
@@ -75,7 +75,7 @@ export const TABLE_GUARDS: Guards = {
   "an append's idempotency key is not looked up": ofTables(1, /applied twice under one key/, () =>
     replace(receipts, "findReceipt", () => async () => undefined),
   ),
-  "a sweep does not wait for the grace period": ofTables(1, LOST_FILE, () =>
+  "a sweep does not wait for the grace period": ofTables(8, LOST_FILE, () =>
     replace(retired, "toRetired", (toRetired) => (metadata, snapshots) => toRetired(metadata, snapshots, 0)),
   ),
   "cleanup forgets the snapshots that wait out their grace period": ofTables(
@@ -97,7 +97,7 @@ export const TABLE_GUARDS: Guards = {
     { focus: { operations: ["restore"], faults: { slow: "delete" }, length: 15, background: false } },
   ),
   "a commit ignores orphan cleanup's cutoff": ofTables(
-    1,
+    6,
     LOST_FILE,
     () =>
       replace(
@@ -112,7 +112,7 @@ export const TABLE_GUARDS: Guards = {
   ),
 
   "a commit to several tables swaps them one by one": ofCatalog(
-    1,
+    2,
     /came to 1 of its tables|no request explains that/,
     () =>
       replace(
@@ -126,7 +126,7 @@ export const TABLE_GUARDS: Guards = {
           },
       ),
   ),
-  "a rename takes two steps": ofCatalog(1, /no request explains the (drop|create)/, () =>
+  "a rename takes two steps": ofCatalog(3, /no request explains the (drop|create)/, () =>
     replace(
       Catalog.prototype,
       "renameTable",
@@ -150,7 +150,7 @@ export const TABLE_GUARDS: Guards = {
     { focus: { operations: ["append a part", "replace a table"] } },
   ),
   "cleanup overlooks a table that lies within its own": ofCatalog(
-    1,
+    5,
     LOST_FILE,
     () => {
       replace(claims, "sharesLocation", () => async () => false);
