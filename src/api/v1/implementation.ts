@@ -19,10 +19,10 @@ export function apiOf(engine: Engine, caller: Caller = ANYONE): Api {
   const service = new Service(engine);
   const documents = new DocumentService(engine);
   return {
-    ...methodsOf(service, "query", "queryBatch", "count", "recall", "stats"),
+    ...searchesOf(engine),
+    ...methodsOf(service, "recall", "stats"),
     ...methodsOf(service, "createIndex", "status", "flush", "optimize", "snapshots", "createTag", "deleteTag"),
     ...methodsOf(service, "upsert", "update", "delete", "replace"),
-    ...methodsOf(new RagService(engine), "retrieve", "answer", "streamAnswer", "readSource"),
     ...methodsOf(documents, "prepareDocuments", "deleteDocument"),
     putDocument: async (request, options) => documents.putDocument({ ...documentOf(request), signal: options?.signal }),
     loadArrow: (request) =>
@@ -33,6 +33,21 @@ export function apiOf(engine: Engine, caller: Caller = ANYONE): Api {
     ...tableOperations(engine.lakehouse),
     ...maintenanceOperations(engine.lakehouse),
     ...linkOperations(engine.lakehouse),
+  };
+}
+
+type Search = "query" | "queryBatch" | "count" | "retrieve" | "answer" | "streamAnswer" | "readSource";
+
+/** Cheap enough to make for one request, as the whole is not. */
+export function searchesOf(engine: Engine): Pick<Api, Search> {
+  return {
+    query: (request) => new Service(engine).query(request),
+    queryBatch: (request) => new Service(engine).queryBatch(request),
+    count: (request) => new Service(engine).count(request),
+    retrieve: (request) => new RagService(engine).retrieve(request),
+    answer: (request, options) => new RagService(engine).answer(request, options),
+    streamAnswer: (request, options) => new RagService(engine).streamAnswer(request, options),
+    readSource: (request) => new RagService(engine).readSource(request),
   };
 }
 

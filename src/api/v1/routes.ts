@@ -16,7 +16,7 @@ import { type Declaration, NEEDS } from "./needs.js";
 import { objectHeaders } from "./object-headers.js";
 import { type Ending, RequestSignals } from "./request-signals.js";
 import { checkParameters } from "./schemas.js";
-import { apiFor } from "./shown-api.js";
+import { operationFor } from "./shown-api.js";
 import { arrowHeaders, sendBytes, sendEvents } from "./streamed-replies.js";
 import { leaveBodiesUnread } from "./unread-bodies.js";
 
@@ -101,7 +101,7 @@ function addRoute(app: FastifyInstance, name: OperationName, { signals, onNotice
       const request = takes ? requestWithContent(name, incoming) : requestOf(name, incoming);
       const permit = permitOf(incoming);
       await inRequest?.(request, permit);
-      const result = await apiFor(permit)[name](
+      const result = await operationFor(permit, name)(
         request as never,
         ending && { signal: signals.signalFor(reply.raw, ending) },
       );

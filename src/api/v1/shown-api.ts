@@ -1,6 +1,7 @@
 // The operations of `/v1` as one caller has them: on its view of the engine, and listing only what it may read.
 import { allows } from "../../access/grants.js";
 import type { Api } from "../../contract/api.js";
+import type { OperationName } from "../../contract/endpoints.js";
 import type { Engine } from "../../engine/engine.js";
 import type { ListTablesReply } from "../../engine/lakehouse/tables/requests.js";
 import { measureStorage } from "../../engine/stats/stats.js";
@@ -8,12 +9,18 @@ import { MAX_PAGE } from "../../objects/limits.js";
 import { parseTableName } from "../../tables/catalog/names.js";
 import { shownOf, shownPage, showsBucket, showsIndex, showsTable } from "../rights/listings.js";
 import { Permit } from "../rights/permit.js";
-import { apiOf } from "./implementation.js";
+import { apiOf, searchesOf } from "./implementation.js";
 
 const apis = new WeakMap<Engine, Api>();
 
+/** A request that names its end user is a new caller, and most such requests are searches. */
+export function operationFor(permit: Permit, name: OperationName): Api[OperationName] {
+  const searches: Partial<Api> = searchesOf(permit.engine);
+  return searches[name] ?? apiFor(permit)[name];
+}
+
 /** Made once for each caller, as its view is. */
-export function apiFor({ engine, authority, caller, allowsAll }: Permit): Api {
+function apiFor({ engine, authority, caller, allowsAll }: Permit): Api {
   let api = apis.get(engine);
   if (!api) {
     const whole = apiOf(engine, caller);
