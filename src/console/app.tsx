@@ -51,7 +51,7 @@ export function App(): JSX.Element {
           />
         )}
         {session && (
-          <div class="account row">
+          <div class="account actions">
             <span class="muted">{session.name}</span>
             <button type="button" onClick={signOut}>
               Sign out

@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect as connectTls } from "node:tls";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { keyedServer } from "../api/auth/fixtures.js";
+import { startAgent } from "../mcp/agent.js";
 import { testCertificate } from "../support/certificates.js";
 import { testFolder } from "../support/engines.js";
 import { runSerac, serveSerac } from "./run-serac.js";
@@ -96,4 +98,17 @@ describe("serac key", () => {
     expect([code === 0, stderr]).toEqual([false, expect.stringContaining(cause)]);
     expect(readdirSync(cwd)).toEqual([]);
   });
+});
+
+it("serac mcp shows its agent only what both its key and its flags allow", async () => {
+  const { url, serac } = await keyedServer();
+  const name = { bucket: "shop", index: "rows" };
+  await serac.createIndex({ ...name, dimension: 1 });
+  await serac.upsert({ ...name, rows: [1, 2, 3, 4].map((n) => ({ key: `k${n}`, vector: [n], metadata: { n } })) });
+  const { apiKey } = await serac.createToken({ filter: { n: { $gt: 1 } } });
+  const agent = await startAgent(["--endpoint", url, "--filter", '{"n": {"$lt": 4}}'], undefined, {
+    SERAC_API_KEY: apiKey,
+  });
+  onTestFinished(() => agent.client.close());
+  expect(await agent.call("describe", { index: "shop/rows" })).toMatchObject({ rows: 2 });
 });

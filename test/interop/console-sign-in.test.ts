@@ -10,7 +10,7 @@ it("asks for a key, keeps only a token, downloads and streams with it, and ends 
   const { url, engine, serac } = await serverWithBucket((await chatServer("The pool was full [1].")).url);
   await serac.putObject({ bucket: "docs", key: "notes/pool.txt", body: "The pool was full." });
   await serac.bucketStatus({ bucket: "docs", wait: 60 });
-  const key = await testKey(engine, { name: "ann", grants: [{ right: "read" }] });
+  const key = await testKey(engine, { name: "ann", grants: [{ right: "read" }], labels: ["staff"] });
 
   const page = await openPage(url, "/buckets/docs");
   const [field, heading] = [page.getByLabel("Key", { exact: true }), page.getByRole("heading", { level: 1 })];
@@ -26,6 +26,8 @@ it("asks for a key, keeps only a token, downloads and streams with it, and ends 
   expect(stored).toContain("serac_ST");
   expect(stored).not.toContain(key.credentials.secretAccessKey);
 
+  await link(page, "Overview").click();
+  await page.getByRole("region", { name: "Indexes" }).waitFor();
   await page.goto(`${url}/console/indexes/search/docs/ask`);
   await submit(page.getByRole("textbox").first(), "The pool was full.");
   await eventually(() => page.locator("main").textContent()).toMatch(/The pool was full \[?1/);

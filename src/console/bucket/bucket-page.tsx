@@ -39,8 +39,9 @@ async function loadBucket(
     await serac.listObjects({ bucket, limit: 1 }, { signal });
     return {};
   }
-  const status = await serac.bucketStatus({ bucket }, { signal });
-  return { policy, status: "counts" in status ? status : undefined };
+  // The counts would tell a key with labels or a filter of objects that it cannot see.
+  const status = await serac.bucketStatus({ bucket }, { signal }).catch(unless("forbidden"));
+  return { policy, status: status && "counts" in status ? status : undefined };
 }
 
 export function BucketPage({ bucket, tab, params }: Props): JSX.Element {

@@ -1,4 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
+import { unless } from "../../base/errors.js";
 import { useLoad } from "../loading/use-load.js";
 import { Card, Page } from "../parts/page.js";
 import { Loaded } from "../parts/states.js";
@@ -15,7 +16,11 @@ export function Overview(): JSX.Element {
       Promise.all([
         serac.listIndexes({ limit }, { signal }),
         serac.listBuckets({ limit }, { signal }),
-        serac.listTables({}, { signal }),
+        // A key with labels or a filter reads no table.
+        serac
+          .listTables({}, { signal })
+          .catch(unless("forbidden"))
+          .then((reply) => reply ?? { tables: [] }),
       ]),
     [],
   );
