@@ -242,7 +242,7 @@ describe("damage", () => {
     for (const key of kinds.values()) {
       const { bytes } = (await store.get(key))!;
       // A log's last entries are missed only once a root records them, and a table may be done with an earlier file.
-      const mayGo = key.endsWith(".log") || /^tables\/data.*(json|avro)$/.test(key);
+      const mayGo = /ledger\/log\/|^tables\/data.*(json|avro)$/.test(key);
       for (const harm of mayGo ? [flipBit] : [flipBit, () => store.delete(key)]) {
         await harm(store, key);
         const fresh = commandsOn(store, clock);

@@ -189,6 +189,21 @@ describe("a restore", () => {
     await expect(restoreTo(begun)).rejects.toMatchObject(failure("invalid", "a part of another backup"));
   });
 
+  it("refuses to move a table whose metadata lies partly elsewhere, and restores it at its own URL", async () => {
+    const { store, backUp, restoreTo, on, clock } = await sampleAt(S3);
+    await on(store, async ({ objects, lakehouse: { tables } }) => {
+      await objects.buckets.create("warehouse");
+      await tables.alter({ ...ORDERS, set: { "write.metadata.path": "s3://warehouse/metadata" } });
+    });
+    await backUp();
+    const target = storeAt(FOLDER, clock);
+    await expect(restoreTo(target)).rejects.toMatchObject(
+      failure("unsupported", 'table "lake/sales.orders" cannot move'),
+    );
+    expect(await keysIn(target, /./)).toEqual([]);
+    expect(await on(await restoreTo(S3), readSample)).toEqual(SAMPLE_CONTENTS);
+  });
+
   it("keeps a table in a bucket of the user's, and refuses an S3 bucket whose name would hide it", async () => {
     const { store, backUp, restoreTo, on, clock } = await sampleAt(FOLDER);
     const name = { ...ORDERS, table: "sales.mine" };
@@ -210,7 +225,10 @@ describe("a store that was simply copied", () => {
   it("works from another folder, and changes nothing in the old one", async () => {
     const [folder, clock] = [testFolder(), new SteppedClock()];
     const [original, copy] = ["original", "copy"].map((name) => new LocalStore(join(folder, name)));
-    await writeSample(original, clock);
+    // Written in memory, which spares a sync for each of its many writes.
+    const sample = storeAt(original.url, clock);
+    await writeSample(sample, clock);
+    await filled(original, await objectsOf(sample));
     cpSync(join(folder, "original"), join(folder, "copy"), { recursive: true });
     const before = await digestsOf(original);
     expect(await useSample(copy, clock, { lakehouse: { allowedLocations: [folder] } })).toEqual(AFTER_USE);

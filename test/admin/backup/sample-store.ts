@@ -22,6 +22,11 @@ export const CHUNKS = { bucket: "shop", index: "chunks" };
 export const LINKED = { bucket: "shop", index: "linked" };
 export const ORDERS = { bucket: "lake", table: "sales.orders" };
 
+const BUCKET_POLICY = JSON.stringify({
+  Version: "2012-10-17",
+  Statement: [{ Effect: "Deny", Principal: "*", Action: "s3:DeleteObject", Resource: "arn:aws:s3:::files/held.txt" }],
+});
+
 export interface SampleNodeOptions {
   readonly background?: boolean;
   readonly settings?: Partial<VectorSettings>;
@@ -90,7 +95,7 @@ export async function writeSample(store: Store, clock: SteppedClock, options: Sa
   const reader = { name: "reader", grants: [{ right: "read", bucket: "shop" }], labels: ["public"] } as const;
   await engine.keys.create(reader);
   await engine.keys.revoke((await engine.keys.create({ name: "former", grants: [{ right: "admin" }] })).id);
-  await engine.close();
+  await engine.close({ marksLogs: true });
 }
 
 async function writeObjects(engine: Engine, clock: SteppedClock) {
@@ -99,6 +104,7 @@ async function writeObjects(engine: Engine, clock: SteppedClock) {
   const put = (key: string, text: string) => objects.put({ bucket, key, body: Buffer.from(text) });
   await objects.buckets.create(bucket, { objectLock: true });
   await policies.setEmbeddingPolicy({ bucket, vectorBucket: CHUNKS.bucket, index: CHUNKS.index, model: "small" });
+  await objects.buckets.setPolicy(bucket, BUCKET_POLICY);
   await put("secret.txt", "to be purged");
   await put("a.txt", "first draft");
   await untilIndexed(engine, clock, bucket);
@@ -201,6 +207,9 @@ export async function readSample(engine: Engine) {
     oddRows: await count({ where: "team = 'odd'" }),
     row: { ...row, vector: [...row.vector!] },
     nearest: await keys({ vector: [0, 1, 0, 0], topK: 3 }),
+    byGraph: (await engine.search(PARTS, { vector: [200, 1, 0, 0], topK: 1, plan: "graph" })).hits.map(
+      ({ key }) => key,
+    ),
     byKeyword: (await keys({ text: "rusty", mode: "keyword" })).sort(),
     tags: (await engine.snapshots(PARTS)).flatMap(({ tags }) => tags),
     rowsAtTag: await count({ asOf: "early" }),
@@ -213,10 +222,12 @@ export async function readSample(engine: Engine) {
       sizes: (await objects.uploads.listParts({ bucket, ...upload })).parts.map(({ size }) => size),
     },
     policy: (await policies.getEmbeddingPolicy({ bucket })).model,
+    bucketPolicy: (await objects.buckets.get(bucket)).policy,
     chunks: chunks.sort(),
     orders: await ids({}),
     southernOrders: await ids({ where: "region = 'South & Co'" }),
     ordersAtTag: await ids({ ref: "loaded" }),
+    readerLabels: (await engine.keys.identify((await engine.keys.list())[0].id))?.caller().restriction?.labels,
     link: (await lakehouse.links.status(LINKED)).state,
     linked: await keys({ vector: [0, 0] }, LINKED),
     keys: (await engine.keys.list()).map(({ name, labels = [], revokedAtMs }) => ({
@@ -233,6 +244,7 @@ export const SAMPLE_CONTENTS = {
   oddRows: 123,
   row: { key: "p5", vector: [5, 1, 0, 0], metadata: { n: 5, team: "odd", note: "a plain bolt" } },
   nearest: ["p3", "p5", "p6"],
+  byGraph: ["p200"],
   byKeyword: ["p207", "p3", "p7"],
   tags: ["early"],
   rowsAtTag: 99,
@@ -249,10 +261,12 @@ export const SAMPLE_CONTENTS = {
   held: { legalHold: true, tags: [["case", "7"]], isKept: true },
   upload: { key: "open.txt", sizes: [8] },
   policy: "small",
+  bucketPolicy: BUCKET_POLICY,
   chunks: ["files/a.txt#0: alpha", "files/a.txt#1: beta", "files/held.txt#0: on hold", "files/parts.txt#0: one part"],
   orders: [3, 4, 5],
   southernOrders: [4],
   ordersAtTag: [1, 2, 3, 4],
+  readerLabels: ["public"],
   link: "synced",
   linked: ["3", "4", "5"],
   keys: [
