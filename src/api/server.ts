@@ -63,6 +63,8 @@ export const DEFAULT_PORT = 7420;
 const REQUEST_TIMEOUT_MS = 300_000;
 /** UntagResource puts up to 50 keys of 128 characters in its URL, at up to 12 bytes a character. */
 const MAX_HEADER_BYTES = 96 * KIB;
+/** Past Node's 511, the kernel would drop a burst of connections, whose clients try again only after seconds. */
+const ACCEPT_BACKLOG = 4096;
 const PLAIN_HTTP_WARNING =
   "serving plain HTTP beyond this machine, so the network sees keys and data; give --tls-cert and --tls-key, unless a proxy in front ends TLS";
 
@@ -95,7 +97,7 @@ export async function startServer(engine: Engine, options: ServerOptions = {}): 
   await app.register(unservedRoutes);
   await app.ready();
   try {
-    const url = await app.listen({ host: address, port });
+    const url = await app.listen({ host: address, port, backlog: ACCEPT_BACKLOG });
     if (!options.tls && !isLoopback(address)) onNotice(PLAIN_HTTP_WARNING);
     const replaceTls = (tls: Tls): void => {
       if (app.server instanceof TlsServer) app.server.setSecureContext(tls);

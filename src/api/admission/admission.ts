@@ -57,6 +57,7 @@ export class Admission implements Resources {
       options;
     const queue = { maxWaiting: maxRequests * WAITING_PER_PLACE, timeoutMs: queueTimeoutMs };
     const turns = new Turns();
+    app.server.on("connection", () => turns.onConnection());
     const places = (): Pool => new Pool({ ...queue, capacity: maxRequests, turns });
     this.places = { brief: places(), transfer: places(), long: places() };
     this.memory = new Pool({ ...queue, capacity: options.requestMemoryBytes ?? ADMISSION_DEFAULTS.requestMemoryBytes });

@@ -5,23 +5,33 @@
 const MAX_STARTS = 32;
 /** Divided by the length of recent turns, it gives the starts of the next: 32 at 5 ms, 4 at 40 ms, none past 160 ms. */
 const STARTS_TIMES_MS = 160;
+/** While connections keep coming, so many turns in a row start nothing, and only accept. */
+const MAX_ACCEPTING_TURNS = 32;
 
 export interface TurnTaker {
   /** Requests under way, whose work may be what makes the turns long. */
   readonly used: number;
+  readonly waiting: number;
   /** False if none could start. */
   startNext(): boolean;
 }
 
 export class Turns {
   /** Averaged over the last few in which requests started or waited. */
-  turnMs = 0;
+  private turnMs = 0;
   private startsLeft = MAX_STARTS;
   private beganAtMs: number | undefined;
+  private hasAccepted = false;
+  private acceptingTurns = 0;
   private readonly takers: TurnTaker[] = [];
 
   add(taker: TurnTaker): void {
     this.takers.push(taker);
+  }
+
+  /** More may wait behind it, unseen, and each needs a turn of its own. */
+  onConnection(): void {
+    this.hasAccepted = true;
   }
 
   tryStart(): boolean {
@@ -36,11 +46,16 @@ export class Turns {
 
   private readonly endTurn = (): void => {
     const { takers } = this;
-    this.turnMs = (this.turnMs + performance.now() - this.beganAtMs!) / 2;
+    // A turn that only accepted says nothing of what requests cost.
+    if (this.acceptingTurns === 0) this.turnMs = (this.turnMs + performance.now() - this.beganAtMs!) / 2;
     this.beganAtMs = undefined;
+    const mayAccept = this.hasAccepted && this.acceptingTurns < MAX_ACCEPTING_TURNS;
+    this.acceptingTurns = mayAccept && takers.some(({ waiting }) => waiting > 0) ? this.acceptingTurns + 1 : 0;
+    this.hasAccepted = false;
     // If little is under way, the turns are long for another reason, and holding back would not shorten them.
     const least = takers.reduce((sum, { used }) => sum + used, 0) < MAX_STARTS ? 1 : 0;
-    this.startsLeft = Math.max(least, Math.min(MAX_STARTS, Math.floor(STARTS_TIMES_MS / this.turnMs)));
+    const starts = Math.max(least, Math.min(MAX_STARTS, Math.floor(STARTS_TIMES_MS / this.turnMs)));
+    this.startsLeft = this.acceptingTurns > 0 ? 0 : starts;
     // Each kind of request comes first in its turn.
     takers.push(takers.shift()!);
     for (let hasStarted = true; hasStarted;) {

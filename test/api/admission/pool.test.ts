@@ -87,6 +87,18 @@ describe("the turns of the event loop", () => {
     expect(granted).toHaveLength(32 + starts);
     while (granted.length < 100) await nextTurn();
   });
+
+  it("start nothing while connections come, but not for ever", async () => {
+    const turns = new Turns();
+    const { ask, granted } = testPool({ capacity: 256, turns });
+    for (let i = 0; i < 40; i++) ask(undefined);
+    let count = 0;
+    for (; granted.length < 40; count++) {
+      turns.onConnection();
+      await nextTurn();
+    }
+    expect(count).toBe(33);
+  });
 });
 
 it("a rate allows a second's worth at once, and then one at each interval", () => {

@@ -102,8 +102,8 @@ function requestBodyOf(name: OperationName, request: JsonSchema, components: Com
   const { method, takes }: Endpoint = ENDPOINTS[name];
   if (takes === "arrow") return { required: true, content: { [MEDIA_TYPES.arrow]: BINARY } };
   if (takes) {
-    const description = "Of any type, with a Content-Length.";
-    return { required: true, description, content: { [MEDIA_TYPES.bytes]: BINARY } };
+    const description = "Of any type, with a Content-Length. It may be empty.";
+    return { required: false, description, content: { [MEDIA_TYPES.bytes]: BINARY } };
   }
   if (method === "GET" || method === "DELETE" || Object.keys(request.properties ?? {}).length === 0) return undefined;
   const schema = components.add(`${name.replace(/^./, (first) => first.toUpperCase())}Request`, request);
