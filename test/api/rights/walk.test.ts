@@ -54,14 +54,15 @@ async function watchedServer(addRoutes: (app: FastifyInstance) => void = () => {
 }
 
 test("without a key, or with a wrong one, no route answers but the few that show nothing", async () => {
-  const { url, routes, stored } = await watchedServer();
+  const { url, admin, routes, stored } = await watchedServer();
   const before = await stored();
   const isPublic = ({ access }: Route) => access === "public";
   expect(routes.filter(({ access }) => !access)).toEqual([]);
   expect([...new Set(routes.filter(isPublic).map((route) => route.url))].sort()).toEqual([
     ...["/console", "/console/*", "/console/assets/*", "/healthz", "/iceberg/v1/oauth/tokens", "/readyz"],
   ]);
-  const wrong = formsOf({ accessKeyId: "SKAAAAAAAAAAAAAAAAAA", secretAccessKey: "a".repeat(40) });
+  // With an unknown id, each request would wait for the keys to be read again.
+  const wrong = formsOf({ accessKeyId: admin.id, secretAccessKey: "a".repeat(40) });
   for (const { method, url: pattern, service } of routes.filter((route) => !isPublic(route))) {
     const path = pattern.replace(/:\w+|\*/g, "shop");
     for (const headers of service ? [signedFor(service)] : [{}, wrong.headers]) {
