@@ -172,7 +172,7 @@ const rollBack: Operation = async (node, world) => {
 const repartition: Operation = ({ lakehouse: { tables } }, { random }) =>
   tables.alter({ ...TABLE, partitionBy: random() < 0.6 ? ["part"] : [] });
 
-const compact: Operation = async ({ lakehouse: { catalog } }, { random }) => {
+const compact: Operation = async ({ lakehouse: { catalog } }) => {
   const worker = inlineRowWorker(catalog.context.runtime);
   const policy = { targetBytes: 1 << 20, quietThrough: Infinity, isThorough: true };
   const [table, inventories] = [await catalog.loadTable(TABLE_NAME), new Inventories()];
