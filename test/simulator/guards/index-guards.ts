@@ -83,7 +83,7 @@ export const INDEX_GUARDS: Guards = {
     ),
   ),
   "an index that is made again keeps its UUID": guard(
-    13,
+    4,
     either(LOST_WRITE, LOST_FILE, /missed an index|\.log" is missing/),
     () =>
       replace(
@@ -94,6 +94,7 @@ export const INDEX_GUARDS: Guards = {
             return emptyRoot.call(this, definition, attributes, "01900000-0000-7000-8000-000000000000");
           },
       ),
+    { focus: { operations: ["drop the index"], length: 40 } },
   ),
   "a read does not ask for the next slot": guard(1, LOST_WRITE, () =>
     replace(
@@ -189,16 +190,20 @@ export const INDEX_GUARDS: Guards = {
     );
   }),
   // A deleted row that came back is also one that an erase leaves.
-  "a merge ignores deletes that were flushed while it ran": guard(12, either(WRONG_ANSWER, LEFT_BY_ERASE), () =>
-    replace(
-      commit.TableChange.prototype,
-      "deleteRows",
-      (deleteRows) =>
-        async function (segment, rows) {
-          const isNew = !this["index"].root.segments.some(({ id }) => id === segment.id);
-          return isNew ? segment : deleteRows.call(this, segment, rows);
-        },
-    ),
+  "a merge ignores deletes that were flushed while it ran": guard(
+    3,
+    either(WRONG_ANSWER, LEFT_BY_ERASE),
+    () =>
+      replace(
+        commit.TableChange.prototype,
+        "deleteRows",
+        (deleteRows) =>
+          async function (segment, rows) {
+            const isNew = !this["index"].root.segments.some(({ id }) => id === segment.id);
+            return isNew ? segment : deleteRows.call(this, segment, rows);
+          },
+      ),
+    { focus: { operations: ["optimize", "flush"], gapMs: 500, faults: { slow: "put" }, length: 60 } },
   ),
   "the memtable does not hide older rows": guard(1, WRONG_ANSWER, () =>
     replace(
@@ -210,15 +215,19 @@ export const INDEX_GUARDS: Guards = {
         },
     ),
   ),
-  "an edit is written after its state has moved on": guard(17, /no edit makes this entry/, () =>
-    replace(
-      LogWriter.prototype,
-      "transact",
-      (transact) =>
-        function (decide) {
-          return transact.call(this, async () => ({ ...(await decide()), isUpsetBy: () => false }));
-        },
-    ),
+  "an edit is written after its state has moved on": guard(
+    1,
+    /no edit makes this entry/,
+    () =>
+      replace(
+        LogWriter.prototype,
+        "transact",
+        (transact) =>
+          function (decide) {
+            return transact.call(this, async () => ({ ...(await decide()), isUpsetBy: () => false }));
+          },
+      ),
+    { focus: { operations: ["update", "delete where"], gapMs: 100, length: 60 } },
   ),
   "a page is read from the present": guard(1, /never right/, () =>
     replace(
@@ -249,12 +258,16 @@ export const INDEX_GUARDS: Guards = {
   "a commit ignores cleanup's cutoff": guard(5, LOST_FILE, () => replace(commit, "mayBeCleanedUp", () => () => false), {
     focus: { ...STOPS, operations: ["optimize"] },
   }),
-  "cleanup deletes a tagged snapshot's files": guard(7, /tag \w+ names .*, which is not in the store/, () =>
-    replace(reachable, "reachableKeys", (reachableKeys) => (context, { key, metadata }) => {
-      const isLogged = (id: bigint) => metadata["snapshot-log"].some((entry) => entry["snapshot-id"] === id);
-      const snapshots = metadata.snapshots.filter((snapshot) => isLogged(snapshot["snapshot-id"]));
-      return reachableKeys(context, { key, metadata: { ...metadata, snapshots } });
-    }),
+  "cleanup deletes a tagged snapshot's files": guard(
+    1,
+    /tag \w+ names .*, which is not in the store/,
+    () =>
+      replace(reachable, "reachableKeys", (reachableKeys) => (context, { key, metadata }) => {
+        const isLogged = (id: bigint) => metadata["snapshot-log"].some((entry) => entry["snapshot-id"] === id);
+        const snapshots = metadata.snapshots.filter((snapshot) => isLogged(snapshot["snapshot-id"]));
+        return reachableKeys(context, { key, metadata: { ...metadata, snapshots } });
+      }),
+    { focus: { operations: ["tag", "optimize"], gapMs: 1500, length: 50 } },
   ),
   "segments lie within the table's location": guard(1, LOST_FILE, () => {
     const move = (key: string) => key.replace("/segments/", "/table/segments/");

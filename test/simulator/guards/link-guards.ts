@@ -119,7 +119,10 @@ export const LINK_GUARDS: Guards = {
       },
     },
   ),
-  "a linked index takes a caller's write": guard(7, /took a caller's write/, () =>
-    replace(writeGuard, "checkNotLinked", () => async () => {}),
+  "a linked index takes a caller's write": guard(
+    1,
+    /took a caller's write/,
+    () => replace(writeGuard, "checkNotLinked", () => async () => {}),
+    { focus: { operations: ["write to the linked index"], length: 12 } },
   ),
 };

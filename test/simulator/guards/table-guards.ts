@@ -75,8 +75,11 @@ export const TABLE_GUARDS: Guards = {
   "an append's idempotency key is not looked up": ofTables(1, /applied twice under one key/, () =>
     replace(receipts, "findReceipt", () => async () => undefined),
   ),
-  "a sweep does not wait for the grace period": ofTables(8, LOST_FILE, () =>
-    replace(retired, "toRetired", (toRetired) => (metadata, snapshots) => toRetired(metadata, snapshots, 0)),
+  "a sweep does not wait for the grace period": ofTables(
+    1,
+    LOST_FILE,
+    () => replace(retired, "toRetired", (toRetired) => (metadata, snapshots) => toRetired(metadata, snapshots, 0)),
+    { focus: { ...NO_LONG_DELAYS, operations: ["sweep"], length: 25 } },
   ),
   "cleanup forgets the snapshots that wait out their grace period": ofTables(
     1,
