@@ -61,15 +61,15 @@ const names = (count: number, name: (at: number) => string): string =>
 
 /** Each with the counts that just pass the two limits on parsed size, since those cost most. */
 const ITEMS: readonly [name: string, item: string | ((at: number) => string), bulk: number, other: number][] = [
-  ["zeros", "0,", 6_280_000, 260_000],
-  ["fractions", "0.5,", 4_180_000, 170_000],
-  ["{}", "{},", 1_570_000, 65_000],
-  ["[0]", "[0],", 1_570_000, 65_000],
-  ["distinct strings", (at) => `"k${at}",`, 1_040_000, 40_000],
-  ["64-bit integers", "9223372036854775807,", 390_000, 16_000],
-  ["distinct names", (row) => names(100, (at) => `f${row}_${at}`), 2080, 84],
-  ["shuffled names", () => names(100, () => `f${Math.floor(random() * 5000)}`), 2080, 84],
-  ["numbered names", '{"30":1},', 390_000, 16_000],
+  ["zeros", "0,", 6_280_000, 100_000],
+  ["fractions", "0.5,", 4_180_000, 84_000],
+  ["{}", "{},", 1_570_000, 45_000],
+  ["[0]", "[0],", 1_570_000, 45_000],
+  ["distinct strings", (at) => `"k${at}",`, 1_040_000, 32_000],
+  ["64-bit integers", "9223372036854775807,", 390_000, 100_000],
+  ["distinct names", (row) => names(100, (at) => `f${row}_${at}`), 2080, 80],
+  ["shuffled names", () => names(100, () => `f${Math.floor(random() * 5000)}`), 2080, 80],
+  ["numbered names", '{"30":1},', 390_000, 13_000],
 ];
 
 function jsonCases(): Malformed[] {

@@ -19,6 +19,7 @@ declare module "fastify" {
 }
 
 export const MAX_BODY_BYTES = 64 * MIB;
+const LARGE_BYTES = MIB;
 /** A body is in memory as bytes, as text, as values, and as what the engine makes of those. */
 const COPIES = 4;
 /** A body of unknown length is given room in steps, each so many times what has come. */
@@ -35,10 +36,11 @@ export async function readJsonBody(body: IncomingMessage, vectors?: VectorJson):
   }
   await ticket?.takePlace();
   if (bytes.length === 0) return undefined;
+  if (bytes.length > LARGE_BYTES) ticket?.beginLargeParse();
 
   const parse = (text: string): Json => {
     const size = checkParsedSize(text, ticket?.traits.isBulk ? "bulk" : "other");
-    if (size > 16 * UNCOUNTED_BYTES) ticket?.grow(bytes.length + text.length + size);
+    if (size > LARGE_BYTES) ticket?.grow(bytes.length + text.length + size);
     return parseJson(text);
   };
   try {

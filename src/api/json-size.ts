@@ -12,10 +12,8 @@ export const MAX_DIGITS = 2000;
 export const MAX_PARSED_BYTES = { bulk: 192 * MIB, other: 8 * MIB } as const;
 
 const WEIGHTS = {
-  value: 32,
   fraction: 16,
   container: 64,
-  character: 2,
   longString: 32,
   /** V8 interns the short ones. */
   newShortString: 160,
@@ -26,9 +24,14 @@ const WEIGHTS = {
   /** A name that begins with a digit, or one of a large object, goes into a dictionary. */
   newEntry: 384,
   entry: 64,
-  /** One that `parseJson` may have to mark. */
-  longInteger: 480,
 } as const;
+type Weights = Readonly<Record<"value" | "longInteger" | "character", number>>;
+/** Schemas check each value of the other bodies, and word each that is wrong. A commit may list many snapshots' ids. */
+const WEIGHTS_IN: Readonly<Record<keyof typeof MAX_PARSED_BYTES, Weights>> = {
+  // `parseJson` may have to mark a long integer.
+  bulk: { value: 32, longInteger: 480, character: 0 },
+  other: { value: 80, longInteger: 0, character: 2 },
+};
 const SHORT_STRING = 10;
 const HASHED_CHARACTERS = 256;
 const NAMES_IN_CLASS = 128;
@@ -45,7 +48,7 @@ const [paths, nameCounts] = [new Int32Array(MAX_JSON_DEPTH + 1), new Int32Array(
 /** In bytes, beside those of the text. It refuses a body past the limits, and leaves its syntax to the parser. */
 export function checkParsedSize(text: string, kind: keyof typeof MAX_PARSED_BYTES): number {
   const maxBytes = MAX_PARSED_BYTES[kind];
-  const size = weigh(text, newSeed(), maxBytes, kind === "bulk" ? 0 : WEIGHTS.character);
+  const size = weigh(text, newSeed(), maxBytes, WEIGHTS_IN[kind]);
   if (size <= maxBytes) return size;
   return refuse(
     `the request body has so many values, names or characters that it would take over ${maxBytes} bytes once ` +
@@ -56,7 +59,7 @@ export function checkParsedSize(text: string, kind: keyof typeof MAX_PARSED_BYTE
 /** For a sender that fills a body: gives what each further row adds to its parsed size. */
 export function rowWeigher(): (json: string) => number {
   const seed = newSeed();
-  return (json) => WEIGHTS.value + weigh(json, seed, Infinity, 0);
+  return (json) => WEIGHTS_IN.bulk.value + weigh(json, seed, Infinity, WEIGHTS_IN.bulk);
 }
 
 function newSeed(): number {
@@ -64,7 +67,7 @@ function newSeed(): number {
 }
 
 /** Stops soon after `maxBytes`. */
-function weigh(text: string, seed: number, maxBytes: number, perCharacter: number): number {
+function weigh(text: string, seed: number, maxBytes: number, { value, longInteger, character }: Weights): number {
   let size = 0;
   let depth = 0;
   let isName = false;
@@ -73,12 +76,12 @@ function weigh(text: string, seed: number, maxBytes: number, perCharacter: numbe
     const code = text.charCodeAt(at);
     if (code <= SPACE) continue;
     if (code === COMMA) {
-      size += WEIGHTS.value;
+      size += value;
       isName = nameCounts[depth]! >= 0;
     } else if (code === QUOTE) {
       const end = endOfString(text, at);
       size += isName ? weighName(text, at + 1, end, depth, seed) : weighString(text, at + 1, end, seed);
-      size += perCharacter * (end - at);
+      size += character * (end - at);
       at = end;
     } else if (code === COLON) {
       isName = false;
@@ -88,10 +91,10 @@ function weigh(text: string, seed: number, maxBytes: number, perCharacter: numbe
       const digits = at + 1 - first;
       if (digits > MAX_DIGITS) refuse(`the request body has a number of more than ${MAX_DIGITS} digits`);
       if (first > 0 && text.charCodeAt(first - 1) === DOT) size += WEIGHTS.fraction;
-      else if (digits >= LONG_INTEGER_DIGITS) size += WEIGHTS.longInteger;
+      else if (digits >= LONG_INTEGER_DIGITS) size += longInteger;
     } else if (code === OPEN_ARRAY || code === OPEN_OBJECT) {
       if (++depth > MAX_JSON_DEPTH) refuse(`the request body is nested more than ${MAX_JSON_DEPTH} levels deep`);
-      size += WEIGHTS.value + WEIGHTS.container;
+      size += value + WEIGHTS.container;
       isName = code === OPEN_OBJECT;
       nameCounts[depth] = isName ? 0 : -1;
       paths[depth] = seed;

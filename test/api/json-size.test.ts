@@ -23,7 +23,7 @@ it.each([
   ["objects", listOf(70_000, () => "{}")],
   ["distinct names", listOf(100, (row) => namesOf(100, (at) => `f${row}_${at}`))],
   ["the same names in other orders", listOf(100, (row) => namesOf(100, (at) => `f${(row + at) % 100}`))],
-  ["64-bit integers", listOf(20_000, () => "9223372036854775807")],
+  ["numbers", listOf(110_000, () => "0")],
   ["text", JSON.stringify(["x".repeat(4 * MIB)])],
 ])("refuses too many %s, but for a body of rows", (_, json) => {
   expect(() => checkParsedSize(json, "other")).toThrow(`${MAX_PARSED_BYTES.other} bytes`);
@@ -34,7 +34,7 @@ it("counts a name once however many rows have it, and no bracket within a string
   expect(
     checkParsedSize(
       listOf(1000, () => namesOf(100, (at) => `f${at}`)),
-      "other",
+      "bulk",
     ),
   ).toBeLessThan(4 * MIB);
   expect(checkParsedSize(JSON.stringify(['\\"' + "[{,".repeat(1000)]), "bulk")).toBeLessThan(200);
@@ -47,6 +47,15 @@ it("has room for the most values of metadata that a write may hold", () => {
     (at) => `{"key":"k${at}","vector":"lifted out","metadata":{"a":[${values}0]}}`,
   );
   expect(checkParsedSize(`{"rows":${rows}}`, "bulk")).toBeGreaterThan(0.9 * MAX_PARSED_BYTES.bulk);
+});
+
+it("has room for a commit that removes 50,000 snapshots", () => {
+  expect(
+    checkParsedSize(
+      listOf(50_000, () => "9223372036854775807"),
+      "other",
+    ),
+  ).toBeLessThan(MAX_PARSED_BYTES.other);
 });
 
 it("weighs rows one by one as it weighs their body", () => {

@@ -42,6 +42,8 @@ function bytesHeldFor(streams: NonNullable<RouteTraits["streams"]>, bytes: numbe
 export class Admission implements Resources {
   readonly places: Readonly<Record<Kind, Pool>>;
   readonly memory: Pool;
+  readonly queueTimeoutMs: number;
+  wastedMs = 0;
   private readonly connections: Connections;
   private readonly rates = new RateLimiter();
   private overRate = 0;
@@ -55,6 +57,7 @@ export class Admission implements Resources {
   ) {
     const { maxRequests = ADMISSION_DEFAULTS.maxRequests, queueTimeoutMs = ADMISSION_DEFAULTS.queueTimeoutMs } =
       options;
+    this.queueTimeoutMs = queueTimeoutMs;
     const queue = { maxWaiting: maxRequests * WAITING_PER_PLACE, timeoutMs: queueTimeoutMs };
     const turns = new Turns();
     app.server.on("connection", () => turns.onConnection());
@@ -126,6 +129,7 @@ export class Admission implements Resources {
 function finish(reply: FastifyReply, payload: unknown): unknown {
   const { raw, method } = reply.request;
   const ticket = ticketOf(raw);
+  if (reply.statusCode === 400) ticket?.onInvalid();
   ticket?.endWork();
   if (typeof payload !== "string") return payload;
   if (reply.statusCode >= 400) return asRefusal(reply, payload);

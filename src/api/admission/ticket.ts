@@ -29,6 +29,9 @@ export interface Resources {
   /** Throws if the caller is past its rate. */
   chargeRate(facts: RequestFacts): void;
   onSlowClient(): void;
+  readonly queueTimeoutMs: number;
+  /** All the time spent on large bodies that turned out to be wrong. */
+  wastedMs: number;
 }
 
 /** What one request holds, from its arrival to the last byte of its reply. */
@@ -39,6 +42,8 @@ export class Ticket implements Occupant {
   private bodyBytes = 0;
   private replyBytes = 0;
   private waitedMs = 0;
+  private readonly wastedBeforeMs: number;
+  private parsedFromMs: number | undefined;
   private stopWaiting: (() => void) | undefined;
   private stopWatching: (() => void) | undefined;
   private abandoned: NodeJS.Timeout | undefined;
@@ -50,6 +55,7 @@ export class Ticket implements Occupant {
   ) {
     const { caller, claimedKeyId } = factsOf(request);
     this.keyId = caller ? caller.keyId : claimedKeyId;
+    this.wastedBeforeMs = resources.wastedMs;
   }
 
   get isActive(): boolean {
@@ -81,6 +87,17 @@ export class Ticket implements Occupant {
     if (this.state === "answered") throw clientLeft();
     if (!this.resources.memory.tryOverdraw(this.keyId, more)) throw this.refusal("memory");
     this.bodyBytes += more;
+  }
+
+  /** Bodies that were admitted together are parsed one by one, where no queue shows how long the last has waited. */
+  beginLargeParse(): void {
+    const { wastedMs, queueTimeoutMs } = this.resources;
+    if (wastedMs - this.wastedBeforeMs > queueTimeoutMs) throw this.refusal("brief");
+    this.parsedFromMs = performance.now();
+  }
+
+  onInvalid(): void {
+    if (this.parsedFromMs !== undefined) this.resources.wastedMs += performance.now() - this.parsedFromMs;
   }
 
   /** Gives back the place and the body's memory. */

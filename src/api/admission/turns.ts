@@ -62,5 +62,7 @@ export class Turns {
       hasStarted = false;
       for (const taker of takers) if (taker.startNext()) hasStarted = true;
     }
+    // None has started or asked to, so no turn's end is due that would lift the hold.
+    if (this.beganAtMs === undefined) [this.acceptingTurns, this.startsLeft] = [0, Math.max(1, starts)];
   };
 }

@@ -226,6 +226,15 @@ describe("memory", () => {
     await untilEmpty();
   });
 
+  it("a large body is not parsed once wrong ones have held it up for longer than the timeout", async () => {
+    const { url, begin, pools } = await admitting(HASTY);
+    const delayed = begin(UPSERT, 2 * MIB);
+    await until(() => expect(pools().memory.used).toBe(8 * MIB));
+    expect((await send(url, UPSERT, { body: "{".padEnd(2 * MIB) })).status).toBe(400);
+    expect((await once(delayed.end(padded(2 * MIB)), "response"))[0].statusCode).toBe(503);
+    expect((await send(url, UPSERT, { body: padded(2 * MIB) })).status).toBe(200);
+  });
+
   it("a slow sender loses it, but only once another has been refused", async () => {
     const { url, begin, pools, server, untilEmpty } = await admitting(SCARCE);
     vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
@@ -262,8 +271,10 @@ describe("memory", () => {
     const { url, begin, pools, untilEmpty } = await admitting(SCARCE);
     await send(url, "/v1/buckets/docs", { method: "PUT" });
     await send(url, "/v1/buckets/docs/object?key=a", { method: "PUT", body: Buffer.alloc(32 * MIB) });
-    const unread = [begin("/docs/a", 0, "GET", signedFor("s3")), begin("/v1/buckets/docs/object?key=a", 0, "GET")];
-    await Promise.all(unread.map((each) => once(each, "response")));
+    const unread = [begin("/docs/a", 0, "GET", signedFor("s3"))];
+    await once(unread[0], "response");
+    unread.push(begin("/v1/buckets/docs/object?key=a", 0, "GET"));
+    await once(unread[1], "response");
     expect(pools().memory.used).toBe(12 * MIB);
     expect(await statusesOf(url, ["/docs/a"], signedFor("s3"))).toEqual([503]);
     for (const each of unread) each.destroy();

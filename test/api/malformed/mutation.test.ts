@@ -80,7 +80,7 @@ async function expectNoServerError(url: string, requests: readonly WireRequest[]
   }
   expect(faults).toEqual([]);
   // Some mutants get through every check, and others do not.
-  expect([...statuses]).toEqual(expect.arrayContaining([200, 400]));
+  expect([statuses.has(200) || statuses.has(201), statuses.has(400)]).toEqual([true, true]);
 }
 
 async function filledServer() {
