@@ -6,10 +6,11 @@ export interface Deadline {
   check(): void;
 }
 
+/** Not "unavailable", which every client sends again, so that the server would do the same work several times over. */
 export class Overdue extends SeracError {
   constructor(limitMs: number) {
     super(
-      "unavailable",
+      "invalid",
       `the query was stopped at the time limit of ${limitMs / 1000} s; narrow it, or have the operator raise --query-timeout`,
     );
   }

@@ -51,7 +51,7 @@ export function shownTo({ restriction, checkTable }: Viewer, node: EngineNode): 
 /** Only what is known to honour a restriction is named here. */
 function restrictedParts(restriction: Restriction, node: EngineNode): Shown {
   const { sights, policies } = node;
-  const objects = node.objects.seenThrough(objectSightOf(sights.of(restriction)));
+  const objects = node.objects.seenThrough(objectSightOf(sights.of(restriction)), node.timeLimit);
   const documents = node.documents.restrictedBy((index) => sights.restrict(index, restriction));
   return {
     buckets: closed<Buckets>("change a bucket", membersOf(node.buckets, "get", "list")),

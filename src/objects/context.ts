@@ -1,9 +1,10 @@
+import type { Deadline, TimeLimit } from "../base/deadline.js";
 import { quote, SeracError } from "../base/errors.js";
 import type { Runtime } from "../base/runtime.js";
 import type { Records, Transaction } from "../storage/ledger/records.js";
 import type { Store } from "../storage/store.js";
 import type { Ledgers } from "./ledgers.js";
-import type { Bucket, ObjectVersion } from "./records.js";
+import type { Bucket } from "./records.js";
 import { type ObjectSight, VisibleRecords } from "./sight.js";
 import { isTableBucket } from "./table-buckets.js";
 import { bucketOf } from "./versions.js";
@@ -12,10 +13,11 @@ export interface ObjectContext {
   readonly store: Store;
   readonly runtime: Runtime;
   readonly ledgers: Ledgers;
-  /** Set for a restricted caller. */
+  /** These two are set for a restricted caller. */
   readonly sight?: ObjectSight;
+  readonly timeLimit?: TimeLimit;
   /** A write that gives a key's chunks other tags or metadata to follow is answered once this has settled. */
-  readonly afterRevision?: (bucket: string, current: ObjectVersion) => Promise<void>;
+  readonly afterRevision?: (bucket: string, key: string) => Promise<void>;
 }
 
 /** One run of a transaction on a bucket that exists. */
@@ -26,26 +28,35 @@ export interface Edit {
   readonly runtime: Runtime;
   /** Set for a restricted caller. What its request names is looked up here; `txn` has every record. */
   readonly visible?: VisibleRecords;
-  /** Takes the current object, if an earlier state of its key may have chunks. */
-  readonly revised?: ObjectVersion[];
+  /** Takes each key whose chunks may have other tags or metadata than its object now has. */
+  readonly revised?: string[];
 }
 
-function visibleIn(records: Records, name: string, sight: ObjectSight | undefined): VisibleRecords | undefined {
+function visibleIn(
+  records: Records,
+  name: string,
+  sight: ObjectSight | undefined,
+  deadline?: Deadline,
+): VisibleRecords | undefined {
   if (sight && isTableBucket(name))
     throw new SeracError(
       "forbidden",
       `bucket ${quote(name)} holds a table's files, which a restricted caller cannot reach`,
     );
-  return sight && new VisibleRecords(records, sight, name);
+  return sight && new VisibleRecords(records, sight, name, deadline);
 }
 
 export async function readBucket<T>(
-  { ledgers, sight }: ObjectContext,
+  { ledgers, sight, timeLimit }: ObjectContext,
   name: string,
   use: (records: Records, bucket: Bucket) => Promise<T>,
 ): Promise<T> {
   const ledger = await ledgers.open(name);
-  return ledger.read(async (records) => use(visibleIn(records, name, sight) ?? records, await bucketOf(records, name)));
+  const read = (deadline?: Deadline): Promise<T> =>
+    ledger.read(async (records) =>
+      use(visibleIn(records, name, sight, deadline) ?? records, await bucketOf(records, name)),
+    );
+  return timeLimit ? timeLimit.run(read) : read();
 }
 
 export async function editBucket<T>(
@@ -54,12 +65,12 @@ export async function editBucket<T>(
   decide: (edit: Edit) => Promise<T>,
 ): Promise<T> {
   const ledger = await ledgers.open(name);
-  let revised: ObjectVersion[] = [];
+  let revised: string[] = [];
   const result = await ledger.transact(async (txn) => {
     const visible = visibleIn(txn, name, sight);
     revised = [];
     return decide({ txn, bucket: await bucketOf(txn, name), nowMs: runtime.clock.now(), runtime, visible, revised });
   });
-  for (const current of revised) await afterRevision?.(name, current);
+  for (const key of revised) await afterRevision?.(name, key);
   return result;
 }

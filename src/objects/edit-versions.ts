@@ -1,5 +1,6 @@
 // Every change to the versions of a key. A function here that refuses does so before it has changed anything.
 
+import { isDeepStrictEqual } from "node:util";
 import { systemClock } from "../base/clock.js";
 import { creationTimeOf, newId } from "../base/ids.js";
 import type { Records, Transaction } from "../storage/ledger/records.js";
@@ -23,7 +24,7 @@ import {
 } from "./records.js";
 import type { Bypass, DeleteTarget, Deleted, WriteConditions } from "./requests.js";
 import { countersOf, currentObject, findVersion, latestVersion, versionBefore } from "./versions.js";
-import { enqueue, enqueueRelabel, readWork } from "./work-queue.js";
+import { enqueue, enqueueRelabel, readQueue, readWork } from "./work-queue.js";
 
 type Identity = Omit<DeleteMarker, "deleteMarker">;
 type NewObject = Omit<ObjectVersion, Exclude<keyof Identity, "key">>;
@@ -55,10 +56,16 @@ export async function addObject(edit: Edit, object: NewObject, conditions?: Writ
   await edit.visible?.checkWrite(object, await displacedVersion(txn, bucket, key));
   await checkWritable(txn, bucket, { key, conditions }, nowMs);
   const retention = object.retention ?? defaultRetentionOf(bucket, nowMs);
-  const isRevision = ((await currentObject(txn, key)) ?? (await readWork(txn, key))) !== undefined;
-  const version = await addLatest(edit, key, (identity) => ({ ...object, ...identity, retention }));
-  if (isRevision) edit.revised?.push(version);
-  return version;
+  if (await mayReviseChunks(txn, object)) edit.revised?.push(key);
+  return addLatest(edit, key, (identity) => ({ ...object, ...identity, retention }));
+}
+
+/** Whether the key may have chunks with other tags or metadata than these. Until its work is settled, they may have any. */
+async function mayReviseChunks(records: Records, { key, tags, metadata }: NewObject): Promise<boolean> {
+  if (!(await readQueue(records))) return false;
+  const [earlier, work] = await Promise.all([currentObject(records, key), readWork(records, key)]);
+  if (earlier && !isDeepStrictEqual([earlier.tags, earlier.metadata], [tags, metadata])) return true;
+  return work?.state === "pending" && tags.length + metadata.length > 0;
 }
 
 export async function deleteObject(edit: Edit, target: DeleteTarget, bypass?: Bypass): Promise<Deleted> {
@@ -98,7 +105,7 @@ export async function amendObject(edit: Edit, version: ObjectVersion, change: Am
   const amended = { ...version, ...change };
   await edit.visible?.checkWrite(amended);
   putRecord(edit.txn, amended);
-  if (change.tags && isCurrentObject(version)) edit.revised?.push(amended);
+  if (change.tags && isCurrentObject(version)) edit.revised?.push(version.key);
   await requestExpiry(edit);
   if (isCurrentObject(version)) await enqueueRelabel(edit.txn, version.key);
   return amended;

@@ -1,3 +1,4 @@
+import type { TimeLimit } from "../base/deadline.js";
 import type { Runtime } from "../base/runtime.js";
 import type { Ledger } from "../storage/ledger/ledger.js";
 import type { Records } from "../storage/ledger/records.js";
@@ -93,14 +94,14 @@ export class ObjectStore {
         onChange();
       };
     });
-    this.context = { store, runtime, ledgers, afterRevision: (bucket, current) => this.afterRevision(bucket, current) };
+    this.context = { store, runtime, ledgers, afterRevision: (bucket, key) => this.afterRevision(bucket, key) };
     this.buckets = new Buckets(this.context);
     this.uploads = new Uploads(this.context);
   }
 
   /** The same buckets, with only the objects and uploads that the sight lets through. */
-  seenThrough(sight: ObjectSight): ObjectStore {
-    const context = { ...this.context, sight };
+  seenThrough(sight: ObjectSight, timeLimit: TimeLimit): ObjectStore {
+    const context = { ...this.context, sight, timeLimit };
     // All else it inherits.
     const seen = Object.create(this) as ObjectStore;
     return Object.assign(seen, { context, buckets: new Buckets(context), uploads: new Uploads(context) });

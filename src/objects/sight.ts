@@ -1,5 +1,7 @@
 // A bucket as a restricted caller sees it: what is hidden is as if it did not exist, and cannot be written over.
+import type { Deadline } from "../base/deadline.js";
 import { quote, SeracError } from "../base/errors.js";
+import { Pacer } from "../base/pacer.js";
 import type { Records, ScanOptions, Section } from "../storage/ledger/records.js";
 import {
   type Attributes,
@@ -26,13 +28,21 @@ export interface ObjectSight {
   checkWritten(bucket: string, object: Described): void;
 }
 
+const UNITS_PER_RECORD = 8;
+
 /** The records of one bucket that a sight lets through. */
 export class VisibleRecords implements Records {
+  /** A page has a limit, and the hidden records that lie before its end have none. */
+  private readonly pacer: Pacer;
+
   constructor(
     private readonly all: Records,
     private readonly sight: ObjectSight,
     private readonly bucket: string,
-  ) {}
+    deadline?: Deadline,
+  ) {
+    this.pacer = new Pacer(deadline);
+  }
 
   async get<Value>(section: Section<Value>, key: string): Promise<Value | undefined> {
     const value = await this.all.get(section, key);
@@ -41,7 +51,10 @@ export class VisibleRecords implements Records {
 
   async *scan<Value>(section: Section<Value>, options?: ScanOptions): AsyncGenerator<[key: string, value: Value]> {
     const passes = this.testOf(section);
-    for await (const entry of this.all.scan(section, options)) if (await passes(entry[1])) yield entry;
+    for await (const entry of this.all.scan(section, options)) {
+      if (await passes(entry[1])) yield entry;
+      else if (this.pacer.spend(UNITS_PER_RECORD)) await this.pacer.rest();
+    }
   }
 
   /** Undefined if the key has no object. History obeys the present: its newest object decides for all its versions. */

@@ -8,7 +8,7 @@ import { ask, indexedNode, ORIGIN } from "./test-service.js";
 import { gate, WatchedStore } from "./watched-store.js";
 
 const queryTimeoutMs = 5000;
-const OVERDUE = failure("unavailable", "time limit of 5 s");
+const OVERDUE = failure("invalid", "time limit of 5 s");
 const TABLE = { bucket: DOCS.bucket, table: "crm.people" };
 const SUBQUERY = "n IN (SELECT id FROM crm.people WHERE id >= 0)";
 
@@ -70,6 +70,18 @@ describe("a read that runs past the time limit", () => {
     expect(clock.looks).toBe(looks);
     clock.stepMs = 0;
     await read(engine);
+  });
+
+  it("ends a listing that finds only hidden objects", async () => {
+    const clock = new HurryingClock();
+    const engine = await testNode({ clock, queryTimeoutMs });
+    await engine.objects.buckets.create("files");
+    const hidden = { bucket: "files", body: Buffer.alloc(0), tags: [["security-label", "x"] as const] };
+    await Promise.all(Array.from({ length: 300 }, (_, n) => engine.objects.put({ ...hidden, key: `k${n}` })));
+    const list = () => engine.viewedBy({ restriction: { labels: [], filters: [] } }).objects.list({ bucket: "files" });
+    expect((await list()).items).toEqual([]);
+    clock.stepMs = queryTimeoutMs;
+    await expect(list()).rejects.toMatchObject(OVERDUE);
   });
 
   it("is refused on time while it waits for the store, and reads nothing more afterwards", async () => {

@@ -30,7 +30,16 @@ const READ_METRICS: Guard = {
   right: "read",
   needs: () => [{ action: "serac:ReadMetrics" }],
 };
-const COMMON_REFUSALS = ["unauthenticated", "forbidden", "rate", "overload", "memory", "too_large", "audit_log"];
+const COMMON_REFUSALS = [
+  "unauthenticated",
+  "forbidden",
+  "rate",
+  "overload",
+  "memory",
+  "too_large",
+  "query_time",
+  "audit_log",
+];
 
 /** What an operator sees of a server: its probes, its metrics, and the records of its requests. */
 export class Monitor {

@@ -1,6 +1,7 @@
 // What is written down of a request. It is made of names alone: no body, query, credential or error's message gets in.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Right } from "../../access/caller.js";
+import { Overdue } from "../../base/deadline.js";
 import { SeracError } from "../../base/errors.js";
 import { Unproven } from "../auth/unproven.js";
 import { factsOf, type Protocol, type RequestFacts } from "../request-facts.js";
@@ -97,6 +98,7 @@ export function recordOf(request: IncomingMessage, address: string | undefined, 
 }
 
 function refusalOf(status: number, { refusal, error }: RequestFacts): string | undefined {
+  if (error instanceof Overdue) return "query_time";
   // AWS's protocols answer a failed sign-in with 403 or 400.
   return refusal ?? (error instanceof Unproven ? "unauthenticated" : REFUSALS[status]);
 }

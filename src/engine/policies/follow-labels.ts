@@ -1,20 +1,14 @@
-// The queue brings chunks up to date in its own time, which is too late for a label that was tightened.
+// The queue brings chunks up to date in its own time, which is too late for a new label or tenant.
 import { messageOf, quote, SeracError } from "../../base/errors.js";
 import { readPolicy } from "../../objects/policy-record.js";
-import type { Attributes } from "../../objects/records.js";
 import { currentObject } from "../../objects/versions.js";
 import { readQueue, readWork } from "../../objects/work-queue.js";
-import { isLabelField } from "../../vectors/fields/label-fields.js";
 import { AS_KNOWN, type BucketContext } from "./context.js";
 import { type Assignment, ObjectJob } from "./object-job.js";
 
 const MAX_ATTEMPTS = 8;
 
-export function hasSecurityLabel({ tags, metadata }: Attributes): boolean {
-  return [...tags, ...metadata].some(([name]) => isLabelField(name));
-}
-
-/** Returns once every chunk of the key has its object's labels, or is gone. The queue still does the rest. */
+/** Returns once no chunk of the key is seen by a caller who may not see its object. The queue still does the rest. */
 export async function followLabels(context: BucketContext, key: string): Promise<void> {
   try {
     let done: Assignment | undefined;
@@ -29,7 +23,7 @@ export async function followLabels(context: BucketContext, key: string): Promise
   } catch (cause) {
     throw new SeracError(
       "unknown_outcome",
-      `${quote(key)} has its new security label, but its chunks may not yet (${messageOf(cause)}); send the request again`,
+      `${quote(key)} has its new tags and metadata, but its chunks may not yet (${messageOf(cause)}); send the request again`,
       { cause },
     );
   }

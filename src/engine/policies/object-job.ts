@@ -1,21 +1,21 @@
-import { isDeepStrictEqual } from "node:util";
 import { hasCode, messageOf, quote, SeracError, unless } from "../../base/errors.js";
+import type { Json } from "../../base/json.js";
 import type { Made } from "../../ingest/chunks/chunk-maker.js";
 import {
   type ChunkRow,
   type DocumentName,
   isChunkOf,
-  labelsIn,
+  outdatedFieldsOf,
   relabel,
   type SourceDocument,
+  withOutdatedFields,
 } from "../../ingest/chunks/chunk-rows.js";
 import type { Fence } from "../../ingest/chunks/chunk-writer.js";
 import type { Embedder } from "../../models/embedder.js";
 import type { PolicyRecord, Target } from "../../objects/policy-record.js";
 import type { ObjectVersion } from "../../objects/records.js";
 import { isOldWork, laneOf, readQueue, readWork, type Work } from "../../objects/work-queue.js";
-import { isLabelField } from "../../vectors/fields/label-fields.js";
-import type { Metadata } from "../../vectors/row.js";
+import { isLabelField, OUTDATED_FIELDS } from "../../vectors/fields/label-fields.js";
 import type { StoredDocument } from "../documents.js";
 import { embedderFor, type ModelSource } from "../embedding.js";
 import type { BucketContext } from "./context.js";
@@ -106,16 +106,36 @@ export class ObjectJob {
     for (const [role, target] of removalOrderOf(this.assignment.record)) await this.follow(role, target, this.document);
   }
 
-  /** Leaves no chunk with other security labels than the object's, and no job under way that could write one. */
+  /** Leaves no chunk in sight of a caller who may not see the object, and no job under way that could write one. */
   async followLabels(): Promise<void> {
     const { document } = this;
     for (const [role, target] of removalOrderOf(this.assignment.record)) {
       const stored = await this.read(role, target);
       if (!stored) continue;
-      const wanted = document && securityLabelsOf(labelsIn(stored.layout, document));
-      if (stored.first && isDeepStrictEqual(securityLabelsOf(stored.first.metadata), wanted)) continue;
-      await this.follow(role, target, document);
+      const isMarked = document && stored.first && (await this.markOutdated(role, target, stored, document));
+      if (!isMarked) await this.follow(role, target, document);
     }
+  }
+
+  /**
+   * An earlier version's chunks stay, to serve those whom the change does not concern, and to spare the embedding of
+   * the same text. False if they are not of an earlier version, or may not stay.
+   */
+  private async markOutdated(
+    role: Role,
+    target: Target,
+    stored: StoredDocument,
+    document: SourceDocument,
+  ): Promise<boolean> {
+    const { first, layout } = stored;
+    if (isChunkOf(first, document)) return false;
+    const metadata = first?.metadata ?? {};
+    const outdated = outdatedFieldsOf(metadata, document, layout);
+    if (outdated.some(isLabelField)) return false;
+    if (outdated.length === 0 && !Object.hasOwn(metadata, OUTDATED_FIELDS)) return true;
+    const fence = whileStored((version) => version === metadata.version, this.fence);
+    const mark = (rows: ChunkRow[]) => this.write(role, target, withOutdatedFields(rows, outdated), fence);
+    return (await this.context.documents.withChunks(stored, mark).catch(unless("not_found"))) === true;
   }
 
   /** Keeps the old index up to date during a rebuild. Returns whether it has chunks of the object. */
@@ -163,7 +183,13 @@ export class ObjectJob {
     const stored = await this.read(role, target);
     const isOfDocument = stored && document && isChunkOf(stored.first, document);
     if (isOfDocument && (await this.relabel(role, target, stored, document))) return true;
-    await this.write(role, target, [], document && !isOfDocument ? sparing(document, this.fence) : this.fence);
+    const spared = isOfDocument ? undefined : document?.version;
+    await this.write(
+      role,
+      target,
+      [],
+      whileStored((version) => spared === undefined || version !== spared, this.fence),
+    );
     return false;
   }
 
@@ -201,13 +227,9 @@ export class ObjectJob {
   }
 }
 
-function securityLabelsOf(fields: Metadata = {}): Metadata {
-  return Object.fromEntries(Object.entries(fields).filter(([field]) => isLabelField(field)));
-}
-
-/** Another node may hold the same ticket, and write the document's chunks between this job's read and its removal. */
-function sparing({ version }: SourceDocument, fence: Fence): Fence {
-  return { ...fence, holds: async (records, stored) => stored?.version !== version && fence.holds(records, stored) };
+/** Another job may write the document's chunks between this one's read and its write, even with the same ticket. */
+function whileStored(isExpected: (version: Json | undefined) => boolean, fence: Fence): Fence {
+  return { ...fence, holds: async (records, stored) => isExpected(stored?.version) && fence.holds(records, stored) };
 }
 
 /** A model that this node lacks, or defines otherwise, is for the operator to put right. The object is not at fault. */

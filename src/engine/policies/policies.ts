@@ -12,7 +12,7 @@ import type { Backlog } from "../backlog.js";
 import { BucketWorker, type WorkerOptions } from "./bucket-worker.js";
 import type { PolicyContext } from "./context.js";
 import { listDerived } from "./derived.js";
-import { followLabels, hasSecurityLabel } from "./follow-labels.js";
+import { followLabels } from "./follow-labels.js";
 import type * as Api from "./operations.js";
 import { retryAll, retryKeys } from "./retry.js";
 import { setPolicy } from "./set-policy.js";
@@ -38,9 +38,9 @@ export class Policies implements Api.PolicyOperations {
     private readonly options: WorkerOptions,
   ) {
     context.objects.onOpen = (bucket, ledger) => void this.attach(bucket, ledger);
-    context.objects.afterRevision = async (bucket, current) => {
-      if (!hasSecurityLabel(current) || isTableBucket(bucket)) return;
-      await followLabels(this.attach(bucket, await context.objects.ledgerOf(bucket)).context, current.key);
+    context.objects.afterRevision = async (bucket, key) => {
+      if (isTableBucket(bucket)) return;
+      await followLabels(this.attach(bucket, await context.objects.ledgerOf(bucket)).context, key);
     };
   }
 

@@ -1,8 +1,9 @@
 // How a chunk of a document becomes a row: its key, and the fields that say where it came from.
+import { isDeepStrictEqual } from "node:util";
 import type { Json } from "../../base/json.js";
 import type { Pairs } from "../../objects/records.js";
 import { valueOf } from "../../vectors/columns.js";
-import { SECURITY_LABEL } from "../../vectors/fields/label-fields.js";
+import { OUTDATED_FIELDS, SECURITY_LABEL } from "../../vectors/fields/label-fields.js";
 import type { IndexSchema, SchemaInput } from "../../vectors/fields/schema.js";
 import type { Metadata, Row } from "../../vectors/row.js";
 import type { Chunk, Chunking, Extracted } from "../documents/document.js";
@@ -55,7 +56,7 @@ const CONTENT_COLUMNS = {
   end_offset: "long",
 } as const;
 
-const RESERVED = ["key", "_key", ...Object.keys(CONTENT_COLUMNS)];
+const RESERVED = ["key", "_key", OUTDATED_FIELDS, ...Object.keys(CONTENT_COLUMNS)];
 
 export const CHUNK_SCHEMA: SchemaInput = {
   columns: Object.entries({ ...CONTENT_COLUMNS, [SECURITY_LABEL]: "string" }).map(([name, type]) => ({ name, type })),
@@ -133,6 +134,20 @@ export function relabel(rows: readonly ChunkRow[], document: SourceDocument, lay
     ...row,
     metadata: { ...Object.fromEntries(Object.entries(row.metadata).filter(isContent)), ...labels },
   }));
+}
+
+/** The fields in which the document's tags and metadata differ from those that a chunk has. */
+export function outdatedFieldsOf(chunk: Metadata, document: SourceDocument, layout: Layout): string[] {
+  const labels = labelsIn(layout, document);
+  const isLabel = (field: string): boolean => field !== layout.textField && !RESERVED.includes(field);
+  return [...new Set([...Object.keys(chunk).filter(isLabel), ...Object.keys(labels)])].filter(
+    (field) => !isDeepStrictEqual(valueOf(chunk, field), valueOf(labels, field)),
+  );
+}
+
+/** An earlier version's chunks keep their own tags and metadata, since the new ones may show them to more callers. */
+export function withOutdatedFields(rows: readonly ChunkRow[], outdated: string[]): ChunkRow[] {
+  return rows.map((row) => ({ ...row, metadata: { ...row.metadata, [OUTDATED_FIELDS]: outdated } }));
 }
 
 export function isContentField(field: string): boolean {

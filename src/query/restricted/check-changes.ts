@@ -8,7 +8,6 @@ import type { IndexView } from "../../vectors/index-view.js";
 import { getRows, locatorOf } from "../../vectors/read-rows.js";
 import type { Change, Metadata } from "../../vectors/row.js";
 import { matchesRow } from "../match-row.js";
-import { ROW_KEY, testsOf } from "../predicate.js";
 import { rowWith, type Sight } from "./sight.js";
 import type { VisibleView } from "./visible-view.js";
 
@@ -28,7 +27,6 @@ export async function allowedChanges(
 ): Promise<Change[]> {
   if (changes.length === 0) return [];
   const [exists, isSeen] = await Promise.all([locatorOf(whole), locatorOf(visible)]);
-  const tested = [...new Set(testsOf(visible.bound.filter).flatMap(({ field }) => (field === ROW_KEY ? [] : field)))];
   const pacer = new Pacer();
   const allowed: Change[] = [];
   for (const change of changes) {
@@ -36,7 +34,7 @@ export async function allowedChanges(
     if (change.vector) {
       const metadata = parseMetadata(change.metadataJson) ?? {};
       checkVisible(key, metadata, sight, visible);
-      for (const field of tested)
+      for (const field of visible.bound.filtered)
         if (isShared(metadata, field, visible)) await checkUnchanged(key, metadata, field, visible);
     }
     if (!exists(key) || isSeen(key)) allowed.push(change);

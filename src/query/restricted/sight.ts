@@ -1,16 +1,22 @@
 // What a restriction lets through, as a predicate on the rows of one index.
 import { hash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { hasCode, quote, SeracError } from "../../base/errors.js";
 import { type Json, stringifyJson } from "../../base/json.js";
 import { type FieldTally, NO_FIELDS } from "../../vectors/fields/field-kinds.js";
-import { isLabelField, MAX_LABEL_SPELLINGS, SECURITY_LABEL } from "../../vectors/fields/label-fields.js";
+import {
+  isLabelField,
+  MAX_LABEL_SPELLINGS,
+  OUTDATED_FIELDS,
+  SECURITY_LABEL,
+} from "../../vectors/fields/label-fields.js";
 import { SHAPE } from "../../vectors/fields/readings.js";
 import type { LiveRoot } from "../../vectors/root.js";
 import type { Metadata } from "../../vectors/row.js";
 import { FieldResolver } from "../field-resolver.js";
 import { bindJsonFilter, type Filter, parseJsonFilter } from "../json-filter.js";
 import { matchesRow } from "../match-row.js";
-import { allOf, ALWAYS, anyOf, type Condition, not, type Predicate } from "../predicate.js";
+import { allOf, ALWAYS, anyOf, type Condition, not, oneOf, type Predicate, ROW_KEY, testsOf } from "../predicate.js";
 import { Pruner } from "../prune.js";
 import type { Restriction } from "../restriction.js";
 
@@ -21,8 +27,12 @@ export interface BoundSight {
   /** Of the labels and the filters together. */
   readonly predicate: Predicate;
   readonly filter: Predicate;
+  /** The fields that the filter tests. */
+  readonly filtered: readonly string[];
   /** The other spellings of a label that rows have had. */
   readonly spellings: readonly string[];
+  /** Whether the rows are tested for outdated fields, which would cost most indexes a read for nothing. */
+  readonly mayBeOutdated: boolean;
   readonly pruner: Pruner;
   /** Without the segments whose statistics show that they are all hidden, and without the names of fields. */
   readonly root: LiveRoot;
@@ -62,15 +72,26 @@ export class Sight {
   /** `tallies` are those of all the index's rows. */
   on(index: string, root: LiveRoot, tallies: readonly FieldTally[]): BoundSight {
     const spellings = this.labels ? spellingsIn(index, tallies) : NO_SPELLINGS;
+    const mayBeOutdated = this.filters.length > 0 && tallies.some(mayHaveOutdatedFields);
     const known = this.bound.get(root);
-    if (known && (known.spellings === spellings || stringifyJson(known.spellings) === stringifyJson(spellings)))
-      return known;
+    if (known?.mayBeOutdated === mayBeOutdated && isDeepStrictEqual(known.spellings, spellings)) return known;
     const filter = this.bindFilters(index, root);
-    const predicate = allOf([filter, ...[SECURITY_LABEL, ...spellings].map((field) => this.testOf(field))]);
+    const filtered = [...new Set(testsOf(filter).flatMap(({ field }) => (field === ROW_KEY ? [] : field)))];
+    const labelTests = [SECURITY_LABEL, ...spellings].map((field) => this.testOf(field));
+    const predicate = allOf([filter, noneOutdated(mayBeOutdated ? filtered : []), ...labelTests]);
     const pruner = new Pruner(predicate, root.definition.schema);
     const segments = root.segments.filter(({ stats }) => pruner.judge(stats) !== "none");
-    const id = digestOf(stringifyJson([this.id, spellings, filter]));
-    const bound = { id, predicate, filter, spellings, pruner, root: { ...root, segments, seenFields: UNKNOWN_FIELDS } };
+    const id = digestOf(stringifyJson([this.id, spellings, mayBeOutdated, filter]));
+    const bound = {
+      id,
+      predicate,
+      filter,
+      filtered,
+      spellings,
+      mayBeOutdated,
+      pruner,
+      root: { ...root, segments, seenFields: UNKNOWN_FIELDS },
+    };
     this.bound.set(root, bound);
     return bound;
   }
@@ -101,6 +122,15 @@ export class Sight {
       throw new SeracError("forbidden", `the caller's tenant filter does not fit index ${quote(index)}: ${problem}`);
     }
   }
+}
+
+function mayHaveOutdatedFields(tally: FieldTally): boolean {
+  return tally.kinds.has(OUTDATED_FIELDS) || tally.mayHaveMissed(OUTDATED_FIELDS);
+}
+
+function noneOutdated(fields: readonly string[]): Predicate {
+  if (fields.length === 0) return ALWAYS;
+  return not({ kind: "test", field: OUTDATED_FIELDS, reading: "string", scope: "either", condition: oneOf(fields) });
 }
 
 export function rowWith(field: string, value: Json, others?: Metadata): { key: string; metadata: Metadata } {

@@ -2,6 +2,9 @@
 
 export const SECURITY_LABEL = "security_label";
 
+/** Lists the fields of a chunk that its object's newer version has changed. No tenant filter on one passes the row. */
+export const OUTDATED_FIELDS = "outdated_fields";
+
 /** An index keeps track of so many other spellings. With that many, it may have missed one. */
 export const MAX_LABEL_SPELLINGS = 32;
 

@@ -75,15 +75,18 @@ describe("a change of model", () => {
     await expectIndexOf({ ...TEXTS, a: "changed" }, LARGE);
   });
 
-  it("keeps the chunks of an object whose retag meets the switch", async () => {
+  it.each(["request", "job"])("keeps the chunks of an object whose retag's %s meets the switch", async (who) => {
     const { objects, setPolicy, settle, expectIndexOf, open, large } = await indexedBucket();
+    if (who === "job") objects.afterRevision = async () => {};
     await setPolicy({ model: "large" }).then(() => settle());
     const read = holdAnswer("read");
-    await objects.setTags({ bucket, key: "a" }, [["team", "search"]]).then(() => settle());
+    const retag = objects.setTags({ bucket, key: "a" }, [["team", "search"]]);
+    await settle();
     await Promise.resolve(open()).then(() => settle(HOUR));
     expect(read.isReached).toBe(true);
     large.calls.length = 0;
     await Promise.resolve(read.open()).then(() => settle());
+    await retag;
     await expectIndexOf(TEXTS, LARGE);
     expect(large.calls).toEqual([]);
   });

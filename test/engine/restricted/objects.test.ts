@@ -1,8 +1,9 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import type { JsonObject } from "../../../src/base/json.js";
 import { DocumentService } from "../../../src/engine/document-service.js";
 import type { Engine } from "../../../src/engine/engine.js";
 import type { Pairs } from "../../../src/objects/records.js";
+import type { PutRequest } from "../../../src/objects/requests.js";
 import { refused } from "../../objects/test-bucket.js";
 import { bucket, outage, testBucket, withPolicy } from "../policies/test-bucket.js";
 import { DOCS, failure, keysOf } from "../test-node.js";
@@ -190,6 +191,65 @@ describe("a label that is tightened", () => {
     store.before = () => {};
     await retag();
     expect(await keysWhere(withLabels(engine), "true")).toEqual([]);
+  });
+});
+
+describe("an object that moves to another tenant", () => {
+  const tenant = (name: string): Pairs => [["tenant", name]];
+  const countsOf = (engine: Engine, ...filters: JsonObject[]) =>
+    Promise.all(filters.map(async (filter) => (await keysWhere(withFilter(engine, filter), "true")).length));
+  const [A, B, NOT_B] = [{ tenant: "a" }, { tenant: "b" }, { tenant: { $ne: "b" } }];
+
+  /** The node that is returned does no background work. */
+  async function indexed(attributes: Partial<PutRequest>) {
+    const node = await withPolicy();
+    await node.put("doc", "first\nsecond", attributes);
+    await node.settle();
+    await node.engine.close();
+    const { store, startNode } = node;
+    return { ...(await startNode({ background: false })), store, startNode };
+  }
+
+  it("has taken its chunks along when a retag is answered, or the removal of its tags", async () => {
+    const { engine, objects } = await indexed({ tags: tenant("a") });
+    await objects.setTags({ bucket, key: "doc" }, tenant("b"));
+    expect(await countsOf(engine, A, B, NOT_B)).toEqual([0, 2, 0]);
+    await objects.setTags({ bucket, key: "doc" }, []);
+    expect(await countsOf(engine, A, B, NOT_B)).toEqual([0, 0, 2]);
+  });
+
+  it("shows its old chunks to neither tenant after an overwrite, and embeds only the new text", async () => {
+    const { engine, put, startNode } = await indexed({ metadata: [...tenant("a"), ["team", "x"]] });
+    expect(await countsOf(engine, A)).toEqual([2]);
+    await put("doc", "first\nthird", { metadata: [...tenant("b"), ["team", "x"]] });
+    expect(await countsOf(engine, A, B, NOT_B, { team: "x" })).toEqual([0, 0, 0, 2]);
+    await engine.flush(DOCS);
+    expect(await countsOf(engine, A, B, NOT_B, { team: "x" })).toEqual([0, 0, 0, 2]);
+
+    const next = await startNode();
+    const embed = vi.spyOn(next.small, "embed");
+    await next.engine.resume().then(() => next.settle(60_000));
+    expect(await countsOf(engine, A, B)).toEqual([0, 2]);
+    expect(await keysWhere(engine, "outdated_fields IS NOT NULL")).toEqual([]);
+    expect(embed.mock.calls.flatMap(([texts]) => texts)).toEqual(["third"]);
+  });
+
+  it("shows them again once it has moved back, and hides them if the new version has no tags at all", async () => {
+    const { engine, put, objects } = await indexed({ tags: tenant("a") });
+    await put("doc", "new");
+    expect(await countsOf(engine, A)).toEqual([0]);
+    await objects.setTags({ bucket, key: "doc" }, tenant("a"));
+    expect(await countsOf(engine, A)).toEqual([2]);
+  });
+
+  it("is not acknowledged if the chunks cannot follow, and a repeat completes it", async () => {
+    const { engine, put, store } = await indexed({ tags: tenant("a") });
+    const move = () => put("doc", "new", { tags: tenant("b") });
+    store.before = (_, key) => (key.startsWith("vectors/") ? outage() : undefined);
+    await expect(move()).rejects.toMatchObject(failure("unknown_outcome", "its chunks may not yet"));
+    store.before = () => {};
+    await move();
+    expect(await countsOf(engine, A, B)).toEqual([0, 0]);
   });
 });
 
