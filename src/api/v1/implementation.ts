@@ -4,74 +4,70 @@ import { ANYONE, type Caller } from "../../access/caller.js";
 import { quote, refuse } from "../../base/errors.js";
 import { parseInstant } from "../../base/instants.js";
 import type { Api, ArrowExport, SendDocumentRequest } from "../../contract/api.js";
+import type { AccessOperations } from "../../engine/access-operations.js";
 import { accessOperations } from "../../engine/access-service.js";
 import { BrowseService } from "../../engine/browse-service.js";
 import { type BulkExportRequest, exportStream, loadStream } from "../../engine/bulk.js";
 import type { PutDocumentRequest } from "../../engine/document-operations.js";
 import { DocumentService } from "../../engine/document-service.js";
 import type { Engine } from "../../engine/engine.js";
-import type { Lakehouse } from "../../engine/lakehouse/lakehouse.js";
 import { RagService } from "../../engine/rag-service.js";
 import { Service } from "../../engine/service.js";
 
+/** Each makes one method, since a request that names its end user is a new caller, and needs no other. */
+type Makers<Name extends keyof Api> = { readonly [Each in Name]: (engine: Engine, caller: Caller) => Api[Each] };
+
+const service = (engine: Engine): Service => new Service(engine);
+const rag = (engine: Engine): RagService => new RagService(engine);
+const documents = (engine: Engine): DocumentService => new DocumentService(engine);
+const browse = (engine: Engine): BrowseService => new BrowseService(engine);
+const policies = (engine: Engine): Engine["policies"] => engine.policies;
+const access = ({ keys }: Engine, caller: Caller): AccessOperations => accessOperations(keys, caller);
+
 /** The requests must have passed `checkRequest`. No method needs a `this`. */
+export const OPERATIONS: Makers<keyof Api> = {
+  ...methodsOf(service, "query", "queryBatch", "count", "recall", "stats"),
+  ...methodsOf(service, "createIndex", "status", "flush", "optimize", "snapshots", "createTag", "deleteTag"),
+  ...methodsOf(service, "upsert", "update", "delete", "replace"),
+  ...methodsOf(rag, "retrieve", "answer", "streamAnswer", "readSource"),
+  ...methodsOf(documents, "prepareDocuments", "deleteDocument"),
+  putDocument: (engine) => async (request, options) =>
+    documents(engine).putDocument({ ...documentOf(request), signal: options?.signal }),
+  loadArrow: (engine) => (request) =>
+    loadStream(engine, service(engine), { bucket: request.bucket, index: request.index }, request.read()),
+  exportArrow: (engine) => (request, options) => exportArrow(engine, request, options?.signal),
+
+  ...methodsOf(browse, "listIndexes", "deleteIndex", "listFields", "listBuckets", "createBucket"),
+  ...methodsOf(browse, "listObjects", "putObject", "getObject", "deleteObject"),
+  ...methodsOf(policies, "setEmbeddingPolicy", "getEmbeddingPolicy", "deleteEmbeddingPolicy", "bucketStatus"),
+  ...methodsOf(policies, "listFailed", "listSkipped", "retry", "listDerived", "purge"),
+  ...methodsOf(access, "createKey", "listKeys", "revokeKey", "createToken", "whoAmI"),
+
+  ...methodsOf(tables, "listTables", "listBucketTables", "createTable", "describeTable", "dropTable", "renameTable"),
+  ...methodsOf(tables, "alterTable", "appendRows", "stagePart", "deleteRows", "scanTable", "tableHistory"),
+  ...methodsOf(tables, "setTableTag", "removeTableTag", "setTableBranch", "removeTableBranch", "rollBackTable"),
+  ...methodsOf(maintenance, "tableHealth", "maintainTable", "getTableMaintenance", "setTableMaintenance"),
+  ...methodsOf(maintenance, "getBucketMaintenance", "setBucketMaintenance"),
+  ...methodsOf(links, "putLink", "getLink", "syncLink", "deleteLink"),
+};
+
 export function apiOf(engine: Engine, caller: Caller = ANYONE): Api {
-  const service = new Service(engine);
-  const documents = new DocumentService(engine);
-  return {
-    ...searchesOf(engine),
-    ...methodsOf(service, "recall", "stats"),
-    ...methodsOf(service, "createIndex", "status", "flush", "optimize", "snapshots", "createTag", "deleteTag"),
-    ...methodsOf(service, "upsert", "update", "delete", "replace"),
-    ...methodsOf(documents, "prepareDocuments", "deleteDocument"),
-    putDocument: async (request, options) => documents.putDocument({ ...documentOf(request), signal: options?.signal }),
-    loadArrow: (request) =>
-      loadStream(engine, service, { bucket: request.bucket, index: request.index }, request.read()),
-    exportArrow: (request, options) => exportArrow(engine, request, options?.signal),
-    ...browsing(engine),
-    ...accessOperations(engine.keys, caller),
-    ...tableOperations(engine.lakehouse),
-    ...maintenanceOperations(engine.lakehouse),
-    ...linkOperations(engine.lakehouse),
-  };
+  const methods = Object.entries(OPERATIONS).map(([name, make]): [string, unknown] => [name, make(engine, caller)]);
+  // Each is made by the maker of its name.
+  return Object.fromEntries(methods) as Pick<Api, keyof Api>;
 }
 
-type Search = "query" | "queryBatch" | "count" | "retrieve" | "answer" | "streamAnswer" | "readSource";
-
-/** Cheap enough to make for one request, as the whole is not. */
-export function searchesOf(engine: Engine): Pick<Api, Search> {
-  return {
-    query: (request) => new Service(engine).query(request),
-    queryBatch: (request) => new Service(engine).queryBatch(request),
-    count: (request) => new Service(engine).count(request),
-    retrieve: (request) => new RagService(engine).retrieve(request),
-    answer: (request, options) => new RagService(engine).answer(request, options),
-    streamAnswer: (request, options) => new RagService(engine).streamAnswer(request, options),
-    readSource: (request) => new RagService(engine).readSource(request),
-  };
-}
-
-function methodsOf<Owner extends Pick<Api, Name>, Name extends keyof Api>(
-  owner: Owner,
+function methodsOf<Name extends keyof Api>(
+  ownerOf: (engine: Engine, caller: Caller) => Pick<Api, NoInfer<Name>>,
   ...names: Name[]
-): Pick<Api, Name> {
-  const forward = (name: Name) => (request: never, options: never) => owner[name](request, options);
-  // Each is the owner's method of that name.
-  return Object.fromEntries(names.map((name): [Name, unknown] => [name, forward(name)])) as Pick<Api, Name>;
+): Makers<Name> {
+  const makerOf = (name: Name) => (engine: Engine, caller: Caller) => (request: never, options: never) =>
+    ownerOf(engine, caller)[name](request, options);
+  // Each makes the owner's method of that name.
+  return Object.fromEntries(names.map((name): [Name, unknown] => [name, makerOf(name)])) as Makers<Name>;
 }
 
-function browsing(engine: Engine) {
-  const { policies } = engine;
-  const browse = new BrowseService(engine);
-  return {
-    ...methodsOf(browse, "listIndexes", "deleteIndex", "listFields", "listBuckets", "createBucket"),
-    ...methodsOf(browse, "listObjects", "putObject", "getObject", "deleteObject"),
-    ...methodsOf(policies, "setEmbeddingPolicy", "getEmbeddingPolicy", "deleteEmbeddingPolicy", "bucketStatus"),
-    ...methodsOf(policies, "listFailed", "listSkipped", "retry", "listDerived", "purge"),
-  };
-}
-
-function tableOperations({ tables }: Lakehouse) {
+function tables({ lakehouse: { tables } }: Engine) {
   return {
     listTables: () => tables.list({}),
     listBucketTables: (name) => tables.list(name),
@@ -93,7 +89,7 @@ function tableOperations({ tables }: Lakehouse) {
   } satisfies Partial<Api>;
 }
 
-function maintenanceOperations({ tables, maintenance }: Lakehouse) {
+function maintenance({ lakehouse: { tables, maintenance } }: Engine) {
   return {
     tableHealth: async (name) => maintenance.health(await tables.idToMaintain(name)),
     maintainTable: async (request) => maintenance.run(await tables.idToMaintain(request), request),
@@ -105,7 +101,7 @@ function maintenanceOperations({ tables, maintenance }: Lakehouse) {
   } satisfies Partial<Api>;
 }
 
-function linkOperations({ links }: Lakehouse) {
+function links({ lakehouse: { links } }: Engine) {
   return {
     putLink: (request) => links.link(request),
     getLink: (name) => links.status(name),

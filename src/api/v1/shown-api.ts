@@ -2,34 +2,21 @@
 import { allows } from "../../access/grants.js";
 import type { Api } from "../../contract/api.js";
 import type { OperationName } from "../../contract/endpoints.js";
-import type { Engine } from "../../engine/engine.js";
 import type { ListTablesReply } from "../../engine/lakehouse/tables/requests.js";
 import { measureStorage } from "../../engine/stats/stats.js";
 import { MAX_PAGE } from "../../objects/limits.js";
 import { parseTableName } from "../../tables/catalog/names.js";
 import { shownOf, shownPage, showsBucket, showsIndex, showsTable } from "../rights/listings.js";
-import { Permit } from "../rights/permit.js";
-import { apiOf, searchesOf } from "./implementation.js";
+import type { Permit } from "../rights/permit.js";
+import { OPERATIONS } from "./implementation.js";
 
-const apis = new WeakMap<Engine, Api>();
-
-/** A request that names its end user is a new caller, and most such requests are searches. */
 export function operationFor(permit: Permit, name: OperationName): Api[OperationName] {
-  const searches: Partial<Api> = searchesOf(permit.engine);
-  return searches[name] ?? apiFor(permit)[name];
+  const filtered: Partial<Api> = permit.allowsAll ? {} : listings(permit);
+  return filtered[name] ?? OPERATIONS[name](permit.engine, permit.caller);
 }
 
-/** Made once for each caller, as its view is. */
-function apiFor({ engine, authority, caller, allowsAll }: Permit): Api {
-  let api = apis.get(engine);
-  if (!api) {
-    const whole = apiOf(engine, caller);
-    apis.set(engine, (api = allowsAll ? whole : { ...whole, ...listings(whole, new Permit(authority, caller)) }));
-  }
-  return api;
-}
-
-function listings(api: Api, permit: Permit) {
+function listings(permit: Permit) {
+  const whole = <Name extends OperationName>(name: Name): Api[Name] => OPERATIONS[name](permit.engine, permit.caller);
   const shownTables = async ({ tables }: ListTablesReply): Promise<ListTablesReply> => ({
     tables: await shownOf(tables, ({ bucket, table }) => showsTable(permit, parseTableName(bucket, table))),
   });
@@ -39,7 +26,7 @@ function listings(api: Api, permit: Permit) {
         permit,
         {
           read: (page) =>
-            api.listIndexes({ bucket, ...page }).then(({ indexes, next }) => ({ items: [...indexes], next })),
+            whole("listIndexes")({ bucket, ...page }).then(({ indexes, next }) => ({ items: [...indexes], next })),
           positionOf: (name) => (bucket === undefined ? `${name.bucket}/${name.index}` : name.index),
           shows: (name) => showsIndex(permit, name),
         },
@@ -51,7 +38,7 @@ function listings(api: Api, permit: Permit) {
       const { items: buckets, next } = await shownPage(
         permit,
         {
-          read: (page) => api.listBuckets(page).then(({ buckets, next }) => ({ items: [...buckets], next })),
+          read: (page) => whole("listBuckets")(page).then(({ buckets, next }) => ({ items: [...buckets], next })),
           positionOf: ({ bucket }) => bucket,
           shows: ({ bucket }) => showsBucket(permit, bucket),
         },
@@ -59,10 +46,10 @@ function listings(api: Api, permit: Permit) {
       );
       return { buckets, ...(next && { next }) };
     },
-    listTables: (request) => api.listTables(request).then(shownTables),
-    listBucketTables: (name) => api.listBucketTables(name).then(shownTables),
+    listTables: (request) => whole("listTables")(request).then(shownTables),
+    listBucketTables: (name) => whole("listBucketTables")(name).then(shownTables),
     async listDerived(request) {
-      const { indexes, kept } = await api.listDerived(request);
+      const { indexes, kept } = await whole("listDerived")(request);
       const mayRead = ({ vectorBucket: bucket, index }: (typeof indexes)[number]): Promise<boolean> =>
         permit.allows({ action: "s3vectors:GetVectors", bucket, index });
       return { indexes: await shownOf(indexes, mayRead), kept };
