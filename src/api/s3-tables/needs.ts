@@ -13,17 +13,19 @@ export function accessOf(operation: OperationName): Guard {
   const action = `s3tables:${operation}` as const;
   // Its handler demands it, since the bucket's name is in the body.
   if (operation === "CreateTableBucket") return { ...named, right: RIGHT_OF[action], needs: NO_NEEDS };
-  const namesOf = ({ params, query }: FastifyRequest): unknown => (operation === "GetTable" ? query : params);
-  return { ...named, right: RIGHT_OF[action], needs: (request) => [{ ...targetOf(namesOf(request)), action }] };
+  // A query may hold any name, so only those count that the operation reads.
+  const targetIn = ({ params, query }: FastifyRequest): Target =>
+    operation === "GetTable" ? targetOf(query, "tableArn") : targetOf(params, "resourceArn");
+  return { ...named, right: RIGHT_OF[action], needs: (request) => [{ ...targetIn(request), action }] };
 }
 
 /** An ARN that names nothing stands for the whole server, and the operation then says what is wrong with it. */
-function targetOf(members: unknown): Target {
+function targetOf(members: unknown, ownArn: string): Target {
   const text = (name: string): string | undefined => {
     const value = isJsonObject(members) ? members[name] : undefined;
     return typeof value === "string" ? value : undefined;
   };
-  const { bucket, tableId } = parseArn(text("tableArn") ?? text("resourceArn") ?? text("tableBucketARN") ?? "") ?? {};
+  const { bucket, tableId } = parseArn(text(ownArn) ?? text("tableBucketARN") ?? "") ?? {};
   if (bucket === undefined) return {};
   if (tableId !== undefined) return { bucket, table: { id: tableId } };
   const [namespace, name] = [text("namespace"), text("name")];
