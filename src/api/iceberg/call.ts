@@ -61,9 +61,10 @@ export class Call {
     return { ...this.namespace, name: this.segment("table") };
   }
 
-  /** How the client reached this server, which a tunnel may change. */
+  /** How the client reached this server, which a tunnel or a proxy may change. A client that lies misleads only itself. */
   get serverUrl(): string {
-    return `${this.request.protocol}://${this.request.host}`;
+    const { headers, protocol, host } = this.request;
+    return `${/^https\b/i.test(String(headers["x-forwarded-proto"])) ? "https" : protocol}://${host}`;
   }
 
   get ifNoneMatch(): string | undefined {

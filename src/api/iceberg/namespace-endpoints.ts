@@ -1,3 +1,4 @@
+import querystring from "node:querystring";
 import { quote, unless } from "../../base/errors.js";
 import { compareUtf8 } from "../../base/utf8-order.js";
 import { INDEX_NAMESPACE } from "../../engine/lakehouse/index-tables/index-tables.js";
@@ -46,9 +47,10 @@ export const NAMESPACE_ENDPOINTS: readonly Endpoint[] = [
 
 async function listNamespaces(call: Call): Promise<Answer> {
   const { lakehouse, bucket } = call;
-  const namespace = levelsOf(call.parameter("parent") ?? "");
-  const parent = { bucket, namespace };
-  const sight = await sightOf(call, "s3tables:ListNamespaces", namespace);
+  const given = levelsOf(call.parameter("parent") ?? "");
+  const sight = await sightOf(call, "s3tables:ListNamespaces", given);
+  const parent = await parentMeantBy(lakehouse, { bucket, namespace: given });
+  const { namespace } = parent;
   const mayBeAbsent = namespace.length === 0 || (await isIndexNamespace(lakehouse, parent));
   const stored: NameSource = async (page) => {
     const listing = lakehouse.catalog.listNamespaces(parent, page);
@@ -64,6 +66,15 @@ async function listNamespaces(call: Call): Promise<Answer> {
     ...(sight.ofIndexes ? [ofIndexes] : []),
   ]);
   return { body: { namespaces: names.map((name) => [...namespace, name]), ...token } };
+}
+
+/** PyIceberg percent-encodes a parent's levels twice. */
+async function parentMeantBy({ catalog }: Lakehouse, given: NamespaceName): Promise<NamespaceName> {
+  if (!given.namespace.some((level) => level.includes("%"))) return given;
+  const decoded = { ...given, namespace: given.namespace.map((level) => querystring.unescape(level)) };
+  const exists = (name: NamespaceName) =>
+    catalog.getNamespace(name).catch(unless("not_found")).catch(unless("invalid"));
+  return !(await exists(given)) && (await exists(decoded)) ? decoded : given;
 }
 
 async function createNamespace(call: Call): Promise<Answer> {

@@ -30,6 +30,19 @@ async function testRest(options: Partial<EngineOptions> = {}) {
 }
 
 describe("the REST catalog", () => {
+  it("finds a parent that PyIceberg has encoded twice, unless a namespace has that very name", async () => {
+    const { call } = await testRest();
+    const create = (...namespace: string[]) => call("POST", "shop/namespaces", { namespace });
+    const children = async () => (await call("GET", "shop/namespaces?parent=my%2520db")).json().namespaces;
+    await create("my db");
+    await create("my db", "é");
+    expect(await children()).toEqual([["my db", "é"]]);
+    await create("my%20db");
+    expect(await children()).toEqual([]);
+    for (const parent of ["%25ff", "%2500"])
+      expect((await call("GET", `shop/namespaces?parent=${parent}`)).status).toBe(404);
+  });
+
   it("takes a warehouse by name or ARN, however the request is signed", async () => {
     const { call } = await testRest();
     const arn = encodeURIComponent("arn:aws:s3tables:us-east-1:000000000000:bucket/shop");
