@@ -15,6 +15,12 @@ export interface Grant extends Resource {
   readonly right: Right;
 }
 
+/** Between this server and its peer, which may be a proxy. */
+export interface Connection {
+  readonly address: string;
+  readonly isSecure: boolean;
+}
+
 /** Who sent a request, with its token's and its own narrowing already applied. */
 export interface Caller {
   /** Undefined on a server without keys. A token has the id of the key that made it. */
@@ -32,6 +38,7 @@ export interface Caller {
   readonly requestsPerSecond?: number;
   /** When its key or its token ends. */
   readonly expiresAtMs?: number;
+  readonly connection?: Connection;
 }
 
 /** Whoever reaches a server without keys. */

@@ -2,7 +2,7 @@ import { quote, refuse, SeracError } from "../base/errors.js";
 import { checkName } from "../vectors/check-input.js";
 import { type Grant, type Resource, type Right, RIGHTS } from "./caller.js";
 
-export const MAX_GRANTS = 100;
+const MAX_GRANTS = 100;
 
 export function allows(grants: readonly Grant[], right: Right, { bucket, index }: Resource): boolean {
   const rank = RIGHTS.indexOf(right);

@@ -4,8 +4,9 @@ import { messageOf, quote, refuse } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson } from "../base/json.js";
 import { suggestName } from "../base/nearest-name.js";
 import { ACTION_NAMES, type ActionName, isOnBucket, isOnItem, type Service, serviceOf } from "./actions.js";
+import { parseCondition } from "./conditions.js";
 import { isKeyId } from "./credentials.js";
-import { type Policy, resourceName, type Statement } from "./policy.js";
+import { type Fail, type Policy, resourceName, type Statement } from "./policy.js";
 import { compileWildcard, type Wildcard } from "./wildcard.js";
 
 /** What a policy is attached to. */
@@ -17,14 +18,12 @@ export interface PolicyHolder {
 
 const MAX_BYTES: Readonly<Record<Service, number>> = { s3: 20 * KIB, s3vectors: 64 * KIB, s3tables: 20 * KIB };
 const VERSIONS = ["2012-10-17", "2008-10-17"];
-const ELEMENTS = ["Sid", "Effect", "Principal", "NotPrincipal", "Action", "NotAction", "Resource", "NotResource"];
+const NEGATABLE = ["Principal", "Action", "Resource"];
+const ELEMENTS = ["Sid", "Effect", "Condition", ...NEGATABLE.flatMap((element) => [element, `Not${element}`])];
 const ACCOUNT = /^(?:000000000000|arn:aws[a-z-]*:iam::000000000000:root)$/;
 const USER = /^arn:aws[a-z-]*:iam::\d{12}:user\/(.*)$/s;
 /** One store is one account in every region, so those parts are passed over. */
 const ARN = /^arn:[^:]*:([^:]*):[^:]*:[^:]*:(.+)$/s;
-
-/** Names the statement between the two. */
-type Fail = (problem: string, advice?: string) => never;
 
 /** A refusal's message goes on from "the policy". */
 export function parsePolicy(text: string, holder: PolicyHolder): Policy {
@@ -58,7 +57,6 @@ function statementOf(given: JsonObject, at: number, holder: PolicyHolder): State
   if (effect !== "Allow" && effect !== "Deny") fail('needs an "Effect" of "Allow" or "Deny"');
   const action = clauseOf(given, "Action", fail);
   const unknown = Object.keys(given).find((element) => !ELEMENTS.includes(element));
-  if (unknown === "Condition") fail('has a "Condition"', '; Serac enforces none, so narrow "Principal" or "Resource"');
   if (unknown !== undefined) fail(`has the unknown element ${quote(unknown)}`, suggestName(unknown, ELEMENTS));
 
   const known = ACTION_NAMES.filter((one) => serviceOf(one) === holder.service);
@@ -68,7 +66,9 @@ function statementOf(given: JsonObject, at: number, holder: PolicyHolder): State
   const resource = clauseOf(given, "Resource", fail);
   const resources = textsOf(resource, fail).map((arn) => resourceOf(arn, holder, fail));
   if (!resource.isNegated) checkApplies(actions, resources, holder, fail);
-  return { name, effect, isAbout, actions: new Set(actions), resources, exceptsResources: resource.isNegated };
+  const condition = given.Condition === undefined ? undefined : parseCondition(given.Condition, fail);
+  const exceptsResources = resource.isNegated;
+  return { name, effect, isAbout, actions: new Set(actions), resources, exceptsResources, condition };
 }
 
 interface Clause {

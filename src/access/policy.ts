@@ -1,5 +1,6 @@
 // What a bucket's or a table's policy says of one act. `parse-policy.ts` makes them.
 import type { ActionName, Service } from "./actions.js";
+import type { Connection } from "./caller.js";
 import type { Wildcard } from "./wildcard.js";
 
 export interface Statement {
@@ -12,7 +13,11 @@ export interface Statement {
   readonly resources: readonly Wildcard[];
   /** The statement has NotResource. */
   readonly exceptsResources: boolean;
+  readonly condition?: (connection: Connection) => boolean;
 }
+
+/** Refuses a policy, and names the statement between the two texts. */
+export type Fail = (problem: string, advice?: string) => never;
 
 export interface Policy {
   readonly statements: readonly Statement[];
@@ -29,6 +34,7 @@ export interface Act {
   /** The last part of an ARN. */
   readonly resource: string;
   readonly extent?: Extent;
+  readonly connection?: Connection;
 }
 
 const ITEMS: Readonly<Record<Service, string>> = { s3: "/", s3vectors: "/index/", s3tables: "/table/" };
@@ -45,8 +51,14 @@ export function findStatement({ statements }: Policy, effect: Statement["effect"
       statement.effect === effect &&
       statement.actions.has(act.action) &&
       statement.isAbout(act.keyId) &&
-      reaches(statement, act),
+      reaches(statement, act) &&
+      meetsCondition(statement, act),
   );
+}
+
+/** A connection that has closed may not tell its peer. It then gets the worse of each statement. */
+function meetsCondition({ effect, condition }: Statement, { connection }: Act): boolean {
+  return !condition || (connection ? condition(connection) : effect === "Deny");
 }
 
 /** To be allowed all, each must be allowed and none denied. To be allowed some, one must be, and not all denied. */

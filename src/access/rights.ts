@@ -98,14 +98,14 @@ function isGranted({ grants }: Caller, { action, bucket, index, extent }: Need):
   return isMetByAnIndex && grants.some((grant) => grant.bucket === bucket && allows([grant], right, grant));
 }
 
-function actOf({ keyId }: Caller, need: Need, { tableId }: Standing): Act | undefined {
+function actOf({ keyId, connection }: Caller, need: Need, { tableId }: Standing): Act | undefined {
   const { action, bucket, index, key, table } = need;
   const service = serviceOf(action);
   if (keyId === undefined || service === undefined || bucket === undefined) return undefined;
   const extent = isOnItem(action) ? need.extent : undefined;
   // A table that does not exist is matched as one whose id no policy names.
   const item = isOnItem(action) ? (key ?? index ?? tableId ?? ((table ?? extent) && "")) : undefined;
-  return { keyId, action, resource: resourceName(service, bucket, item), extent };
+  return { keyId, action, resource: resourceName(service, bucket, item), extent, connection };
 }
 
 function describeCaller({ keyName, keyId = "", tokenId }: Caller): string {

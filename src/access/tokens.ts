@@ -28,8 +28,8 @@ export interface ActiveKey {
   readonly caller: Caller;
 }
 
-export const DEFAULT_TOKEN_SECONDS = 900;
-export const MAX_TOKEN_SECONDS = 12 * 3600;
+const DEFAULT_TOKEN_SECONDS = 900;
+const MAX_TOKEN_SECONDS = 12 * 3600;
 /** It has to fit among a request's headers. */
 export const MAX_SESSION_TOKEN_BYTES = 64 * KIB;
 

@@ -26,13 +26,13 @@ export function addressToListenOn(host: string, hasKeys: boolean): string {
  * A web page can reach loopback through its visitor's browser: directly, which `Origin` gives away, or by pointing its
  * own name at 127.0.0.1, which `Host` does. Any port may stand in `Host`, since a tunnel changes it.
  */
-export function foreignRefusalOf({ host = "", origin }: IncomingHttpHeaders): Refusal | undefined {
+export function foreignRefusalOf({ host = "", origin }: IncomingHttpHeaders, protocol: string): Refusal | undefined {
   const authority = host.toLowerCase();
   const [, ipv6, name] = HOST_HEADER.exec(authority) ?? [];
   if (!isLoopback(ipv6 ?? name ?? "")) {
     return new Refusal(403, `the Host header ${quote(host)} is not this machine; connect to 127.0.0.1 or localhost`);
   }
-  if (origin !== undefined && origin.toLowerCase() !== `http://${authority}`) {
+  if (origin !== undefined && origin.toLowerCase() !== `${protocol}://${authority}`) {
     return new Refusal(403, `pages from ${quote(origin)} may not call this server; call it from a program instead`);
   }
   return undefined;

@@ -18,6 +18,9 @@ import type { ServeFlags } from "./serve-command.js";
 import { closeLog, openAuditLog, openLog, reporterOn } from "./serve-logs.js";
 import { stopSignal } from "./signals.js";
 
+/** The server's URL then names loopback, which is only one of them. */
+const EVERY_ADDRESS = ["0.0.0.0", "::"];
+
 /** Where memory is plentiful, V8 lets each thread's heap reach four times its live size, and the process seldom shrinks again. */
 const HEAP_GROWTH = "--heap-growing-percent=50";
 
@@ -65,6 +68,7 @@ async function run(engine: Engine, flags: ServeFlags, options: ServerOptions & {
   else process.stdout.write(`Serac is listening on ${server.url}\n`);
   // Not on stdout, whose one line scripts read.
   log.write("info", "start", `The console is at ${consoleUrl}`);
+  if (EVERY_ADDRESS.includes(flags.host)) log.write("info", "start", "It listens on every address of this machine");
   startBackground(engine);
 
   await signalled;

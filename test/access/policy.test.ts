@@ -56,6 +56,26 @@ describe("a statement", () => {
   });
 
   test.each([
+    [{ Bool: { "aws:SecureTransport": "false" } }, [true, false, false]],
+    [{ BoolIfExists: { "AWS:securetransport": [true] } }, [false, true, true]],
+    [{ IpAddress: { "aws:SourceIp": "10.1.0.0/16" } }, [true, false, false]],
+    [{ IpAddress: { "aws:SourceIp": "::/0" } }, [false, false, true]],
+    [{ NotIpAddress: { "aws:SourceIp": ["10.2.0.1", "2001:DB8::/32"] } }, [true, false, false]],
+    [{ IpAddress: { "aws:SourceIp": "0.0.0.0/0" }, Bool: { "aws:SecureTransport": "True" } }, [false, true, false]],
+  ])(
+    "with the condition %j applies to the connections %j, and only as a Deny to an unknown one",
+    (Condition, expected) => {
+      const connections = [
+        { address: "10.1.2.3", isSecure: false },
+        { address: "::ffff:10.2.0.1", isSecure: true },
+        { address: "2001:db8::1", isSecure: true },
+      ];
+      expect(connections.map((connection) => applies({ Condition }, { connection }))).toEqual(expected);
+      expect([applies({ Condition }), applies({ Condition, Effect: "Allow" })]).toEqual([true, false]);
+    },
+  );
+
+  test.each([
     ["Allow", "Resource", "docs/in/*", "all", true],
     ["Allow", "Resource", "docs/in/*.txt", "all", false],
     ["Allow", "Resource", "docs/in/*.txt", "some", true],
@@ -76,7 +96,15 @@ describe("a statement", () => {
   );
 
   test.each([
-    [{ Condition: {}, Sid: "Tls" }, 'a "Condition" in statement "Tls"'],
+    [{ Condition: {}, Sid: "Tls" }, 'as "Condition" in statement "Tls"'],
+    [{ Condition: { Bool: {} } }, 'as "Bool"'],
+    [{ Condition: { StringLike: { "s3:prefix": "a/*" } } }, '"StringLike" on "s3:prefix"'],
+    [{ Condition: { Bool: { "aws:SecureTransport": "false", "aws:ViaAWSService": "false" } } }, "aws:ViaAWSService"],
+    [{ Condition: { Bool: { "aws:SecureTransport": "no" } } }, 'the value "no"'],
+    [{ Condition: { NotIpAddress: { "aws:SourceIp": [] } } }, "no value"],
+    [{ Condition: { IpAddress: { "aws:SourceIp": "10.0.0.0/33" } } }, 'the value "10.0.0.0/33"'],
+    [{ Condition: { IpAddress: { "aws:SourceIp": "10.0.0.0/" } } }, 'the value "10.0.0.0/"'],
+    [{ Condition: { IpAddress: { "aws:SourceIp": "example.com" } } }, 'the value "example.com"'],
     [{ Resources: "*" }, 'unknown element "Resources"'],
     [{ Action: "s3:GetObjects" }, 'the action "s3:GetObjects"'],
     [{ Action: "s3vectors:*" }, 'the action "s3vectors:*"'],

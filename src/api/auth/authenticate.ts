@@ -20,6 +20,7 @@ import { foreignRefusalOf } from "../loopback.js";
 import { Refusal } from "../refusal.js";
 import { factsOf } from "../request-facts.js";
 import { signingScopeOf } from "../signing-scope.js";
+import { onConnection } from "./connection.js";
 import { narrowedByHeaders } from "./narrowing-headers.js";
 import { checkSignature } from "./signature.js";
 import { readSignedRequest, type SignedRequest } from "./signed-request.js";
@@ -76,7 +77,7 @@ export class Authenticator {
     const { raw, headers } = request;
     if (raw.rawHeaders.length > 2 * MAX_HEADERS) throw new Refusal(431, `the request has over ${MAX_HEADERS} headers`);
     if (!this.keys.isRequired) {
-      const foreign = foreignRefusalOf(headers);
+      const foreign = foreignRefusalOf(headers, request.protocol);
       if (foreign) throw foreign;
       // The first key may be newer than this node's knowledge, and its limits must hold from the start.
       if (!namesOwnKey(raw)) return void admit(raw, ANYONE);
@@ -150,7 +151,7 @@ export class Authenticator {
 }
 
 function admit(raw: IncomingMessage, caller: Caller): Caller {
-  return (factsOf(raw).caller = narrowedByHeaders(caller, raw.headers));
+  return (factsOf(raw).caller = onConnection(narrowedByHeaders(caller, raw), raw.socket));
 }
 
 function namesOwnKey({ headers: { authorization }, url = "" }: IncomingMessage): boolean {

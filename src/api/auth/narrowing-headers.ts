@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import type { IncomingHttpHeaders } from "node:http";
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { LRUCache } from "lru-cache";
 import type { Caller } from "../../access/caller.js";
 import { narrowCaller, type Narrowing } from "../../access/narrowing.js";
@@ -9,12 +9,15 @@ import { NARROWING_HEADERS } from "../../contract/narrowing-headers.js";
 
 const NAMES: readonly string[] = Object.values(NARROWING_HEADERS);
 const LOOKALIKE = /^x[-_]serac[-_](?:label|filter|subject|tenant)/;
+/** AWS's protocols pass over parameters that begin with "x-". */
+const IN_QUERY = /^[^?]*\?(?:[^&]*&)*x[-_]serac[-_]/i;
 
 const MAX_REMEMBERED_LENGTH = 4096;
 /** What is worked out for a caller is kept by the identity of its object, and an end user seldom asks only once. */
 const narrowed = new LRUCache<string, { readonly from: Caller; readonly to: Caller }>({ max: 256 });
 
-export function narrowedByHeaders(caller: Caller, headers: IncomingHttpHeaders): Caller {
+export function narrowedByHeaders(caller: Caller, { headers, url = "" }: IncomingMessage): Caller {
+  if (IN_QUERY.test(url)) refuse("a request narrows by its headers, and not by its URL; presign with a token instead");
   if (!narrows(headers)) return caller;
   const name = JSON.stringify([caller.tokenId ?? caller.keyId, ...NAMES.map((each) => headers[each])]);
   const known = narrowed.get(name);

@@ -1,5 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { Agent } from "node:https";
+import { Agent, get } from "node:https";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { parseOrigin } from "../../../src/api/auth/cors.js";
 import { addressToListenOn } from "../../../src/api/loopback.js";
@@ -104,6 +104,16 @@ describe("TLS", () => {
       range && range.offset > 10 * MIB ? Promise.reject(new SeracError("unavailable", "away")) : get(name, range),
     );
     await expect((await s3.getObject(AT)).Body!.transformToByteArray()).rejects.toThrow("aborted");
+  });
+
+  it("without keys takes its own pages' requests, and no others'", async () => {
+    const { cert, key } = testCertificate();
+    const { url } = await serverWith({ tls: { cert, key } });
+    const statusFrom = (origin: string) =>
+      new Promise((resolve) =>
+        get(`${url}/v1/indexes`, { ca: cert, headers: { origin } }, (answer) => resolve(answer.resume().statusCode)),
+      );
+    expect([await statusFrom(url), await statusFrom(url.replace("https", "http"))]).toEqual([200, 403]);
   });
 
   it("is checked before it is used, and takes files as Windows saves them", async () => {

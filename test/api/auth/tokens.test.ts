@@ -261,6 +261,16 @@ describe("a view for an end user", () => {
     }
   });
 
+  it("is not asked for in a URL, where it would be passed over", async () => {
+    const { s3 } = await keyedServer();
+    const command = new GetObjectCommand(AT);
+    command.middlewareStack.add(
+      (next) => (args) => (Object.assign(Object(args.request).query, { "x-serac-labels": "[]" }), next(args)),
+      { step: "build" },
+    );
+    await expect(s3.send(command)).rejects.toThrow("by its headers");
+  });
+
   it("is asked for by headers in AWS's protocols too, and a header that is wrong is refused", async () => {
     const { url, serac, vectors, key } = await keyedServer();
     await fill(serac);

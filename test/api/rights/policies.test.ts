@@ -1,12 +1,15 @@
-import { expect, test } from "vitest";
+import { Agent } from "node:https";
+import { expect, onTestFinished, test } from "vitest";
 import { POLICY_DELAY_MS } from "../../../src/api/rights/standings.js";
+import { startServer } from "../../../src/api/server.js";
 import { seededRandom } from "../../../src/base/random.js";
 import { SteppedClock } from "../../engine/stepped-clock.js";
+import { testCertificate } from "../../support/certificates.js";
 import { testFolder } from "../../support/engines.js";
 import { formsOf, testKey } from "../../support/keys.js";
 import { testServer } from "../../support/servers.js";
 import { MemoryStore } from "../../../src/storage/memory-store.js";
-import { expectRefusal, serverWithBucket } from "../s3/fixtures.js";
+import { expectRefusal, serverWithBucket, testS3Client } from "../s3/fixtures.js";
 import {
   type Clients,
   clientsOf,
@@ -149,6 +152,36 @@ test("an Allow adds to a key's grants and its tokens', but not to a token that w
   });
 });
 
+test("a condition goes by each request's own connection, in every protocol and in a subquery", async () => {
+  const { admin, engine, url } = await keyedServer();
+  const { cert, key: tlsKey } = testCertificate();
+  const secure = await startServer(engine, { port: 0, tls: { cert, key: tlsKey } });
+  onTestFinished(() => secure.close());
+  const key = await testKey(engine, { grants: [grant("read:shop"), grant("read:vault")] });
+  const { s3, v1, rest } = clientsOf(url, key);
+  const requestHandler = { httpsAgent: new Agent({ ca: cert }) };
+  const object = { Bucket: "shop", Key: "a.txt" };
+  const calls = [
+    () => s3.getObject(object),
+    () => v1("count", NOTES),
+    () => rest("GET", "shop/namespaces/db/tables/t"),
+    () => v1("count", { ...NOTES, where: "word IN (SELECT word FROM db.t)" }),
+  ];
+  const denyIf = (Condition: object) => policyOf({ ...statement("Deny", "*", "*"), Condition });
+
+  await putEverywhere(admin, denyIf({ Bool: { "aws:SecureTransport": "false" } }));
+  await testS3Client(secure.url, { credentials: key.credentials, requestHandler }).headObject(object);
+  for (const call of calls) await expectForbidden(call(), "a policy denies");
+  await putEverywhere(admin, denyIf({ NotIpAddress: { "aws:SourceIp": "127.0.0.0/8" } }));
+  for (const call of calls) await call();
+  expect((await v1("listIndexes", { bucket: "shop" })).indexes).toHaveLength(2);
+  await admin.tables.putTablePolicy({
+    ...ORDERS,
+    resourcePolicy: denyIf({ IpAddress: { "aws:SourceIp": "127.0.0.1" } }),
+  });
+  await expectForbidden(calls[3]!(), "a policy denies s3tables:GetTableData");
+});
+
 test("a change holds on its own node at once, and on another within the stated time, at no cost to a warm request", async () => {
   const clock = new SteppedClock();
   const store = new MemoryStore(clock);
@@ -174,10 +207,10 @@ test("a change holds on its own node at once, and on another within the stated t
 test("a policy that cannot be enforced is refused, and one on a server without keys comes with a warning", async () => {
   const { s3, notices } = await serverWithBucket();
   const good = statement("Deny", "*", "s3:GetObject", "arn:aws:s3:::docs/*");
-  const Condition = { Bool: { "aws:SecureTransport": "false" } };
+  const Condition = { StringLike: { "aws:Referer": "https://app.test/*" } };
   await s3.putBucketPolicy({ Bucket: "docs", Policy: policyOf(good) });
   expect(notices).toEqual([expect.stringContaining("not enforced: this server has no keys")]);
   const refused = s3.putBucketPolicy({ Bucket: "docs", Policy: policyOf(good, { ...good, Condition }) });
-  await expectRefusal(refused, "MalformedPolicy", 400, '"Condition" in statement 2');
+  await expectRefusal(refused, "MalformedPolicy", 400, '"aws:Referer" in statement 2');
   expect((await s3.getBucketPolicy({ Bucket: "docs" })).Policy).toBe(policyOf(good));
 });
