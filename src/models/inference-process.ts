@@ -1,5 +1,6 @@
 // The entry point of the child process that runs a model. A crash in the native runtime takes down this process alone.
-import { invariant, messageOf, SeracError } from "../base/errors.js";
+import { invariant, SeracError } from "../base/errors.js";
+import { loggedMessageOf } from "../base/logged-error.js";
 import { scorePairs } from "./cross-encoder.js";
 import { loadOnnxRuntime } from "./onnx-runtime.js";
 import type { Reply, Request, Results } from "./protocol.js";
@@ -23,7 +24,7 @@ async function replyTo(request: Request): Promise<Reply> {
     return { ok: true, result: await serve(request) };
   } catch (error) {
     if (error instanceof SeracError) return { ok: false, code: error.code, message: error.message };
-    return { ok: false, code: "unavailable", message: `the model runtime failed: ${messageOf(error)}` };
+    return { ok: false, code: "unavailable", message: `the model runtime failed: ${loggedMessageOf(error)}` };
   }
 }
 

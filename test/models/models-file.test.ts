@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
+import { systemRuntime } from "../../src/base/runtime.js";
 import { openEngine } from "../../src/engine/open-engine.js";
 import { readModelsFile } from "../../src/models/defined/models-file.js";
 import { DEFAULT_MODEL } from "../../src/models/models.js";
@@ -9,7 +10,7 @@ import { loadTokenCounter } from "../../src/models/token-counter.js";
 import { testEngine } from "../support/engines.js";
 import { writeTinyModel } from "../support/tiny-model.js";
 import { defineOwn, writeModelsFile } from "./defined-models.js";
-import { startEndpoint } from "./mock-endpoint.js";
+import { answerWell, reply, startEndpoint } from "./mock-endpoint.js";
 import { scratchFolder } from "./scratch-folder.js";
 
 /** Never asked anything. */
@@ -42,6 +43,18 @@ describe("a models file", () => {
     expect((await models.embedder("own").embed(["cat"], "query")).vectors).toHaveLength(1);
     expect(() => models.embedder(url)).toThrow(`the known embedding models are "${DEFAULT_MODEL}", "own"`);
     expect(() => models.reranker("own")).toThrow("is an embedding model, not a reranker");
+  });
+
+  it("has an endpoint's retries wait on the engine's own clock", async () => {
+    const { url } = await startEndpoint((response, request, ordinal) =>
+      ordinal === 1 ? reply(response, 503, {}) : answerWell(response, request),
+    );
+    const sleep = vi.fn(async () => {});
+    const runtime = { ...systemRuntime, clock: { ...systemRuntime.clock, sleep } };
+    const { models } = await testEngine({ modelsFile: await writeModelsFile({ own: { ...REMOTE, url } }), runtime });
+    sleep.mockClear();
+    expect((await models.embedder("own").embed(["cat"], "query")).vectors).toHaveLength(1);
+    expect(sleep).toHaveBeenCalled();
   });
 
   it("keeps an engine from creating its store when it cannot be read", async () => {

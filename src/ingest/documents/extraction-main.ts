@@ -3,7 +3,8 @@ import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { KIB } from "../../base/bytes.js";
-import { hasCode, invariant, messageOf, SeracError } from "../../base/errors.js";
+import { hasCode, invariant, SeracError } from "../../base/errors.js";
+import { loggedMessageOf } from "../../base/logged-error.js";
 import { loadTokenCounter, type TokenCounter, type TokenizerSource } from "../../models/token-counter.js";
 import { chunkDocument } from "./chunker.js";
 import type { Chunk } from "./document.js";
@@ -67,7 +68,7 @@ async function serve(job: Job, bytes: Buffer): Promise<Report> {
     return { kind: "done", outcome, residentBytes: process.memoryUsage.rss() };
   } catch (error) {
     if (error instanceof SeracError) return { kind: "error", code: error.code, message: error.message };
-    return { kind: "error", code: "unavailable", message: `extraction failed: ${messageOf(error)}` };
+    return { kind: "error", code: "unavailable", message: `extraction failed: ${loggedMessageOf(error)}` };
   }
 }
 

@@ -4,6 +4,7 @@ import { Log } from "../../../src/api/monitoring/log.js";
 import { RequestLog } from "../../../src/api/monitoring/request-log.js";
 import { summaryOfBroken } from "../../../src/api/monitoring/request-record.js";
 import { MIB } from "../../../src/base/bytes.js";
+import { corrupt } from "../../../src/base/errors.js";
 import { loggedErrorOf } from "../../../src/base/logged-error.js";
 import { linesOf, testLog } from "./fixtures.js";
 
@@ -23,13 +24,19 @@ it("gives people a stack on indented lines", () => {
   expect(text()).toMatch(/^\S+Z ERROR TypeError: broken requestId=r1\n( {4}at .+\n)+$/);
 });
 
-it("leaves out what a bug's message quotes", () => {
-  const errors = [() => JSON.parse('{"a": canary\n    at canary}'), () => Buffer.alloc("it's a canary" as never)];
-  for (const fail of errors) {
-    const error = vi.fn(fail);
-    expect(error).toThrow("canary");
-    expect(loggedErrorOf(error.mock.results[0].value)).not.toContain("canary");
-  }
+it.each<(value: string) => unknown>([
+  (value) => JSON.parse(`{"a": ${value}\n    at ${value}}`),
+  (value) => Buffer.alloc(`it's a ${value}` as never),
+  (value) => BigInt(value),
+  (value) => new RegExp(`(${value}`),
+])("leaves out the value that a library's message repeats, also within a message of its own (%#)", (fail) => {
+  const failing = vi.fn(() => fail("canary"));
+  expect(failing).toThrow("canary");
+  const cause: Error = failing.mock.results[0].value;
+  expect(loggedErrorOf(cause)).not.toContain("canary");
+  const own = loggedErrorOf(corrupt("a/b", `cannot be read: ${cause.message}`, cause));
+  expect(own).toContain('stored object "a/b" cannot be read: ');
+  expect(own).not.toContain("canary");
 });
 
 it("drops lines while its reader stalls, and then says how many", () => {
