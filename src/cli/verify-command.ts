@@ -8,6 +8,7 @@ export interface VerifyFlags extends StoreFlags {
   readonly bucket?: string;
   readonly quick?: boolean;
   readonly repair?: boolean;
+  readonly acceptLoss?: readonly string[];
   readonly json?: boolean;
 }
 
@@ -21,7 +22,12 @@ export function addVerifyCommand(program: Command): void {
       ),
     )
     .option("--quick", "of large objects, check only that they exist and have their size")
-    .option("--repair", "build again all that is derived from the data; without it nothing is written")
+    .option("--repair", "build again all that is derived from the data")
+    .option(
+      "--accept-loss <key>",
+      "give up the acknowledged writes in this damaged log entry, for good; stop the servers first; repeatable",
+      (key, earlier: string[] = []) => [...earlier, key],
+    )
     .option("--json", "print the report as JSON")
     .addHelpText(
       "after",

@@ -1,3 +1,4 @@
+import { acceptLoss, type Loss } from "../admin/verify/accept-loss.js";
 import type { Finding } from "../admin/verify/findings.js";
 import { type VerifyReport, verifyStore } from "../admin/verify/verify-store.js";
 import { quote, SeracError } from "../base/errors.js";
@@ -31,6 +32,13 @@ export async function verify(flags: VerifyFlags): Promise<void> {
     // A mistyped folder must not pass for a sound store.
     if (pages.every(({ objects }) => objects.length === 0))
       throw new SeracError("not_found", `there is no Serac data in ${quote(flags.store)}; check --store`);
+    const losses: Loss[] = [];
+    for (const key of new Set(flags.acceptLoss)) {
+      const loss = await acceptLoss(engine, key);
+      losses.push(loss);
+      const entries = loss.entries === 1 ? "1 log entry" : `${loss.entries} log entries`;
+      reporter.warn(`gave up ${entries} of ${loss.of}, beginning with "${key}": ${loss.effect}`);
+    }
     const report = await verifyStore(engine, {
       ...{ index, bucket, quick, repair },
       onProgress: ({ subject, objects, bytes }) =>
@@ -44,7 +52,7 @@ export async function verify(flags: VerifyFlags): Promise<void> {
     });
     reporter.clear();
     for (const failure of report.repairFailures) reporter.warn(`a repair failed: ${failure}`);
-    if (json) printJson(report);
+    if (json) printJson({ ...report, losses });
     else print(summaryOf(report, flags));
   } finally {
     reporter.clear();

@@ -21,7 +21,11 @@ const MAX_RESOLVE_ATTEMPTS = 8;
 const MAX_UPDATE_ATTEMPTS = 32;
 
 export function lostRoot(key: string): SeracError {
-  return corrupt(key, "is missing, though it was made and is never deleted; restore it from a backup");
+  return corrupt(key, 'is missing, though it was made and is never deleted; "serac verify" says what to do');
+}
+
+export function decodeRoot<T>(key: string, bytes: Uint8Array): Omit<Revision<T>, "etag"> {
+  return decodeCheckedJson(key, FORMAT_VERSION, bytes);
 }
 
 /** A small JSON object that is never deleted and changes only by compare-and-swap. */
@@ -42,12 +46,7 @@ export class RootPointer<T> {
   /** Undefined if it was never made. One that the store has lost is "corrupt". */
   async read(): Promise<Revision<T> | undefined> {
     const object = (await this.store.get(this.key)) ?? (await this.readIfWitnessed());
-    return (
-      object && {
-        ...decodeCheckedJson<Omit<Revision<T>, "etag">>(this.key, FORMAT_VERSION, object.bytes),
-        etag: object.etag,
-      }
-    );
+    return object && { ...decodeRoot<T>(this.key, object.bytes), etag: object.etag };
   }
 
   /** Replaces `base`, or creates the root. Undefined means that another writer won and this swap will never apply. */

@@ -185,6 +185,11 @@ export function deletedRows(segment: SegmentRef): number {
   return segment.files.reduce((sum, file) => sum + (file.deletes?.rowCount ?? 0), 0);
 }
 
+/** An index, and then its successor. */
+export function incarnationsOf(root: IndexRoot | undefined): LiveRoot[] {
+  return root?.state === "live" ? [root, ...incarnationsOf(root.successor)] : [];
+}
+
 export function isIncarnation(root: IndexRoot | undefined, uuid: string): root is LiveRoot {
   return root?.state === "live" && root.uuid === uuid;
 }

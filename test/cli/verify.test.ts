@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { LocalStore } from "../../src/storage/local-store.js";
-import { nodeWithIndex, numberedRows, putAndFlush, storedKeys } from "../engine/test-node.js";
+import { DOCS, nodeWithIndex, numberedRows, putAndFlush, storedKeys } from "../engine/test-node.js";
 import { testFolder } from "../support/engines.js";
 import { runSerac } from "./run-serac.js";
 
@@ -30,6 +30,17 @@ it("tells by its exit code whether a store is sound, can be repaired, or has los
     4,
     { damaged: 1, findings: [{ object: file, role: "data" }] },
   ]);
+});
+
+it("gives up a damaged log entry when told to, and says what that costs", async () => {
+  const cwd = testFolder();
+  const store = new LocalStore(join(cwd, "serac-data"));
+  await (await nodeWithIndex({}, { store })).put(DOCS, numberedRows(0, 2));
+  const [entry] = await storedKeys(store, /\.log$/);
+  await store.put(entry, Uint8Array.of(1));
+  const { code, stdout, stderr } = await runSerac(["verify", "--accept-loss", entry, "--json"], { cwd });
+  expect(stderr).toContain("warning: gave up 1 log entry of index shop/docs");
+  expect([code, JSON.parse(stdout)]).toMatchObject([0, { damaged: 0, losses: [{ object: entry, entries: 1 }] }]);
 });
 
 it("does not take a mistyped folder for a sound store, nor make it", async () => {

@@ -126,6 +126,28 @@ it("writes an index's lost and damaged entries again from the memtable of a node
   expect([await rowsOn(await testNode({ store })), rows.length, others.length]).toEqual([rows, 4, 2]);
 });
 
+it("leaves no purged row in a lost entry that a stalled node writes again", async () => {
+  const [store, clock] = [new MemoryStore(), new SteppedClock()];
+  const stalled = await nodeWithIndex({}, { store, clock });
+  await stalled.put(DOCS, numberedRows(0, 3));
+  const other = await testNode({ store, clock });
+  await listEveryRow(other);
+  const [lost] = await storedKeys(store, /\.log$/);
+  await store.delete(lost);
+  const putIf = store.putIf.bind(store);
+  store.putIf = async (...request) => {
+    store.putIf = putIf;
+    await other.delete(DOCS, ["row-00001"]);
+    await other.flush(DOCS);
+    await other.erase(DOCS, ["row-00001"]);
+    await store.delete(lost);
+    return putIf(...request);
+  };
+  await stalled.flush(DOCS);
+  expect(Buffer.from((await store.get(lost))!.bytes).includes("row-00001")).toBe(false);
+  expect(await listEveryRow(stalled)).toHaveLength(2);
+});
+
 describe("a lost root", () => {
   const ROOT = indexKey(DOCS.bucket, DOCS.index);
 

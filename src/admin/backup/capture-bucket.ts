@@ -1,24 +1,20 @@
 import { hasCode } from "../../base/errors.js";
 import { PURGES } from "../../engine/policies/purge.js";
-import { bodyKey, bodyName, ledgerPrefix, rootKey } from "../../objects/layout.js";
+import { bodyKey, bodyName } from "../../objects/layout.js";
 import { POLICY, readPolicy } from "../../objects/policy-record.js";
 import { partsOf } from "../../objects/record-keys.js";
 import { type Body, CURRENT, HISTORY, PARTS, UPLOADS } from "../../objects/records.js";
 import { WORK } from "../../objects/work-queue.js";
-import { type LedgerKeys, logPrefixOf } from "../../storage/ledger/ledger-follower.js";
+import { logPrefixOf } from "../../storage/ledger/ledger-follower.js";
 import { parseLines } from "../../storage/ledger/lines.js";
 import type { Records } from "../../storage/ledger/records.js";
+import { decodeFrame } from "../../storage/log/frame.js";
 import { indexKey } from "../../vectors/layout.js";
 import { type Capture, Overtaken } from "./capture.js";
 import { captureLedger, checkUntrimmed, type LedgerMoment } from "./capture-ledger.js";
 import { readSlots } from "./capture-log.js";
 import type { CopierContext, Wanted } from "./copier.js";
 import { bodyFile } from "./wanted.js";
-
-export const ledgerKeysOf = (bucket: string): LedgerKeys => ({
-  rootKey: rootKey(bucket),
-  dataPrefix: ledgerPrefix(bucket),
-});
 
 /** The keys of the roots of the indexes that may hold the bucket's chunks. */
 export async function indexesFedBy(records: Records): Promise<string[]> {
@@ -55,7 +51,8 @@ export async function keysWorkedOn(context: CopierContext, from: LedgerMoment, t
   if (to.end <= from.end) return [];
   const keys = new Set<string>();
   const upset = (): Overtaken => new Overtaken("its policy keeps changing, or purges follow each other with no pause");
-  await readSlots(context.source, logPrefixOf(to.keys), [from.end, to.end], (_, { kind, payload }) => {
+  await readSlots(context.source, logPrefixOf(to.keys), [from.end, to.end], (key, bytes) => {
+    const { kind, payload } = decodeFrame(key, bytes);
     if (kind === "redacted") throw upset();
     for (const [name] of parseLines(payload)) {
       if (name.startsWith(POLICY.prefix) || name.startsWith(PURGES.prefix)) throw upset();

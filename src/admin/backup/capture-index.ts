@@ -2,15 +2,16 @@ import { isDeepStrictEqual } from "node:util";
 import { allEnded } from "../../base/all-ended.js";
 import { corrupt } from "../../base/errors.js";
 import type { LinkRecord } from "../../engine/lakehouse/links/link-record.js";
+import { endOfLog } from "../../storage/log/survey.js";
 import type { Store } from "../../storage/store.js";
 import { loadTable, reachableKeys } from "../../tables/table.js";
 import { STATE_ID } from "../../vectors/history/snapshots.js";
 import { readTableState } from "../../vectors/history/table-state.js";
 import { linkKey, logPrefix, stateKey, tablePrefix } from "../../vectors/layout.js";
-import type { IndexRoot, LiveRoot } from "../../vectors/root.js";
+import { incarnationsOf, type IndexRoot, type LiveRoot } from "../../vectors/root.js";
 import { type Capture, Overtaken } from "./capture.js";
 import { captureLink } from "./capture-link.js";
-import { captureTail, endOfLog } from "./capture-log.js";
+import { captureTail } from "./capture-log.js";
 import type { CopierContext } from "./copier.js";
 import { inLanes } from "./in-lanes.js";
 import { type ReadRoot, readRoot } from "./roots.js";
@@ -25,10 +26,6 @@ export interface IndexMoment {
   /** For each incarnation. */
   readonly ends: readonly number[];
   readonly link: ReadRoot<LinkRecord> | undefined;
-}
-
-export function incarnationsOf(root: IndexRoot | undefined): LiveRoot[] {
-  return root?.state === "live" ? [root, ...incarnationsOf(root.successor)] : [];
 }
 
 /** All but what the renewal of a claim changes. */

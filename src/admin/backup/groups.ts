@@ -1,9 +1,10 @@
 import { allEnded } from "../../base/all-ended.js";
 import { quote } from "../../base/errors.js";
 import { formatTableSource } from "../../engine/lakehouse/sources/table-source.js";
+import { ledgerKeysOf } from "../../objects/layout.js";
 import { INDEXES_PREFIX, ROOT_SUFFIX } from "../../vectors/layout.js";
 import { type Capture, type Captured, inRounds } from "./capture.js";
-import { captureBucket, keysWorkedOn, ledgerKeysOf } from "./capture-bucket.js";
+import { captureBucket, keysWorkedOn } from "./capture-bucket.js";
 import { captureIndex, type IndexMoment, lookAtIndex } from "./capture-index.js";
 import { type LedgerMoment, lookAtLedger } from "./capture-ledger.js";
 import type { Copier } from "./copier.js";

@@ -1,7 +1,7 @@
 import { hasCode, quote, refuse, SeracError } from "../../base/errors.js";
 import { systemRuntime } from "../../base/runtime.js";
 import type { LinkRecord } from "../../engine/lakehouse/links/link-record.js";
-import { ROOTS_PREFIX, TABLE_ROOTS_PREFIX } from "../../objects/layout.js";
+import { ledgerKeysOf, ROOTS_PREFIX, TABLE_ROOTS_PREFIX } from "../../objects/layout.js";
 import { readPolicy } from "../../objects/policy-record.js";
 import { currentObject } from "../../objects/versions.js";
 import { issueTicket, readWork } from "../../objects/work-queue.js";
@@ -15,7 +15,6 @@ import { LEDGER_KEYS } from "../../tables/catalog/layout.js";
 import { INDEXES_PREFIX, LINKS_PREFIX } from "../../vectors/layout.js";
 import type { IndexRoot, LiveRoot } from "../../vectors/root.js";
 import { type BackupSummary, DEFAULT_PARALLEL, summaryOf, type TransferOptions } from "./back-up.js";
-import { ledgerKeysOf } from "./capture-bucket.js";
 import { copiedStore, ledgerIn } from "./copied-store.js";
 import type { Progress } from "./copier.js";
 import { inLanes } from "./in-lanes.js";
@@ -59,7 +58,7 @@ export async function restore(options: RestoreOptions): Promise<BackupSummary> {
     const backup = copiedStore(place, manifest.source, (key) => entries.get(key));
     const context = { ...patience, manifest, entries, place, backup, store, parallel, done };
     if (!options.objects) return await fill(context, options).then(() => summaryOf(manifest));
-    await restoreObjects(context, options.objects, options.dryRun);
+    await restoreObjects(context, options.objects, options);
     return { ...summaryOf(manifest), ...progress, notCopied: [], damage: [] };
   } catch (cause) {
     if (!hasCode(cause, "corrupt") || (await latestNumber(place)) === number) throw cause;

@@ -1,11 +1,10 @@
 import pLimit from "p-limit";
-import { corrupt } from "../../base/errors.js";
 import type { Runtime } from "../../base/runtime.js";
 import { type LedgerKeys, type LedgerRoot, logPrefixOf } from "../../storage/ledger/ledger-follower.js";
 import { Runs } from "../../storage/ledger/run.js";
-import { decodeFrame } from "../../storage/log/frame.js";
-import { lastRecordedSlot, type LogState, slotKey } from "../../storage/log/log-state.js";
-import { lastSlotListed } from "../../storage/log/survey.js";
+import { decodeUnflushedFrame } from "../../storage/log/frame.js";
+import { type LogState, slotKey } from "../../storage/log/log-state.js";
+import { endOfLog } from "../../storage/log/survey.js";
 import { RootPointer } from "../../storage/root-pointer.js";
 import type { Finding } from "./findings.js";
 import { type Inspection, PARALLEL_CHECKS, type Pass } from "./inspection.js";
@@ -13,16 +12,10 @@ import { type Inspection, PARALLEL_CHECKS, type Pass } from "./inspection.js";
 /** The entries past the watermark. Nothing needs the others. */
 export async function checkLog(pass: Pass, prefix: string, log: LogState): Promise<void> {
   const { inspection } = pass;
-  const last = Math.max(
-    lastRecordedSlot(log),
-    await lastSlotListed(inspection.store, prefix, () => log.flushedThrough),
-  );
+  const last = await endOfLog(inspection.store, prefix, log);
   const keys = Array.from({ length: last - log.flushedThrough }, (_, i) => slotKey(prefix, log.flushedThrough + 1 + i));
   await pLimit(PARALLEL_CHECKS).map(keys, (key) =>
-    pass.check(key, "log entry", async () => {
-      if (decodeFrame(key, await inspection.read(key)).kind === "redacted")
-        throw corrupt(key, "is blank, though it is not flushed");
-    }),
+    pass.check(key, "log entry", async () => decodeUnflushedFrame(key, await inspection.read(key))),
   );
 }
 

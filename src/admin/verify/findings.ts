@@ -1,7 +1,10 @@
 // What a check can find, and what each kind of damage means to the store's owner.
 import type { SeracError } from "../../base/errors.js";
 
-const RESTORE = "restore it from a backup";
+const RESTORE = 'put it back with "serac restore <backup> --object <its key>"';
+/** An earlier state of it may name files that are gone. */
+const RESTORE_ROOT =
+  "put back its latest version, if the store keeps versions; otherwise restore a whole backup into an empty store";
 const REPAIR = 'run "serac verify --repair"';
 const NO_PAST = "queries as of some earlier snapshots fail, and the present is unharmed";
 
@@ -10,8 +13,11 @@ const derived = (effect: string, advice = REPAIR) => ({ role: "derived", effect,
 
 const KINDS = {
   "bucket root": data("the bucket cannot be read or given new indexes; those that it has still answer"),
-  "index root": data("the index can be neither read nor written"),
-  "log entry": data("acknowledged writes are in it, so reads and writes are refused"),
+  "index root": data("the index can be neither read nor written", RESTORE_ROOT),
+  "log entry": data(
+    "acknowledged writes are in it, so reads and writes are refused",
+    `restart no server yet: one that has read it mends the loss within a minute. If that does not happen, ${RESTORE}, or stop the servers and give up its writes with "serac verify --accept-loss <its key>"`,
+  ),
   "data file": data("queries that need its rows fail, and its segment cannot be merged"),
   "delete file": data("its segment cannot be merged, and queries on it may fail"),
   "past data file": data(NO_PAST, `${RESTORE}, or delete the tags that keep it and let it expire`),
@@ -30,9 +36,12 @@ const KINDS = {
     "purges fail, and a dropped index's files stay",
     "delete it, and the folder of that UUID under vectors/data/",
   ),
-  "link record": data("the index no longer follows its table", `${RESTORE}, or unlink the index`),
+  "link record": data(
+    "the index no longer follows its table",
+    "unlink the index; to follow the table again, link a new one",
+  ),
   "row map": derived("the next change of the table copies all of it again"),
-  "ledger root": data("none of its records can be read or written"),
+  "ledger root": data("none of its records can be read or written", RESTORE_ROOT),
   run: data("requests that need its records fail"),
   body: data("reads of that version fail", `${RESTORE}, or put the object again`),
   "table file": data(

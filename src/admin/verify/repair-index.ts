@@ -9,7 +9,7 @@ import { dataPrefix, deleteSummaryKey } from "../../vectors/layout.js";
 import { addGraph } from "../../vectors/maintenance/add-graph.js";
 import { changeRoot } from "../../vectors/maintenance/commit.js";
 import { merge } from "../../vectors/maintenance/merge.js";
-import type { IndexName, IndexRef, LiveRoot } from "../../vectors/root.js";
+import { incarnationsOf, type IndexName, type IndexRef, type LiveRoot } from "../../vectors/root.js";
 import { encodeDeleteSummary, readDeletedPlaces } from "../../vectors/segment/deleted-rows.js";
 import type { VectorIndex } from "../../vectors/vector-index.js";
 import { linkPointerOf } from "./check-link.js";
@@ -31,7 +31,7 @@ export async function repairIndex(
       if (!(error instanceof SeracError)) throw error;
       if (!hasCode(error, "not_found")) failures.push(`${findings[0]!.of}: ${messageOf(error)}`);
     });
-  for (const { uuid } of [root, root.successor ?? []].flat()) {
+  for (const { uuid } of incarnationsOf(root)) {
     const own = findings.filter(({ object, role }) => role === "derived" && object.startsWith(dataPrefix(uuid)));
     if (own.length > 0)
       await step(repairIncarnation(engine, { ...name, successor: uuid === root.uuid ? undefined : uuid }, own, step));
@@ -84,8 +84,13 @@ async function replaceDeleteSummary(index: VectorIndex, damagedKey: string): Pro
   });
 }
 
-/** Has the link fill a successor from its table, with the vectors that the index has. A round under way loses its claim. */
 async function relink(engine: Engine, name: IndexName, id: string): Promise<void> {
+  await abandonRowMaps(engine, id);
+  await engine.lakehouse.links.sync(name);
+}
+
+/** The link's next round fills a successor from its table, with the vectors that the index has. One under way loses its claim. */
+export async function abandonRowMaps(engine: Engine, id: string): Promise<void> {
   const { vectors } = engine.parts;
   await linkPointerOf(vectors, id).update((base) => {
     if (!base || base.value.isEnded) return undefined;
@@ -96,5 +101,4 @@ async function relink(engine: Engine, name: IndexName, id: string): Promise<void
     };
     return { ...base.value, ...abandoned, behindSinceMs, claim: undefined };
   });
-  await engine.lakehouse.links.sync(name);
 }

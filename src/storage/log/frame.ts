@@ -50,3 +50,10 @@ export function decodeFrame(key: string, stored: Uint8Array): Frame {
     throw corrupt(key, "fails its checksum");
   return { id: uuidText(bytes, 12), kind: KINDS[bytes.readUInt32LE(28)]!, payload: bytes.subarray(HEADER_BYTES) };
 }
+
+/** Only a flushed entry may be blank. */
+export function decodeUnflushedFrame(key: string, stored: Uint8Array): Frame {
+  const frame = decodeFrame(key, stored);
+  if (frame.kind === "redacted") throw corrupt(key, "is blank, though it is not flushed");
+  return frame;
+}

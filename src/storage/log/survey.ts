@@ -1,7 +1,7 @@
 // A slot is written only after the one before it. So an entry past an empty slot shows that the store has lost one.
 import { existsSync } from "node:fs";
 import type { Store } from "../store.js";
-import { slotKey, slotOf } from "./log-state.js";
+import { lastRecordedSlot, type LogState, slotKey, slotOf } from "./log-state.js";
 
 /** A folder of a busy log is too long to list while a reader waits, so this many slots are tried one by one. */
 const LOOKAHEAD_SLOTS = 64;
@@ -23,4 +23,10 @@ export async function lastSlotListed(store: Store, prefix: string, after: () => 
     for (const { key } of objects) if (key === slotKey(prefix, slotOf(key))) last = Math.max(last, slotOf(key));
     if (!truncated || last === before) return last;
   }
+}
+
+/** A slot that was the log's last at some time during the call, unless that was trimmed meanwhile. It looks past gaps. */
+export async function endOfLog(store: Store, prefix: string, log: LogState): Promise<number> {
+  const recorded = lastRecordedSlot(log);
+  return Math.max(recorded, await lastSlotListed(store, prefix, () => recorded));
 }

@@ -37,6 +37,6 @@ export async function proveEncryption(
     : `the server refused (${messageOf(reply.failure.cause)})`;
   throw new SeracError(
     "unsupported",
-    `cannot ${what}: ${problem}; set that up in the server, or leave out --s3-encryption`,
+    `cannot ${what}: ${problem}; set that up in the server, or do not ask for that encryption`,
   );
 }

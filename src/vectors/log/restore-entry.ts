@@ -1,15 +1,17 @@
-import { hasCode } from "../../base/errors.js";
+import { unless } from "../../base/errors.js";
+import { decodeFrame, encodeFrame } from "../../storage/log/frame.js";
 import { slotOf } from "../../storage/log/log-state.js";
-import type { Store, StoredObject } from "../../storage/store.js";
+import { replaceDamaged } from "../../storage/replace-damaged.js";
+import type { Store } from "../../storage/store.js";
 import { logKey } from "../layout.js";
 import type { MemtableEntry } from "../memtable.js";
 import type { Change } from "../row.js";
-import { decodeEntry, encodeEntry } from "./entry.js";
+import { encodeEntry } from "./entry.js";
 import type { LogFollower } from "./log-follower.js";
 
 /**
  * Writes a lost or damaged log entry again from the memtable, which may be its last copy. Returns whether it did. It
- * replaces no sound entry, nor a blank; if it stalls until the slot is trimmed, it is as any stalled writer.
+ * replaces no sound entry, nor a blank, and however long it stalls it leaves no purged row behind.
  */
 export async function restoreEntry(store: Store, follower: LogFollower, key: string): Promise<boolean> {
   const slot = slotOf(key);
@@ -17,9 +19,12 @@ export async function restoreEntry(store: Store, follower: LogFollower, key: str
   if (entry?.id === undefined) return false;
   // Before any wait, since a flush frees the rows.
   const bytes = encodeEntry(key, { id: entry.id, kind: "changes", changes: changesOf(entry) });
-  const stored = await store.get(key);
-  if (stored && !isDamaged(key, stored)) return false;
-  const { outcome } = await store.putIf(key, bytes, stored ? { ifMatch: stored.etag } : { ifAbsent: true });
+  const outcome = await replaceDamaged(store, key, bytes, decodeFrame);
+  if (outcome === "refused") return false;
+  // A purge raises its fence before it lists the log. So it blanks this entry, or the root now shows the fence.
+  await follower.refreshRoot().catch(unless("not_found"));
+  if (follower.ended === "dropped" || slot <= (follower.root.erasure?.throughSlot ?? 0))
+    await store.put(key, encodeFrame(key, { id: entry.id, kind: "redacted" }));
   return outcome === "written";
 }
 
@@ -31,13 +36,4 @@ function changesOf({ slot, keys, rows }: MemtableEntry): Change[] {
       last.set(row.key, { key: row.key, vector: row.page.vectorOf(row), metadataJson: row.metadataJson });
   }
   return [...last.values()];
-}
-
-function isDamaged(key: string, { bytes }: StoredObject): boolean {
-  try {
-    decodeEntry(key, bytes);
-    return false;
-  } catch (error) {
-    return hasCode(error, "corrupt");
-  }
 }

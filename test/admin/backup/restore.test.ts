@@ -168,6 +168,31 @@ describe("a restore", () => {
     await on(store, expectSound);
   });
 
+  it("puts back the keys, a vector bucket's root and a log entry only where they are damaged", async () => {
+    const { store, backUp, restoreTo, on } = await sampleAt(S3);
+    await backUp();
+    const entries = await keysIn(store, /^objects\/data\/files\/ledger\/log\//);
+    const objects = ["access/keys.json", "vectors/buckets/shop.json", entries.at(-1)!];
+    const warnings: string[] = [];
+    const putBack = () => restoreTo(store, { objects, onWarning: (message) => warnings.push(message) });
+    for (const harm of [flipBit, (_: Store, key: string) => store.delete(key)]) {
+      for (const key of objects) await harm(store, key);
+      await putBack();
+      expect(await on(store, readSample)).toEqual(SAMPLE_CONTENTS);
+    }
+    expect(warnings.splice(0)).toEqual(Array(4).fill(expect.stringContaining("repeat the revocations")));
+
+    // Neither a revocation nor a purge is undone.
+    await on(store, async ({ keys, objects }) => {
+      await keys.revoke((await keys.list())[0].id);
+      await (await objects.ledgerOf("files")).scrub();
+    });
+    const before = await digestsOf(store);
+    await putBack();
+    expect(await digestsOf(store)).toEqual(before);
+    expect(warnings).toEqual(Array(3).fill(expect.stringContaining("left as it is")));
+  });
+
   it("refuses a store that is not empty, a place with no complete backup, and the rest of another backup", async () => {
     const { store, place, backUp, restoreTo, clock } = await sampleAt(FOLDER);
     await expect(restoreTo("file:///new")).rejects.toMatchObject(failure("not_found", "holds no backup"));
