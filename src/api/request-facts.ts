@@ -13,6 +13,9 @@ export interface Action {
   readonly resource: Resource;
   /** The object's key or the table's name. */
   readonly item?: string;
+  /** Of a request that removes many objects: the keys that it was allowed, and the others. */
+  readonly items?: readonly string[];
+  readonly refusedItems?: readonly string[];
 }
 
 export interface RequestFacts {

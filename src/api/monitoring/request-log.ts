@@ -1,4 +1,5 @@
-import { messageOf, SeracError } from "../../base/errors.js";
+import { SeracError } from "../../base/errors.js";
+import { loggedMessageOf } from "../../base/logged-error.js";
 import type { LogLevel } from "./log-settings.js";
 import type { Log } from "./log.js";
 import type { RequestRecord, Summary } from "./request-record.js";
@@ -20,8 +21,10 @@ export class RequestLog {
     if (!this.log.takes(level) || !(this.log.takes("debug") || this.hasRoom())) return;
     const { status, operation, protocol } = summary;
     // A message about a wrong request quotes it. One about the server's own trouble does not.
-    const reason = status === 503 && error instanceof SeracError ? messageOf(error) : undefined;
-    const fields = { ...record(), reason, skippedLines: this.skipped || undefined };
+    const reason = status === 503 && error instanceof SeracError ? loggedMessageOf(error) : undefined;
+    // A thousand keys are for the audit log alone.
+    const brief = { ...record(), items: undefined, refusedItems: undefined };
+    const fields = { ...brief, reason, skippedLines: this.skipped || undefined };
     this.skipped = 0;
     this.log.write(level, "request", `${protocol} ${operation} ${status}`, fields);
   }

@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Right } from "../../access/caller.js";
 import { Overdue } from "../../base/deadline.js";
 import { SeracError } from "../../base/errors.js";
+import { MAX_PAGE } from "../../objects/limits.js";
 import { Unproven } from "../auth/unproven.js";
 import { factsOf, type Protocol, type RequestFacts } from "../request-facts.js";
 import { S3Error } from "../s3/s3-error.js";
@@ -32,6 +33,8 @@ export interface RequestRecord extends Summary {
   readonly bucket?: string;
   readonly index?: string;
   readonly item?: string;
+  readonly items?: readonly string[];
+  readonly refusedItems?: readonly string[];
   /** These two stand in for an action that was never worked out. */
   readonly method?: string;
   readonly path?: string;
@@ -87,6 +90,8 @@ export function recordOf(request: IncomingMessage, address: string | undefined, 
     bucket: cut(action?.resource.bucket),
     index: cut(action?.resource.index),
     item: cut(action?.item),
+    items: cutAll(action?.items),
+    refusedItems: cutAll(action?.refusedItems),
     method: action ? undefined : request.method,
     path: action ? undefined : loggedPathOf(request),
     status: summary.status,
@@ -123,4 +128,8 @@ function guessAt(request: IncomingMessage): Pick<Summary, "protocol" | "operatio
 /** A refused request's names may be of any length. */
 function cut(name: string | undefined): string | undefined {
   return name?.slice(0, MAX_NAME_LENGTH);
+}
+
+function cutAll(names: readonly string[] = []): string[] | undefined {
+  return names.length > 0 ? names.slice(0, MAX_PAGE).map((name) => name.slice(0, MAX_NAME_LENGTH)) : undefined;
 }

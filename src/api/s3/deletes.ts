@@ -13,6 +13,8 @@ import { countIn } from "./request.js";
 import { fail } from "./s3-error.js";
 import { writeXml, type XmlContent } from "./write-xml.js";
 
+type KeyError = XmlContent & { readonly Key: string };
+
 const IF_SIZE = "x-amz-if-match-size";
 const IF_MODIFIED_AT = "x-amz-if-match-last-modified-time";
 
@@ -63,6 +65,7 @@ async function deleteObjects(call: Call): Promise<Answer> {
     malformed(`Delete takes from 1 to ${MAX_PAGE} objects, not ${targets.length}`);
   }
   const { allowed, refused } = await sortByRight(call, targets);
+  call.record({ items: allowed.map(({ key }) => key), refusedItems: refused.map(({ Key }) => Key) });
   // With nothing allowed, even whether the bucket exists is not looked at.
   const results = allowed.length > 0 ? await call.objects.deleteMany(call.bucket, allowed, bypassIn(call)) : [];
   const elements = results.map((result, i): XmlContent => {
@@ -70,25 +73,25 @@ async function deleteObjects(call: Call): Promise<Answer> {
     const { key, versionId, error } = result;
     return { Error: { Key: key, VersionId: versionId, Code: error.kind, Message: error.message } };
   });
-  return { xml: writeXml("DeleteResult", ...elements, ...refused) };
+  return { xml: writeXml("DeleteResult", ...elements, ...refused.map((error) => ({ Error: error }))) };
 }
 
 /** As at AWS, a key that the caller may not delete is an error of its own, and the others go. */
 async function sortByRight(
   call: Call,
   targets: DeleteTarget[],
-): Promise<{ allowed: DeleteTarget[]; refused: XmlContent[] }> {
+): Promise<{ allowed: DeleteTarget[]; refused: KeyError[] }> {
   const { permit, bucket } = call;
   const bypass = bypassIn(call).bypassGovernance ? (["s3:BypassGovernanceRetention"] as const) : [];
   const allowed: DeleteTarget[] = [];
-  const refused: XmlContent[] = [];
+  const refused: KeyError[] = [];
   for (const target of targets) {
     const { key, versionId } = target;
     let Message: string | undefined;
     for (const need of needsOn({ bucket, key }, onVersion("s3:DeleteObject", versionId), ...bypass))
       Message ??= await permit.refusalOf(need);
     if (Message === undefined) allowed.push(target);
-    else refused.push({ Error: { Key: key, VersionId: versionId, Code: "AccessDenied", Message } });
+    else refused.push({ Key: key, VersionId: versionId, Code: "AccessDenied", Message });
   }
   return { allowed, refused };
 }

@@ -1,6 +1,7 @@
 import type { ActionOf } from "../../access/actions.js";
 import type { ObjectStore } from "../../objects/object-store.js";
 import type { ChunkSignatures } from "../auth/signature.js";
+import type { Action } from "../request-facts.js";
 import type { Permit } from "../rights/permit.js";
 import type { S3Request } from "./request.js";
 import type { ResponseHeaders } from "./s3-error.js";
@@ -18,6 +19,8 @@ export interface Call extends S3Request {
   readonly chunkSignatures?: ChunkSignatures;
   /** Tells the caller and the operator of a setting that is accepted but not in force. */
   warn(message: string): void;
+  /** Adds to the request's record in the audit log. */
+  record(keys: Pick<Action, "items" | "refusedItems">): void;
 }
 
 export interface Answer {

@@ -9,6 +9,7 @@ import { isForS3, signingScopeOf } from "../signing-scope.js";
 import { operationFor } from "./dispatch.js";
 import { errorAnswerOf } from "./errors.js";
 import { needsOf } from "./needs.js";
+import type { Call } from "./operation.js";
 import { checkPresignedTime } from "./presigned.js";
 import { readRequest } from "./request.js";
 import { Responder } from "./responder.js";
@@ -62,7 +63,9 @@ export async function s3Routes(app: FastifyInstance, { engine, onNotice }: Optio
       const region = REGION.test(signedRegion) ? signedRegion : DEFAULT_REGION;
       if (operation.copies) responder.keepClientWaiting(clock);
       const [{ objects }, { chunkSignatures }] = [permit.engine, facts];
-      const call = { ...request, objects, permit, region, body: responder.requestBody(), chunkSignatures, warn };
+      const record: Call["record"] = (keys) => void (facts.action &&= { ...facts.action, ...keys });
+      const body = responder.requestBody();
+      const call = { ...request, objects, permit, region, body, chunkSignatures, warn, record };
       await responder.send(await operation.run(call));
     } catch (thrown) {
       factsOf(incoming.raw).error = thrown;

@@ -6,7 +6,7 @@ import { RESTRICTED_OPERATIONS } from "../../contract/restricted-operations.js";
 import type { Engine } from "../../engine/engine.js";
 import { noticeFailure, type OnNotice } from "../error-replies.js";
 import { requestIdOf } from "../request-id.js";
-import { factsOf } from "../request-facts.js";
+import { type Action, factsOf } from "../request-facts.js";
 import { anyKey, type Guard, NO_NEEDS, permitOf } from "../rights/route-access.js";
 import { streamBody } from "../streaming.js";
 import { EACH, VectorJson } from "../vector-json.js";
@@ -101,6 +101,8 @@ function addRoute(app: FastifyInstance, name: OperationName, { signals, onNotice
       const request = takes ? requestWithContent(name, incoming) : requestOf(name, incoming);
       const permit = permitOf(incoming);
       await inRequest?.(request, permit);
+      // It is that operation's request.
+      if (name === "purge") record(incoming, { items: (request as RequestOf<"purge">).keys });
       const result = await operationFor(permit, name)(
         request as never,
         ending && { signal: signals.signalFor(reply.raw, ending) },
@@ -112,13 +114,17 @@ function addRoute(app: FastifyInstance, name: OperationName, { signals, onNotice
 }
 
 /** The audit log names the key or the token, which only the reply knows. */
-function recordMade({ raw }: FastifyRequest, name: OperationName, result: unknown): void {
+function recordMade(incoming: FastifyRequest, name: OperationName, result: unknown): void {
   if (name !== "createKey" && name !== "revokeKey" && name !== "createToken") return;
-  const facts = factsOf(raw);
   // These are the replies of those operations.
   const item =
     name === "createToken" ? (result as ReplyOf<"createToken">).tokenId : (result as ReplyOf<"revokeKey">).id;
-  facts.action &&= { ...facts.action, item };
+  record(incoming, { item });
+}
+
+function record({ raw }: FastifyRequest, names: Pick<Action, "item" | "items">): void {
+  const facts = factsOf(raw);
+  facts.action &&= { ...facts.action, ...names };
 }
 
 function requestOf(name: OperationName, { params, query, body }: FastifyRequest<Parts>): object {

@@ -4,10 +4,12 @@ import { entriesOf, manifestsOf } from "../../../src/tables/open-table.js";
 import { currentSnapshot, encodeTableMetadata } from "../../../src/tables/table-metadata.js";
 import { produceSnapshot } from "../../../src/tables/write/produce-snapshot.js";
 import { testEngine, testFolder } from "../../support/engines.js";
-import { formsOf } from "../../support/keys.js";
+import { formsOf, testKey } from "../../support/keys.js";
 import { writeTinyModel } from "../../support/tiny-model.js";
 import { DEFINITION, livePaths, setProperties } from "../../tables/catalog/test-catalog.js";
-import { clientsOf, expectForbidden, keyedServer, outcomeOf, tableArnOf } from "./fixtures.js";
+import { eventually, monitored } from "../monitoring/fixtures.js";
+import { send } from "../wire.js";
+import { clientsOf, expectForbidden, grant, keyedServer, outcomeOf, tableArnOf } from "./fixtures.js";
 
 const NOTES = { bucket: "shop", index: "notes" };
 const TABLE = { bucket: "shop", table: "db.t" };
@@ -266,4 +268,45 @@ describe("the hidden buckets", () => {
     await engine.keys.revoke(reader.id);
     await expectForbidden(ofReader.s3.getObject(own));
   });
+});
+
+test("GetTable is judged by the table that it describes, whatever else its query names", async () => {
+  const { as } = await keyedServer();
+  for (const query of [
+    { resourceArn: tableArnOf("shop") },
+    { resourceArn: `${tableArnOf("shop")}/table/any` },
+    { tableArn: tableArnOf("shop") },
+  ]) {
+    const { tables } = await as("admin:shop");
+    tables.middlewareStack.add((next) => (args) => (Object.assign(Object(args.request).query, query), next(args)), {
+      step: "build",
+    });
+    const call = tables.getTable({ tableBucketARN: tableArnOf("vault"), namespace: "db", name: "t" });
+    expect((await outcomeOf(call)).status).toBe("tableArn" in query ? 400 : 403);
+  }
+});
+
+test("the audit log names each key of a DeleteObjects and a purge, and which were refused", async () => {
+  const { engine } = await keyedServer();
+  const { url, records, lines } = await monitored(engine);
+  const { s3, v1 } = clientsOf(url, await testKey(engine));
+  const Statement = { Effect: "Deny", Principal: "*", Action: "s3:DeleteObject", Resource: "arn:aws:s3:::shop/a.*" };
+  await s3.putBucketPolicy({ Bucket: "shop", Policy: JSON.stringify({ Statement }) });
+  await s3.deleteObjects({ Bucket: "shop", Delete: { Objects: ["a.txt", "b", "c"].map((Key) => ({ Key })) } });
+  await v1("purge", { bucket: "vault", keys: ["a.txt"] });
+  await eventually(() =>
+    expect(records().slice(1)).toMatchObject([
+      { operation: "DeleteObjects", bucket: "shop", items: ["b", "c"], refusedItems: ["a.txt"] },
+      { operation: "purge", bucket: "vault", items: ["a.txt"] },
+    ]),
+  );
+  expect(lines().filter((line) => "items" in line)).toEqual([]);
+});
+
+test("behind a proxy that ends TLS, the catalog sends engines to the files by HTTPS", async () => {
+  const { url, engine } = await keyedServer();
+  const { headers } = await testKey(engine, { grants: [grant("read:shop")] });
+  const proxied = { ...headers, host: "serac.test", "x-forwarded-proto": "HTTPS, http" };
+  const { config } = (await send(url, `/iceberg/v1/${TABLES}/t`, { headers: proxied })).json();
+  expect(config["s3.endpoint"]).toBe("https://serac.test");
 });
