@@ -1,5 +1,6 @@
 // A document's text, put together from its chunks: the index may be all that the server has of it.
-import { quote, refuse, SeracError, unless } from "../base/errors.js";
+import { Overdue } from "../base/deadline.js";
+import { hasCode, quote, refuse, SeracError } from "../base/errors.js";
 import type { JsonObject } from "../base/json.js";
 import { withoutAbsent } from "../base/without-absent.js";
 import { narrowSelector } from "../query/narrow-selector.js";
@@ -36,7 +37,9 @@ export async function readSource(engine: Engine, request: SourceRequest): Promis
     return replyOf(row, [row], stretch, endOf(row) > stretch.end);
   const name = origin === undefined && row ? row : { source, origin };
   // An index of other rows may have no such fields, or have them with other types.
-  const reply = await readChunks(select, name, stretch).catch(row ? undefined : unless("invalid"));
+  const reply = await readChunks(select, name, stretch).catch((error: unknown) => {
+    if (row || !hasCode(error, "invalid") || error instanceof Overdue) throw error;
+  });
   if (reply) return reply;
   throw new SeracError("not_found", `index ${quote(request.index)} has no text of ${quote(source)}`);
 }

@@ -7,7 +7,6 @@ import type { Documents } from "./documents.js";
 import type { EngineNode } from "./engine-node.js";
 import type { Joins } from "./lakehouse/joins/joins.js";
 import type { TableCheck } from "./lakehouse/joins/open-tables.js";
-import type { Lakehouse } from "./lakehouse/lakehouse.js";
 import { objectSightOf } from "./object-sight.js";
 import { closed, membersOf, overlaid } from "./overlay.js";
 import type { Policies } from "./policies/policies.js";
@@ -18,13 +17,9 @@ export interface Viewer {
   readonly checkTable?: TableCheck;
 }
 
-export interface Shown {
-  readonly buckets: Buckets;
-  readonly indexes: Indexes;
-  readonly objects: ObjectStore;
-  readonly documents: Documents;
-  readonly policies: Policies;
-  readonly lakehouse: Lakehouse;
+type Part = "buckets" | "indexes" | "objects" | "documents" | "policies" | "lakehouse";
+
+export interface Shown extends Pick<EngineNode, Part> {
   readonly joins: Joins;
 }
 

@@ -1,6 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
+import { Overdue } from "../../src/base/deadline.js";
 import type { Engine } from "../../src/engine/engine.js";
+import { readSource } from "../../src/engine/rag-source.js";
 import { Service } from "../../src/engine/service.js";
 import { SteppedClock } from "./stepped-clock.js";
 import { copyInto, DOCS, failure, lazily, numberedRows, restart, testNode } from "./test-node.js";
@@ -82,6 +84,14 @@ describe("a read that runs past the time limit", () => {
     expect((await list()).items).toEqual([]);
     clock.stepMs = queryTimeoutMs;
     await expect(list()).rejects.toMatchObject(OVERDUE);
+  });
+
+  it("is not taken for a source that the index lacks", async () => {
+    const engine = await indexedNode({ textField: "text" });
+    const query = engine.queryWithRoot.bind(engine);
+    engine.queryWithRoot = (request) =>
+      request.where?.includes("_key") ? query(request) : Promise.reject(new Overdue(queryTimeoutMs));
+    await expect(readSource(engine, { ...DOCS, source: "a.txt" })).rejects.toMatchObject(OVERDUE);
   });
 
   it("is refused on time while it waits for the store, and reads nothing more afterwards", async () => {

@@ -51,11 +51,12 @@ export class FieldFinder implements VisibleFields {
     return this.whole.some((tally) => tally.kinds.has(name) || tally.mayHaveMissed(name)) && this.holds(name, "any");
   }
 
+  /** Of a few visible rows' names. Were hidden names to compete, the choice would let a caller work them out. */
   async nearest(name: string): Promise<string | undefined> {
-    const sampled = (await this.sampledRows()).flatMap(({ metadata = {} }) => Object.keys(metadata));
-    const others = [...this.wholeKinds().keys()].filter((other) => other !== name);
-    const nearest = nearestName(name, others);
-    return nearest !== undefined && (await this.has(nearest)) ? nearest : nearestName(name, sampled);
+    return nearestName(
+      name,
+      (await this.sampledRows()).flatMap(({ metadata = {} }) => Object.keys(metadata)),
+    );
   }
 
   async kinds(): Promise<Map<string, number>> {

@@ -9,13 +9,10 @@ import { bucket, outage, testBucket, withPolicy } from "../policies/test-bucket.
 import { DOCS, failure, keysOf } from "../test-node.js";
 import { ask, keysWhere } from "../test-service.js";
 import { gate } from "../watched-store.js";
+import { forbidden, withFilter, withLabels } from "./callers.js";
 
 const label = (value: string): Pairs => [["security-label", value]];
-const withLabels = (engine: Engine, ...labels: string[]) => engine.viewedBy({ restriction: { labels, filters: [] } });
-const withFilter = (engine: Engine, filter: JsonObject) => engine.viewedBy({ restriction: { filters: [filter] } });
 const keysIn = async ({ objects }: Engine) => keysOf((await objects.list({ bucket })).items);
-const forbidden = (work: Promise<unknown>, words = "") =>
-  expect(work).rejects.toMatchObject(failure("forbidden", words));
 const body = Buffer.from("new");
 
 describe("a restricted caller of a bucket", () => {

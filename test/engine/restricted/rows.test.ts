@@ -7,17 +7,14 @@ import { parseRestriction } from "../../../src/query/restriction.js";
 import { list } from "../../tables/scan/built-table.js";
 import { FLOATS, followingNode, ModelTable, SOURCE } from "../lakehouse/links/model-table.js";
 import { SteppedClock } from "../stepped-clock.js";
-import { atEveryStage, DOCS, failure, keysOf, numberedRows, storedKeys, testNode } from "../test-node.js";
+import { atEveryStage, DOCS, keysOf, numberedRows, storedKeys, testNode } from "../test-node.js";
 import { ask, columns, indexedNode, keysFor, keysWhere, ORIGIN } from "../test-service.js";
 import { gate, WatchedStore } from "../watched-store.js";
+import { forbidden, withFilter, withLabels } from "./callers.js";
 
-const withLabels = (engine: Engine, ...labels: string[]) => engine.viewedBy({ restriction: { labels, filters: [] } });
-const withFilter = (engine: Engine, filter: JsonObject) => engine.viewedBy({ restriction: { filters: [filter] } });
 const rowsOf = (rows: Record<string, JsonObject>) =>
   Object.entries(rows).map(([key, metadata], n) => ({ key, vector: [n, 0, 0, 0], metadata }));
 const all = (engine: Engine) => keysWhere(engine, "true");
-const forbidden = (work: Promise<unknown>, words = "") =>
-  expect(work).rejects.toMatchObject(failure("forbidden", words));
 
 describe("a security label", () => {
   it("hides its row however it is spelt or typed, and every label of a row must be held", async () => {
@@ -219,6 +216,16 @@ describe("what is said about an index", () => {
       warnings: ['no row has a field "salary400", so it counts as NULL; the nearest name is "colour"'],
       columns: ["colour"],
     });
+  });
+
+  it("does not tell by its hint whether a hidden field's name is nearer than a visible one", async () => {
+    const engine = await indexedNode();
+    const common = numberedRows(0, 20).map((row) => ({ ...row, metadata: { colour: "red" } }));
+    await engine.put(DOCS, [...common, ...rowsOf({ rare: { merger_x: 1 } })]);
+    const hint = async () => (await ask(withLabels(engine), { where: "merger_acme = 1" })).warnings;
+    const before = await hint();
+    await engine.put(DOCS, rowsOf({ hidden: { security_label: "x", merger_acme1: 1 } }));
+    expect(await hint()).toEqual(before);
   });
 });
 
