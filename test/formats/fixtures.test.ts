@@ -64,6 +64,11 @@ describe("the fixtures", () => {
     expect(versionsIn(await ofThisRelease()).filter((version) => !kept.includes(version))).toEqual([]);
   });
 
+  it.each(["secret", "sealedSecret"])("have a key with a %s", (field) => {
+    const files = fixtureNames().flatMap((name) => Object.values(readFixture(name).files));
+    expect(Buffer.concat(files).includes(`"${field}":"`)).toBe(true);
+  });
+
   it("are written with every format of the code, and with no object of an unknown one", async () => {
     const fixture = await ofThisRelease();
     const formats = Object.values(FORMATS);

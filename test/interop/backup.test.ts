@@ -8,6 +8,7 @@ import { openEngine } from "../../src/engine/open-engine.js";
 import { openStore } from "../../src/storage/open-store.js";
 import { deleteUnder } from "../../src/storage/store.js";
 import { keysIn } from "../admin/backup/test-backup.js";
+import { testS3Client } from "../api/s3/fixtures.js";
 import { runSerac } from "../cli/run-serac.js";
 import { testFolder } from "../support/engines.js";
 import { testServer } from "../support/servers.js";
@@ -22,15 +23,18 @@ const IDS = [3, 4, 5];
 const WRONG_KEY = { AWS_ACCESS_KEY_ID: "other", AWS_SECRET_ACCESS_KEY: "otherother" };
 const BACKUP_KEY = { SERAC_BACKUP_ACCESS_KEY_ID: "test", SERAC_BACKUP_SECRET_ACCESS_KEY: "testtest" };
 
+const KMS_KEY = "dummy";
+
 let minio: S3Service;
 
 beforeAll(async () => {
-  minio = await startMinio();
+  minio = await startMinio({ MINIO_KMS_SECRET_KEY: `${KMS_KEY}:${Buffer.alloc(32, 1).toString("base64")}` });
   await Promise.all(["lake", "vault"].map((bucket) => minio.createBucket(bucket)));
 });
 afterAll(() => minio?.stop());
 
 const idsOf = (rows: readonly object[]) => rows.map((row) => Number((row as JsonObject).id)).sort();
+const eachAtOnce = <T, R>(items: readonly T[], work: (item: T) => Promise<R>) => Promise.all(items.map(work));
 const optionsOf = (store: string) => ({ store, s3: { endpoint: minio.endpoint } });
 
 async function serac(args: string[], env: Record<string, string> = {}) {
@@ -71,24 +75,31 @@ it("restores between folders and S3 what DuckDB, PyIceberg and Spark then read a
   // Spark's position deletes name several files each, and those of version 3 lie in Puffin files.
   const original = await testServer(optionsOf(onS3));
   const spark = sparkOnServer(original.url, "lake");
-  for (const version of [2, 3]) {
+  await eachAtOnce([2, 3], async (version) => {
     const properties = `'format-version' = '${version}', 'write.delete.mode' = 'merge-on-read', 'write.delete.granularity' = 'partition'`;
-    await spark(`CREATE TABLE sales.v${version} (id bigint) USING iceberg TBLPROPERTIES (${properties})`);
-    for (const values of ["(1), (3)", "(2), (4), (5)"])
-      await spark(`INSERT INTO sales.v${version} SELECT /*+ COALESCE(1) */ * FROM VALUES ${values}`);
-    await spark(`DELETE FROM sales.v${version} WHERE id < 3`);
-  }
+    const rows = (values: string) => `SELECT /*+ COALESCE(1) */ CAST(col1 AS bigint) AS id FROM VALUES ${values}`;
+    await spark(
+      `CREATE TABLE sales.v${version} USING iceberg TBLPROPERTIES (${properties}) AS ${rows("(1), (3)")}`,
+      `INSERT INTO sales.v${version} ${rows("(2), (4), (5)")}`,
+      `DELETE FROM sales.v${version} WHERE id < 3`,
+    );
+  });
 
   const written = await keysIn(original.engine.parts.vectors.store, /^tables.*-deletes\./);
   expect(written.map((key) => extname(key))).toEqual(expect.arrayContaining([".parquet", ".puffin"]));
 
   const endpoint = ["--s3-endpoint", minio.endpoint];
   const [vault, shelf] = ["s3://vault/serac", join(folder, "backup")];
-  await serac(["backup", vault, "--store", onDisk, "--backup-s3-endpoint", minio.endpoint], {
-    ...WRONG_KEY,
-    ...BACKUP_KEY,
-  });
-  await serac(["backup", shelf, "--store", onS3, ...endpoint]);
+  const toVault = ["--backup-s3-endpoint", minio.endpoint, "--backup-kms-key", KMS_KEY];
+  await Promise.all([
+    serac(["backup", vault, "--store", onDisk, ...toVault], { ...WRONG_KEY, ...BACKUP_KEY }),
+    serac(["backup", shelf, "--store", onS3, ...endpoint]),
+  ]);
+  const s3 = testS3Client(minio.endpoint);
+  const kmsKeys = await eachAtOnce((await s3.listObjectsV2({ Bucket: "vault" })).Contents!, async ({ Key }) =>
+    (await s3.headObject({ Bucket: "vault", Key })).SSEKMSKeyId?.split(":").at(-1),
+  );
+  expect(new Set(kmsKeys)).toEqual(new Set([KMS_KEY]));
   await Promise.all([destroy(onDisk), destroy(onS3)]);
 
   const cases = [
@@ -100,8 +111,8 @@ it("restores between folders and S3 what DuckDB, PyIceberg and Spark then read a
   const direct: Scan[] = [];
   const throughCatalog = [];
   const servers = [];
-  for (const { from, to, tables } of cases) {
-    await serac(["restore", from, "--store", to, ...endpoint]);
+  await eachAtOnce(cases, ({ from, to }) => serac(["restore", from, "--store", to, ...endpoint]));
+  for (const { to, tables } of cases) {
     const { engine, url } = await testServer(optionsOf(to));
     servers.push({ engine, url, tables });
     expect((await verifyStore(engine)).findings).toEqual([]);
@@ -110,7 +121,7 @@ it("restores between folders and S3 what DuckDB, PyIceberg and Spark then read a
     throughCatalog.push({ ...common, warehouse: "shop", table: "vectors.docs" });
     for (const table of tables) throughCatalog.push({ ...common, warehouse: "lake", table: `sales.${table}` });
   }
-  for (const reader of ["pyiceberg", "duckdb"] as const) {
+  const readDirectly = eachAtOnce(["pyiceberg", "duckdb"] as const, async (reader) => {
     const answers = await scanAll(
       reader,
       [...direct, ...direct.map((scan) => ({ ...scan, tag: "early" }))],
@@ -118,19 +129,22 @@ it("restores between folders and S3 what DuckDB, PyIceberg and Spark then read a
     );
     const expected = [...direct.map(() => IDS), ...direct.map(() => [2, ...IDS])];
     expect(answers.map((rows) => (rows instanceof Error ? rows.message : idsOf(rows)))).toEqual(expected);
-  }
-  const answers = await runPython<Record<string, object[][]>>("catalog_reads.py", { scans: throughCatalog });
+  });
+  const [answers] = await Promise.all([
+    runPython<Record<string, object[][]>>("catalog_reads.py", { scans: throughCatalog }),
+    readDirectly,
+  ]);
   for (const [reader, scans] of Object.entries(answers))
     expect(scans.map(idsOf), reader).toEqual(throughCatalog.map(() => IDS));
 
   for (const { engine, url, tables } of servers.slice(2)) {
-    for (const name of tables.slice(1)) {
-      const sql = sparkOnServer(url, "lake");
+    const sql = sparkOnServer(url, "lake");
+    await eachAtOnce(tables.slice(1), async (name) => {
       await sql(`DELETE FROM sales.${name} WHERE id = 4`);
       expect(idsOf(await sql(`SELECT * FROM sales.${name}`))).toEqual([3, 5]);
       expect(idsOf((await engine.lakehouse.tables.scan({ bucket: "lake", table: `sales.${name}` })).rows)).toEqual([
         3, 5,
       ]);
-    }
+    });
   }
 });

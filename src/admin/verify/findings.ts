@@ -1,7 +1,8 @@
 // What a check can find, and what each kind of damage means to the store's owner.
-import type { SeracError } from "../../base/errors.js";
+import { hasCode, type SeracError } from "../../base/errors.js";
 
-const RESTORE = 'put it back with "serac restore <backup> --object <its key>"';
+const KEY = "<key>";
+const RESTORE = `put it back with "serac restore <backup> --object ${KEY}"`;
 /** An earlier state of it may name files that are gone. */
 const RESTORE_ROOT =
   "put back its latest version, if the store keeps versions; otherwise restore a whole backup into an empty store";
@@ -16,7 +17,7 @@ const KINDS = {
   "index root": data("the index can be neither read nor written", RESTORE_ROOT),
   "log entry": data(
     "acknowledged writes are in it, so reads and writes are refused",
-    `restart no server yet: one that has read it mends the loss within a minute. If that does not happen, ${RESTORE}, or stop the servers and give up its writes with "serac verify --accept-loss <its key>"`,
+    `restart no server yet: one that has read it mends the loss within a minute. If that does not happen, ${RESTORE}, or stop the servers and give up its writes with "serac verify --accept-loss ${KEY}"`,
   ),
   "data file": data("queries that need its rows fail, and its segment cannot be merged"),
   "delete file": data("its segment cannot be merged, and queries on it may fail"),
@@ -68,8 +69,15 @@ export interface Finding {
   readonly advice: string;
 }
 
-export function findingOf(object: string, kind: Kind, of: string, { code, message }: SeracError): Finding {
-  const { role, effect, advice } = KINDS[kind];
+/** Another engine may have put any text into a path. */
+const shellWord = (text: string): string => (/^[\w./:=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+export function findingOf(object: string, kind: Kind, of: string, error: SeracError): Finding {
+  const { code, message } = error;
+  const { role, effect } = KINDS[kind];
+  // A table's file in one of Serac's own buckets is stored, and backed up, as a body.
+  const key = (kind === "table file" && hasCode(error.cause, "corrupt") && error.cause.objectKey) || object;
+  const advice = KINDS[kind].advice.replaceAll(KEY, () => shellWord(key));
   const found = { object, kind, role, of, problem: message, effect };
   return code === "corrupt"
     ? { ...found, code, advice }

@@ -168,6 +168,20 @@ describe("a restore", () => {
     await on(store, expectSound);
   });
 
+  it("takes the key that verify advises for a table's file in a hidden bucket", async () => {
+    const { store, backUp, restoreTo, on } = await sampleAt(FOLDER);
+    await backUp();
+    const advised = async () =>
+      (await on(store, verifyStore)).findings.flatMap(({ kind, advice }) =>
+        kind === "table file" ? /--object (\S+)"/.exec(advice)![1] : [],
+      );
+    for (const key of await keysIn(store, /^tables\/files\/.*\/bodies\//)) await flipBit(store, key);
+    let rounds = 0;
+    for (let objects; (objects = await advised()).length > 0; rounds++) await restoreTo(store, { objects });
+    expect(rounds).toBeGreaterThan(2);
+    expect((await on(store, readSample)).orders).toEqual(SAMPLE_CONTENTS.orders);
+  });
+
   it("puts back the keys, a vector bucket's root and a log entry only where they are damaged", async () => {
     const { store, backUp, restoreTo, on } = await sampleAt(S3);
     await backUp();

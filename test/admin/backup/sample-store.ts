@@ -1,6 +1,7 @@
 // A small store with every kind of stored object, for the tests of backups and for the format fixtures. It needs no
 // test runner, since the command that writes a fixture uses it too.
 import pLimit from "p-limit";
+import { MasterKey } from "../../../src/access/master-key.js";
 import { MIB } from "../../../src/base/bytes.js";
 import type { Clock } from "../../../src/base/clock.js";
 import { seededRandom } from "../../../src/base/random.js";
@@ -22,6 +23,9 @@ export const CHUNKS = { bucket: "shop", index: "chunks" };
 export const LINKED = { bucket: "shop", index: "linked" };
 export const ORDERS = { bucket: "lake", table: "sales.orders" };
 
+/** The fixtures hold secrets that it has sealed, so it never changes. */
+const MASTER_KEY = new MasterKey("dummy-master-key-of-the-sample-store");
+
 const BUCKET_POLICY = JSON.stringify({
   Version: "2012-10-17",
   Statement: [{ Effect: "Deny", Principal: "*", Action: "s3:DeleteObject", Resource: "arn:aws:s3:::files/held.txt" }],
@@ -33,6 +37,8 @@ export interface SampleNodeOptions {
   readonly lakehouse?: EngineParts["lakehouse"];
   /** By default it has no disk cache. */
   readonly cacheFolder?: string;
+  /** It has no master key, and so stores secrets as they are. */
+  readonly isPlain?: boolean;
   readonly onError?: (task: string, error: unknown) => void;
 }
 
@@ -64,6 +70,7 @@ export async function sampleNode(store: Store, clock: Clock, options: SampleNode
     models: standInModels(new StandInEmbedder("small", 4), new StandInEmbedder("large", 8)),
     extractor: lineExtractor,
     lakehouse,
+    masterKey: options.isPlain ? undefined : MASTER_KEY,
   });
 }
 
@@ -89,7 +96,7 @@ export async function writeSample(store: Store, clock: SteppedClock, options: Sa
   await writeObjects(server, clock);
   await server.close();
 
-  const engine = await sampleNode(store, clock, options);
+  const engine = await sampleNode(store, clock, { ...options, isPlain: !store.url.startsWith("s3:") });
   await writeIndexes(engine, clock);
   await writeTable(engine, clock);
   const reader = { name: "reader", grants: [{ right: "read", bucket: "shop" }], labels: ["public"] } as const;

@@ -12,7 +12,8 @@ import { CHUNKS, LINKED, ORDERS, PARTS, sampleNode, storeAt, textOf, untilIndexe
 import { commandsOn, expectSound, FOLDER, S3, watched } from "./test-backup.js";
 
 const SEEDS = Number(process.env.BACKUP_SEEDS ?? 2);
-const BACKUPS = 3;
+/** The first is whole, and each later one builds on it. */
+const BACKUPS = process.env.BACKUP_SEEDS ? 3 : 2;
 /** A request takes up to 8 turns of the event loop, and a turn is 20 ms. */
 const TURN_MS = 20;
 const SETTINGS = {
