@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { describe, expect, it } from "vitest";
+import { SteppedClock } from "../../engine/stepped-clock.js";
 import { DOCS, nodeWithIndex } from "../../engine/test-node.js";
 import { gate, WatchedStore } from "../../engine/watched-store.js";
 import { send, signedFor } from "../wire.js";
@@ -106,4 +107,16 @@ it("audits what a client asked for before it hung up, pipelined requests too", a
     ).toEqual(["deleteIndex docs", "status none"]),
   );
   expect((await scrape()).serac_requests_in_flight).toBe(1);
+});
+
+it("answers a query past its time in a way that no client retries, and counts it", async () => {
+  const [store, clock] = [new WatchedStore(), new SteppedClock()];
+  const { url, scrape } = await monitored(await nodeWithIndex({}, { store, clock, queryTimeoutMs: 1000 }));
+  const [reached, held] = [gate(), gate()];
+  store.before = (_, key) => (key.startsWith("vectors/") ? (reached.open(), held.opened) : undefined);
+  const reply = send(url, "/v1/query", { body: JSON.stringify({ ...DOCS, where: "true" }) });
+  await reached.opened.then(() => clock.advance(1000));
+  const { status, headers, text } = await reply.finally(held.open);
+  expect([status, headers["retry-after"], text]).toEqual([400, undefined, expect.stringContaining("time limit")]);
+  await eventually(async () => expect(await scrape()).toMatchObject({ 'serac_refusals_total{cause="query_time"}': 1 }));
 });
