@@ -1,5 +1,6 @@
 // A store that loses a root or a log entry: neither may pass for a free name or for the log's end.
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { watchIncidents } from "../../src/base/incidents.js";
 import type { Engine } from "../../src/engine/engine.js";
 import { LocalStore } from "../../src/storage/local-store.js";
 import { MemoryStore } from "../../src/storage/memory-store.js";
@@ -24,15 +25,17 @@ const LOGS = {
     prefix: "vectors/data/",
     write: (engine: Engine, n: number) => engine.put(DOCS, numberedRows(n, n + 1)),
     count: async (engine: Engine) => (await listEveryRow(engine)).length,
+    flush: (engine: Engine) => engine.flush(DOCS),
   },
   "a ledger": {
     prefix: "tables/ledger/",
     write: (engine: Engine, n: number) => engine.lakehouse.catalog.createBucket(`bucket-${n}`),
     count: async (engine: Engine) => (await engine.lakehouse.catalog.listBuckets({ limit: 100 })).items.length,
+    flush: (engine: Engine) => engine.lakehouse.catalog.ledger.flush(1),
   },
 };
 
-describe.each(Object.entries(LOGS))("the log of %s", (_, { prefix, write, count }) => {
+describe.each(Object.entries(LOGS))("the log of %s", (_, { prefix, write, count, flush }) => {
   async function written(entries: number, store: Store = new MemoryStore()) {
     const clock = new SteppedClock();
     const writer = await nodeWithIndex({}, { store, clock });
@@ -80,6 +83,20 @@ describe.each(Object.entries(LOGS))("the log of %s", (_, { prefix, write, count 
     await store.delete(last);
     await expect(count(await open())).rejects.toMatchObject(failure("corrupt", last));
     await expect(write(await open(), 9)).rejects.toMatchObject(failure("corrupt", last));
+  });
+
+  it("has its writer report a lost last entry whose slot another node has filled", async () => {
+    const { store, clock, writer, slots, open } = await written(2);
+    const incidents: unknown[] = [];
+    onTestFinished(watchIncidents((incident) => incidents.push(incident)));
+    const [, last] = await slots();
+    await store.delete(last);
+    const other = await open();
+    for (const n of [8, 9]) await write(other, n);
+    await flush(other);
+    await clock.advance(30_000);
+    await count(writer);
+    expect(incidents).toEqual([{ kind: "damage", objectKey: last }]);
   });
 
   it("is not marked by a node that only read it", async () => {

@@ -99,6 +99,7 @@ export class LedgerFollower extends Follower<LogContext> {
     if (!latest || latest.revision <= this.revision) return;
     this.revision = latest.revision;
     this.root = latest.value;
+    this.reportReplaced(this.entries);
     const { flushedThrough } = this.root.log;
     const unflushed = this.entries.filter(({ slot }) => slot > flushedThrough);
     [this.entries, this.bytes, this.recent] = [[], 0, new RecentChanges()];

@@ -1,4 +1,5 @@
 import { corrupt, SeracError } from "../../base/errors.js";
+import { reportIncident } from "../../base/incidents.js";
 import { backOff, type Runtime } from "../../base/runtime.js";
 import { unmetered } from "../meter.js";
 import type { Store, StoredObject } from "../store.js";
@@ -75,6 +76,19 @@ export abstract class Follower<Context extends LogContext> {
 
   /** Applies the entry of the slot after `appliedThrough`. */
   protected abstract applyFrame(slot: number, frame: Frame): void;
+
+  /**
+   * For the entries in RAM, once a new root is taken. If the store lost one and another node filled its slot, the root has
+   * the other's id. That is the only trace of the loss.
+   */
+  protected reportReplaced(entries: readonly { readonly slot: number; readonly id?: string }[]): void {
+    const { flushedThrough, recentEntries } = this.root.log;
+    for (const { slot, id } of entries) {
+      if (slot > flushedThrough) return;
+      const flushedId = recentEntries.at(slot - flushedThrough - 1) ?? id;
+      if (flushedId !== id) reportIncident({ kind: "damage", objectKey: slotKey(this.prefix, slot) });
+    }
+  }
 
   /** Applies every write that was acknowledged before this call. It takes one round trip if there is none. */
   sync(): Promise<void> {

@@ -59,6 +59,7 @@ export class LogFollower extends Follower<VectorContext> {
     }
     this.root = root;
     this.revision = latest.revision;
+    this.reportReplaced(this.memtable.entries);
     this.memtable.dropThrough(root.log.flushedThrough);
     this.appliedThrough = Math.max(this.appliedThrough, root.log.flushedThrough);
     this.onChange();
