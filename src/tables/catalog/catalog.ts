@@ -16,7 +16,7 @@ import type { NamespaceName, TableName } from "./names.js";
 import { checkExists, deleteNamespace, getNamespace, insertNamespace, putNamespace } from "./namespaces.js";
 import { readPage } from "./pages.js";
 import { foreignFoldersIn, whereaboutsOf } from "./pointer.js";
-import { schedulePurge } from "./purge.js";
+import { purgesEnded, schedulePurge } from "./purge.js";
 import { Admissions, type Admit } from "./reach.js";
 import type { Attributes, BucketRecord, NamespaceRecord, Properties, TableRecord } from "./records.js";
 import type {
@@ -169,6 +169,7 @@ export class Catalog {
     const { places } = this.context;
     const { files } = places;
     const admissions = new Admissions(files, undefined, admit);
+    const purges = await this.ledger.read(purgesEnded, { maxStalenessMs: Infinity });
     const metadata = await this.metadataFiles.readToRegister(metadataLocation, admissions);
     const lists = metadata.snapshots.flatMap((one) => one["manifest-list"] ?? []);
     for (const path of [...lists, ...statisticsPathsOf(metadata)]) await admissions.admit(folderAround(path), "read");
@@ -177,12 +178,16 @@ export class Catalog {
     const foreignFolders = await foreignFoldersIn(places, metadata.location, manifests, admissions);
     const whereabouts = await whereaboutsOf(places, this.ledger, metadata, { foreignFolders });
     const pointer = { ...whereabouts, foreignFolders: admissions.foreignFolders, metadataLocation };
-    const { replaced, record } = await this.ledger.transact(async (txn) => {
+    const registered = await this.ledger.transact(async (txn) => {
+      if ((await purgesEnded(txn)) !== purges) return undefined;
       const replaced = overwrite ? await findTable(txn, name) : undefined;
       if (replaced) deleteTable(txn, files, replaced);
       const options = { isRegistered: true, attributes: replaced?.attributes };
       return { replaced, record: await insertTable(txn, this.context, name, pointer, options) };
     });
+    // A purge that ended meanwhile may have taken the files that were read.
+    if (!registered) return this.registerTable(name, metadataLocation, { overwrite, admit });
+    const { replaced, record } = registered;
     if (replaced) this.announce(replaced);
     return { record: this.announce(record), files: this.metadataFiles.filesOf(record), metadataLocation, metadata };
   }

@@ -7,6 +7,7 @@ import { HOUR, MINUTE, NAME, rowOf, testLake } from "../maintenance/test-lake.js
 async function withDuePurge() {
   const lake = await testLake({ store: Object.assign(new MemoryStore(), { url: "s3://test/store" }) });
   await lake.append([1]);
+  const { metadataLocation } = await lake.tables.describe(NAME);
   await lake.tables.drop(NAME);
   lake.clock.skip(HOUR + MINUTE);
   const { catalog: other } = (await lake.openNode()).lakehouse;
@@ -14,6 +15,7 @@ async function withDuePurge() {
   return {
     lake,
     other,
+    metadataLocation,
     create: () => lake.tables.create({ ...NAME, columns: ["id int, part int, note string"], location: lake.location }),
   };
 }
@@ -48,4 +50,23 @@ it("a new table writes its metadata again if a whole purge ran before its commit
   });
   await create();
   expect((await (await lake.openNode()).lakehouse.tables.scan(NAME)).rows).toEqual([]);
+});
+
+it("a dropped table is not registered again if a whole purge ran before its commit", async () => {
+  const { lake, other, metadataLocation } = await withDuePurge();
+  const { ledger } = lake.catalog;
+  vi.spyOn(ledger, "transact").mockImplementationOnce(async (insert) => {
+    await other.upkeep.run();
+    return ledger.transact(insert);
+  });
+  const [namespace, name] = NAME.table.split(".");
+  const registering = lake.catalog.registerTable(
+    { bucket: NAME.bucket, namespace: [namespace], name },
+    metadataLocation,
+  );
+  await expect(registering).rejects.toMatchObject({
+    code: "invalid",
+    message: expect.stringContaining(metadataLocation),
+  });
+  expect(await lake.catalog.allTables()).toEqual([]);
 });
