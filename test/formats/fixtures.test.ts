@@ -3,7 +3,14 @@ import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { LocalStore } from "../../src/storage/local-store.js";
-import { contentsAfterUse, readSample, storeAt, useSample } from "../admin/backup/sample-store.js";
+import {
+  contentsAfterUse,
+  KEYED_APPEND,
+  ORDERS,
+  readSample,
+  storeAt,
+  useSample,
+} from "../admin/backup/sample-store.js";
 import { commandsOn, expectSound } from "../admin/backup/test-backup.js";
 import { ROOT } from "../cli/run-serac.js";
 import { lazily } from "../engine/test-node.js";
@@ -37,6 +44,16 @@ describe.each(fixtureNames())("the fixture %s", (name) => {
     await on(store, expectSound);
     expect(await useSample(store, clock)).toEqual(contentsAfterUse(fixture.contents));
     await on(store, expectSound);
+  });
+
+  it("knows an append that it has answered, and takes the part that was staged", async () => {
+    const [store, clock] = [await unpack(fixture, "store", storeAt("file:///fixture")), await clockOf(fixture)];
+    const { rows } = await commandsOn(store, clock).on(store, async ({ lakehouse: { tables } }) => {
+      await tables.append(KEYED_APPEND);
+      await tables.append({ ...ORDERS, parts: [fixture.part] });
+      return tables.scan(ORDERS);
+    });
+    expect(rows.map(({ id }) => Number(id)).sort()).toEqual([...fixture.contents.orders, 8]);
   });
 
   it.each(["s3://fixture/store", "file:///elsewhere"])("has a backup that is restored to %s", async (url) => {

@@ -5,9 +5,11 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 import { unzipSync, zipSync } from "fflate";
+import pLimit from "p-limit";
 import { backUp } from "../../src/admin/backup/back-up.js";
 import { listAll, type Store } from "../../src/storage/store.js";
 import {
+  ORDERS,
   readSample,
   SAMPLE_CONTENTS,
   sampleNode,
@@ -23,6 +25,8 @@ export interface Fixture {
   /** Time goes on from here when it is opened, whatever the date is. */
   readonly writtenAtMs: number;
   readonly contents: typeof SAMPLE_CONTENTS;
+  /** A part of the store's table that is staged and not appended. It has the order 8. */
+  readonly part: string;
   /** `store/<key>` for a store in a folder, and `backup/<key>` for the backup of a like one on S3. */
   readonly files: Record<string, Uint8Array>;
 }
@@ -35,8 +39,8 @@ export function readFixture(name: string, folder = FIXTURES): Fixture {
 }
 
 export async function unpack({ files }: Fixture, part: "store" | "backup", into: Store) {
-  for (const [path, bytes] of Object.entries(files))
-    if (path.startsWith(`${part}/`)) await into.put(path.slice(part.length + 1), bytes);
+  const own = Object.entries(files).filter(([path]) => path.startsWith(`${part}/`));
+  await pLimit(32).map(own, ([path, bytes]) => into.put(path.slice(part.length + 1), bytes));
   return into;
 }
 
@@ -53,16 +57,20 @@ export async function makeFixture(): Promise<Fixture> {
     storeAt(url, clock),
   );
   await writeSample(store, clock);
+  const stager = await sampleNode(store, clock);
+  const { part } = await stager.lakehouse.tables
+    .stagePart({ ...ORDERS, rows: [{ id: 8 }] })
+    .finally(() => stager.close());
   await writeSample(onS3, clock);
   await backUp({ store: onS3, place: backup, runtime: sampleRuntime(clock) });
   const files: Fixture["files"] = {};
-  for (const [part, each] of Object.entries({ store, backup }))
-    for await (const { key } of listAll(each, "")) files[`${part}/${key}`] = (await each.get(key))!.bytes;
+  for (const [folder, each] of Object.entries({ store, backup }))
+    for await (const { key } of listAll(each, "")) files[`${folder}/${key}`] = (await each.get(key))!.bytes;
 
   const engine = await sampleNode(store, clock);
   const found = await readSample(engine).finally(() => engine.close());
   if (!isDeepStrictEqual(found, SAMPLE_CONTENTS)) throw new Error(`the sample reads as ${JSON.stringify(found)}`);
-  return { writtenAtMs: clock.now(), contents: SAMPLE_CONTENTS, files };
+  return { writtenAtMs: clock.now(), contents: SAMPLE_CONTENTS, part, files };
 }
 
 export function saveFixture(name: string, { files, ...facts }: Fixture, folder = FIXTURES) {

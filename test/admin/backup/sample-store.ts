@@ -91,6 +91,9 @@ const part = (n: number, note = n % 100 === 7 ? "a rusty hinge" : "a plain bolt"
 });
 const order = (id: number) => ({ id, region: id % 2 ? "north" : "South & Co", embedding: [id, 0] });
 
+/** The catalog has its receipt. */
+export const KEYED_APPEND = { ...ORDERS, rows: [order(5)], idempotencyKey: "fifth" };
+
 export async function writeSample(store: Store, clock: SteppedClock, options: SampleNodeOptions = {}) {
   const server = await sampleNode(store, clock, { ...options, background: true });
   await writeObjects(server, clock);
@@ -174,7 +177,7 @@ async function writeTable({ lakehouse }: Engine, clock: SteppedClock) {
   await tables.append({ ...ORDERS, rows: [1, 2, 3, 4].map(order) });
   await tables.setRef("tag", { ...ORDERS, name: "loaded" });
   await clock.advance(1000);
-  await tables.append({ ...ORDERS, rows: [5].map(order) });
+  await tables.append(KEYED_APPEND);
   await clock.advance(1000);
   await tables.deleteRows({ ...ORDERS, where: "id IN (1, 2)" });
   const id = await tables.idToMaintain(ORDERS);

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { expect } from "vitest";
 import { backUp, type BackupOptions } from "../../../src/admin/backup/back-up.js";
 import { restore, type RestoreOptions } from "../../../src/admin/backup/restore.js";
@@ -24,7 +25,8 @@ export async function digestsOf(store: Store) {
 }
 
 export async function filled(store: Store, objects: Objects) {
-  for (const [key, bytes] of objects) await store.put(key, bytes);
+  // Side by side, so that a folder's syncs overlap.
+  await pLimit(32).map(objects, ([key, bytes]) => store.put(key, bytes));
   return store;
 }
 
