@@ -8,7 +8,7 @@ import { Load } from "./load.js";
 import { inFolder, nodesOn } from "./nodes.js";
 import { FILES, INDEX, objects, rows, SUBJECTS } from "./subjects.js";
 
-const END_THREADS = fileURLToPath(new URL("end-threads.cjs", import.meta.url));
+const END_THREADS = fileURLToPath(new URL("end-threads.mjs", import.meta.url));
 
 function childrenOf(pid: number) {
   return readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean).map(Number);
@@ -69,7 +69,7 @@ it("extraction and model processes that are killed are replaced, and their objec
 
 it("a build thread that dies in a flush is replaced, and the flush is done again unasked", async () => {
   const start = await nodesOn(await inFolder());
-  const node = await start("node", ["--require", END_THREADS]);
+  const node = await start("node", ["--import", END_THREADS]);
   const load = await new Load([node], [rows]).create();
   // So many rows are flushed as soon as the writes pause.
   for (let batch = 0; batch < 4; batch++) await load.writers[0].putNew(node.serac, 10_000);

@@ -30,9 +30,11 @@ it("flushes, merges and builds a graph in workers, and passes on their errors wh
   expect([keysOf(hits), segments]).toMatchObject([["row-00095", "row-00094", "row-00096"], [{ plan: "graph" }]]);
 
   await engine.put(DOCS, numberedRows(200, 201));
-  const lost = (await storedKeys(store, /\.log$/)).at(-1)!;
+  const earlier = await storedKeys(store, /\.parquet$/);
+  await engine.flush(DOCS);
+  const lost = (await storedKeys(store, /\.parquet$/)).find((key) => !earlier.includes(key))!;
   await store.delete(lost);
-  await expect(engine.flush(DOCS)).rejects.toMatchObject(failure("corrupt", lost));
+  await expect(engine.optimize(DOCS)).rejects.toMatchObject(failure("corrupt", lost));
 });
 
 it("abandons a build when the engine closes, refuses further calls, and loses no write", async () => {

@@ -3,15 +3,19 @@ import { testEngine } from "../../../support/engines.js";
 import { beforeNextCommit, rowsOf, TABLE, testNode, testTable } from "./test-table.js";
 
 describe("an append", () => {
-  it("leaves no file if a late row breaks the schema", async () => {
+  it("leaves no file if a late row breaks the schema, or a late file cannot be written", async () => {
     const node = await testTable({ properties: { "write.target-file-size-bytes": "400000" } });
     const before = await node.paths();
     const rows = Array.from({ length: 33_000 }, (_, id) => ({ id, region: crypto.randomUUID() }));
+    const write = node.files.write.bind(node.files);
     const writes = vi.spyOn(node.files, "write");
     await expect(node.tables.append({ ...TABLE, rows: [...rows, { id: 1.5 }] })).rejects.toThrow(
       'row 33001, column "id", is 1.5',
     );
-    expect(writes).toHaveBeenCalled();
+    expect(writes).not.toHaveBeenCalled();
+
+    writes.mockImplementationOnce(write).mockRejectedValueOnce(new Error("no room"));
+    await expect(node.tables.append({ ...TABLE, rows })).rejects.toThrow("no room");
     expect(await node.paths()).toEqual(before);
   });
 
