@@ -7,18 +7,11 @@ Out: {name of a step: its result, or "<exception>: <message>"}
 import json
 import sys
 
+from failure_of import failure_of
 from open_duckdb import attach_catalog
 from plain_rows import plain, plain_rows
 
 ODD = "Ünï 100% a+b"
-
-
-def failure_of(step):
-    try:
-        step()
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return "no error"
 
 
 def with_pyiceberg(uri, warehouse, outside):

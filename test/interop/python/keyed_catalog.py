@@ -7,15 +7,8 @@ Out: {name of a step: its result, or "<exception>: <message>"}
 import json
 import sys
 
+from failure_of import failure_of
 from open_duckdb import open_duckdb
-
-
-def failure_of(step):
-    try:
-        step()
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return "no error"
 
 
 def with_pyiceberg(uri, warehouse, writer, reader, ofIndex):
