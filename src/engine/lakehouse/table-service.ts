@@ -8,6 +8,7 @@ import type { SnapshotRef } from "../../tables/metadata-shapes.js";
 import type { OpenTable } from "../../tables/open-table.js";
 import { newTableMetadata } from "../../tables/updates/new-table.js";
 import { commitMetadata } from "../../tables/write/commit-change.js";
+import { checkBacklog } from "../../tables/write/commit-queue.js";
 import { planAlteration } from "../../tables/write/plan-alteration.js";
 import { targetFileBytesOf } from "../../tables/write/target.js";
 import type { LakehouseContext } from "./context.js";
@@ -138,8 +139,10 @@ export class TableService {
     );
   }
 
-  private openToWrite(request: Api.TableRequest): Promise<CatalogTable> {
-    return this.find(request, (name) => this.catalog.loadTable(name), refuseIndexChange);
+  private async openToWrite(request: Api.TableRequest): Promise<CatalogTable> {
+    const table = await this.find(request, (name) => this.catalog.loadTable(name), refuseIndexChange);
+    checkBacklog(this.catalog, table.record.id);
+    return table;
   }
 
   private async find<Found>(

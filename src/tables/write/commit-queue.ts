@@ -1,7 +1,20 @@
+import { SeracError } from "../../base/errors.js";
 import type { Catalog } from "../catalog/catalog.js";
 
-/** For each table that a commit is under way on, those that wait. */
-const queues = new WeakMap<Catalog, Map<string, (() => void)[]>>();
+interface Queue {
+  readonly waiting: (() => void)[];
+  /** When the commit under way began, and how long the one before it took. */
+  startedAtMs: number;
+  lastCommitMs: number;
+}
+
+/** A write that would have to wait longer is turned away before it writes any file. */
+const MAX_BACKLOG_MS = 10_000;
+/** For those that came at once, and were all let in. */
+const MAX_WAIT_MS = 30_000;
+
+/** For each table that a commit is under way on. */
+const queues = new WeakMap<Catalog, Map<string, Queue>>();
 
 /**
  * Runs one node's commits to a table one after another, since of those that raced all but one would be wasted.
@@ -13,16 +26,36 @@ export async function inTurn<T>(
   goesFirst: boolean,
   commit: () => Promise<T>,
 ): Promise<T> {
-  const tables = queues.get(catalog) ?? new Map<string, (() => void)[]>();
+  const { clock } = catalog.context.runtime;
+  const tables = queues.get(catalog) ?? new Map<string, Queue>();
   queues.set(catalog, tables);
-  const waiting = tables.get(tableId);
-  if (waiting) await new Promise<void>((start) => (goesFirst ? waiting.unshift(start) : waiting.push(start)));
-  else tables.set(tableId, []);
+  const cameAtMs = clock.now();
+  const queue = tables.get(tableId) ?? { waiting: [], startedAtMs: cameAtMs, lastCommitMs: 0 };
+  const { waiting } = queue;
+  if (tables.has(tableId))
+    await new Promise<void>((start) => (goesFirst ? waiting.unshift(start) : waiting.push(start)));
+  else tables.set(tableId, queue);
   try {
-    return await commit();
+    if (!goesFirst && queue.startedAtMs - cameAtMs > MAX_WAIT_MS) throw tooBusy();
+    return await commit().finally(() => (queue.lastCommitMs = clock.now() - queue.startedAtMs));
   } finally {
-    const next = tables.get(tableId)!.shift();
+    queue.startedAtMs = clock.now();
+    const next = waiting.shift();
     if (next) next();
     else tables.delete(tableId);
   }
+}
+
+export function checkBacklog(catalog: Catalog, tableId: string): void {
+  const queue = queues.get(catalog)?.get(tableId);
+  if (!queue) return;
+  const commitMs = Math.max(queue.lastCommitMs, catalog.context.runtime.clock.now() - queue.startedAtMs);
+  if (queue.waiting.length * commitMs > MAX_BACKLOG_MS) throw tooBusy();
+}
+
+function tooBusy(): SeracError {
+  return new SeracError(
+    "unavailable",
+    "the table gets more commits than it can take, and nothing was changed; try again, or send more rows in fewer appends",
+  );
 }

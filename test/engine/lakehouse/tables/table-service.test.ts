@@ -1,5 +1,7 @@
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { checkBacklog } from "../../../../src/tables/write/commit-queue.js";
 import { testEngine } from "../../../support/engines.js";
+import { gate } from "../../watched-store.js";
 import { beforeNextCommit, rowsOf, TABLE, testNode, testTable } from "./test-table.js";
 
 describe("an append", () => {
@@ -17,6 +19,37 @@ describe("an append", () => {
     writes.mockImplementationOnce(write).mockRejectedValueOnce(new Error("no room"));
     await expect(node.tables.append({ ...TABLE, rows })).rejects.toThrow("no room");
     expect(await node.paths()).toEqual(before);
+  });
+
+  it("is refused, with no trace, while the table's commits have a long backlog or after a long wait", async () => {
+    const node = await testTable();
+    const { id } = (await node.load()).record;
+    const { clock } = node.catalog.context.runtime;
+    const now = vi.spyOn(clock, "now");
+    onTestFinished(() => now.mockRestore());
+    const pass = (ms: number) => now.mockReturnValue(clock.now() + ms);
+    const [reached, passage] = [gate(), gate()];
+    beforeNextCommit(node, () => (reached.open(), passage.opened));
+    const first = node.append(1);
+    await reached.opened;
+    const waiting = node.append(2).catch((error) => error);
+    const busy = { code: "unavailable", message: expect.stringContaining("more commits than it can take") };
+    // It is in the queue once it would count as a backlog.
+    const startMs = clock.now();
+    const checkLater = () => {
+      now.mockReturnValueOnce(startMs + 1e6);
+      checkBacklog(node.catalog, id);
+    };
+    await vi.waitFor(() => expect(checkLater).toThrow(), { timeout: 60_000 });
+    pass(11_000);
+    await expect(node.append(3)).rejects.toMatchObject(busy);
+    pass(20_000);
+    passage.open();
+    await first;
+    expect(await waiting).toMatchObject(busy);
+    await node.append(4);
+    expect(await node.ids()).toEqual([1, 4]);
+    expect((await node.paths()).filter((path) => path.endsWith(".parquet"))).toHaveLength(2);
   });
 
   it("refuses rows in very many partitions before it writes a file", async () => {
