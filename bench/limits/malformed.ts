@@ -62,14 +62,14 @@ const names = (count: number, name: (at: number) => string): string =>
 /** Each with the counts that just pass the two limits on parsed size, since those cost most. */
 const ITEMS: readonly [name: string, item: string | ((at: number) => string), bulk: number, other: number][] = [
   ["zeros", "0,", 6_280_000, 100_000],
-  ["fractions", "0.5,", 4_180_000, 84_000],
-  ["{}", "{},", 1_570_000, 45_000],
-  ["[0]", "[0],", 1_570_000, 45_000],
+  ["fractions", "0.5,", 3_140_000, 74_000],
+  ["{}", "{},", 1_040_000, 29_000],
+  ["[0]", "[0],", 1_040_000, 29_000],
   ["distinct strings", (at) => `"k${at}",`, 1_040_000, 32_000],
   ["64-bit integers", "9223372036854775807,", 390_000, 100_000],
   ["distinct names", (row) => names(100, (at) => `f${row}_${at}`), 2080, 80],
   ["shuffled names", () => names(100, () => `f${Math.floor(random() * 5000)}`), 2080, 80],
-  ["numbered names", '{"30":1},', 390_000, 13_000],
+  ["numbered names", '{"30":1},', 345_000, 12_000],
 ];
 
 function jsonCases(): Malformed[] {
@@ -118,7 +118,7 @@ const OTHERS: readonly Malformed[] = [
   upsert("64 MiB of rows, the last cut short", '{"rows":[', row, '{"key":'),
   upsert("64 MiB of rows, the last wrong", '{"rows":[', row, '{"key":"z","vector":[1]}]}'),
   upsert("64 MiB of tiny vectors", '{"rows":[', '{"key":"a","vector":[1]},', "{}]}"),
-  upsert("a million and a half rows", '{"rows":[', '{"key":"a"},', '{"key":"a"}]}', FULL, 1_500_000),
+  upsert("a million rows", '{"rows":[', '{"key":"a"},', '{"key":"a"}]}', FULL, 1_040_000),
   upsert("64 MiB of long vectors", '{"rows":[', `{"key":"a","vector":[${"0,".repeat(4095)}0]},`, "{}]}"),
   upsert("one vector of 6 million", '{"rows":[{"key":"a","vector":[', "0,", "0]}]}", 12_400_000),
   upsert("the word vector", '{"rows":[', '"vector"', "]}"),
@@ -132,11 +132,11 @@ const OTHERS: readonly Malformed[] = [
     FULL,
     320,
   ),
-  post("append: a million rows, the last wrong", "/v1/tables/lake/db.events/append", () =>
-    filled('{"rows":[', (at) => `{"id":${at},"note":"${"n".repeat(20)}"},`, '{"id":"x"}]}', FULL, 1_000_000),
+  post("append: the most rows that are parsed, the last wrong", "/v1/tables/lake/db.events/append", () =>
+    filled('{"rows":[', (at) => `{"id":${at},"note":"${"n".repeat(20)}"},`, '{"id":"x"}]}', FULL, 780_000),
   ),
-  post("batch: a million queries", "/v1/query/batch", () =>
-    filled('{"queries":[', '{"bucket":"shop","index":"items"},', "{}]}", FULL, 1_000_000),
+  post("batch: the most queries that are parsed", "/v1/query/batch", () =>
+    filled('{"queries":[', '{"bucket":"shop","index":"items"},', "{}]}", FULL, 890_000),
   ),
   query("64 MiB of ( in where", '"where":"', "(", '"'),
   query("1 MiB of ( in where", '"where":"', "(", '"', MIB),

@@ -12,8 +12,8 @@ export const MAX_DIGITS = 2000;
 export const MAX_PARSED_BYTES = { bulk: 192 * MIB, other: 8 * MIB } as const;
 
 const WEIGHTS = {
-  fraction: 16,
-  container: 64,
+  fraction: 32,
+  container: 128,
   longString: 32,
   /** V8 interns the short ones. */
   newShortString: 160,

@@ -61,7 +61,7 @@ it("has room for a commit that removes 50,000 snapshots", () => {
 it("weighs rows one by one as it weighs their body", () => {
   const rows = Array.from({ length: 1000 }, (_, at) => `{"id":${at}.5,"name":"n${at % 50}","f${at % 7}":[]}`);
   const weigh = rowWeigher();
-  expect(rows.reduce((sum, row) => sum + weigh(row), 64)).toBe(checkParsedSize(`[${rows}]`, "bulk"));
+  expect(rows.reduce((sum, row) => sum + weigh(row), 128)).toBe(checkParsedSize(`[${rows}]`, "bulk"));
 });
 
 it("parseJson takes what JSON.parse takes, after any change near a big integer", () => {

@@ -86,6 +86,9 @@ export function malformed(problem: string): never {
 /** Knows only XML's five entities, and refuses a DOCTYPE. */
 export function readXml(bytes: Buffer, rootName: string): XmlElement {
   if (!isUtf8(bytes)) malformed("it is not UTF-8");
+  // The parser would read all of a DOCTYPE before it told of one. Only CDATA can hold that word as text.
+  const doctypeAt = bytes.indexOf("<!DOCTYPE");
+  if (doctypeAt >= 0 && !bytes.subarray(0, doctypeAt).includes("<![CDATA[")) refuseDoctype();
   const document = new XmlElement("the body");
   const open = [document];
   let [count, attributes] = [0, 0];
@@ -94,7 +97,7 @@ export function readXml(bytes: Buffer, rootName: string): XmlElement {
     if (element) element.text += text;
   };
   const parser = new (loadSaxes().SaxesParser)({ xmlns: true, defaultXMLVersion: "1.1", forceXMLVersion: true });
-  parser.on("doctype", () => malformed("a DOCTYPE is not allowed"));
+  parser.on("doctype", refuseDoctype);
   parser.on("attribute", () => void (++attributes > MAX_ATTRIBUTES && malformed("it has too many attributes")));
   parser.on("opentag", ({ local }) => {
     if (open.length > MAX_DEPTH || ++count > MAX_ELEMENTS) malformed("it has too many elements, or too deep");
@@ -111,6 +114,10 @@ export function readXml(bytes: Buffer, rootName: string): XmlElement {
     throw error instanceof S3Error ? error : malformed(messageOf(error));
   }
   return document.child(rootName) ?? document.missing(rootName);
+}
+
+function refuseDoctype(): never {
+  malformed("a DOCTYPE is not allowed");
 }
 
 /**
