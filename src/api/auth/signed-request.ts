@@ -1,6 +1,7 @@
 // Reads what a request says of its SigV4 signature, in its Authorization header or in the query of a presigned URL.
 import { quote } from "../../base/errors.js";
 import { type CanonicalRequest, encodePathAgain, percentEncode, SIGV4 } from "../../base/sigv4.js";
+import { splitQuery } from "../query-pairs.js";
 import { amzDateOf, checkSkew, checkWindow } from "./signed-time.js";
 import { type Problem, unproven } from "./unproven.js";
 
@@ -143,14 +144,7 @@ function s3PathsOf(path: string): string[] {
 }
 
 function pairsOf(query: string): Pair[] {
-  return query
-    .replaceAll("+", " ")
-    .split("&")
-    .filter((pair) => pair !== "")
-    .map((pair) => {
-      const at = pair.indexOf("=");
-      return at < 0 ? [decode(pair), ""] : [decode(pair.slice(0, at)), decode(pair.slice(at + 1))];
-    });
+  return splitQuery(query, decode);
 }
 
 function decode(text: string): string {

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { quote } from "../../base/errors.js";
 import { bytesOfText } from "./header-text.js";
+import { splitQuery } from "../query-pairs.js";
 import { fail } from "./s3-error.js";
 
 /** What a request's first line and headers say. */
@@ -42,14 +43,7 @@ export function readRequest(method: string, url: string, sent: IncomingHttpHeade
 
 /** Unlike URLSearchParams, refuses what is not UTF-8 instead of replacing it. */
 export function readPairs(search: string): [string, string][] {
-  return search
-    .replaceAll("+", " ")
-    .split("&")
-    .filter((pair) => pair !== "")
-    .map((pair) => {
-      const [name = "", ...value] = pair.split("=");
-      return [percentDecode(name), percentDecode(value.join("="))];
-    });
+  return splitQuery(search, percentDecode);
 }
 
 export function percentDecode(text: string): string {
