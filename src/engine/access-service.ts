@@ -3,16 +3,15 @@ import { bearerOf, type Credentials } from "../access/credentials.js";
 import type { KeyRecord } from "../access/key-file.js";
 import type { Keyring } from "../access/keyring.js";
 import { restrictionOfKey } from "../access/known-keys.js";
-import { quote, refuse } from "../base/errors.js";
-import { parseInstant } from "../base/instants.js";
 import { isJsonObject } from "../base/json.js";
 import { withoutAbsent } from "../base/without-absent.js";
 import type { AccessOperations, Allowance, CallerDescription, KeyDescription, Secrets } from "./access-operations.js";
+import { isoTimeMs } from "./iso-time.js";
 
 export function accessOperations(keys: Keyring, caller: Caller): AccessOperations {
   return {
     async createKey({ filter, expires, ...wishes }) {
-      const expiresAtMs = expires === undefined ? undefined : timeOf(expires);
+      const expiresAtMs = expires === undefined ? undefined : isoTimeMs("expires", expires);
       const key = await keys.create({ ...wishes, filters: filter && [filter], expiresAtMs }, caller);
       return { ...describeKey(key), ...secretsOf({ accessKeyId: key.id, secretAccessKey: key.secret }) };
     },
@@ -50,10 +49,6 @@ function describeCaller(caller: Caller): CallerDescription {
 function allowanceOf({ grants, restriction, requestsPerSecond, expiresAtMs }: Caller): Allowance {
   const filters = restriction?.filters.length ? restriction.filters.filter(isJsonObject) : undefined;
   return { grants, labels: restriction?.labels, filters, requestsPerSecond, expires: textOf(expiresAtMs) };
-}
-
-function timeOf(text: string): number {
-  return Math.floor(Number(parseInstant(text) ?? refuse(`"expires" must be an ISO time, not ${quote(text)}`)) / 1000);
 }
 
 function textOf(timeMs: number | undefined): string | undefined {

@@ -1,8 +1,6 @@
 // Which part of the engine does each operation. It loads nothing of HTTP, so the embedded library uses it too.
 import { TransformStream } from "node:stream/web";
 import { ANYONE, type Caller } from "../../access/caller.js";
-import { quote, refuse } from "../../base/errors.js";
-import { parseInstant } from "../../base/instants.js";
 import type { Api, ArrowExport, SendDocumentRequest } from "../../contract/api.js";
 import type { AccessOperations } from "../../engine/access-operations.js";
 import { accessOperations } from "../../engine/access-service.js";
@@ -11,6 +9,7 @@ import { type BulkExportRequest, exportStream, loadStream } from "../../engine/b
 import type { PutDocumentRequest } from "../../engine/document-operations.js";
 import { DocumentService } from "../../engine/document-service.js";
 import type { Engine } from "../../engine/engine.js";
+import { isoTimeMs } from "../../engine/iso-time.js";
 import { RagService } from "../../engine/rag-service.js";
 import { Service } from "../../engine/service.js";
 
@@ -111,9 +110,7 @@ function links({ lakehouse: { links } }: Engine) {
 }
 
 function documentOf({ modified, metadata = {}, tags = {}, ...document }: SendDocumentRequest): PutDocumentRequest {
-  const timeMs = (time: string): number =>
-    Math.floor(Number(parseInstant(time) ?? refuse(`"modified" must be an ISO time, not ${quote(time)}`)) / 1000);
-  const modifiedAtMs = modified === undefined ? undefined : timeMs(modified);
+  const modifiedAtMs = modified === undefined ? undefined : isoTimeMs("modified", modified);
   return { ...document, modifiedAtMs, metadata: Object.entries(metadata), tags: Object.entries(tags) };
 }
 
